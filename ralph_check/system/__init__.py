@@ -1,0 +1,1 @@
+"""Processes, atomic files and locks, git, settings and errors."""

@@ -1,0 +1,62 @@
+"""Asking git."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from ralph_check.system.errors import RalphError
+from ralph_check.system.text import last_lines
+
+
+class GitError(RalphError):
+    """git is missing, or refused."""
+
+
+def repository_top(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
+
+
+class GitCall:
+    """A git command that has been started, so that several can run side by side."""
+
+    def __init__(self, folder: Path, *arguments: str) -> None:
+        self._name = f"git {arguments[0]} in {folder}"
+        try:
+            # In a session of its own, git finishes and frees its locks even if our group is killed.
+            self._process = subprocess.Popen(
+                ["git", "--no-optional-locks", *arguments],
+                cwd=folder,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise GitError(f"cannot run {self._name}: {error.strerror}", "install git") from error
+
+    def output(self, stdin: str = "") -> str:
+        stdout, stderr = self._process.communicate(os.fsencode(stdin))
+        if self._process.returncode:
+            message = last_lines((stderr or stdout).decode(errors="replace"), 4, 400)
+            raise GitError(f"{self._name} failed: {message}", "mend what git reports")
+        return os.fsdecode(stdout)
+
+
+def git(folder: Path, *arguments: str, stdin: str = "") -> str:
+    return GitCall(folder, *arguments).output(stdin)
+
+
+def try_git(folder: Path, *arguments: str) -> str | None:
+    """git's output, or None if git is missing or says no."""
+    try:
+        return git(folder, *arguments)
+    except GitError:
+        return None
+
+
+STATUS = ("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
+
+
+def paths_in_status(output: str) -> list[str]:
+    """The changed and untracked paths in the output of `STATUS`, relative to the repository's top."""
+    return sorted({entry[3:] for entry in output.split("\0") if entry})

@@ -1,0 +1,191 @@
+"""Running other programs so that their time and output are bounded and nothing outlives them."""
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ralph_check.system.files import MEGABYTE
+
+_POLL_SECONDS = 0.05
+
+
+class Finished(NamedTuple):
+    exit_code: int
+    stdout: str
+    stderr: str
+    timed_out: bool
+    seconds: float
+
+
+def shell(command: str) -> list[str]:
+    return ["/bin/sh", "-c", command]
+
+
+def signal_group(group: int, number: int = signal.SIGKILL) -> None:
+    # Group 0 is our own and group 1 means every process that the user may signal.
+    if group > 1:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, number)
+
+
+def new_tag() -> str:
+    """The name of a variable that marks a child and all of its descendants as ours."""
+    return f"RALPH_CHECK_TAG_{os.urandom(8).hex()}"
+
+
+def tagged_processes(tag: str) -> list[int]:
+    """Processes that inherited `tag`, even those that left their group. Empty where there is no /proc."""
+    needle, found = f"{tag}=".encode(), []
+    with contextlib.suppress(OSError):
+        for name in os.listdir("/proc"):
+            if name.isdigit() and int(name) not in (1, os.getpid()):
+                with contextlib.suppress(OSError), open(f"/proc/{name}/environ", "rb") as file:
+                    if needle in file.read():
+                        found.append(int(name))
+    return found
+
+
+def kill_tagged(tag: str) -> None:
+    # Several rounds, since a process may fork between being listed and being killed.
+    for _ in range(50):
+        processes = tagged_processes(tag)
+        if not processes:
+            return
+        for process in processes:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(process, signal.SIGKILL)
+        time.sleep(0.005)
+
+
+@contextlib.contextmanager
+def _lifeline(group: int) -> Iterator[None]:
+    """Kill `group` even if this process is killed outright: a watcher waits for our pipe to close."""
+    if group <= 1:
+        yield
+        return
+    with subprocess.Popen(
+        [*shell('read -r _; kill -s KILL -- "-$0"'), str(group)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as watcher:
+        try:
+            yield
+        finally:
+            watcher.kill()
+
+
+def run_process(
+    command: Sequence[str],
+    cwd: Path,
+    timeout: float,
+    *,
+    env: Mapping[str, str] | None = None,
+    stdin: str = "",
+    merge_output: bool = False,
+    on_stdout: Callable[[bytes], None] | None = None,
+    stop_when: Callable[[], bool] | None = None,
+    keep: int = MEGABYTE,
+) -> Finished:
+    """Run `command` in a group of its own, which is killed afterwards. The last `keep` bytes are kept.
+
+    It is over when its first process is: a background child that holds the pipes delays nothing.
+    """
+    import tempfile  # Slow to import, and the Stop hook seldom gets this far.
+
+    started = time.monotonic()
+    with contextlib.ExitStack() as stack:
+        source = stack.enter_context(tempfile.TemporaryFile() if stdin else open(os.devnull, "rb"))
+        if stdin:
+            source.write(stdin.encode(errors="replace"))
+            source.seek(0)
+        pipes = [os.pipe() for _ in range(1 if merge_output else 2)]
+        for reader, _ in pipes:
+            stack.callback(os.close, reader)
+        try:
+            child = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env=env,
+                stdin=source,
+                stdout=pipes[0][1],
+                stderr=pipes[-1][1],
+                start_new_session=True,
+            )
+        finally:
+            for _, writer in pipes:
+                os.close(writer)
+        stack.callback(child.wait)
+        stack.callback(signal_group, child.pid)
+        stack.enter_context(_lifeline(child.pid))
+        output = stack.enter_context(Pipes([reader for reader, _ in pipes], keep, on_stdout))
+        timed_out = False
+        while child.poll() is None:
+            timed_out = time.monotonic() - started >= timeout
+            if timed_out or (stop_when and stop_when()):
+                signal_group(child.pid, signal.SIGTERM)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(0.5)
+                break
+            if output.open:
+                output.read(_POLL_SECONDS)
+            else:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(_POLL_SECONDS)
+        signal_group(child.pid)
+        output.drain()
+        stderr = "" if merge_output else output.text(1)
+        return Finished(child.wait(), output.text(0), stderr, timed_out, time.monotonic() - started)
+
+
+class Pipes:
+    """Reads several pipes at once, keeping the last `keep` bytes of each."""
+
+    def __init__(
+        self, readers: list[int], keep: int, on_first: Callable[[bytes], None] | None = None
+    ) -> None:
+        self._selector = selectors.DefaultSelector()
+        self._buffers = [bytearray() for _ in readers]
+        self._keep = keep
+        self._on_first = on_first
+        self.open = set(range(len(readers)))
+        self.bytes_read = 0
+        for index, reader in enumerate(readers):
+            self._selector.register(reader, selectors.EVENT_READ, index)
+
+    def __enter__(self) -> "Pipes":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._selector.close()
+
+    def read(self, wait: float) -> bool:
+        """Take what is ready within `wait` seconds; false if nothing was."""
+        ready = self._selector.select(wait)
+        for key, _ in ready:
+            chunk = os.read(key.fd, 65536)
+            if not chunk:
+                self._selector.unregister(key.fd)
+                self.open.discard(key.data)
+            elif key.data == 0 and self._on_first:
+                self._on_first(chunk)
+            self.bytes_read += len(chunk)
+            self._buffers[key.data] += chunk
+            del self._buffers[key.data][: -self._keep]
+        return bool(ready)
+
+    def drain(self) -> None:
+        # Bounded, since a process that escaped its group may write for ever.
+        for _ in range(64):
+            if not self.open or not self.read(0):
+                return
+
+    def text(self, index: int) -> str:
+        return self._buffers[index].decode(errors="replace")

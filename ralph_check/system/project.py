@@ -1,0 +1,55 @@
+"""The user's project: its root and its settings."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from ralph_check.system.settings import SETTINGS_FILE, Settings, configured_in_pyproject, load_settings
+
+OWN_FOLDER = ".ralph-check"
+PRD_PLACES = ("prd.json", "tasks/prd.json", "scripts/ralph/prd.json")
+
+_ROOT_MARKS = (SETTINGS_FILE, OWN_FOLDER, ".git", ".dpm", ".claude", ".ralph-loop")
+_WEAKER_MARKS = (*PRD_PLACES, ".omc", "pyproject.toml", "package.json")
+
+
+class Project(NamedTuple):
+    root: Path
+    settings: Settings
+
+    @classmethod
+    def at(cls, root: Path) -> "Project":
+        return cls(root, load_settings(root))
+
+    @classmethod
+    def around(cls, folder: Path) -> "Project":
+        return cls.at(find_root(folder))
+
+    def shown(self, path: Path) -> str:
+        """A path as the user would type it at the root."""
+        return str(path.relative_to(self.root)) if path.is_relative_to(self.root) else str(path)
+
+
+def find_root(start: Path) -> Path:
+    """The nearest folder, from `start` upwards, that looks like the top of a project."""
+    start = start.resolve()
+    # The home folder's `.claude` is the client's configuration, so the search ends below it.
+    home = Path(os.path.expanduser("~")).resolve()
+    folders = [start, *(folder for folder in start.parents if not home.is_relative_to(folder))]
+    for folder in folders:
+        if any(os.path.exists(folder / mark) for mark in _ROOT_MARKS) or configured_in_pyproject(folder):
+            return folder
+    marked = [folder for folder in folders if any(os.path.exists(folder / mark) for mark in _WEAKER_MARKS)]
+    if not marked:
+        return start
+    # From inside `tasks/`, the `prd.json` at hand marks the folder above.
+    plan = marked[0] / "prd.json"
+    return [folder for folder in marked if folder == marked[0] or plan in (folder / p for p in PRD_PLACES)][
+        -1
+    ]
+
+
+def bundled(name: str) -> Path:
+    """The folder `fixtures` or `hook_samples`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).resolve().parent.parent
+    return package / name if (package / name).is_dir() else package.parent / name

@@ -1,0 +1,102 @@
+"""The user's settings, from `ralph-check.toml` or `[tool.ralph-check]` in `pyproject.toml`."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ralph_check.system.documents import Table, mapping, read_toml
+from ralph_check.system.files import MEGABYTE, read_tail
+
+SETTINGS_FILE = "ralph-check.toml"
+
+
+class Work(NamedTuple):
+    """What a loop is to work on, as given by flags or by a `[runs.NAME]` table."""
+
+    scope: tuple[str, ...] = ()
+    prd: str | None = None
+    dpm: str | None = None
+    story_filter: str | None = None
+    request: str | None = None
+    request_file: str | None = None
+    verify: tuple[str, ...] = ()
+    max_iterations: int | None = None
+    completion_promise: str | None = None
+    story: str | None = None
+    prompt: str | None = None
+
+    @classmethod
+    def from_table(cls, values: object, where: str) -> "Work":
+        table = Table(values, where, cls._fields)
+        return cls(
+            scope=table.strings("scope"),
+            prd=table.optional("prd", str),
+            dpm=table.optional("dpm", str),
+            story_filter=table.optional("story_filter", str),
+            request=table.optional("request", str),
+            request_file=table.optional("request_file", str),
+            verify=table.strings("verify"),
+            max_iterations=table.optional("max_iterations", int),
+            completion_promise=table.optional("completion_promise", str),
+            story=table.optional("story", str),
+            prompt=table.optional("prompt", str),
+        )
+
+
+class Settings(NamedTuple):
+    """See docs/settings.md. Paths are relative to the project root, and times are in seconds."""
+
+    prd: str | None = None
+    dpm: str | None = None
+    verify: tuple[str, ...] = ()
+    verify_timeout: float = 600.0
+    check_command: str | None = None
+    test_command: str | None = None
+    rules: tuple[str, ...] = ()
+    stall_after: int = 3
+    silent_after: float = 1800.0
+    on_end: str | None = None
+    progress: str = "progress.txt"
+    rate_limit_wait: float = 3600.0
+    shapes: tuple[str, ...] = ()
+    dialects: tuple[str, ...] = ()
+    loop_hooks: tuple[str, ...] = ()
+    runs: tuple[tuple[str, Work], ...] = ()
+
+
+def configured_in_pyproject(folder: Path) -> bool:
+    return b"tool.ralph-check" in read_tail(folder / "pyproject.toml", MEGABYTE)
+
+
+def load_settings(root: Path) -> Settings:
+    values: object
+    if (root / SETTINGS_FILE).exists():
+        path = root / SETTINGS_FILE
+        document = read_toml(path)
+        values = mapping(document.get("tool")).get("ralph-check", document)
+    elif configured_in_pyproject(root):
+        path = root / "pyproject.toml"
+        values = mapping(read_toml(path).get("tool")).get("ralph-check", {})
+    else:
+        return Settings()
+    table, default = Table(values, str(path), Settings._fields), Settings()
+    return Settings(
+        prd=table.optional("prd", str),
+        dpm=table.optional("dpm", str),
+        verify=table.strings("verify"),
+        verify_timeout=table.get("verify_timeout", default.verify_timeout),
+        check_command=table.optional("check_command", str),
+        test_command=table.optional("test_command", str),
+        rules=table.strings("rules"),
+        stall_after=table.get("stall_after", default.stall_after),
+        silent_after=table.get("silent_after", default.silent_after),
+        on_end=table.optional("on_end", str),
+        progress=table.get("progress", default.progress),
+        rate_limit_wait=table.get("rate_limit_wait", default.rate_limit_wait),
+        shapes=table.strings("shapes"),
+        dialects=table.strings("dialects"),
+        loop_hooks=table.strings("loop_hooks"),
+        runs=tuple(
+            (name, Work.from_table(run, f"{path} [runs.{name}]"))
+            for name, run in (table.optional("runs", dict) or {}).items()
+        ),
+    )

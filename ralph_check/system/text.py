@@ -1,0 +1,44 @@
+"""Keeping other people's text harmless and short where we show it."""
+
+import re
+
+_ESCAPE_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]"
+# Control characters, lone surrogates, and the marks that reorder text on screen.
+_UNPRINTABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]"
+
+
+def printable(text: str) -> str:
+    """Text that cannot drive a terminal. Tabs and line feeds stay."""
+    if text.replace("\n", "").isprintable():
+        return text
+    return re.sub(_UNPRINTABLE, "\ufffd", re.sub(_ESCAPE_SEQUENCE, "", text.replace("\r\n", "\n")))
+
+
+def without_promise_tags(text: str) -> str:
+    """Text that no hook can take for the model's tagged promise."""
+    return re.sub(r"(?i)<(/?)promise>", r"[\1promise]", text) if "<" in text else text
+
+
+def one_line(text: str, width: int = 160) -> str:
+    line = printable(" ".join(text[: width * 8].split()))
+    return line if len(line) <= width else line[: width - 3].rstrip() + "..."
+
+
+def last_lines(text: str, lines: int = 12, width: int = 700) -> str:
+    return "\n".join(printable(text[-width * 4 :]).rstrip().split("\n")[-lines:])[-width:]
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some_of(names: list[str], most: int = 5) -> str:
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes = int(seconds // 60)
+    return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
