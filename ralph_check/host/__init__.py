@@ -1,0 +1,1 @@
+"""Finding, confining and running hooks as the client does."""

@@ -1,0 +1,121 @@
+"""How the client reads what a command hook did. Every rule here was measured on the real client."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+DEFAULT_TIMEOUT = 600.0
+DEFAULT_BLOCK_CAP = 8
+BLOCK_CAP_VARIABLE = "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"
+PIN_VARIABLE = "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR"
+
+_FIELD_TYPES = {
+    "continue": bool,
+    "suppressOutput": bool,
+    "stopReason": str,
+    "decision": str,
+    "reason": str,
+    "systemMessage": str,
+    "hookSpecificOutput": dict,
+}
+
+
+class HookExit(NamedTuple):
+    """What a hook's process did."""
+
+    exit_code: int
+    stdout: str = ""
+    stderr: str = ""
+    timed_out: bool = False
+    held_pipes: bool = False
+
+
+class Reply(NamedTuple):
+    """What the client makes of it."""
+
+    blocks: bool
+    explanation: str
+    reason: str = ""
+    message: str = ""
+    prevents: bool = False
+    failed: bool = False
+
+
+def _invalid_field(output: dict[str, Any]) -> str | None:
+    for key, kind in _FIELD_TYPES.items():
+        if key in output and not isinstance(output[key], kind):
+            return key
+    if output.get("decision", "block") not in ("block", "approve"):
+        return "decision"
+    if "hookSpecificOutput" in output and "hookEventName" not in output["hookSpecificOutput"]:
+        return "hookSpecificOutput"
+    return None
+
+
+def _parse(stdout: str) -> tuple[dict[str, Any], str]:
+    """The reply object, and why there is none if the hook seems to have meant one."""
+    text = stdout.lstrip("\ufeff").strip()
+    try:
+        output = json.loads(text)
+    except (ValueError, RecursionError):
+        output = None
+    if not isinstance(output, dict):
+        return {}, "its output is not exactly one JSON object" if "{" in text else ""
+    if field := _invalid_field(output):
+        return {}, f"its reply has an invalid {field}"
+    return output, ""
+
+
+def is_missing_script(result: HookExit) -> bool:
+    """Exit 2 blocks, unless the client takes it for an interpreter that found no script."""
+    return (
+        result.exit_code == 2
+        and not result.stdout.strip()
+        and re.search(r"no such file|can't open", result.stderr, re.IGNORECASE) is not None
+    )
+
+
+def read_reply(result: HookExit, command: str, only_exit_two: bool = False) -> Reply:
+    """Judge one hook's result. `only_exit_two` is for `asyncRewake` handlers, whose output is not read."""
+    if result.timed_out:
+        return Reply(False, "it timed out, so its output was dropped", failed=True)
+    if re.match(r'\s*\{\s*"async"\s*:\s*true', result.stdout):
+        return Reply(False, "it declared itself async, so it cannot block")
+    output, fault = ({}, "") if only_exit_two else _parse(result.stdout)
+    if result.held_pipes:
+        output, fault = {}, "a background child kept its output open, so its reply was dropped"
+    message = output.get("systemMessage", "")
+    specific = output.get("hookSpecificOutput", {})
+    context = specific.get("additionalContext") if specific.get("hookEventName") == "Stop" else None
+    if output.get("continue") is False:
+        return Reply(
+            False, "it sent continue: false", message=message or output.get("stopReason", ""), prevents=True
+        )
+    if output.get("decision") == "block":
+        reason = output.get("reason") or "Blocked by hook"
+        return Reply(True, "it blocked", f"{reason}\n{context}" if context else reason, message)
+    if result.exit_code == 2 and not is_missing_script(result):
+        return Reply(True, "it exited 2, which blocks", f"[{command}]: {result.stderr or 'No stderr output'}")
+    if context and isinstance(context, str):
+        return Reply(True, "it sent additional context", context, message)
+    if result.exit_code:
+        return Reply(False, f"it exited {result.exit_code}", message=result.stderr.strip(), failed=True)
+    return Reply(False, fault or "it exited 0 without blocking", message=message, failed=bool(fault))
+
+
+def host_continues(replies: Sequence[Reply]) -> bool:
+    """One block beats another hook's silence or crash, and `continue: false` beats every block."""
+    return any(reply.blocks for reply in replies) and not any(reply.prevents for reply in replies)
+
+
+def block_cap(value: str | None) -> int | None:
+    """How many blocks in a row the client honours, given its variable; None if there is no cap."""
+    number = re.match(r"\s*[-+]?\d{1,15}", value or "")
+    if not number:
+        return DEFAULT_BLOCK_CAP
+    return int(number[0]) if int(number[0]) > 0 else None
+
+
+def is_switched_on(value: str | None) -> bool:
+    return (value or "").strip().lower() in ("1", "true", "yes", "on")
