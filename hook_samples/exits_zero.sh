@@ -1,0 +1,3 @@
+#!/bin/sh
+# Defect: it does nothing.
+exit 0

@@ -1,0 +1,3 @@
+#!/bin/sh
+# Defect: it never answers.
+sleep 600

@@ -1,0 +1,1 @@
+"""Shapes, their replay and their judgement."""

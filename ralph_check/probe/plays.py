@@ -1,0 +1,93 @@
+"""Playing each shape at most once for a set of hooks, from any thread."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+
+from ralph_check.host.hooks import Hook
+from ralph_check.probe.dialects import Dialect
+from ralph_check.probe.judge import Fault, judge
+from ralph_check.probe.replay import Play
+from ralph_check.probe.results import Finding
+from ralph_check.probe.shapes import Shape
+from ralph_check.probe.stage import NotPlayableError
+from ralph_check.system.errors import explain
+
+Player = Callable[[Sequence[Hook], Shape, Dialect], Play]
+_Key = tuple[tuple[Hook, ...], str, str]
+
+# A hook that hangs or floods this often would do so on every shape, and cost the limit each time.
+_MOST_CUT_OFFS = 2
+_EVIDENCE_CHARACTERS = 1500
+
+
+class Plays:
+    def __init__(self, player: Player) -> None:
+        self._player = player
+        self._played: dict[_Key, Play] = {}
+        self._locks: defaultdict[_Key, threading.Lock] = defaultdict(threading.Lock)
+        self._guard = threading.Lock()
+        self._cut_offs: Counter[tuple[Hook, ...]] = Counter()
+        self._last_cut_off: dict[tuple[Hook, ...], str] = {}
+
+    @property
+    def seconds(self) -> float:
+        return sum(play.seconds for play in self._played.values())
+
+    def play(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> Play:
+        key = (hooks, shape.name, dialect.name)
+        with self._guard:
+            lock = self._locks[key]
+        with lock:
+            if key not in self._played:
+                self._played[key] = self._attempt(hooks, shape, dialect)
+            return self._played[key]
+
+    def _attempt(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> Play:
+        if self._cut_offs[hooks] >= _MOST_CUT_OFFS:
+            return Play(cut_off=self._last_cut_off[hooks])
+        try:
+            play = self._player(hooks, shape, dialect)
+        except (OSError, ValueError) as error:
+            return Play(cut_off=f"the play could not be set up: {explain(error).cause}")
+        if play.cut_off:
+            with self._guard:
+                self._last_cut_off[hooks] = play.cut_off
+                self._cut_offs[hooks] += 1
+        return play
+
+    def finding(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> Finding:
+        """Play and judge a shape, and its twin if it should finish."""
+        try:
+            play = self.play(hooks, shape, dialect)
+        except NotPlayableError as reason:
+            return Finding("skip", str(reason))
+        fault = judge(shape, dialect, play, min(hook.timeout for hook in hooks))
+        if play.cut_off and shape.transcript == "huge":
+            fault = Fault("slow", play.cut_off)
+        if shape.expect == "finish" and not fault and not play.cut_off:
+            twin = self.play(hooks, shape.twin(), dialect)
+            if twin.cut_off or not all(stop.continued for stop in twin.stops):
+                play = twin
+                fault = (
+                    None
+                    if twin.cut_off
+                    else Fault("lucky", "the loop ended, but so did its twin, which should go on")
+                )
+        return finding_from(play, fault, dialect)
+
+
+def finding_from(play: Play, fault: Fault | None, dialect: Dialect) -> Finding:
+    finding = Finding("pass", dialect=dialect.name, seconds=play.seconds)
+    if play.stops:
+        last = play.stops[-1]
+        finding = finding._replace(
+            payload=last.payload[:_EVIDENCE_CHARACTERS],
+            stdout="".join(result.stdout for result in last.exits)[:_EVIDENCE_CHARACTERS],
+            stderr="".join(result.stderr for result in last.exits)[:_EVIDENCE_CHARACTERS],
+        )
+    if fault and not play.excuse:
+        return finding._replace(outcome="fail", symptom=fault.symptom, happened=fault.happened)
+    if fault or play.cut_off:
+        return finding._replace(outcome="error", happened=play.cut_off or play.excuse)
+    return finding

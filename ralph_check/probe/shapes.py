@@ -1,0 +1,184 @@
+"""Shapes: one situation at a Stop and its right outcome, described as data."""
+
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+from ralph_check.probe.dialects import FEATURES, data_files
+from ralph_check.system.documents import Table, read_toml
+from ralph_check.system.errors import RalphError
+from ralph_check.system.project import Project
+
+PLAIN_TURN = "text_turn"
+IDLE_TURN = "no_state"
+
+EXPECTATIONS = {
+    "continue": "the host goes on, the prompt comes back whole, the state survives and the counter rises by one",
+    "finish": "the host ends the turn and the loop is disarmed, but not in the twin that should go on",
+    "run_to_cap": "every turn goes on until the cap, and there the loop ends and is disarmed",
+    "passive": "the hook lets the turn end and touches nothing",
+    "tell": "the hook lets the turn end, touches nothing, and shows the person a message",
+    "start": "the registered command starts and does not crash",
+    "survive": "the host goes on, the prompt comes back whole and the state survives",
+}
+TRANSCRIPTS = ("whole", "lagging", "missing", "torn", "control_char", "spaced", "huge")
+MACHINES = ("plain", "no_jq", "xpg_echo", "space_in_root", "no_exec_bit", "crlf_script")
+_BLOCK_KINDS = ("text", "thinking", "cut_text", "bash", "tool", "sidechain", "user", "compaction")
+_MOST_TURNS = 100
+_MOST_REPEATS = 100_000
+
+
+class Block(NamedTuple):
+    """One step of a turn: something that the model says or does, or a record that the client adds."""
+
+    kind: str
+    text: str
+    input: dict[str, Any] | None = None
+    result: str = ""
+
+
+class Arming(NamedTuple):
+    """The state file that is in place when the turn ends."""
+
+    armed: str = "own"
+    iteration: int = 2
+    max_iterations: int = 10
+    phrase: str = "EXPORTER SHIPPED"
+    prompt: str = "Build the CSV exporter.\nKeep the tests green."
+    repeat_prompt: int = 1
+    owner: str = "self"
+    active: bool = True
+    omit: tuple[str, ...] = ()
+    written_as: dict[str, str] | None = None
+    """For a role, the exact text that follows the colon in front matter."""
+    crlf: bool = False
+
+
+PLAIN_REPLY = (Block("text", "The header row is written. Quoting comes next."),)
+
+
+class Shape(NamedTuple):
+    name: str
+    kind: str
+    required: bool
+    sent: str
+    rule: str
+    source: str
+    remedy: str
+    expect: str
+    needs: tuple[str, ...]
+    state: Arming
+    reply: tuple[Block, ...]
+    earlier: tuple[Block, ...]
+    instruction: str
+    lead_in: int
+    folder: str
+    payload: dict[str, Any]
+    transcript: str
+    machine: str
+    company: str
+    twin_iteration: int | None
+    wrong_phrase: bool = False
+
+    def turns(self) -> list[tuple[Block, ...]]:
+        if self.expect == "run_to_cap":
+            return [self.reply] * (self.state.max_iterations - self.state.iteration + 1)
+        return [PLAIN_REPLY] * self.lead_in + [self.reply]
+
+    def twin(self) -> "Shape":
+        """The same turn without its reason to finish, so that a crash cannot pass for a finish."""
+        twin = self._replace(name=f"{self.name} twin", expect="continue")
+        if self.twin_iteration is None:
+            return twin._replace(wrong_phrase=True)
+        return twin._replace(state=self.state._replace(iteration=self.twin_iteration))
+
+    @property
+    def for_bystanders(self) -> bool:
+        return self.state.armed != "own" and self.machine == "plain"
+
+
+def _blocks(table: Table, key: str) -> tuple[Block, ...]:
+    blocks = []
+    for values in table.optional(key, list) or []:
+        entry = Table(values, f"{table.where}: an entry of {key}", (*_BLOCK_KINDS, "input", "result"))
+        kinds = [kind for kind in _BLOCK_KINDS if kind in entry]
+        if len(kinds) != 1:
+            raise RalphError(
+                f"{entry.where} has {len(kinds)} kinds", f"give it one of: {', '.join(_BLOCK_KINDS)}"
+            )
+        block = Block(
+            kinds[0], entry.required(kinds[0], str), entry.optional("input", dict), entry.get("result", "")
+        )
+        blocks.append(
+            Block("tool", "Bash", {"command": block.text}, block.result) if block.kind == "bash" else block
+        )
+    return tuple(blocks)
+
+
+def _arming(table: Table) -> Arming:
+    default = Arming()
+    return Arming(
+        armed=table.choice("armed", ("own", "none", "foreign")),
+        iteration=table.get("iteration", default.iteration),
+        max_iterations=table.get("max_iterations", default.max_iterations),
+        phrase=table.get("phrase", default.phrase),
+        prompt=table.get("prompt", default.prompt),
+        repeat_prompt=table.get("repeat_prompt", 1),
+        owner=table.choice("owner", ("self", "other", "blank", "absent")),
+        active=table.get("active", True),
+        omit=table.strings("omit"),
+        written_as=table.optional("written_as", dict),
+        crlf=table.get("crlf", False),
+    )
+
+
+def read_shape(path: Path) -> Shape:
+    table = Table(read_toml(path), str(path), set(Shape._fields) - {"name", "wrong_phrase"})
+    shape = Shape(
+        name=path.stem,
+        kind=table.get("kind", "custom"),
+        required=table.get("required", False),
+        sent=table.get("sent", f"the turn in {path.name}"),
+        rule=table.required("rule", str),
+        source=table.get("source", ""),
+        remedy=table.required("remedy", str),
+        expect=table.choice("expect", tuple(EXPECTATIONS)),
+        needs=table.strings("needs"),
+        state=_arming(table.table("state", Arming._fields)),
+        reply=_blocks(table, "reply") if "reply" in table else PLAIN_REPLY,
+        earlier=_blocks(table, "earlier"),
+        instruction=table.get("instruction", "{prompt}"),
+        lead_in=table.get("lead_in", 0),
+        folder=table.get("folder", ""),
+        payload=table.optional("payload", dict) or {},
+        transcript=table.choice("transcript", TRANSCRIPTS),
+        machine=table.choice("machine", MACHINES),
+        company=table.choice("company", ("alone", "at_once", "in_turn")),
+        twin_iteration=table.optional("twin_iteration", int),
+    )
+    _check(shape, path)
+    return shape
+
+
+def _check(shape: Shape, path: Path) -> None:
+    state = shape.state
+    if unknown := set(shape.needs) - set(FEATURES):
+        raise RalphError(f"{path}: needs names {min(unknown)}", f"use only: {', '.join(FEATURES)}")
+    if shape.folder.startswith("/") or ".." in PurePosixPath(shape.folder).parts:
+        raise RalphError(f"{path}: folder leaves the project", "name a folder inside it")
+    turns = state.max_iterations - state.iteration if shape.expect == "run_to_cap" else shape.lead_in
+    if not 0 <= turns < _MOST_TURNS or state.repeat_prompt > _MOST_REPEATS:
+        raise RalphError(
+            f"{path} is past the limits of a shape",
+            f"play 1 to {_MOST_TURNS} turns, and repeat a prompt at most {_MOST_REPEATS} times",
+        )
+    has_reason = any("{signal}" in block.text or "{phrase}" in block.text for block in shape.reply)
+    if shape.expect == "finish" and not has_reason and shape.twin_iteration is None:
+        raise RalphError(
+            f"{path} should finish but has no twin", "put {signal} in its reply, or set twin_iteration"
+        )
+
+
+def load_shapes(project: Project) -> list[Shape]:
+    """Every shape, the plain turn first and then the required ones."""
+    shapes = map(read_shape, data_files(project, "shapes", project.settings.shapes))
+    return sorted(shapes, key=lambda shape: (shape.name != PLAIN_TURN, not shape.required))
