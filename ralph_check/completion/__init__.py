@@ -1,0 +1,1 @@
+"""The traversal of a plan, and the verify commands that back its marks."""

@@ -1,0 +1,1 @@
+"""DPM databases and PRD files, read into one plan model."""
