@@ -1,0 +1,1 @@
+"""Runs and what each of their iterations measured."""

@@ -1,0 +1,1 @@
+"""The step function: go on, or end and why."""
