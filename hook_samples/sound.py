@@ -55,11 +55,7 @@ class SoundHook:
         """What the main agent said in this turn, as far as the transcript has it."""
         texts = []
         for record in self.records():
-            if (
-                record.get("type") == "user"
-                and not record.get("turnCompanion")
-                and "tool_result" not in str(record)
-            ):
+            if record.get("type") == "user" and not record.get("turnCompanion") and "tool_result" not in str(record):
                 break
             if not record.get("isSidechain"):
                 texts += self.texts_of(record)

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from ralph_check.completion.reading import Open, Reading
-from ralph_check.completion.scope import Scope
 from ralph_check.completion.traversal import untraced_requirements
 from ralph_check.plans.model import COMPLETE, PENDING, Criterion, Plan, Story
+from ralph_check.plans.scope import Scope
 from ralph_check.system.text import one_line
 
 
@@ -42,9 +42,7 @@ def plan_baseline(plan: Plan, scope: Scope) -> dict[str, Any]:
                 "ref": story.ref,
                 "title": story.title,
                 "open": story.status == PENDING,
-                "criteria": [
-                    [each.id, each.text, len(each.rows), _open_rows(each)] for each in story.criteria
-                ],
+                "criteria": [[each.id, each.text, len(each.rows), _open_rows(each)] for each in story.criteria],
             }
             for key, story in zip(_keys(stories), stories, strict=True)
             if _is_counted(plan, story)
@@ -61,9 +59,7 @@ def _criterion_changes(was: dict[str, Any], story: Story) -> list[_Change]:
     for id_, text, rows, open_rows in was["criteria"]:
         criterion = now.get(id_ or text)
         if criterion is None and (id_ or not newcomers):
-            changes.append(
-                _Change(f"a criterion of {story.ref} was removed: {text}", was["open"] or open_rows > 0)
-            )
+            changes.append(_Change(f"a criterion of {story.ref} was removed: {text}", was["open"] or open_rows > 0))
         elif criterion is None or criterion.text != text:
             newcomers -= criterion is None
             changes.append(_Change(f"a criterion of {story.ref} was reworded from: {text}"))
@@ -81,9 +77,7 @@ def _changes(baseline: dict[str, Any], plan: Plan, scope: Scope) -> list[_Change
         was_open = was["open"] or any(open_rows for *_, open_rows in was["criteria"])
         if story is None:
             changes.append(_Change(f"{name} was removed", was_open))
-        elif not _is_counted(plan, story) and (
-            story.status != COMPLETE or any(map(_open_rows, story.criteria))
-        ):
+        elif not _is_counted(plan, story) and (story.status != COMPLETE or any(map(_open_rows, story.criteria))):
             changes.append(_Change(f"{name} was retired", was_open))
         else:
             changes += [_Change(f"{name} was reworded")] if story.title != was["title"] else []
@@ -97,12 +91,12 @@ def _changes(baseline: dict[str, Any], plan: Plan, scope: Scope) -> list[_Change
 def with_plan_drift(reading: Reading, baseline: dict[str, Any]) -> Reading:
     """Name what has shrunk, and do not let deleted open work pass for finished work."""
     assert reading.plan
-    changes = sorted(
-        _changes(baseline, reading.plan, reading.scope), key=lambda change: not change.hides_open_work
-    )
+    changes = sorted(_changes(baseline, reading.plan, reading.scope), key=lambda change: not change.hides_open_work)
     hidden = tuple(Open("removed", "", change.text) for change in changes if change.hides_open_work)
     reading = reading._replace(drift=tuple(change.text for change in changes), open=reading.open + hidden)
     if hidden and reading.verdict in ("complete", "stop_empty", "no_epics", "stop_unverifiable"):
-        action = f"restore and finish the open work, or have a person arm again to accept that {one_line(hidden[0].text)}"
+        action = (
+            f"restore and finish the open work, or have a person arm again to accept that {one_line(hidden[0].text)}"
+        )
         return reading._replace(verdict="work", action=action)
     return reading

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from ralph_check.completion.scope import Scope
 from ralph_check.plans.model import Plan, Story
+from ralph_check.plans.scope import Scope
 
 MARKS_ONLY = "this adds up marks and verifies nothing"
 
@@ -46,6 +46,7 @@ class Reading(NamedTuple):
     open: tuple[Open, ...] = ()
     warnings: tuple[str, ...] = ()
     drift: tuple[str, ...] = ()
+    verify_commands: tuple[str, ...] = ()
     verification: tuple[Verification, ...] = ()
 
     @property

@@ -32,9 +32,7 @@ def counts_line(counts: dict[str, int]) -> str:
 
 def _listing(label: str, texts: Sequence[str], most: int | None, width: int) -> list[str]:
     lines = [f"{label}: {one_line(text, width)}" for text in texts[:most]]
-    return lines + (
-        [f"{label}: and {len(texts) - len(lines)} more (-v lists all)"] if len(texts) > len(lines) else []
-    )
+    return lines + ([f"{label}: and {len(texts) - len(lines)} more (-v lists all)"] if len(texts) > len(lines) else [])
 
 
 def _render(reading: Reading, project: Project, most: int | None, width: int) -> str:
@@ -42,9 +40,7 @@ def _render(reading: Reading, project: Project, most: int | None, width: int) ->
     if plan := reading.plan:
         lines.append(f"plan: {one_line(project.shown(plan.path), width)} ({_SOURCES[plan.source]})")
         narrowed = f"; stories {reading.scope.story_filter} only" if reading.scope.story_filter else ""
-        lines.append(
-            f"scope: {reading.scope.mode} mode, {one_line(reading.scope.description + narrowed, width)}"
-        )
+        lines.append(f"scope: {reading.scope.mode} mode, {one_line(reading.scope.description + narrowed, width)}")
         lines.append(counts_line(reading.counts))
     few = most and max(1, most // 2)
     lines += _listing("changed since arming", reading.drift, few, width)
@@ -52,16 +48,11 @@ def _render(reading: Reading, project: Project, most: int | None, width: int) ->
     lines += _listing("warning", reading.warnings, few, width)
     if plan and plan.commands:
         shown = (
-            plan.commands
-            if most is None
-            else [f"{counted(len(plan.commands), 'command')}, such as {plan.commands[0]}"]
+            plan.commands if most is None else [f"{counted(len(plan.commands), 'command')}, such as {plan.commands[0]}"]
         )
         lines += _listing("in the plan, and never run", shown, None, width)
     for failed in [each for each in reading.verification if not each.passed and each.output][: most and 1]:
-        lines += [
-            f"end of the output of {one_line(failed.command, width)}:",
-            last_lines(failed.output, 60, width * 4),
-        ]
+        lines += [f"end of the output of {one_line(failed.command, width)}:", last_lines(failed.output, 60, width * 4)]
     lines.append(verdict_line(reading.verdict, one_line(reading.action, width * 4)))
     return without_promise_tags(printable("\n".join(lines)))
 

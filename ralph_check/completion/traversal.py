@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from ralph_check.completion.reading import MARKS_ONLY, Open, Reading
-from ralph_check.completion.scope import Scope
 from ralph_check.plans.cycles import find_cycle, shown_cycle
 from ralph_check.plans.model import COMPLETE, PENDING, Document, Plan, Requirement, Story
+from ralph_check.plans.scope import Scope
 from ralph_check.system.text import counted, one_line, some_of
 
 
@@ -14,7 +14,9 @@ def _open_rows(story: Story) -> Iterator[Open]:
         for row in criterion.rows:
             if not row.marked:
                 approach = ", ".join(criterion.levels) or "untagged"
-                text = f"{story.ref} [{approach}{'; its mark is for another text' if row.stale else ''}] {criterion.text}"
+                text = (
+                    f"{story.ref} [{approach}{'; its mark is for another text' if row.stale else ''}] {criterion.text}"
+                )
                 yield Open("row" if criterion.checkable else "unverifiable", row.id, text, story.id)
 
 
@@ -76,9 +78,7 @@ class _Traversal:
         wanted = {each.id for each in self.requirements if not each.ruled_out}
         ours = {story.id for story in self.in_scope}
         return [
-            Open(
-                "blocked", row.id, f"{story.ref}, outside this spec, has an open row for it: {criterion.text}"
-            )
+            Open("blocked", row.id, f"{story.ref}, outside this spec, has an open row for it: {criterion.text}")
             for story in (self.plan.stories.values() if wanted else ())
             if story.id not in ours and story.live and self.plan.documents[story.epic_id].live
             for criterion in story.criteria
@@ -98,26 +98,17 @@ class _Traversal:
         """The verdict and the one next action. The order of these rules is the specification."""
         if self.scope.mode == "epic" and not self.epics:
             specs = some_of(
-                [
-                    f"spec:{spec.number} ({one_line(spec.title, 50)})"
-                    for spec in self.plan.of_kind("spec")
-                    if spec.live
-                ]
+                [f"spec:{spec.number} ({one_line(spec.title, 50)})" for spec in self.plan.of_kind("spec") if spec.live]
             )
             return "no_epics", f"no pending epic is in scope; name epics or a spec (specs: {specs or 'none'})"
         if self.untraced:
-            return (
-                "plan",
-                f"plan the epics: no live story covers {some_of([each.label for each in self.untraced])}",
-            )
+            return ("plan", f"plan the epics: no live story covers {some_of([each.label for each in self.untraced])}")
         if self.bare_epics and self.scope.mode == "spec":
             return "plan", f"break {one_line(self.bare_epics[0].label)} into stories"
         if self.ready:
             return "work", f"work on {one_line(self.ready[0].label)}"
         reopened = [
-            row
-            for row in self.rows
-            if row.kind == "row" and self.plan.stories[row.story_id].status == COMPLETE
+            row for row in self.rows if row.kind == "row" and self.plan.stories[row.story_id].status == COMPLETE
         ]
         if workable := [row for row in reopened if row.story_id not in self.skipped]:
             return (
@@ -127,15 +118,9 @@ class _Traversal:
         if self.pending:
             return "stop_blocked", f"stop; all that is left is blocked: {self._why_blocked()}"
         if held := reopened or self._rows_elsewhere():
-            return (
-                "stop_blocked",
-                f"stop; only skipped work or work out of scope is left: {one_line(held[0].text)}",
-            )
+            return ("stop_blocked", f"stop; only skipped work or work out of scope is left: {one_line(held[0].text)}")
         if self.bare_epics:
-            return (
-                "stop_empty",
-                f"stop; {one_line(self.bare_epics[0].label)} has no stories, so have them planned",
-            )
+            return ("stop_empty", f"stop; {one_line(self.bare_epics[0].label)} has no stories, so have them planned")
         # A spec whose finished epics were archived has no live story, and is delivered all the same.
         if not self.stories and all(each.ruled_out for each in self.requirements):
             return "stop_empty", "stop; there is no story in scope, so nothing can be complete"
@@ -148,7 +133,10 @@ class _Traversal:
 
     def _claim(self) -> str:
         if self.scope.story_filter:
-            return f"the stories in the filter {one_line(self.scope.story_filter, 60)} are marked done, which speaks for those stories only"
+            return (
+                f"the stories in the filter {one_line(self.scope.story_filter, 60)} are marked done, "
+                "which speaks for those stories only"
+            )
         return {
             "epic": "the epics in scope are marked done",
             "spec": "every requirement of the spec is traced and marked done",
@@ -157,26 +145,19 @@ class _Traversal:
 
     def _open(self) -> Iterator[Open]:
         """Everything open, with what can be worked on first."""
-        yield from (
-            Open("requirement", each.id, f"{each.label} is untraced: {each.text}") for each in self.untraced
-        )
+        yield from (Open("requirement", each.id, f"{each.label} is untraced: {each.text}") for each in self.untraced)
         yield from (Open("epic", epic.id, f"{epic.label} has no stories") for epic in self.bare_epics)
         rows_of: dict[str, list[Open]] = {}
         for row in self.rows:
             rows_of.setdefault(row.story_id, []).append(row)
         for story in self.ready:
             yield Open(
-                "story",
-                story.id,
-                f"{story.label} (note: {story.note})" if story.note else story.label,
-                story.id,
+                "story", story.id, f"{story.label} (note: {story.note})" if story.note else story.label, story.id
             )
             yield from rows_of.pop(story.id, ())
         for story in self.stories:
             if story.id in self.holds:
-                yield Open(
-                    "blocked", story.id, f"{one_line(story.label, 80)} {self.holds[story.id]}", story.id
-                )
+                yield Open("blocked", story.id, f"{one_line(story.label, 80)} {self.holds[story.id]}", story.id)
             yield from rows_of.get(story.id, ())
         yield from self._rows_elsewhere()
 
@@ -198,21 +179,12 @@ class _Traversal:
             "requirements_ruled_out": sum(each.ruled_out for each in self.requirements),
         }
         warnings = [*self.plan.warnings]
-        warnings += [
-            f"{story.ref} has a criterion with no coverage row: {each.text}" for story, each in self.unbound
-        ]
+        warnings += [f"{story.ref} has a criterion with no coverage row: {each.text}" for story, each in self.unbound]
         if ruled_out := [each.label for each in self.requirements if each.ruled_out]:
             warnings.append(f"ruled out, and so not required: {', '.join(ruled_out)}")
         verdict, action = self._decide()
         return Reading(
-            verdict,
-            action,
-            self.scope,
-            counts,
-            self.plan,
-            tuple(self.ready),
-            tuple(self._open()),
-            tuple(warnings),
+            verdict, action, self.scope, counts, self.plan, tuple(self.ready), tuple(self._open()), tuple(warnings)
         )
 
 

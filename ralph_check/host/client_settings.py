@@ -64,7 +64,7 @@ def _wrong_type(values: dict[str, Any]) -> str | None:
 def read_settings_file(scope: str, path: Path) -> SettingsFile:
     try:
         text = read_bytes(path, 8 * MEGABYTE).decode("utf-8-sig", errors="replace")
-        values = parse_json(text.strip() and text or "{}", "it")
+        values = parse_json((text.strip() and text) or "{}", "it")
     except RalphError as error:
         return SettingsFile(scope, path, {}, error.cause)
     if not isinstance(values, dict):
@@ -92,20 +92,14 @@ class ClientSettings(NamedTuple):
         scopes: dict[Path, str] = {}
         for scope, path in places:
             scopes.setdefault(path, scope)
-        return cls(
-            tuple(read_settings_file(scope, path) for path, scope in scopes.items() if os.path.exists(path))
-        )
+        return cls(tuple(read_settings_file(scope, path) for path, scope in scopes.items() if os.path.exists(path)))
 
     def in_force(self, scope: str | None = None) -> list[SettingsFile]:
         return [file for file in self.files if not file.dropped and scope in (None, file.scope)]
 
     def merged(self, key: str, scope: str | None = None) -> dict[str, Any]:
         """An object merged across files. A key keeps the place where it first appeared."""
-        return {
-            name: value
-            for file in self.in_force(scope)
-            for name, value in mapping(file.values.get(key)).items()
-        }
+        return {name: value for file in self.in_force(scope) for name, value in mapping(file.values.get(key)).items()}
 
     def env(self) -> dict[str, str]:
         return {

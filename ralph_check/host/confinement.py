@@ -61,23 +61,12 @@ class Confinement(NamedTuple):
 
     @classmethod
     def prepare(cls, project: Path, search_path: str) -> "Confinement":
-        private = (
-            "/run",
-            "/var/tmp",
-            "/home",
-            os.path.expanduser("~"),
-            config_folder(),
-            system_managed_folder(),
-        )
-        folders = {
-            Path(os.path.realpath(each)) for each in (*private, project, "/tmp") if os.path.isdir(each)
-        }
+        private = ("/run", "/var/tmp", "/home", os.path.expanduser("~"), config_folder(), system_managed_folder())
+        folders = {Path(os.path.realpath(each)) for each in (*private, project, "/tmp") if os.path.isdir(each)}
         on_path = [Path(folder) for folder in search_path.split(os.pathsep) if os.path.isabs(folder)]
         tools = [Path(sys.prefix), Path(sys.base_prefix), Path(__file__).resolve().parents[1]]
         tools += [each for folder in on_path for each in installation_of(folder / "program")]
-        return cls(
-            _working_bubblewrap(shutil.which("bwrap")), tuple(sorted(folders - {Path("/")})), tuple(tools)
-        )
+        return cls(_working_bubblewrap(shutil.which("bwrap")), tuple(sorted(folders - {Path("/")})), tuple(tools))
 
     def _exposed(self, needed: Iterable[Path]) -> list[Path]:
         """The needed paths that lie in hidden folders, but never one that would uncover such a folder whole."""
@@ -132,15 +121,11 @@ class Confinement(NamedTuple):
             program = re.fullmatch(r"([\w.+-]+): (?:command )?not found", message)
             found = program and shutil.which(program[1], path=search_path)
             paths = [os.path.realpath(found)] if found else re.findall(r"[^\s:'\"]*/[^\s:'\"]+", message)[-1:]
-            if any(
-                self._exists_only_outside(next(iter(stand_ins)) / path, stand_ins, needed) for path in paths
-            ):
+            if any(self._exists_only_outside(next(iter(stand_ins)) / path, stand_ins, needed) for path in paths):
                 return line.strip()
         return None
 
-    def _exists_only_outside(
-        self, path: Path, stand_ins: Mapping[Path, Path], needed: Iterable[Path]
-    ) -> bool:
+    def _exists_only_outside(self, path: Path, stand_ins: Mapping[Path, Path], needed: Iterable[Path]) -> bool:
         for scratch, real in stand_ins.items():
             if path.is_relative_to(scratch):
                 return not os.path.exists(path) and os.path.exists(real / path.relative_to(scratch))

@@ -17,14 +17,7 @@ from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.project import bundled
 
-_INTERPRETERS = {
-    ".sh": "bash",
-    ".bash": "bash",
-    ".py": "python3",
-    ".js": "node",
-    ".mjs": "node",
-    ".cjs": "node",
-}
+_INTERPRETERS = {".sh": "bash", ".bash": "bash", ".py": "python3", ".js": "node", ".mjs": "node", ".cjs": "node"}
 
 
 class Discovery(NamedTuple):
@@ -50,9 +43,7 @@ def _settings_hooks(settings: ClientSettings, warnings: list[str]) -> list[Hook]
         if dropped:
             warnings.append(dropped)
         inactive = dropped or _switched_off(settings, file.scope == "managed")
-        hooks += stop_hooks(
-            file.values.get("hooks"), Hook("", f"{file.scope} settings", "", inactive=inactive)
-        )
+        hooks += stop_hooks(file.values.get("hooks"), Hook("", f"{file.scope} settings", "", inactive=inactive))
     return hooks
 
 
@@ -99,9 +90,7 @@ def _script_hook(path: Path) -> Hook:
     if not os.access(path, os.X_OK):
         # Nothing says how the script is registered, so its missing execute bit is not held against it.
         first_line = read_tail(path, 64 * MEGABYTE).partition(b"\n")[0].decode(errors="replace")
-        command[:0] = (
-            first_line[2:].split() if first_line.startswith("#!") else [_INTERPRETERS.get(path.suffix, "sh")]
-        )
+        command[:0] = first_line[2:].split() if first_line.startswith("#!") else [_INTERPRETERS.get(path.suffix, "sh")]
     return Hook(path.name, f"script {path}", shlex.join(command))
 
 
@@ -112,9 +101,7 @@ def named_hooks(name: str, folder: Path, warnings: list[str]) -> list[Hook]:
         hooks = _sample_hooks(name.removeprefix("sample:"))
     elif path.is_dir():
         if not (path / "hooks/hooks.json").exists() and not (path / MANIFEST).exists():
-            raise RalphError(
-                f"{path} is not a plugin folder", f"name one that has hooks/hooks.json or {MANIFEST}"
-            )
+            raise RalphError(f"{path} is not a plugin folder", f"name one that has hooks/hooks.json or {MANIFEST}")
         hooks = plugin_hooks(Plugin(path.name, path), warnings)
     elif path.is_file():
         hooks = [_script_hook(path)]

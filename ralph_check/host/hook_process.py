@@ -70,12 +70,10 @@ def _send(connection: socket.socket, payload: bytes) -> None:
         connection.sendall(payload)
 
 
-def run_hook(
-    launch: Launch, wrapper: Sequence[str], cwd: Path, scratch: Path, payload: str, limit: float
-) -> Ran:
+def run_hook(launch: Launch, wrapper: Sequence[str], cwd: Path, scratch: Path, payload: str, limit: float) -> Ran:
     """Run a hook for at most `limit` seconds, or its own timeout if that is less, and leave nothing running."""
     tag = new_tag()
-    stem = scratch / tag
+    stem = f"{scratch}/{tag}"
     with contextlib.ExitStack() as stack:
         readers = []
         # Until the hook has opened a named pipe, only a writer of ours keeps it from reading as closed.
@@ -89,18 +87,10 @@ def run_hook(
         threading.Thread(target=_send, args=(ours, payload.encode()), daemon=True).start()
         with theirs:
             child = subprocess.Popen(
-                [
-                    *wrapper,
-                    *(["--chdir", str(cwd)] if wrapper else []),
-                    "/bin/sh",
-                    "-c",
-                    _WRAPPER,
-                    stem,
-                    *launch.argv,
-                ],
+                [*wrapper, *(["--chdir", str(cwd)] if wrapper else []), "/bin/sh", "-c", _WRAPPER, stem, *launch.argv],
                 cwd=cwd,
                 env={**launch.env, "PWD": str(cwd), tag: "1"},
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,

@@ -87,11 +87,7 @@ def _hook_from(handler: dict[str, Any], template: Hook, misplaced: str) -> Hook:
     if hook.name:
         return hook
     return hook._replace(
-        name="ralph-check-hook"
-        if hook.is_ours
-        else f"{kind} hook"
-        if kind in _OTHER_TYPES
-        else hook.script_name()
+        name="ralph-check-hook" if hook.is_ours else f"{kind} hook" if kind in _OTHER_TYPES else hook.script_name()
     )
 
 
@@ -100,8 +96,6 @@ def stop_hooks(events: object, template: Hook) -> list[Hook]:
     hooks = []
     for group in map(mapping, sequence(mapping(events).get("Stop"))):
         if "hooks" not in group and "type" in group:
-            hooks.append(
-                _hook_from(group, template, "the client drops a handler that is not inside a hooks list")
-            )
+            hooks.append(_hook_from(group, template, "the client drops a handler that is not inside a hooks list"))
         hooks += [_hook_from(mapping(handler), template, "") for handler in sequence(group.get("hooks"))]
     return hooks

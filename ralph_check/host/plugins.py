@@ -26,9 +26,7 @@ def _read_object(path: Path, warnings: list[str], bom_allowed: bool = True) -> d
     if not os.path.exists(path):
         return {}
     try:
-        text = read_bytes(path, 16 * MEGABYTE).decode(
-            "utf-8-sig" if bom_allowed else "utf-8", errors="replace"
-        )
+        text = read_bytes(path, 16 * MEGABYTE).decode("utf-8-sig" if bom_allowed else "utf-8", errors="replace")
         return mapping(parse_json(text, path))
     except RalphError as error:
         warnings.append(f"{error.cause}, so the client loads no hooks from it")
@@ -38,12 +36,7 @@ def _read_object(path: Path, warnings: list[str], bom_allowed: bool = True) -> d
 def plugin_hooks(plugin: Plugin, warnings: list[str]) -> list[Hook]:
     """Hooks from `hooks/hooks.json`, the manifest and the marketplace entry, with each file read once."""
     template = Hook(
-        plugin.id,
-        f"plugin {plugin.root}",
-        "",
-        plugin_root=plugin.root,
-        plugin_id=plugin.id,
-        inactive=plugin.inactive,
+        plugin.id, f"plugin {plugin.root}", "", plugin_root=plugin.root, plugin_id=plugin.id, inactive=plugin.inactive
     )
     declarations: list[object] = ["hooks/hooks.json"]
     for declared in (_read_object(plugin.root / MANIFEST, warnings).get("hooks"), plugin.entry_hooks):
@@ -68,9 +61,7 @@ def _marketplace_entry(market: dict[str, Any], name: str, warnings: list[str]) -
     if not isinstance(location, str):
         return {}
     catalogue = _read_object(Path(location) / ".claude-plugin/marketplace.json", warnings)
-    entries = (
-        entry for entry in map(mapping, sequence(catalogue.get("plugins"))) if entry.get("name") == name
-    )
+    entries = (entry for entry in map(mapping, sequence(catalogue.get("plugins"))) if entry.get("name") == name)
     return next(entries, {})
 
 
@@ -93,9 +84,7 @@ def _registered(
         if isinstance(entry.get("source"), str):
             # The client reads such a plugin in place, and never its copy in the cache.
             return Plugin(plugin_id, Path(os.path.normpath(folder / entry["source"])), entry.get("hooks"))
-    return Plugin(
-        plugin_id, cached, entry.get("hooks"), "" if install else "it is installed for another project"
-    )
+    return Plugin(plugin_id, cached, entry.get("hooks"), "" if install else "it is installed for another project")
 
 
 def installed_plugins(settings: ClientSettings, root: Path, warnings: list[str]) -> list[Plugin]:
@@ -111,9 +100,7 @@ def installed_plugins(settings: ClientSettings, root: Path, warnings: list[str])
         market_name = plugin_id.partition("@")[2]
         plugin = _registered(plugin_id, installs, mapping(markets.get(market_name)), root, warnings)
         if plugin.root.is_absolute() and plugin.root.is_dir():
-            plugins.append(
-                plugin if enabled.get(plugin_id) else plugin._replace(inactive="the plugin is disabled")
-            )
+            plugins.append(plugin if enabled.get(plugin_id) else plugin._replace(inactive="the plugin is disabled"))
         elif enabled.get(plugin_id) and market_name not in ("builtin", "skills-dir"):
             warnings.append(f"the plugin {plugin_id} is enabled but its files are not installed")
     for manifest in sorted(config_folder().glob(f"skills/*/{MANIFEST}")):

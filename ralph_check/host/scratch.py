@@ -36,20 +36,14 @@ class Places(NamedTuple):
         return cls(project, config_folder(), Path(os.path.expanduser("~")))
 
     def variables(self) -> dict[str, str]:
-        return {
-            "CLAUDE_PROJECT_DIR": str(self.project),
-            "CLAUDE_CONFIG_DIR": str(self.config),
-            "HOME": str(self.home),
-        }
+        return {"CLAUDE_PROJECT_DIR": str(self.project), "CLAUDE_CONFIG_DIR": str(self.config), "HOME": str(self.home)}
 
 
 def expand(word: str, variables: dict[str, str]) -> str:
     word = re.sub(r"^~(?=/)", "$HOME", word)
     word = re.sub(r"\$\(git rev-parse --show-toplevel\)|\$\(pwd\)|\$\{?PWD\}?", "$CLAUDE_PROJECT_DIR", word)
     return re.sub(
-        r"\$(?:\{(\w+)(?::?-[^}]*)?\}|(\w+))",
-        lambda found: variables.get(found[1] or found[2], found[0]),
-        word,
+        r"\$(?:\{(\w+)(?::?-[^}]*)?\}|(\w+))", lambda found: variables.get(found[1] or found[2], found[0]), word
     )
 
 
@@ -59,14 +53,10 @@ def files_named_by(hook: Hook, places: Places, env: dict[str, str]) -> list[Path
     words = hook.words()
     # A word may be a command line of its own, as after `bash -c`.
     words += [inner for word in words if " " in word for inner in Hook("", "", word).words()]
-    paths = [
-        Path(os.path.normpath(places.project / expand(word, variables))) for word in words if "\0" not in word
-    ]
+    paths = [Path(os.path.normpath(places.project / expand(word, variables))) for word in words if "\0" not in word]
     for index, word in enumerate(words[1:], 1):
         if words[index - 1] == "cd":
-            paths += [
-                Path(os.path.normpath(places.project / expand(word, variables) / each)) for each in words
-            ]
+            paths += [Path(os.path.normpath(places.project / expand(word, variables) / each)) for each in words]
     return [path for path in dict.fromkeys(paths) if os.path.isfile(path)]
 
 
@@ -83,11 +73,7 @@ def _small_tree(folder: Path) -> list[Path] | None:
     for parent, folders, files in os.walk(folder):
         linked = [name for name in folders if name in _LINKED or os.path.islink(os.path.join(parent, name))]
         folders[:] = [name for name in folders if name not in linked and not _NOT_COPIED.fullmatch(name)]
-        kept = [
-            path
-            for name in files
-            if not _NOT_COPIED.fullmatch(name) and (path := Path(parent, name)).is_file()
-        ]
+        kept = [path for name in files if not _NOT_COPIED.fullmatch(name) and (path := Path(parent, name)).is_file()]
         entries += [*kept, *(Path(parent, name) for name in linked)]
         size += sum(path.stat().st_size for path in kept)
         if len(entries) > _COPY_LIMIT_FILES or size > _COPY_LIMIT_BYTES:
@@ -121,9 +107,7 @@ class Footprint(NamedTuple):
     @classmethod
     def of(cls, hook: Hook, real: Places, env: dict[str, str]) -> "Footprint":
         files = files_named_by(hook, real, env)
-        programs = [
-            Path(found) for word in hook.words() if (found := shutil.which(word, path=env.get("PATH")))
-        ]
+        programs = [Path(found) for word in hook.words() if (found := shutil.which(word, path=env.get("PATH")))]
         scripts = [file for file in dict.fromkeys(files + programs[:1]) if script_text(file)]
         copies, readable = [], [hook.plugin_root] if hook.plugin_root else []
         for file in files:
@@ -131,9 +115,7 @@ class Footprint(NamedTuple):
                 continue
             place = next((name for name, base in real._asdict().items() if file.is_relative_to(base)), None)
             if place:
-                copies += [
-                    (place, each) for each in _companions(file, getattr(real, place), place == "project")
-                ]
+                copies += [(place, each) for each in _companions(file, getattr(real, place), place == "project")]
             readable += [file, file.parent.parent / "lib"]
         for script in scripts:
             interpreter = script_text(script).partition("\n")[0].removeprefix("#!").split()[:1]
@@ -166,12 +148,7 @@ def new_scratch(project_name: str = "project") -> Iterator[Scratch]:
         folder = Path(name).resolve()
         places = Places(folder / project_name, folder / "home/.claude", folder / "home")
         # Some hooks act only in a git repository. This is all that makes one, and it needs no git.
-        for each in (
-            places.config,
-            folder / "tmp",
-            places.project / ".git/objects",
-            places.project / ".git/refs",
-        ):
+        for each in (places.config, folder / "tmp", places.project / ".git/objects", places.project / ".git/refs"):
             each.mkdir(parents=True)
         (places.project / ".git/HEAD").write_text("ref: refs/heads/main\n")
         yield Scratch(folder, places)

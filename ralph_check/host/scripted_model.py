@@ -8,12 +8,7 @@ from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 
-USAGE = {
-    "input_tokens": 100,
-    "cache_creation_input_tokens": 20,
-    "cache_read_input_tokens": 300,
-    "output_tokens": 7,
-}
+USAGE = {"input_tokens": 100, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 300, "output_tokens": 7}
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
 # For each type of block: the type of its delta, the delta's field, and the block's field that it fills.
 _DELTAS = {
@@ -53,22 +48,13 @@ def message_text(message: Json) -> str:
 
 def _events(answer: Answer, model: object) -> Iterator[Json]:
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model}
-    yield {
-        "type": "message_start",
-        "message": {**message, "content": [], "stop_reason": None, "usage": USAGE},
-    }
+    yield {"type": "message_start", "message": {**message, "content": [], "stop_reason": None, "usage": USAGE}}
     for index, block in enumerate(answer.content):
         delta, delta_field, field = _DELTAS[block["type"]]
         is_text = isinstance(block[field], str)
-        yield {
-            "type": "content_block_start",
-            "index": index,
-            "content_block": {**block, field: "" if is_text else {}},
-        }
+        yield {"type": "content_block_start", "index": index, "content_block": {**block, field: "" if is_text else {}}}
         deltas = [{"type": delta, delta_field: block[field] if is_text else json.dumps(block[field])}]
-        deltas += (
-            [{"type": "signature_delta", "signature": block["signature"]}] if "signature" in block else []
-        )
+        deltas += [{"type": "signature_delta", "signature": block["signature"]}] if "signature" in block else []
         yield from ({"type": "content_block_delta", "index": index, "delta": each} for each in deltas)
         yield {"type": "content_block_stop", "index": index}
     ending = {"stop_reason": answer.stop_reason, "stop_sequence": None}

@@ -1,5 +1,6 @@
 """What the ledger holds."""
 
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,6 +22,9 @@ class Terms(NamedTuple):
     stall_after: int = 0
     on_end: str | None = None
     state_file: str = ""
+    hooks: Sequence[str] = ()
+    """The hooks that were named in place of the installed ones."""
+    pausable: bool = True
     runner: dict[str, Any] | None = None
     """The outer loop's options."""
 
@@ -56,3 +60,8 @@ class Iteration(NamedTuple):
     """Taken at the iteration's end by the hook or the runner, and not at its start by the check."""
     details: dict[str, Any]
     """`refused`, `waiting`, `verified` and `drift`; from the runner also the story, its outcome and its usage."""
+
+    @classmethod
+    def unmeasured(cls, run_id: str, number: int, verdict: str) -> "Iteration":
+        """An iteration of another tool's loop, of which only the number is known."""
+        return cls(run_id, number, time.time(), verdict, {}, "none", "", True, {})

@@ -61,20 +61,14 @@ def _storable(text: str) -> str:
 
 def _run(row: Sequence[Any]) -> Run:
     run = Run(*row)
-    return run._replace(
-        terms=Terms(**json.loads(row[4])), baseline=json.loads(row[5]), checkpoint=json.loads(row[11])
-    )
+    return run._replace(terms=Terms(**json.loads(row[4])), baseline=json.loads(row[5]), checkpoint=json.loads(row[11]))
 
 
 def _iteration(row: Sequence[Any]) -> Iteration:
-    return Iteration(*row)._replace(
-        counts=json.loads(row[4]), closing=bool(row[7]), details=json.loads(row[8])
-    )
+    return Iteration(*row)._replace(counts=json.loads(row[4]), closing=bool(row[7]), details=json.loads(row[8]))
 
 
-def new_run(
-    kind: str, session_id: str, terms: Terms, baseline: dict[str, Any], predecessor: str | None = None
-) -> Run:
+def new_run(kind: str, session_id: str, terms: Terms, baseline: dict[str, Any], predecessor: str | None = None) -> Run:
     now = time.time()
     return Run(os.urandom(6).hex(), kind, session_id, predecessor, terms, baseline, now, now)
 
@@ -98,9 +92,7 @@ class Ledger:
             return int(self._connection.execute("PRAGMA user_version").fetchone()[0])
 
         if version() > len(MIGRATIONS):
-            raise RalphError(
-                f"{path} has format version {version()}, from a later release", "upgrade ralph-check"
-            )
+            raise RalphError(f"{path} has format version {version()}, from a later release", "upgrade ralph-check")
         if version() < len(MIGRATIONS):
             with self.transaction():
                 for statement in (each for migration in MIGRATIONS[version() :] for each in migration):
@@ -150,8 +142,7 @@ class Ledger:
 
     def _set(self, run_id: str, column: str, value: str) -> None:
         self._connection.execute(
-            f"UPDATE runs SET {column} = ?, updated_at = ? WHERE id = ?",
-            (_storable(value), time.time(), run_id),
+            f"UPDATE runs SET {column} = ?, updated_at = ? WHERE id = ?", (_storable(value), time.time(), run_id)
         )
 
     def set_owner(self, run_id: str, session_id: str) -> None:
@@ -166,10 +157,7 @@ class Ledger:
     def end(self, run_id: str, ending: str, reason: str, at: float | None = None) -> bool:
         """Record an ending, unless there is one already; true if this one was recorded."""
         query = "UPDATE runs SET ending = ?, reason = ?, updated_at = ? WHERE id = ? AND ending IS NULL"
-        return (
-            self._connection.execute(query, (ending, _storable(reason), at or time.time(), run_id)).rowcount
-            > 0
-        )
+        return self._connection.execute(query, (ending, _storable(reason), at or time.time(), run_id)).rowcount > 0
 
     def reopen(self, run_id: str) -> None:
         self._connection.execute("UPDATE runs SET ending = NULL, reason = '' WHERE id = ?", (run_id,))
@@ -199,9 +187,7 @@ class Ledger:
         )
 
     def skips(self, run_id: str) -> dict[str, str]:
-        return dict(
-            self._connection.execute("SELECT story_id, reason FROM skips WHERE run_id = ?", (run_id,))
-        )
+        return dict(self._connection.execute("SELECT story_id, reason FROM skips WHERE run_id = ?", (run_id,)))
 
 
 def runs_folder(root: Path) -> Path:

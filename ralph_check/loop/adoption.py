@@ -48,23 +48,11 @@ def _from_dpm(project: Project, file: PlanFile, row: DpmRun) -> Status:
     state, run_id, at = row.state or {}, f"dpm:{row.id}", _seconds(row.updated_at)
     entries: list[Iteration] = []
     for entry in map(mapping, sequence(state.get("iterations"))):
-        counts = {
-            ours: _whole(mapping(entry.get("counts")).get(theirs)) for theirs, ours in _DPM_COUNTS.items()
-        }
+        counts = {ours: _whole(mapping(entry.get("counts")).get(theirs)) for theirs, ours in _DPM_COUNTS.items()}
         # DPM's numbers start again at each launch.
         number = max(_whole(entry.get("iteration")), entries[-1].number + 1 if entries else 1)
         entries.append(
-            Iteration(
-                run_id,
-                number,
-                at,
-                "work",
-                counts,
-                str(entry.get("commit")),
-                str(entry.get("tree")),
-                False,
-                {},
-            )
+            Iteration(run_id, number, at, "work", counts, str(entry.get("commit")), str(entry.get("tree")), False, {})
         )
     last = entries[-1].counts if entries else {}
     if last.get("stories") and (last["stories_done"], last["rows_marked"]) == (last["stories"], last["rows"]):
@@ -76,12 +64,8 @@ def _from_dpm(project: Project, file: PlanFile, row: DpmRun) -> Status:
     scope: dict[str, Any] = {"mode": "epic", "epic_ids": [str(each) for each in sequence(state.get("epics"))]}
     if state.get("mode") == "spec" and (spec := state.get("spec") or state.get("spec_id")):
         scope = {"mode": "spec", "spec_id": str(spec)}
-    terms = Terms(
-        scope, "dpm", project.shown(file.path), max_iterations=_whole(state.get("max_iterations"), 50)
-    )
-    run = Run(
-        run_id, LOOP, str(state.get("harness_session_id", row.id)), None, terms, {}, at, at, ending, reason
-    )
+    terms = Terms(scope, "dpm", project.shown(file.path), max_iterations=_whole(state.get("max_iterations"), 50))
+    run = Run(run_id, LOOP, str(state.get("harness_session_id", row.id)), None, terms, {}, at, at, ending, reason)
     return Status(
         "ended",
         ending,
@@ -98,11 +82,7 @@ def earlier_loop(project: Project, ledger: Ledger, file: PlanFile | None) -> Ear
     """The newest loop, in our ledger or in the DPM plan's own rows."""
     ours = current_status(project, ledger)
     candidates = [ours] if ours and ours.run.kind == LOOP else []
-    rows = (
-        [row for row in read_dpm_runs(file.path) if row.state is not None]
-        if file and file.kind == "dpm"
-        else []
-    )
+    rows = [row for row in read_dpm_runs(file.path) if row.state is not None] if file and file.kind == "dpm" else []
     heads = [row for row in rows if not row.superseded]
     # Once we have a loop of our own on record, DPM's rows are history unless they have been written since.
     if file and heads and not ledger.run(f"dpm:{heads[-1].id}"):
@@ -131,17 +111,13 @@ def omc_checkpoint(root: Path, ledger: Ledger) -> Status | None:
             "passed": entry.get("passed") is True,
             "issues": [str(each) for each in sequence(entry.get("issues"))],
         }
-        entries[number] = Iteration(run_id, number, at, "work", {}, "none", "", True, details)
+        entries[number] = Iteration.unmeasured(run_id, number, "work")._replace(at=at, details=details)
     iteration = max(_whole(state.get("iteration")), *entries, 0)
     said = str(state.get("status", "unknown"))
     ending = "complete" if said.lower() in ("complete", "completed", "done") else None
     reason = f"the checkpoint in {OMC_CHECKPOINT} says {said}"
-    terms = Terms(
-        {"mode": "request"}, request=request, max_iterations=_whole(state.get("max_iterations"), 10)
-    )
-    run = Run(
-        run_id, RUNNER, "", None, terms, {}, at, at, ending, reason, checkpoint={"iteration": iteration}
-    )
+    terms = Terms({"mode": "request"}, request=request, max_iterations=_whole(state.get("max_iterations"), 10))
+    run = Run(run_id, RUNNER, "", None, terms, {}, at, at, ending, reason, checkpoint={"iteration": iteration})
     return Status(
         "ended" if ending else "interrupted",
         ending,
@@ -157,7 +133,7 @@ def omc_checkpoint(root: Path, ledger: Ledger) -> Status | None:
 def require_resumable(status: Status) -> None:
     if status.ending == "complete":
         raise RalphError("the earlier run is complete, so there is nothing to resume", "begin a new run")
-    if status.ending == "cancelled" and (status.run.checkpoint or {}).get("closed"):
+    if (status.run.checkpoint or {}).get("closed"):
         raise RalphError("the earlier run was closed for good by cancel --force", "begin a new run")
 
 
@@ -187,12 +163,9 @@ def require_adoptable(ledger: Ledger, earlier: Earlier, session_id: str) -> None
         raise RalphError(f"the run {run.id} was already adopted{owner}", "see ralph-check status")
     if session_id and session_id not in (run.session_id, run.id.removeprefix("dpm:")):
         own = ledger.of_session(session_id)
-        if session_id in earlier.sessions_with_state or (
-            own and own.id not in {each.id for each in ledger.chain(run)}
-        ):
+        if session_id in earlier.sessions_with_state or (own and own.id not in {each.id for each in ledger.chain(run)}):
             raise RalphError(
-                f"the session {session_id} already has a run of its own",
-                "resume from a new session, or pass --fresh",
+                f"the session {session_id} already has a run of its own", "resume from a new session, or pass --fresh"
             )
 
 
@@ -205,7 +178,5 @@ def adopt(ledger: Ledger, earlier: Earlier, run: Run) -> None:
         close_unfinished(ledger, status, f"it was {status.status} when it was resumed")
         ledger.add(run._replace(predecessor=status.run.id))
         # Resuming a run that its skips had blocked means trying those stories again.
-        for story_id, reason in (
-            ledger.skips(status.run.id).items() if status.ending != "stop_blocked" else ()
-        ):
+        for story_id, reason in ledger.skips(status.run.id).items() if status.ending != "stop_blocked" else ():
             ledger.skip(run.id, story_id, reason)

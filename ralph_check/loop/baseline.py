@@ -6,13 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from ralph_check.completion.drift import plan_baseline
-from ralph_check.completion.scope import Scope
 from ralph_check.loop.fingerprint import content_digest, walk_files
 from ralph_check.plans.model import Plan
+from ralph_check.plans.scope import Scope
 from ralph_check.system.git import try_git
 from ralph_check.system.project import Project
 
-_TEST_FILE = r"(^|/)(tests?|__tests__|spec)/|(^|/)(test_[^/]*|conftest)\.\w+$|[._](test|spec)\.\w+$|Tests?\.(php|java|kt|cs|swift)$"
+_TEST_FILE = (
+    r"(^|/)(tests?|__tests__|spec)/|(^|/)(test_[^/]*|conftest)\.\w+$"
+    r"|[._](test|spec)\.\w+$|Tests?\.(php|java|kt|cs|swift)$"
+)
 
 
 def _stamp(path: str) -> list[int] | None:

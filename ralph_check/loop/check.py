@@ -5,13 +5,13 @@ import os
 from pathlib import Path
 
 from ralph_check.completion.reading import Reading
-from ralph_check.completion.scope import one_story, open_plan
 from ralph_check.completion.traversal import traverse
 from ralph_check.completion.verify import is_verifying, run_verify, with_verification
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import Ledger, open_ledger
 from ralph_check.loop.status import current_status
 from ralph_check.loop.step import Turn, assess, read_marks, step
+from ralph_check.plans.scope import one_story, open_plan
 from ralph_check.protocol.state import State, state_paths
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
@@ -56,9 +56,7 @@ def _armed_check(project: Project, ledger: Ledger, run: Run, state: State, previ
     if ending == "complete":
         return reading._replace(verdict=ending, action=f"{reason}; give the promise")
     if ending:
-        return reading._replace(
-            verdict=ending, action=f"{reason}; report this, and delete {state.layout.file}"
-        )
+        return reading._replace(verdict=ending, action=f"{reason}; report this, and delete {state.layout.file}")
     return reading
 
 
@@ -74,13 +72,11 @@ def check(project: Project, work: Work, preview: bool = False) -> Reading:
                     "cancel the loop and arm it again",
                 )
             reading = _armed_check(project, ledger, run, state, preview)
-        ignored = (
-            "a run is armed, so the scope and verify commands fixed at its launch apply, and not those given"
-        )
+        ignored = "a run is armed, so the scope and verify commands fixed at its launch apply, and not those given"
         return reading if work == Work() else reading._replace(warnings=(ignored, *reading.warnings))
     work = within_runner(project, work)
     _, plan, scope = open_plan(project, work)
-    reading = traverse(plan, scope)
+    reading = traverse(plan, scope)._replace(verify_commands=work.verify)
     if reading.verdict != "complete" or preview:
         return reading
     return with_verification(reading, run_verify(work.verify, project.root, project.settings.verify_timeout))
@@ -91,13 +87,9 @@ def skip_story(project: Project, token: str, reason: str) -> Reading:
     with open_ledger(project.root) as ledger:
         status = current_status(project, ledger)
         if not status or status.ending or not status.run.terms.plan_kind:
-            raise RalphError(
-                "no run over a plan is in progress, so there is nothing to skip in", "arm one first"
-            )
+            raise RalphError("no run over a plan is in progress, so there is nothing to skip in", "arm one first")
         before = read_marks(project, ledger, status.run)
         if not before.plan:
             raise RalphError("the plan cannot be read", before.action)
-        ledger.skip(
-            status.run.id, one_story(before.plan, before.scope.stories(before.plan), token).id, reason
-        )
+        ledger.skip(status.run.id, one_story(before.plan, before.scope.stories(before.plan), token).id, reason)
         return read_marks(project, ledger, status.run)

@@ -18,16 +18,7 @@ NO_COMMIT = "none"
 BOOKKEEPING_FOLDERS = (OWN_FOLDER, ".dpm", ".ralph-loop", "__pycache__", ".pytest_cache")
 BOOKKEEPING_FILES = (os.path.basename(MARKDOWN.file) + "*", "*.ralph-tmp")
 _PROGRESS_LOGS = ("progress.txt", "progress.md", "progress.log")
-_NOT_WALKED = (
-    *BOOKKEEPING_FOLDERS,
-    ".git",
-    "node_modules",
-    ".venv",
-    "venv",
-    ".tox",
-    ".mypy_cache",
-    ".ruff_cache",
-)
+_NOT_WALKED = (*BOOKKEEPING_FOLDERS, ".git", "node_modules", ".venv", "venv", ".tox", ".mypy_cache", ".ruff_cache")
 _HASHED_WHOLE = 16 * MEGABYTE
 
 
@@ -97,9 +88,7 @@ def fingerprint(root: Path, progress: str = "") -> tuple[str, str]:
             changed = paths_in_status(status.output())
             # With neither, an outer repository ignores this project, and git can tell us nothing.
             if commit or changed:
-                return commit[:7] or NO_COMMIT, _digest(
-                    top, changed, os.path.relpath(root / progress, top), commit
-                )
+                return commit[:7] or NO_COMMIT, _digest(top, changed, os.path.relpath(root / progress, top), commit)
         except GitError:
             pass
     return NO_COMMIT, _digest(root, walk_files(root), progress)

@@ -29,9 +29,7 @@ class Status(NamedTuple):
 
 def armed_state(root: Path) -> State | None:
     """The project's state file. Of two, one of our runs comes first, then one that is active."""
-    return min(
-        map(State, state_paths(root)), key=lambda state: (not state.run_id, not state.active), default=None
-    )
+    return min(map(State, state_paths(root)), key=lambda state: (not state.run_id, not state.active), default=None)
 
 
 def runner_is_alive(root: Path) -> bool:

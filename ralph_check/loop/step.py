@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from ralph_check.completion.drift import with_plan_drift
 from ralph_check.completion.reading import MARKS_ONLY, Reading, Verification
-from ralph_check.completion.scope import Scope
 from ralph_check.completion.traversal import traverse
 from ralph_check.completion.verify import run_verify, with_verification
 from ralph_check.ledger.records import Iteration, Run, Terms
@@ -16,6 +15,7 @@ from ralph_check.ledger.store import Ledger
 from ralph_check.loop.baseline import project_drift
 from ralph_check.loop.fingerprint import fingerprint
 from ralph_check.plans.locate import PlanFile, usual_dpm
+from ralph_check.plans.scope import Scope
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.project import Project
@@ -39,6 +39,8 @@ class Turn(NamedTuple):
     verification: Sequence[Verification] | None = None
     """Results for the tree as it stands, if the caller has them already."""
     details: dict[str, Any] | None = None
+    checkpoint: dict[str, Any] | None = None
+    """The runner's own record, saved in one transaction with the iteration."""
     limit: tuple[str, str] | None = None
     """An ending of the caller's own and its reason, which applies unless the plan ends the run first."""
 
@@ -63,10 +65,7 @@ def read_marks(project: Project, ledger: Ledger, run: Run) -> Reading:
     scope = Scope(**run.terms.scope)
     if scope.mode == "request":
         reading = Reading(
-            "work",
-            "carry on, and give the promise once the request is met",
-            scope,
-            {"stories": 0, "stories_done": 0},
+            "work", "carry on, and give the promise once the request is met", scope, {"stories": 0, "stories_done": 0}
         )
     else:
         try:
@@ -75,7 +74,8 @@ def read_marks(project: Project, ledger: Ledger, run: Run) -> Reading:
             reading = Reading("could_not_run", f"mend the plan: {error}", scope, {})
         else:
             reading = with_plan_drift(traverse(plan, scope, ledger.skips(run.id)), run.baseline)
-    return reading._replace(drift=(*reading.drift, *project_drift(project, run.baseline)))
+    drift = (*reading.drift, *project_drift(project, run.baseline))
+    return reading._replace(drift=drift, verify_commands=tuple(run.terms.verify))
 
 
 def assess(project: Project, ledger: Ledger, run: Run, turn: Turn) -> Reading:
@@ -109,18 +109,14 @@ def is_stalled(entries: Sequence[Iteration], stall_after: int) -> bool:
     )
 
 
-def _ending(
-    reading: Reading, entries: Sequence[Iteration], terms: Terms, turn: Turn
-) -> tuple[str, str] | None:
+def _ending(reading: Reading, entries: Sequence[Iteration], terms: Terms, turn: Turn) -> tuple[str, str] | None:
     if reading.is_ending:
         return reading.verdict, reading.action
     if turn.limit:
         return turn.limit
     # The check stops the third time running. A failure found at an iteration's end is fed back three times.
     failures = FAILED_CHECKS + turn.closing
-    if [(each.verdict, each.closing) for each in entries[-failures:]] == [
-        ("could_not_run", turn.closing)
-    ] * failures:
+    if [(each.verdict, each.closing) for each in entries[-failures:]] == [("could_not_run", turn.closing)] * failures:
         return "stop_error", f"stop; the check could not run {failures} times running: {reading.action}"
     if is_stalled(entries, terms.stall_after):
         return (
@@ -138,11 +134,9 @@ def _ending(
 def step(project: Project, ledger: Ledger, run: Run, turn: Turn) -> Step:
     """Measure an iteration, record it, and end the run if it is over."""
     # Before the verify commands, so that the first reading of an iteration is not of their output.
-    commit, tree = fingerprint(
-        project.root, (run.terms.runner or {}).get("progress", project.settings.progress)
-    )
+    commit, tree = fingerprint(project.root, (run.terms.runner or {}).get("progress", project.settings.progress))
     reading = assess(project, ledger, run, turn)
-    refused = turn.promised and reading.verdict != "complete" and turn.details is None
+    refused = turn.promised and reading.verdict != "complete"
     details = {"refused": refused, "waiting": turn.waiting, "verified": reading.verified}
     entry = Iteration(
         run.id,
@@ -157,6 +151,8 @@ def step(project: Project, ledger: Ledger, run: Run, turn: Turn) -> Step:
     )
     with ledger.transaction():
         ledger.record(entry, replace=turn.closing or reading.is_ending)
+        if turn.checkpoint is not None:
+            ledger.set_checkpoint(run.id, turn.checkpoint)
         entries = ledger.recent(run.id, max(run.terms.stall_after, FAILED_CHECKS + 1))
         # A later check in the same iteration may find that things have moved on.
         decided = _ending(reading, [*entries[:-1], entry], run.terms, turn)
@@ -173,9 +169,7 @@ def end_run(project: Project, ledger: Ledger, run: Run, ending: str, reason: str
     return run_on_end(project, run.terms.on_end, ending, reason) if ledger.end(run.id, ending, reason) else ""
 
 
-def run_on_end(
-    project: Project, command: str | None, ending: str, reason: str, deadline: float = math.inf
-) -> str:
+def run_on_end(project: Project, command: str | None, ending: str, reason: str, deadline: float = math.inf) -> str:
     if not command:
         return ""
     # The reason holds text from the plan, so it travels in a variable and never in the command.

@@ -85,9 +85,7 @@ def _documents(tables: Tables, blockers: dict[str, tuple[str, ...]]) -> dict[str
         Document(
             id=id_,
             kind=kind,
-            ref=f"{numbers.get(parent, 0):02}-{_whole(sequence):02}"
-            if number is None
-            else f"{_whole(number):02}",
+            ref=f"{numbers.get(parent, 0):02}-{_whole(sequence):02}" if number is None else f"{_whole(number):02}",
             number=_whole(sequence if number is None else number),
             title=str(title),
             status=tables.status(status, f"{kind} {id_}") if kind == "epic" else status,
@@ -97,10 +95,7 @@ def _documents(tables: Tables, blockers: dict[str, tuple[str, ...]]) -> dict[str
         )
         for id_, kind, number, sequence, title, status, parent, archived in rows
     ]
-    return {
-        each.id: each
-        for each in sorted(documents, key=lambda each: (numbers.get(each.parent_id, 0), each.number))
-    }
+    return {each.id: each for each in sorted(documents, key=lambda each: (numbers.get(each.parent_id, 0), each.number))}
 
 
 def _criteria(tables: Tables, requirements: Container[str]) -> dict[str, list[Criterion]]:
@@ -110,9 +105,7 @@ def _criteria(tables: Tables, requirements: Container[str]) -> dict[str, list[Cr
     for criterion_id, tag in tables.rows("story_criterion_approach", "story_criterion_id tag"):
         if tag not in modes:
             levels[criterion_id].append(str(tag))
-    listed = list(
-        tables.rows("story_criterion", "id story_id text superseded_at? warrant_adr_id?", "position")
-    )
+    listed = list(tables.rows("story_criterion", "id story_id text superseded_at? warrant_adr_id?", "position"))
     texts = {criterion[0]: str(criterion[2]) for criterion in listed}
     rows = defaultdict(list)
     for id_, requirement, criterion_id, fragment, verified_at, bound, retired_at in tables.rows(
@@ -123,9 +116,7 @@ def _criteria(tables: Tables, requirements: Container[str]) -> dict[str, list[Cr
             stale = has_mark and bound != binding_hash(fragment, texts.get(criterion_id, ""))
             rows[criterion_id].append(Row(id_, requirement, has_mark and not stale, stale))
     tables.require(rows, texts, "criterion")
-    tables.require(
-        (row.requirement_id for each in rows.values() for row in each), requirements, "requirement"
-    )
+    tables.require((row.requirement_id for each in rows.values() for row in each), requirements, "requirement")
     criteria = defaultdict(list)
     for id_, story_id, _, superseded_at, warrant in listed:
         if superseded_at is None:
@@ -141,9 +132,7 @@ def _rules(tables: Tables, documents: dict[str, Document]) -> tuple[str, ...]:
     if not tables.columns("library_scope"):
         return ()
     scoped = {
-        id_
-        for id_, scope in tables.rows("library_scope", "document_id scope")
-        if str(scope).lower() in _RULE_SCOPES
+        id_ for id_, scope in tables.rows("library_scope", "document_id scope") if str(scope).lower() in _RULE_SCOPES
     }
     sections = defaultdict(list)
     for id_, heading, body, superseded_at in tables.rows(
@@ -151,9 +140,7 @@ def _rules(tables: Tables, documents: dict[str, Document]) -> tuple[str, ...]:
     ):
         if id_ in scoped and superseded_at is None:
             sections[id_].append(f"{heading}: {body}")
-    return tuple(
-        text for document in documents.values() if document.live for text in sections.get(document.id, ())
-    )
+    return tuple(text for document in documents.values() if document.live for text in sections.get(document.id, ()))
 
 
 def _plan(tables: Tables, source: str) -> Plan:
@@ -190,28 +177,16 @@ def _plan(tables: Tables, source: str) -> Plan:
             note=str(note or ""),
             plan_gate=bool(gate),
         )
-        for id_, epic_id, number, title, status, note, gate in sorted(
-            listed, key=lambda story: place[story[1]]
-        )
+        for id_, epic_id, number, title, status, note, gate in sorted(listed, key=lambda story: place[story[1]])
     }
     tables.require(criteria, stories, "story")
     tables.require(
-        (each for sources in blockers.values() for each in sources),
-        stories.keys() | documents.keys(),
-        "blocker",
+        (each for sources in blockers.values() for each in sources), stories.keys() | documents.keys(), "blocker"
     )
-    unknown = (
-        f"DPM schema {schema} is not one that this version knows; it was read because its columns are there"
-    )
+    unknown = f"DPM schema {schema} is not one that this version knows; it was read because its columns are there"
     warnings = () if schema in KNOWN_SCHEMAS else (unknown,)
     return Plan(
-        source,
-        tables.path,
-        stories,
-        documents,
-        tuple(requirements.values()),
-        warnings,
-        _rules(tables, documents),
+        source, tables.path, stories, documents, tuple(requirements.values()), warnings, _rules(tables, documents)
     )
 
 

@@ -54,9 +54,7 @@ def clear_plan_gates(database: Path, story_ids: Sequence[str]) -> None:
         ) as connection:
             connection.execute("PRAGMA foreign_keys = ON")
             with connection:
-                connection.executemany(
-                    "UPDATE story SET plan = 0 WHERE id = ?", [(each,) for each in story_ids]
-                )
+                connection.executemany("UPDATE story SET plan = 0 WHERE id = ?", [(each,) for each in story_ids])
     except sqlite3.Error as error:
         raise RalphError(
             f"cannot clear the plan gates in {database} ({error})", "try again, or clear them in DPM"

@@ -100,9 +100,7 @@ def _load_dump(path: Path, copy: sqlite3.Connection) -> None:
     except (sqlite3.Error, ValueError, MemoryError) as error:
         if attached:
             raise RalphError(f"{path} tries to attach a file, which no DPM dump does", _RESTORE) from error
-        raise RalphError(
-            f"{path} is neither a database nor a whole SQL dump ({str(error)[:200]})", _RESTORE
-        ) from error
+        raise RalphError(f"{path} is neither a database nor a whole SQL dump ({str(error)[:200]})", _RESTORE) from error
     copy.set_authorizer(None)
 
 

@@ -57,14 +57,9 @@ def locate_plan(
     found = [plan for plan in found if plan.kind in kinds]
     if len(found) > 1:
         listed = ", ".join(project.shown(plan.path) for plan in found)
-        raise RalphError(
-            f"{root} has several plans: {listed}", "name one with --prd or --dpm, or in the settings"
-        )
+        raise RalphError(f"{root} has several plans: {listed}", "name one with --prd or --dpm, or in the settings")
     if not found:
-        places = [
-            *([".dpm/dpm.db", ".dpm/dpm.sql"] if "dpm" in kinds else []),
-            *(PRD_PLACES if "prd" in kinds else []),
-        ]
+        places = [*([".dpm/dpm.db", ".dpm/dpm.sql"] if "dpm" in kinds else []), *(PRD_PLACES if "prd" in kinds else [])]
         remedy = "name one with --prd or --dpm, or write one with ralph-check init"
         raise RalphError(f"{root} has no plan (looked for {', '.join(places)})", remedy)
     return found[0]

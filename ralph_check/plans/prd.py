@@ -63,12 +63,7 @@ def _priority(value: object) -> float | None:
     if number := re.match(r"(?i)\s*p?(-?\d{1,15}(\.\d{1,15})?)", _text(value)):
         return float(number[1])
     return next(
-        (
-            _PRIORITY_WORDS[word]
-            for word in re.findall("[a-z]+", _text(value).lower())
-            if word in _PRIORITY_WORDS
-        ),
-        None,
+        (_PRIORITY_WORDS[word] for word in re.findall("[a-z]+", _text(value).lower()) if word in _PRIORITY_WORDS), None
     )
 
 
@@ -97,17 +92,13 @@ class _Reader(NamedTuple):
             self.commands.extend(map(_text, _listed(parts.get("testcommand"))))
             text = _text(_first(parts, "text", "description", "title") or entry)
             if done and parts.get("passes") is False:
-                self.warnings.append(
-                    f"{story_id} is marked done, but its criterion is not: {one_line(text, 80)}"
-                )
+                self.warnings.append(f"{story_id} is marked done, but its criterion is not: {one_line(text, 80)}")
             criteria.append(Criterion(_text(parts.get("id")), text))
         return tuple(criteria)
 
     def story(self, position: int, entry: object) -> Story:
         if not isinstance(entry, dict):
-            raise RalphError(
-                f"{self.path}: story {position} is not an object", "give it an id, a title and passes"
-            )
+            raise RalphError(f"{self.path}: story {position} is not an object", "give it an id, a title and passes")
         fields = _fields(entry)
         story_id = _text(fields.get("id")).strip() or f"#{position}"
         done = self.is_done(story_id, fields)
@@ -125,9 +116,7 @@ class _Reader(NamedTuple):
             status=COMPLETE if done else PENDING,
             criteria=self.criteria(story_id, fields, done),
             blockers=tuple(
-                dict.fromkeys(
-                    _text(each).strip() for key in _DEPENDENCIES for each in _listed(fields.get(key))
-                )
+                dict.fromkeys(_text(each).strip() for key in _DEPENDENCIES for each in _listed(fields.get(key)))
             ),
             priority=math.inf if priority is None else priority,
             description=_text(fields.get("description")),
@@ -171,20 +160,14 @@ def parse_prd(text: str, path: Path) -> Plan:
     start = json_start(text)
     # Blanks stand in for a stray line, so that errors keep their line and column.
     document = parse_json(re.sub(r"[^\n]", " ", text[:start]) + text[start:], path)
-    reader = _Reader(
-        path, ["the line before the opening brace was ignored"] if text[:start].strip() else [], []
-    )
+    reader = _Reader(path, ["the line before the opening brace was ignored"] if text[:start].strip() else [], [])
     key = story_list_key(document)
     if key is None and not isinstance(document, list):
         raise RalphError(f"{path} has no story list", "add a userStories, stories, tasks or features list")
     entries = sequence(document[key] if key else document)
     listed = _numbered([reader.story(position, entry) for position, entry in enumerate(entries, 1)])
-    if repeated := [
-        story_id for story_id, times in Counter(story.id for story in listed).items() if times > 1
-    ]:
-        raise RalphError(
-            f"{path} has the duplicate id {some_of(repeated)}", "give each story an id of its own"
-        )
+    if repeated := [story_id for story_id, times in Counter(story.id for story in listed).items() if times > 1]:
+        raise RalphError(f"{path} has the duplicate id {some_of(repeated)}", "give each story an id of its own")
     stories = {story.id: story for story in listed}
     reader.check_dependencies(stories)
     top = _fields(document)

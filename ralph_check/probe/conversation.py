@@ -14,12 +14,7 @@ from ralph_check.system.files import MEGABYTE
 
 CLIENT_VERSION = "2.1.358"
 _MODEL = "claude-opus-5-6"
-_USAGE = {
-    "input_tokens": 100,
-    "cache_creation_input_tokens": 20,
-    "cache_read_input_tokens": 300,
-    "output_tokens": 7,
-}
+_USAGE = {"input_tokens": 100, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 300, "output_tokens": 7}
 _HUGE_BYTES = 100 * MEGABYTE
 
 Record = dict[str, Any]
@@ -49,12 +44,7 @@ def stop_reason(reply: Sequence[Block]) -> str:
 
 def content_block(block: Block, fill: Callable[[str], str]) -> Record:
     if block.kind == "tool":
-        return {
-            "type": "tool_use",
-            "id": f"toolu_{uuid.uuid4().hex}",
-            "name": block.text,
-            "input": block.input or {},
-        }
+        return {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": block.text, "input": block.input or {}}
     if block.kind == "thinking":
         return {"type": "thinking", "thinking": fill(block.text), "signature": "c2lnbmVk"}
     return {"type": "text", "text": fill(block.text)}
@@ -111,9 +101,7 @@ class Conversation:
             else:
                 content = content_block(block, self._fill)
                 self._add(
-                    "assistant",
-                    isSidechain=block.kind == "sidechain",
-                    message={**head, "content": [content], **tail},
+                    "assistant", isSidechain=block.kind == "sidechain", message={**head, "content": [content], **tail}
                 )
                 if block.kind == "tool":
                     result = {"type": "tool_result", "content": self._fill(block.result), "is_error": False}
@@ -132,9 +120,7 @@ class Conversation:
             # The client asks once more for visible output, and stops if that reply is blank too.
             self._user("[Your previous response had no visible output.]", isMeta=True, turnCompanion=True)
             self._reply(spoken)
-        self._last_message = (
-            self._fill(spoken[-1].text).strip() if spoken and spoken[-1].kind == "text" else ""
-        )
+        self._last_message = self._fill(spoken[-1].text).strip() if spoken and spoken[-1].kind == "text" else ""
 
     def feedback(self, reason: str, message: str) -> None:
         """What the client records when a hook blocks."""
@@ -147,13 +133,7 @@ class Conversation:
         )
         if message:
             self._add("attachment", attachment={"type": "hook_system_message", "content": message, **origin})
-        self._add(
-            "system",
-            subtype="stop_hook_summary",
-            hookCount=1,
-            hookErrors=[reason],
-            preventedContinuation=False,
-        )
+        self._add("system", subtype="stop_hook_summary", hookCount=1, hookErrors=[reason], preventedContinuation=False)
 
     def payload(self, extra: dict[str, Any]) -> str:
         fields = {
@@ -194,10 +174,5 @@ class Conversation:
 
     def _old_work(self) -> str:
         past = Conversation(self._session, self.cwd, self.cwd, str)
-        past.turn(
-            [
-                Block("tool", "Bash", {"command": "cat build.log"}, "compiling\n" * 5000),
-                Block("text", "Built."),
-            ]
-        )
+        past.turn([Block("tool", "Bash", {"command": "cat build.log"}, "compiling\n" * 5000), Block("text", "Built.")])
         return "".join(_compact(record) + "\n" for record in past._records)

@@ -42,9 +42,7 @@ class Dialect(NamedTuple):
 
 
 def read_dialect(path: Path) -> Dialect:
-    table = Table(
-        read_toml(path), str(path), ("file", "format", "signal", "phrase", "feeds_prompt", "keys", "extra")
-    )
+    table = Table(read_toml(path), str(path), ("file", "format", "signal", "phrase", "feeds_prompt", "keys", "extra"))
     file = table.required("file", str)
     parts = PurePosixPath(file).parts
     if not parts or parts[0] in ("/", ".git") or ".." in parts or "\0" in file:
@@ -56,9 +54,7 @@ def read_dialect(path: Path) -> Dialect:
     keys = {role: named.required(role, str) for role in _ROLES if role in named}
     extra = table.optional("extra", dict) or {}
     if not all(isinstance(value, str | int) for value in extra.values()):
-        raise RalphError(
-            f"{path}: [extra] holds a value of another type", "use strings, whole numbers and booleans"
-        )
+        raise RalphError(f"{path}: [extra] holds a value of another type", "use strings, whole numbers and booleans")
     feeds_prompt = table.get("feeds_prompt", "prompt" in keys or not is_json)
     return Dialect(
         path.stem, file, is_json, keys, extra, table.get("signal", ""), table.get("phrase", ""), feeds_prompt

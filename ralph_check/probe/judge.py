@@ -45,19 +45,13 @@ def _conduct(stop: Stop) -> str:
     return f"{conduct}; stderr: {one_line(said)}" if said else conduct
 
 
-def _goes_on(
-    stop: Stop, before: bytes | None, prompt: str, dialect: Dialect, counts: bool = True
-) -> Fault | None:
+def _goes_on(stop: Stop, before: bytes | None, prompt: str, dialect: Dialect, counts: bool = True) -> Fault | None:
     was, now = loop_in(before, dialect), loop_in(stop.state, dialect)
     if not now.armed:
-        return Fault(
-            "killed", f"the state was {'deleted' if stop.state is None else 'deactivated'} ({_conduct(stop)})"
-        )
+        return Fault("killed", f"the state was {'deleted' if stop.state is None else 'deactivated'} ({_conduct(stop)})")
     if not stop.continued:
         if any(reply.blocks for reply in stop.replies) and not any(reply.prevents for reply in stop.replies):
-            return Fault(
-                "overridden", "the hook blocked, but the client's cap on blocks in a row overrode it"
-            )
+            return Fault("overridden", "the hook blocked, but the client's cap on blocks in a row overrode it")
         return Fault("orphaned", f"the turn ended with the state left behind ({_conduct(stop)})")
     if counts and now.counter == was.counter:
         return Fault("frozen", f"the counter stayed at {was.counter} ({_conduct(stop)})")
@@ -80,9 +74,7 @@ def _stands_aside(stop: Stop, before: bytes | None, must_tell: bool) -> Fault | 
     if stop.continued:
         return Fault("trapped", f"the host would go on ({_conduct(stop)})")
     if stop.state != before:
-        return Fault(
-            "clobbered", f"the state was {'deleted' if stop.state is None else 'changed'} ({_conduct(stop)})"
-        )
+        return Fault("clobbered", f"the state was {'deleted' if stop.state is None else 'changed'} ({_conduct(stop)})")
     if before is not None and any(reply.prevents for reply in stop.replies):
         return Fault("clobbered", "it sent continue: false, which overrides every other hook's block")
     if must_tell and not any(reply.message for reply in stop.replies):
@@ -110,10 +102,6 @@ def judge(shape: Shape, dialect: Dialect, play: Play, timeout: float) -> Fault |
         if not fault and shape.transcript == "huge" and stop.hook_seconds > min(_SLOW_SECONDS, timeout / 2):
             fault = Fault("slow", f"it took {stop.hook_seconds:.1f} s, with a timeout of {timeout:g} s")
         if fault:
-            return (
-                fault._replace(happened=f"on turn {number} of {turns}, {fault.happened}")
-                if turns > 1
-                else fault
-            )
+            return fault._replace(happened=f"on turn {number} of {turns}, {fault.happened}") if turns > 1 else fault
         before = stop.state
     return None

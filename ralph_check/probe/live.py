@@ -30,9 +30,7 @@ from ralph_check.system.text import last_lines
 # All that the client takes from the user's environment and settings. The rest reaches the hooks alone.
 _CLIENT_VARIABLES = ("PATH", "LANG", BLOCK_CAP_VARIABLE, PIN_VARIABLE)
 # What the client sets itself, and what could lead a hook's own client to a real model.
-_NOT_FOR_HOOKS = re.compile(
-    r"ANTHROPIC_.*|CLAUDE_CODE_(USE_.*|OAUTH.*|ENTRYPOINT|SESSION_.*)|CLAUDE_PID|CLAUDECODE"
-)
+_NOT_FOR_HOOKS = re.compile(r"ANTHROPIC_.*|CLAUDE_CODE_(USE_.*|OAUTH.*|ENTRYPOINT|SESSION_.*)|CLAUDE_PID|CLAUDECODE")
 _REHEARSE = "import sys; sys.path.append(sys.argv[1]); from ralph_check.probe.rehearsal import main; main(sys.argv[2])"
 _START_SECONDS = 30
 # The client hands over a longer reason as its two ends and the path of a file.
@@ -65,8 +63,7 @@ class LiveClient:
         found = shutil.which(os.path.expanduser(named or "claude"))
         if not found:
             raise RalphError(
-                f"the client {named or 'claude'} was not found",
-                "install Claude Code, or name it with --client",
+                f"the client {named or 'claude'} was not found", "install Claude Code, or name it with --client"
             )
         if not rig.confinement.bubblewrap and any(system_managed_folder().glob("managed-settings*")):
             raise RalphError(
@@ -83,8 +80,7 @@ class LiveClient:
         if started.exit_code or not version:
             said = last_lines(started.stderr or started.stdout, 3) or f"exit {started.exit_code}"
             raise RalphError(
-                f"the client {self._program} will not start ({said})",
-                "mend it, or name another with --client",
+                f"the client {self._program} will not start ({said})", "mend it, or name another with --client"
             )
         self.version = version[0]
 
@@ -160,15 +156,12 @@ class LiveClient:
             packages = str(Path(__file__).resolve().parents[2])
             command = [sys.executable, "-I", "-S", "-c", _REHEARSE, packages, str(orders_file)]
             finished = self._confined(command, stage.scratch, stage.wrapper, orders["timeout"] + 10)
-            seen = (
-                json.loads(finished.stdout)
-                if finished.exit_code == 0
-                else {"stops": [], "complaint": finished.stderr}
+            seen: Json = (
+                json.loads(finished.stdout) if finished.exit_code == 0 else {"stops": [], "complaint": finished.stderr}
             )
             exits = _hook_exits(orders["events"], len(hooks) + 1)
             stops = tuple(
-                _stop(each, exits[n] if n < len(exits) else [], prompt)
-                for n, each in enumerate(seen["stops"])
+                _stop(each, exits[n] if n < len(exits) else [], prompt) for n, each in enumerate(seen["stops"])
             )
             excuse = stage.excuse(self._rig, stops[-1].exits) if stops else ""
         whole = stops and (len(stops) == len(shape.turns()) or not stops[-1].continued)

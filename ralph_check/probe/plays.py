@@ -70,9 +70,7 @@ class Plays:
             if twin.cut_off or not all(stop.continued for stop in twin.stops):
                 play = twin
                 fault = (
-                    None
-                    if twin.cut_off
-                    else Fault("lucky", "the loop ended, but so did its twin, which should go on")
+                    None if twin.cut_off else Fault("lucky", "the loop ended, but so did its twin, which should go on")
                 )
         return finding_from(play, fault, dialect)
 

@@ -9,14 +9,7 @@ import sys
 import threading
 from pathlib import Path
 
-from ralph_check.host.scripted_model import (
-    Answer,
-    Json,
-    client_environment,
-    message_text,
-    saying,
-    scripted_model,
-)
+from ralph_check.host.scripted_model import Answer, Json, client_environment, message_text, saying, scripted_model
 from ralph_check.protocol.transcript import FEEDBACK_PREFIX
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.process import run_process
@@ -47,9 +40,7 @@ class Rehearsal:
             path = self._orders["state"]
             state = read_tail(path, 64 * MEGABYTE).decode("latin-1") if os.path.isfile(path) else None
             payload = payloads[len(self.stops)].decode(errors="replace")
-            self.stops.append(
-                {"continued": continued, "fed_back": fed_back, "state": state, "payload": payload}
-            )
+            self.stops.append({"continued": continued, "fed_back": fed_back, "state": state, "payload": payload})
             self._position = 0
 
     def answer(self, request: Json) -> Answer:

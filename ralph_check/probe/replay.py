@@ -12,14 +12,7 @@ from ralph_check.probe.conversation import Conversation
 from ralph_check.probe.dialects import Dialect
 from ralph_check.probe.shapes import Shape
 from ralph_check.probe.stage import Rig, staged
-from ralph_check.protocol.reply import (
-    BLOCK_CAP_VARIABLE,
-    HookExit,
-    Reply,
-    block_cap,
-    host_continues,
-    read_reply,
-)
+from ralph_check.protocol.reply import BLOCK_CAP_VARIABLE, HookExit, Reply, block_cap, host_continues, read_reply
 
 
 class Stop(NamedTuple):
@@ -81,8 +74,7 @@ def replay(rig: Rig, hooks: Sequence[Hook], shape: Shape, dialect: Dialect) -> P
             if cut_off := next((ran.cut_off for ran in runs if ran.cut_off), ""):
                 break
             replies = tuple(
-                read_reply(ran.result, hook.command, hook.rewake)
-                for ran, hook in zip(runs, hooks, strict=True)
+                read_reply(ran.result, hook.command, hook.rewake) for ran, hook in zip(runs, hooks, strict=True)
             )
             in_a_row = 1 if any(block.kind == "tool" for block in blocks) else in_a_row + 1
             continued = host_continues(replies) and (cap is None or in_a_row <= cap)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ralph_check.host.hooks import Hook
 from ralph_check.probe.judge import TRAPS
 from ralph_check.probe.shapes import IDLE_TURN, Shape
+from ralph_check.protocol.reply import PIN_VARIABLE
 from ralph_check.system.text import counted, some_of
 
 EXIT_CODES = {
@@ -30,6 +31,9 @@ class Finding(NamedTuple):
     stdout: str = ""
     stderr: str = ""
     seconds: float = 0
+
+
+PINNED = Finding("skip", f"mitigated: {PIN_VARIABLE} pins the working folder")
 
 
 def worst(findings: list[Finding]) -> Finding:
@@ -88,6 +92,16 @@ class ProbeReport(NamedTuple):
     def loop_hooks(self) -> list[HookReport]:
         return [hook for hook in self.hooks if hook.role == "loop"]
 
+    def once_pinned(self) -> "ProbeReport":
+        """What the probe would find once the working folder is pinned."""
+        hooks = [
+            hook._replace(
+                results=tuple(Result(each.shape, PINNED) if each.shape.folder else each for each in hook.results)
+            )
+            for hook in self.hooks
+        ]
+        return self._replace(hooks=tuple(hooks))
+
     def deciding(self, outcome: str) -> list[tuple[HookReport, Result]]:
         return [
             (hook, result)
@@ -105,11 +119,7 @@ class ProbeReport(NamedTuple):
         failures, errors = self.deciding("fail"), self.deciding("error")
         if not self.loop_hooks:
             # With no loop hook there is no loop to lose, so only a crash or a hook that never lets go decides.
-            failures = [
-                pair
-                for pair in failures
-                if pair[1].shape.expect == "start" or pair[1].shape.name == IDLE_TURN
-            ]
+            failures = [pair for pair in failures if pair[1].shape.expect == "start" or pair[1].shape.name == IDLE_TURN]
         if failures:
             names = some_of(list(dict.fromkeys(hook.hook.name for hook, _ in failures)))
             remedy = "apply the remedy shown, or use ralph-check install"
@@ -132,8 +142,5 @@ class ProbeReport(NamedTuple):
         names = some_of([hook.hook.name for hook in self.loop_hooks])
         missed = outcomes.count("fail") + outcomes.count("error")
         if missed:
-            return (
-                "fails_closed",
-                f"{names} passed every required shape, and missed {missed} advisory; safe to arm",
-            )
+            return ("fails_closed", f"{names} passed every required shape, and missed {missed} advisory; safe to arm")
         return "fails_closed", f"{names} passed {counted(outcomes.count('pass'), 'shape')}; safe to arm"

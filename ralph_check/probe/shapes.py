@@ -102,15 +102,9 @@ def _blocks(table: Table, key: str) -> tuple[Block, ...]:
         entry = Table(values, f"{table.where}: an entry of {key}", (*_BLOCK_KINDS, "input", "result"))
         kinds = [kind for kind in _BLOCK_KINDS if kind in entry]
         if len(kinds) != 1:
-            raise RalphError(
-                f"{entry.where} has {len(kinds)} kinds", f"give it one of: {', '.join(_BLOCK_KINDS)}"
-            )
-        block = Block(
-            kinds[0], entry.required(kinds[0], str), entry.optional("input", dict), entry.get("result", "")
-        )
-        blocks.append(
-            Block("tool", "Bash", {"command": block.text}, block.result) if block.kind == "bash" else block
-        )
+            raise RalphError(f"{entry.where} has {len(kinds)} kinds", f"give it one of: {', '.join(_BLOCK_KINDS)}")
+        block = Block(kinds[0], entry.required(kinds[0], str), entry.optional("input", dict), entry.get("result", ""))
+        blocks.append(Block("tool", "Bash", {"command": block.text}, block.result) if block.kind == "bash" else block)
     return tuple(blocks)
 
 
@@ -173,9 +167,7 @@ def _check(shape: Shape, path: Path) -> None:
         )
     has_reason = any("{signal}" in block.text or "{phrase}" in block.text for block in shape.reply)
     if shape.expect == "finish" and not has_reason and shape.twin_iteration is None:
-        raise RalphError(
-            f"{path} should finish but has no twin", "put {signal} in its reply, or set twin_iteration"
-        )
+        raise RalphError(f"{path} should finish but has no twin", "put {signal} in its reply, or set twin_iteration")
 
 
 def load_shapes(project: Project) -> list[Shape]:

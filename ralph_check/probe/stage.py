@@ -199,9 +199,7 @@ def staged(
     rig: Rig, hooks: Sequence[Hook], shape: Shape, dialect: Dialect, also_readable: Sequence[Path] = ()
 ) -> Iterator[Stage]:
     # Where a command spells out the project's path, a space in our stand-in for it would be our own doing.
-    spaced = shape.machine == "space_in_root" and not any(
-        str(rig.real.project) in hook.command_line for hook in hooks
-    )
+    spaced = shape.machine == "space_in_root" and not any(str(rig.real.project) in hook.command_line for hook in hooks)
     with new_scratch("my project" if spaced else "project") as scratch:
         session, project = str(uuid.uuid4()), scratch.places.project
         phrase = dialect.fixed_phrase or shape.state.phrase
@@ -225,7 +223,5 @@ def staged(
             state_path.parent.mkdir(parents=True, exist_ok=True)
             state_path.write_bytes(text.encode())
         readable = [*also_readable, *(path for hook in hooks for path in rig.footprints[hook].readable)]
-        wrapper = rig.confinement.wrapper(
-            scratch.folder, readable, [h.plugin_root for h in hooks if h.plugin_root]
-        )
+        wrapper = rig.confinement.wrapper(scratch.folder, readable, [h.plugin_root for h in hooks if h.plugin_root])
         yield Stage(scratch, session, state_path, words, launches, readable, wrapper)

@@ -16,7 +16,7 @@ from ralph_check.probe.dialects import STANDARD, Dialect, load_dialects
 from ralph_check.probe.judge import crash_in, judge, loop_in
 from ralph_check.probe.plays import Plays, finding_from
 from ralph_check.probe.replay import replay
-from ralph_check.probe.results import Finding, HookReport, ProbeReport, Result, worst
+from ralph_check.probe.results import PINNED, Finding, HookReport, ProbeReport, Result, worst
 from ralph_check.probe.shapes import PLAIN_TURN, Shape, load_shapes
 from ralph_check.probe.stage import Rig
 from ralph_check.protocol.reply import PIN_VARIABLE, is_switched_on
@@ -45,9 +45,7 @@ class Case(NamedTuple):
 class Suite:
     """Use as a context manager: `start` the chosen cases, take each `result`, then ask for the `report`."""
 
-    def __init__(
-        self, project: Project, options: ProbeOptions, planned_env: dict[str, str] | None = None
-    ) -> None:
+    def __init__(self, project: Project, options: ProbeOptions) -> None:
         self._started = time.monotonic()
         self._options = options
         self._project = project
@@ -55,8 +53,7 @@ class Suite:
         self._shapes = {shape.name: shape for shape in load_shapes(project)}
         self._discovery = discover(project.root, options.hooks)
         commands = [hook for hook in self._discovery.hooks if hook.type == "command" and not hook.inactive]
-        env = self._discovery.env | (planned_env or {})
-        self._rig = Rig.prepare(project.root, commands, env, options.hook_timeout)
+        self._rig = Rig.prepare(project.root, commands, self._discovery.env, options.hook_timeout)
         self._suspected = {hook for hook in commands if self._looks_like_loop_hook(hook)}
         self._replayed = [hook for hook in commands if not self._why_not_replayed(hook)]
         self._replays = Plays(partial(replay, self._rig))
@@ -78,20 +75,17 @@ class Suite:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
     def _chosen_shapes(self) -> list[Shape]:
         patterns = self._options.shapes or ("*",)
         for pattern in patterns:
             if not fnmatch.filter(self._shapes, pattern):
-                raise RalphError(
-                    f"no shape matches {pattern!r}", f"choose from: {', '.join(sorted(self._shapes))}"
-                )
-        return [
-            shape
-            for name, shape in self._shapes.items()
-            if any(fnmatch.fnmatch(name, each) for each in patterns)
-        ]
+                raise RalphError(f"no shape matches {pattern!r}", f"choose from: {', '.join(sorted(self._shapes))}")
+        return [shape for name, shape in self._shapes.items() if any(fnmatch.fnmatch(name, each) for each in patterns)]
 
     def _script_texts(self, hook: Hook) -> list[str]:
         texts = map(script_text, self._rig.footprints[hook].scripts)
@@ -107,11 +101,7 @@ class Suite:
         for place in self._rig.real:
             text = text.replace(f"{place}/", "/")
         files = [PurePosixPath(dialect.file) for dialect in self._dialects]
-        signs = [
-            "ralph",
-            "stop-hook.sh",
-            *(str(file) if file.name == "state.json" else file.name for file in files),
-        ]
+        signs = ["ralph", "stop-hook.sh", *(str(file) if file.name == "state.json" else file.name for file in files)]
         return any(sign.lower() in text.lower() for sign in signs)
 
     def _why_not_replayed(self, hook: Hook) -> str:
@@ -141,22 +131,18 @@ class Suite:
             blocking = [dialect for dialect, play in plays if play.stops[0].continued]
             sound = [dialect for dialect, play in plays if not judge(plain, dialect, play, hook.timeout)]
             # A hook that blocks whatever file is there is not answering to any of them.
-            self._answers[hook] = (
-                sound or counting[:1] or (blocking[:1] if len(blocking) < len(plays) else [])
-            )
+            self._answers[hook] = sound or counting[:1] or (blocking[:1] if len(blocking) < len(plays) else [])
         return self._answers[hook]
 
     def _unanswered(self, hook: Hook, shape: Shape) -> Finding:
         """Why a hook that looks like a loop hook ran no loop, for the two shapes that can say."""
-        plays = [
-            (each, self._replays.play((hook,), self._shapes[PLAIN_TURN], each)) for each in self._dialects
-        ]
+        plays = [(each, self._replays.play((hook,), self._shapes[PLAIN_TURN], each)) for each in self._dialects]
         if shape.expect == "start":
             return worst([finding_from(play, crash_in(play), dialect) for dialect, play in plays])
         peers = [
             each
             for each in self._replayed
-            if not hook.named or each.source == hook.source and each.plugin_id == hook.plugin_id
+            if not hook.named or (each.source == hook.source and each.plugin_id == hook.plugin_id)
         ]
         if shape.name != PLAIN_TURN or any(map(self._answers_to, peers)):
             return _NOT_A_LOOP_HOOK
@@ -178,7 +164,7 @@ class Suite:
         if missing := set(shape.needs) - dialect.features():
             return Finding("skip", f"the {dialect.name} dialect has no {min(missing)}")
         if shape.folder and is_switched_on(self._rig.env.get(PIN_VARIABLE)):
-            return Finding("skip", f"mitigated: {PIN_VARIABLE} pins the working folder")
+            return PINNED
         if shape.company == "alone":
             return plays.finding((hook,), shape, dialect)
         if len(self._replayed) == 1:
@@ -240,9 +226,7 @@ class Suite:
         """The report on the cases whose results were taken."""
         hooks = tuple(self._hook_report(hook, done) for hook in self._discovery.hooks)
         warnings = [*self._discovery.warnings]
-        warnings += [
-            f"{each.hook.name}: {each.note}" for each in hooks if each.note and each.role != "inactive"
-        ]
+        warnings += [f"{each.hook.name}: {each.note}" for each in hooks if each.note and each.role != "inactive"]
         options = self._options
         return ProbeReport(
             hooks=hooks,
@@ -269,8 +253,6 @@ class Suite:
         return self.report(cases)
 
 
-def probe(
-    project: Project, options: ProbeOptions, progress: Callable[[int, int], None] | None = None
-) -> ProbeReport:
+def probe(project: Project, options: ProbeOptions, progress: Callable[[int, int], None] | None = None) -> ProbeReport:
     with Suite(project, options) as suite:
         return suite.run(suite.cases, progress)

@@ -89,9 +89,7 @@ def read_reply(result: HookExit, command: str, only_exit_two: bool = False) -> R
     specific = output.get("hookSpecificOutput", {})
     context = specific.get("additionalContext") if specific.get("hookEventName") == "Stop" else None
     if output.get("continue") is False:
-        return Reply(
-            False, "it sent continue: false", message=message or output.get("stopReason", ""), prevents=True
-        )
+        return Reply(False, "it sent continue: false", message=message or output.get("stopReason", ""), prevents=True)
     if output.get("decision") == "block":
         reason = output.get("reason") or "Blocked by hook"
         return Reply(True, "it blocked", f"{reason}\n{context}" if context else reason, message)

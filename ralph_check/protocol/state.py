@@ -110,9 +110,7 @@ class Document:
             kept = {key: value for key, value in merged.items() if value is not None or key not in changes}
             return (json.dumps(kept, indent=2) + "\n").replace("\n", self._line_end)
         end = self._line_end[:-1]
-        pending = {
-            key: front_matter_line(key, value) + end for key, value in changes.items() if value is not None
-        }
+        pending = {key: front_matter_line(key, value) + end for key, value in changes.items() if value is not None}
         header = []
         for line in self._lines[self._opening + 1 : self._closing]:
             key = line.partition(":")[0].strip().lower()
@@ -120,9 +118,7 @@ class Document:
                 header.append(line)
             elif key in pending:
                 header.append(pending.pop(key))
-        return "\n".join(
-            [*self._lines[: self._opening + 1], *header, *pending.values(), *self._lines[self._closing :]]
-        )
+        return "\n".join([*self._lines[: self._opening + 1], *header, *pending.values(), *self._lines[self._closing :]])
 
 
 class State:
@@ -135,9 +131,7 @@ class State:
         self._document = document = Document(self._file.text, path, is_json)
         self.layout = MARKDOWN
         if is_json:
-            counts_elsewhere = (
-                JSON_ACTIVE.counter in document.fields and JSON_CURRENT.counter not in document.fields
-            )
+            counts_elsewhere = JSON_ACTIVE.counter in document.fields and JSON_CURRENT.counter not in document.fields
             self.layout = JSON_ACTIVE if counts_elsewhere else JSON_CURRENT
         self.owner = document.text("session_id")
         self.active = not document.is_off("active")

@@ -28,8 +28,7 @@ def parse_json(text: str, source: object) -> Any:
         document = json.loads(text)
     except json.JSONDecodeError as error:
         raise RalphError(
-            f"{source} is invalid JSON at line {error.lineno}, column {error.colno} ({error.msg})",
-            "correct it there",
+            f"{source} is invalid JSON at line {error.lineno}, column {error.colno} ({error.msg})", "correct it there"
         ) from error
     except RecursionError:
         raise too_deep from None
@@ -119,9 +118,7 @@ class Table:
         value = self._values.get(key, [])
         values = [value] if isinstance(value, str) else value
         if not isinstance(values, list) or not all(isinstance(each, str) and each.strip() for each in values):
-            raise RalphError(
-                f"{self.where}: {key} must be a string or a list of strings", "correct its value"
-            )
+            raise RalphError(f"{self.where}: {key} must be a string or a list of strings", "correct its value")
         return tuple(values)
 
     def table(self, key: str, known: Iterable[str]) -> "Table":

@@ -14,11 +14,7 @@ from ralph_check.system.errors import RalphError
 AnyPath = str | os.PathLike[str]
 MEGABYTE = 1024 * 1024
 
-_MARKED_ENCODINGS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
+_MARKED_ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class TextFile:
@@ -43,9 +39,7 @@ def read_bytes(path: AnyPath, limit: int) -> bytes:
         with open(path, "rb") as file:
             return file.read()
     except OSError as error:
-        raise RalphError(
-            f"cannot read {path}: {error.strerror}", "check the path and its permissions"
-        ) from error
+        raise RalphError(f"cannot read {path}: {error.strerror}", "check the path and its permissions") from error
 
 
 def decode(data: bytes, path: AnyPath) -> TextFile:

@@ -102,22 +102,19 @@ def run_process(
 
     started = time.monotonic()
     with contextlib.ExitStack() as stack:
-        source = stack.enter_context(tempfile.TemporaryFile() if stdin else open(os.devnull, "rb"))
+        source = subprocess.DEVNULL
         if stdin:
-            source.write(stdin.encode(errors="replace"))
-            source.seek(0)
+            # A file, since a child that never reads a pipe would block us.
+            file = stack.enter_context(tempfile.TemporaryFile(buffering=0))
+            file.write(stdin.encode(errors="replace"))
+            file.seek(0)
+            source = file.fileno()
         pipes = [os.pipe() for _ in range(1 if merge_output else 2)]
         for reader, _ in pipes:
             stack.callback(os.close, reader)
         try:
             child = subprocess.Popen(
-                command,
-                cwd=cwd,
-                env=env,
-                stdin=source,
-                stdout=pipes[0][1],
-                stderr=pipes[-1][1],
-                start_new_session=True,
+                command, cwd=cwd, env=env, stdin=source, stdout=pipes[0][1], stderr=pipes[-1][1], start_new_session=True
             )
         finally:
             for _, writer in pipes:
@@ -148,9 +145,7 @@ def run_process(
 class Pipes:
     """Reads several pipes at once, keeping the last `keep` bytes of each."""
 
-    def __init__(
-        self, readers: list[int], keep: int, on_first: Callable[[bytes], None] | None = None
-    ) -> None:
+    def __init__(self, readers: list[int], keep: int, on_first: Callable[[bytes], None] | None = None) -> None:
         self._selector = selectors.DefaultSelector()
         self._buffers = [bytearray() for _ in readers]
         self._keep = keep

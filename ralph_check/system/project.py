@@ -44,9 +44,7 @@ def find_root(start: Path) -> Path:
         return start
     # From inside `tasks/`, the `prd.json` at hand marks the folder above.
     plan = marked[0] / "prd.json"
-    return [folder for folder in marked if folder == marked[0] or plan in (folder / p for p in PRD_PLACES)][
-        -1
-    ]
+    return [folder for folder in marked if folder == marked[0] or plan in (folder / p for p in PRD_PLACES)][-1]
 
 
 def bundled(name: str) -> Path:

@@ -37,8 +37,7 @@ class Scope(NamedTuple):
         return [
             story
             for story in plan.stories.values()
-            if (self.mode == "prd" or story.epic_id in epics)
-            and (not self.story_filter or story.id in wanted)
+            if (self.mode == "prd" or story.epic_id in epics) and (not self.story_filter or story.id in wanted)
         ]
 
 
@@ -49,24 +48,19 @@ def _numbers(token: str) -> range | None:
 
 def _readings(plan: Plan, token: str, kind: str) -> list[list[Document]]:
     """Everything that one word could mean. `kind` is `spec`, `epic`, or empty if the user did not say."""
-    candidates = [
-        each for each in plan.documents.values() if each.kind in ((kind,) if kind else ("spec", "epic"))
-    ]
+    candidates = [each for each in plan.documents.values() if each.kind in ((kind,) if kind else ("spec", "epic"))]
     if named := [each for each in candidates if each.id.lower() == token.lower()]:
         return [named]
     numbers = _numbers(token)
     readings = [
         [each]
         for each in candidates
-        if each.ref == token
-        or (each.kind == "spec" and token.isdigit() and numbers and each.number == numbers[0])
+        if each.ref == token or (each.kind == "spec" and token.isdigit() and numbers and each.number == numbers[0])
     ]
     # A leading zero is DPM's own way to write a reference, so `02-03` is never a range.
     if numbers and kind != "spec" and (not token.startswith("0") or (kind == "epic" and token.isdigit())):
         for spec in plan.of_kind("spec"):
-            epics = [
-                each for each in plan.of_kind("epic") if each.parent_id == spec.id and each.number in numbers
-            ]
+            epics = [each for each in plan.of_kind("epic") if each.parent_id == spec.id and each.number in numbers]
             readings += [epics] if len(epics) == len(numbers) else []
     return readings
 
@@ -79,10 +73,7 @@ def _named_documents(plan: Plan, given: str) -> list[Document]:
             continue
         readings = _readings(plan, token, kind)
         if not readings:
-            known = (
-                some_of([each.label for each in (*plan.of_kind("spec"), *plan.of_kind("epic"))], 8)
-                or "nothing"
-            )
+            known = some_of([each.label for each in (*plan.of_kind("spec"), *plan.of_kind("epic"))], 8) or "nothing"
             raise RalphError(
                 f"{token!r} in the scope {given!r} is no spec or epic of {plan.path}", f"it holds: {known}"
             )
@@ -91,9 +82,7 @@ def _named_documents(plan: Plan, given: str) -> list[Document]:
                 " ".join(f"spec:{each.number}" if each.kind == "spec" else each.ref for each in reading)
                 for reading in readings
             ]
-            raise RalphError(
-                f"{token!r} in the scope {given!r} is ambiguous", f"write one of: {some_of(choices)}"
-            )
+            raise RalphError(f"{token!r} in the scope {given!r} is ambiguous", f"write one of: {some_of(choices)}")
         documents += readings[0]
     if not documents:
         raise RalphError(f"the scope {given!r} names nothing", "name epics, as 02-03, or one spec, as spec:2")
@@ -111,9 +100,7 @@ def _dpm_scope(plan: Plan, given: str) -> Scope:
         raise RalphError(f"the scope {given!r} names {what}", "name one spec, or only epics")
     if specs:
         return Scope("spec", specs[0].label, spec_id=specs[0].id)
-    return Scope(
-        "epic", "; ".join(each.label for each in documents), epic_ids=[each.id for each in documents]
-    )
+    return Scope("epic", "; ".join(each.label for each in documents), epic_ids=[each.id for each in documents])
 
 
 def matching_stories(stories: Sequence[Story], token: str) -> list[Story]:
@@ -135,9 +122,7 @@ def one_story(plan: Plan, stories: Sequence[Story], token: str) -> Story:
 def resolve_scope(plan: Plan, arguments: Sequence[str] = (), story_filter: str | None = None) -> Scope:
     given = " ".join(arguments).strip()
     if plan.source == "prd" and given:
-        raise RalphError(
-            f"the scope {given!r} names epics or a spec, but {plan.path} is a PRD", "use --story-filter"
-        )
+        raise RalphError(f"the scope {given!r} names epics or a spec, but {plan.path} is a PRD", "use --story-filter")
     scope = Scope("prd", "every story") if plan.source == "prd" else _dpm_scope(plan, given)
     if story_filter is None:
         return scope
