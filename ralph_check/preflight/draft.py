@@ -1,0 +1,106 @@
+"""A run that has been thought through and not yet armed: its plan, its scope and its prompt."""
+
+import os
+from typing import NamedTuple
+
+from ralph_check.ledger.records import Terms
+from ralph_check.loop.step import plan_file
+from ralph_check.plans.locate import PlanFile
+from ralph_check.plans.model import Plan
+from ralph_check.plans.scope import Scope, open_plan
+from ralph_check.preflight.test_runner import Runner, configures_pytest, find_runner
+from ralph_check.prompts.loop_prompt import PHRASES, Brief
+from ralph_check.system.errors import RalphError
+from ralph_check.system.files import MEGABYTE, read_text
+from ralph_check.system.project import Project
+from ralph_check.system.settings import Work
+
+DEFAULT_MAX_ITERATIONS = 50
+
+
+class Draft(NamedTuple):
+    file: PlanFile | None
+    plan: Plan | None
+    runner: Runner | None
+    brief: Brief
+
+
+def names_work(work: Work) -> bool:
+    return any(
+        value is not None for value in (work.prd, work.dpm, work.request, work.request_file, work.story_filter)
+    ) or bool(work.scope)
+
+
+def named_run(project: Project, name: str | None, flags: Work) -> Work:
+    """A `[runs.NAME]` table of the settings, with whatever the flags add or change."""
+    if name is None:
+        return flags
+    runs = dict(project.settings.runs)
+    if name not in runs:
+        raise RalphError(
+            f"the settings have no run named {name!r}", f"choose from: {', '.join(runs) or 'none are listed'}"
+        )
+    return runs[name]._replace(**{key: value for key, value in flags._asdict().items() if value not in (None, ())})
+
+
+def _request(project: Project, work: Work) -> str | None:
+    if work.request is None and work.request_file is None:
+        return None
+    if work.scope or work.prd or work.dpm or work.story_filter or (work.request and work.request_file):
+        raise RalphError("a request was given together with a plan or another request", "give one of them")
+    text = read_text(project.root / work.request_file, MEGABYTE) if work.request_file else work.request or ""
+    if not text.strip() or "\0" in text:
+        raise RalphError(f"{work.request_file or 'the request'} is empty, or is not text", "say what the loop is to do")
+    return text.replace("\r\n", "\n").encode(errors="replace").decode()
+
+
+def _phrase(given: str | None, mode: str) -> str:
+    phrase = PHRASES[mode] if given is None else " ".join(given.split())
+    if phrase in ("", "null") or "promise>" in phrase or not phrase.isprintable():
+        raise RalphError(f"{given!r} cannot be a completion promise", "give the phrase alone, without tags")
+    return phrase
+
+
+def _draft(project: Project, work: Work, file: PlanFile | None, plan: Plan | None, scope: Scope, request: str) -> Draft:
+    root, settings = project
+    runner = find_runner(project, [each for each in plan.requirements if each.spec_id == scope.spec_id] if plan else ())
+    brief = Brief(
+        scope=scope,
+        phrase=_phrase(work.completion_promise, scope.mode),
+        max_iterations=DEFAULT_MAX_ITERATIONS if work.max_iterations is None else work.max_iterations,
+        check_command=settings.check_command
+        or ("pytest --ralph-complete" if configures_pytest(root) else "ralph-check check"),
+        test_command=runner.command if runner else None,
+        prd_path=os.path.relpath(file.path, root) if file else "",
+        request=request,
+        verify=work.verify or settings.verify,
+        rules=(*(plan.rules if plan else ()), *settings.rules),
+    )
+    return Draft(file, plan, runner, brief)
+
+
+def new_draft(project: Project, work: Work) -> Draft:
+    if (request := _request(project, work)) is not None:
+        return _draft(project, work, None, None, Scope("request"), request)
+    return _draft(project, work, *open_plan(project, work), "")
+
+
+def resumed_draft(project: Project, work: Work, terms: Terms) -> Draft:
+    """An earlier run's terms, except for what the flags give anew."""
+    work = work._replace(
+        verify=work.verify or tuple(terms.verify),
+        max_iterations=terms.max_iterations if work.max_iterations is None else work.max_iterations,
+    )
+    scope = Scope(**terms.scope)
+    # DPM's own rows do not always say what their run was over.
+    if names_work(work) or (scope.mode == "epic" and not scope.epic_ids):
+        draft = new_draft(project, work)
+    else:
+        file = plan_file(project, terms) if terms.plan_kind else None
+        plan = file.read() if file else None
+        if plan and not scope.description:
+            named = [plan.documents[each].label for each in (scope.spec_id, *scope.epic_ids) if each in plan.documents]
+            scope = scope._replace(description="; ".join(named))
+        draft = _draft(project, work, file, plan, scope, terms.request)
+    same_phrase = work.completion_promise is None and draft.brief.scope.mode == scope.mode and terms.phrase
+    return draft._replace(brief=draft.brief._replace(resumed=True, phrase=same_phrase or draft.brief.phrase))

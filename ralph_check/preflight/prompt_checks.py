@@ -1,0 +1,67 @@
+"""The project's assembled prompts, with their lint and their snapshots."""
+
+import os
+from typing import NamedTuple
+
+from ralph_check.plans.scope import one_story, open_plan
+from ralph_check.preflight.draft import names_work, new_draft
+from ralph_check.probe.results import ProbeReport
+from ralph_check.probe.suite import ProbeOptions, probe
+from ralph_check.prompts.lint import Hazard, hazards_in, lint_instructions
+from ralph_check.prompts.loop_prompt import Brief, assemble, instructions
+from ralph_check.prompts.snapshots import is_snapshot_name
+from ralph_check.prompts.story_prompt import Assignment, read_template, story_prompt
+from ralph_check.system.errors import RalphError
+from ralph_check.system.project import Project
+from ralph_check.system.settings import Work
+
+
+class Prompt(NamedTuple):
+    name: str
+    text: str
+    problems: tuple[str, ...] = ()
+    hazards: tuple[Hazard, ...] = ()
+
+    @classmethod
+    def of(cls, name: str, brief: Brief) -> "Prompt":
+        problems, hazards = lint_instructions(instructions(brief)), hazards_in(brief.request, brief.phrase)
+        return cls(name, assemble(brief), tuple(problems), tuple(hazards))
+
+    def lint(self, report: ProbeReport | None) -> list[str]:
+        """Its problems, and each hazard that the probed loop hooks are not known to withstand."""
+        problems = list(self.problems)
+        hooks = report.loop_hooks if report else []
+        for hazard in self.hazards:
+            harmed = [hook.hook.name for hook in hooks if hook.outcome_of(hazard.shape) not in ("pass", "skip")]
+            if harmed or not hooks:
+                who = f"{harmed[0]} mishandles (shape {hazard.shape})" if harmed else "many hooks mishandle"
+                problems.append(f"the request holds {hazard.text}, which {who}; reword it, or use ralph-check install")
+        return problems
+
+
+def assembled(project: Project, work: Work, name: str | None = None) -> Prompt:
+    if work.story is None:
+        brief = new_draft(project, work).brief
+        return Prompt.of(name or brief.scope.mode, brief)
+    # The runner's prompt for a story, without the progress and failures that change as it runs.
+    root, settings = project
+    file, plan, scope = open_plan(project, work)
+    story, prd = one_story(plan, scope.stories(plan), work.story), os.path.relpath(file.path, root)
+    assignment = Assignment(plan, story, prd, settings.progress, work.verify or settings.verify, settings.rules)
+    return Prompt(name or "story", story_prompt(assignment, read_template(root / work.prompt) if work.prompt else None))
+
+
+def runs_under_test(project: Project, work: Work, run_name: str | None) -> list[tuple[str | None, Work]]:
+    """The run that the flags name, else those that the settings list, else the one that a bare `arm` makes."""
+    for name, _ in project.settings.runs:
+        if not is_snapshot_name(name):
+            raise RalphError(f"the run name {name!r} cannot name a snapshot file", "use letters, digits, - and _")
+    return (
+        [(run_name, work)] if run_name or names_work(work) or not project.settings.runs else list(project.settings.runs)
+    )
+
+
+def probe_for_hazards(project: Project, prompts: list[Prompt], hooks: tuple[str, ...]) -> ProbeReport | None:
+    """Play only the shapes that these prompts' lint depends on, if there are any."""
+    shapes = tuple({hazard.shape for prompt in prompts for hazard in prompt.hazards})
+    return probe(project, ProbeOptions(hooks=hooks, shapes=shapes)) if shapes else None

@@ -1,0 +1,1 @@
+"""Assembling, linting and snapshotting prompts."""

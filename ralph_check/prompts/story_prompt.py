@@ -1,0 +1,92 @@
+"""The prompts that the runner gives a fresh agent, from the built-in templates or the user's."""
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ralph_check.plans.model import COMPLETE, Plan, Story
+from ralph_check.system.errors import RalphError
+from ralph_check.system.files import MEGABYTE, read_text
+from ralph_check.system.text import printable, without_promise_tags
+
+VARIABLES = (
+    *("project", "description", "base_context", "branch", "prd", "stories", "request"),
+    *("story_id", "story_argument", "story_title", "story_description", "criteria", "prerequisites"),
+    *("progress", "progress_file", "last_failure", "verify", "rules"),
+)
+_VARIABLE = re.compile(r"\{\{[ \t]*([\w.-]+)[ \t]*\}\}")
+
+
+class Assignment(NamedTuple):
+    """One story of a plan, or a request."""
+
+    plan: Plan | None
+    story: Story | None
+    prd: str
+    progress_file: str
+    verify: Sequence[str]
+    rules: Sequence[str]
+    request: str = ""
+    progress: str = ""
+    last_failure: str = ""
+
+
+def read_template(path: Path) -> str:
+    template = read_text(path, MEGABYTE)
+    for found in _VARIABLE.finditer(template):
+        if found[1] not in VARIABLES:
+            line = template.count("\n", 0, found.start()) + 1
+            raise RalphError(
+                f"{path} has the unknown variable {found[0]} on line {line}", f"use only: {', '.join(VARIABLES)}"
+            )
+    if not template.strip():
+        raise RalphError(f"{path} is empty", "write the prompt in it")
+    return template
+
+
+def _listed(texts: Iterable[str]) -> str:
+    return "\n".join(f"- {text}" for text in texts) or "None."
+
+
+def _values(assignment: Assignment) -> dict[str, str]:
+    plan, story = assignment.plan, assignment.story
+    values = dict.fromkeys(VARIABLES, "") | {
+        "prd": assignment.prd,
+        "request": assignment.request,
+        "progress": assignment.progress.strip() or "None yet.",
+        "progress_file": assignment.progress_file,
+        "last_failure": assignment.last_failure.strip() or "Nothing.",
+        "verify": "; then ".join(assignment.verify) or "the project's own tests",
+        "rules": "\n".join(f"Project rule: {rule}" for rule in assignment.rules),
+    }
+    if plan:
+        values |= {
+            "project": plan.name or f"in {assignment.prd}",
+            "description": plan.description,
+            "base_context": plan.context,
+            "branch": plan.branch,
+            "stories": _listed(
+                f"{each.label} ({'done' if each.status == COMPLETE else 'open'})" for each in plan.stories.values()
+            ),
+        }
+    if plan and story:
+        values |= {
+            "story_id": story.id,
+            "story_argument": shlex.quote(story.id),
+            "story_title": story.title,
+            "story_description": "" if story.description == story.title else story.description,
+            "criteria": _listed(criterion.text for criterion in story.criteria),
+            "prerequisites": _listed(plan.stories[each].label for each in story.blockers),
+        }
+    return values
+
+
+def story_prompt(assignment: Assignment, template: str | None = None) -> str:
+    """Fill in a template. It is one pass, so that text from the plan is never read as a variable."""
+    if template is None or (assignment.plan and not assignment.story):
+        template = read_text(Path(__file__).with_name("story.txt" if assignment.story else "request.txt"))
+    values = _values(assignment)
+    filled = _VARIABLE.sub(lambda found: without_promise_tags(printable(values[found[1]])), template)
+    return re.sub(r"\n{3,}", "\n\n", filled).strip()
