@@ -1,0 +1,133 @@
+"""The hook's work that needs the ledger: stepping a run of ours, and recording endings."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ralph_check.completion.relay import relay_text
+from ralph_check.ledger.records import Iteration, Run
+from ralph_check.ledger.store import Ledger, open_ledger, runs_folder
+from ralph_check.loop.status import run_of
+from ralph_check.loop.step import ON_END_SECONDS, Step, Turn, assess, end_run, step
+from ralph_check.protocol.reply import DEFAULT_TIMEOUT
+from ralph_check.protocol.state import State, remove_state, update_state
+from ralph_check.stop_hook.replies import Reply, go_on, tell
+from ralph_check.system.errors import RalphError, explain
+from ralph_check.system.files import Lock, lock_beside
+from ralph_check.system.project import Project
+from ralph_check.system.settings import Settings
+from ralph_check.system.text import one_line
+
+_WAIT_FOR_OTHER_STOP_SECONDS = 60
+
+
+def _project(state: State) -> Project:
+    root = Path(state.path).parents[1].resolve()
+    try:
+        return Project.at(root)
+    except RalphError:
+        # A run's terms are in the ledger, so settings that the agent has broken need not stop it.
+        return Project(root, Settings())
+
+
+def _seconds_to_verify(root: Path) -> float:
+    """The part of our registered timeout that verify commands may use. Past the timeout, a block is lost."""
+    from ralph_check.host.client_settings import ClientSettings
+    from ralph_check.host.hooks import Hook, stop_hooks
+
+    files = ClientSettings.load(Path(os.environ.get("CLAUDE_PROJECT_DIR") or root)).in_force()
+    hooks = [hook for file in files for hook in stop_hooks(file.values.get("hooks"), Hook("", "", ""))]
+    timeout = min((hook.timeout for hook in hooks if hook.is_ours and not hook.inactive), default=DEFAULT_TIMEOUT)
+    return timeout - min(ON_END_SECONDS, timeout * 0.4)
+
+
+def _decide(project: Project, ledger: Ledger, run: Run, turn: Turn) -> Step | None:
+    """Step the run; None if it had ended already and that ending stands."""
+    if run.ending == "complete":
+        # The check said so earlier in this turn, and the agent has had time to undo it.
+        reading = assess(project, ledger, run, turn._replace(promised=True))
+        if reading.verdict == "complete":
+            return None
+        ledger.reopen(run.id)
+        return step(project, ledger, run, turn._replace(verification=reading.verification or None))
+    return None if run.ending else step(project, ledger, run, turn)
+
+
+def _announce(state: State, ending: str, reason: str, extra: str = "") -> Reply:
+    return tell(
+        f"{ending}: the loop has ended at iteration {state.iteration}: "
+        f"{reason.removeprefix('stop; ')}{extra and '; '}{extra}"
+    )
+
+
+def step_run(state: State, session: str, promised: bool, waiting: bool, started: float) -> Reply:
+    project = _project(state)
+    # The state file itself stays unlocked while verify commands run, so that pause and cancel work.
+    with Lock(runs_folder(project.root), _WAIT_FOR_OTHER_STOP_SECONDS), open_ledger(project.root) as ledger:
+        if not os.path.exists(state.path):
+            return {}
+        state = State(state.path)
+        run = ledger.head(state.run_id)
+        if run is None:
+            raise RalphError(f"the ledger lacks the run {state.run_id}", "cancel the loop and arm it again")
+        if session and not run.session_id:
+            ledger.set_owner(run.id, session)
+        turn = Turn(state.iteration, closing=True, cap=state.max_iterations, promised=promised, waiting=waiting)
+        if run.terms.verify or run.terms.on_end:
+            turn = turn._replace(deadline=started + _seconds_to_verify(project.root))
+        result = _decide(project, ledger, run, turn)
+        if result and not result.ending:
+            return _feed_back(project, state, session, result)
+        ending, reason = (result.ending, result.reason) if result else (run.ending, run.reason)
+        if ending == "stop_error":
+            update_state(state.path, {"active": False})
+        else:
+            remove_state(state.path)
+    notes = [each for each in result.reading.warnings[:1] if each.startswith("the on_end")] if result else []
+    notes += [f"changed since arming: {each}" for each in result.reading.drift[:3]] if result else []
+    return _announce(state, ending or "", reason, "; ".join(notes))
+
+
+def _feed_back(project: Project, stepped: State, session: str, result: Step) -> Reply:
+    refusal = "The promise was refused, because the work is not complete.\n" if result.refused else ""
+    note = f"{'promise refused; ' if result.refused else ''}{one_line(result.reason)}"
+    with lock_beside(stepped.path):
+        state = State(stepped.path) if os.path.exists(stepped.path) else None
+        if not state or not state.active or state.run_id != stepped.run_id:
+            return tell("the loop was paused, cancelled or replaced while this turn was being checked")
+        return go_on(state, session, refusal + relay_text(result.reading, project), note)
+
+
+@contextlib.contextmanager
+def _on_record(state: State) -> Iterator[tuple[Project, Ledger, Run]]:
+    project = _project(state)
+    with open_ledger(project.root, create=True) as ledger:
+        with ledger.transaction():
+            run = run_of(project, ledger, state)
+            if not ledger.run(run.id):
+                ledger.add(run)
+        yield project, ledger, run
+
+
+def record_ending(state: State, ending: str, reason: str) -> str:
+    with _on_record(state) as (project, ledger, run):
+        if not state.run_id:
+            ledger.record(Iteration.unmeasured(run.id, state.iteration, ending), replace=False)
+        return end_run(project, ledger, run, ending, reason)
+
+
+def announce_plain_ending(state: State, promised: bool) -> Reply:
+    ending, reason = "max_iterations", f"the cap of {state.max_iterations} was reached without the promise"
+    if promised:
+        ending, reason = "complete", "the agent gave the promise, which nothing verified"
+    try:
+        complaint = record_ending(state, ending, reason)
+    except Exception as error:
+        complaint = f"this could not be recorded: {explain(error).cause}"
+    return _announce(state, ending, reason, complaint)
+
+
+def record_api_error(state: State, error: str) -> None:
+    with _on_record(state) as (_, ledger, run):
+        ledger.set_interruption(run.id, f"an API error ended the turn ({one_line(error)})")
