@@ -1,0 +1,153 @@
+"""Registering our hook and slash commands with the client, and taking them out again."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from ralph_check.host.client_settings import read_settings_file, settings_path
+from ralph_check.host.hooks import is_our_hook
+from ralph_check.host.settings_edit import FileEdit, existing, settings_edit
+from ralph_check.protocol.reply import BLOCK_CAP_VARIABLE
+from ralph_check.stop_hook import launch
+from ralph_check.system.documents import mapping, sequence
+from ralph_check.system.errors import RalphError
+
+SCOPES = ("local", "project", "user")
+SLASH_COMMANDS = {
+    "ralph-loop": ("Loop on a request until its promise", '"PROMPT" [--completion-promise DONE] [--max-iterations 50]'),
+    "ralph": ("Loop over the project's plan until the check says complete", "[SCOPE] [--prd FILE] [--resume]"),
+    "cancel-ralph": ("Cancel the armed loop", ""),
+}
+
+# Long enough for a slow test suite, since verify commands must finish inside it.
+_TIMEOUT_SECONDS = 1800
+# The client ignores unknown keys in a handler. This one remembers the cap that uninstall puts back.
+_FORMER_CAP = "ralphCheckFormerBlockCap"
+_SIGNATURE = "This command was installed by ralph-check."
+
+
+def _commands(scope: str) -> tuple[str, str]:
+    """The Stop hook's and the slash commands' command lines.
+
+    Neither lets a file of the project shadow a module, and a broken install exits 1, which cannot block.
+    """
+    if scope == "project":
+        return (
+            'RALPH_CHECK_PYTHONPATH="$PYTHONPATH" PYTHONPATH= ralph-check-hook || exit 1',
+            "PYTHONPATH= ralph-check slash-command || exit 1",
+        )
+    python = shlex.quote(sys.executable)
+    return (
+        f"{python} -I -S {shlex.quote(launch.__file__)} || exit 1",
+        f"{python} -E -P -m ralph_check slash-command || exit 1",
+    )
+
+
+def _is_ours(handler: object) -> bool:
+    command = str(mapping(handler).get("command"))
+    return is_our_hook(command) or "ralph-check slash-command" in command or "ralph_check slash-command" in command
+
+
+def _our_handlers(values: dict[str, Any]) -> list[dict[str, Any]]:
+    groups = [group for event in mapping(values.get("hooks")).values() for group in sequence(event)]
+    return [handler for group in groups for handler in sequence(mapping(group).get("hooks")) if _is_ours(handler)]
+
+
+def _remove(values: dict[str, Any]) -> None:
+    ours = _our_handlers(values)
+    env, events = mapping(values.get("env")), mapping(values.get("hooks"))
+    for former in [
+        handler[_FORMER_CAP] for handler in ours if _FORMER_CAP in handler and env.get(BLOCK_CAP_VARIABLE) == "0"
+    ][:1]:
+        env[BLOCK_CAP_VARIABLE] = former
+        if former is None:
+            del env[BLOCK_CAP_VARIABLE]
+        if not env:
+            del values["env"]
+    for event, groups in list(events.items()):
+        for group in [each for each in sequence(groups) if any(map(_is_ours, sequence(mapping(each).get("hooks"))))]:
+            group["hooks"] = [handler for handler in group["hooks"] if not _is_ours(handler)]
+            if not group["hooks"]:
+                groups.remove(group)
+            if not groups:
+                del events[event]
+    if ours and not events:
+        del values["hooks"]
+
+
+def _add(values: dict[str, Any], scope: str, path: Path) -> None:
+    hook, slash = _commands(scope)
+    current = _our_handlers(values)
+    if (
+        sorted(each["command"] for each in current) == sorted([hook, hook, slash])
+        and mapping(values.get("env")).get(BLOCK_CAP_VARIABLE) == "0"
+    ):
+        return
+    _remove(values)
+    former_cap = mapping(values.get("env")).get(BLOCK_CAP_VARIABLE)
+    groups = {
+        "Stop": {"hooks": [{"type": "command", "command": hook, "timeout": _TIMEOUT_SECONDS, _FORMER_CAP: former_cap}]},
+        "StopFailure": {"hooks": [{"type": "command", "command": hook}]},
+        # The arguments arrive here as JSON. In a command file they would be pasted into a shell line.
+        "UserPromptExpansion": {"matcher": "|".join(SLASH_COMMANDS), "hooks": [{"type": "command", "command": slash}]},
+    }
+    events = values.setdefault("hooks", {})
+    for event, group in groups.items():
+        if not isinstance(events, dict) or not isinstance(events.setdefault(event, []), list):
+            raise RalphError(f"{path}: hooks is not an object of lists", "correct the file first")
+        events[event].append(group)
+    values.setdefault("env", {})[BLOCK_CAP_VARIABLE] = "0"
+
+
+def _command_file(name: str) -> str:
+    description, hint = SLASH_COMMANDS[name]
+    return (
+        f"---\ndescription: {description}\nargument-hint: '{hint}'\ndisable-model-invocation: true\n---\n\n"
+        f"{_SIGNATURE} Its hook has acted on the command already, and has added a message that begins with "
+        '"ralph-check:". Do as that message says. If there is none, tell the user that nothing was done, and that '
+        "ralph-check install mends this.\n"
+    )
+
+
+def _command_edits(root: Path, scope: str, wanted: bool) -> tuple[list[FileEdit], list[str]]:
+    edits, warnings = [], []
+    for name in SLASH_COMMANDS:
+        path = settings_path(scope, root).parent / "commands" / f"{name}.md"
+        before = existing(path)
+        if before and _SIGNATURE not in before.text:
+            warnings += [f"{path} is another tool's, so /{name} was left as it is"] if wanted else []
+        else:
+            edits.append(FileEdit(path, before, _command_file(name) if wanted else None))
+    return edits, warnings
+
+
+def is_our_command(root: Path, name: str, source: str) -> bool:
+    """Whether the slash command that the client expanded is ours, and not a namesake."""
+    scope = {"projectSettings": "project", "userSettings": "user"}.get(source)
+    file = (
+        existing(settings_path(scope, root).parent / "commands" / f"{name}.md")
+        if scope and name in SLASH_COMMANDS
+        else None
+    )
+    return file is not None and _SIGNATURE in file.text
+
+
+def install_edits(root: Path, scope: str) -> tuple[list[FileEdit], list[str]]:
+    """The changes that install makes, and warnings about what it leaves."""
+    path = settings_path(scope, root)
+    edits, warnings = _command_edits(root, scope, True)
+    return [
+        edit for edit in (settings_edit(path, lambda values: _add(values, scope, path)), *edits) if edit.changes
+    ], warnings
+
+
+def installed_scopes(root: Path) -> list[str]:
+    return [scope for scope in SCOPES if _our_handlers(read_settings_file(scope, settings_path(scope, root)).values)]
+
+
+def uninstall_edits(root: Path, scope: str) -> list[FileEdit]:
+    # The local and the project scope share one folder of commands.
+    still_needed = scope != "user" and set(installed_scopes(root)) - {scope, "user"}
+    edits = [] if still_needed else _command_edits(root, scope, False)[0]
+    return [edit for edit in (settings_edit(settings_path(scope, root), _remove), *edits) if edit.changes]

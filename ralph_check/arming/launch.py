@@ -1,0 +1,70 @@
+"""Writing the state file and its ledger row."""
+
+import os
+import re
+import time
+from pathlib import Path
+
+from ralph_check.ledger.records import Run
+from ralph_check.ledger.store import open_ledger, runs_folder
+from ralph_check.loop.adoption import Earlier, adopt, close_unfinished
+from ralph_check.protocol.state import JSON_CURRENT, MARKDOWN, RUN_KEY, Layout, Value, render_state, state_paths
+from ralph_check.system.errors import RalphError
+from ralph_check.system.files import MEGABYTE, lock_beside, read_tail, write_atomic
+
+SESSION_VARIABLE = "CLAUDE_CODE_SESSION_ID"
+
+
+def session_id(given: str | None) -> str:
+    """The real id, or nothing. Under a placeholder, every hook would take the loop for another session's."""
+    found = (os.environ.get(SESSION_VARIABLE, "") if given is None else given).strip()
+    if found and (
+        not re.fullmatch(r"[\w.-]{1,200}", found) or found.lower() in ("null", "none", "unknown", "session_id")
+    ):
+        raise RalphError(
+            f"{found!r} is not a session id", "give the real one, or none so that the first session claims the loop"
+        )
+    return found
+
+
+def state_text(layout: Layout, run: Run, prompt: str, iteration: int) -> str:
+    fields: dict[str, Value] = {} if layout is JSON_CURRENT else {"active": True}
+    fields[layout.counter] = iteration
+    fields |= {"session_id": run.session_id} if run.session_id else {}
+    fields |= {
+        "max_iterations": run.terms.max_iterations,
+        "completion_promise": run.terms.phrase,
+        "started_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(run.started_at)),
+        RUN_KEY: run.id,
+    }
+    return render_state(fields, prompt) if layout is MARKDOWN else render_state(fields | {"prompt": prompt}, None)
+
+
+def states_on_disk(root: Path) -> dict[str, bytes]:
+    return {path: read_tail(path, 8 * MEGABYTE) for path in state_paths(root)}
+
+
+def keep_copy(root: Path, path: str, content: bytes) -> None:
+    """A state file holds someone's prompt, so the last one that we replace or remove is kept."""
+    write_atomic(runs_folder(root) / f"previous-{os.path.basename(path)}", content)
+
+
+def launch(root: Path, run: Run, text: str, replacing: dict[str, bytes], earlier: Earlier | None, resume: bool) -> None:
+    """The row comes first. Killed in between, we leave a run with no state file, which reads as abandoned."""
+    path = root / run.terms.state_file
+    path.parent.mkdir(exist_ok=True)
+    with lock_beside(path), open_ledger(root, create=True) as ledger:
+        with ledger.transaction():
+            if earlier and resume:
+                adopt(ledger, earlier, run)
+            else:
+                if earlier:
+                    close_unfinished(ledger, earlier.status, "a new run was armed in its place")
+                ledger.add(run)
+            if states_on_disk(root).keys() - replacing.keys():
+                raise RalphError("another loop was armed here in the meantime", "see ralph-check status")
+        for old, content in replacing.items():
+            keep_copy(root, old, content)
+        write_atomic(path, text)
+        for old in replacing.keys() - {str(path)}:
+            Path(old).unlink(missing_ok=True)
