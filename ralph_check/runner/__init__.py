@@ -1,0 +1,1 @@
+"""Driving an agent from outside, story by story."""

@@ -1,0 +1,157 @@
+"""The runner's dealings with git: the PRD's branch, commits, and a worktree for each parallel story."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from ralph_check.ledger.store import RUNS_FOLDER
+from ralph_check.system.errors import RalphError
+from ralph_check.system.git import STATUS, GitError, git, paths_in_status, repository_top, try_git
+
+
+def _head(folder: Path, name: str = "HEAD") -> str:
+    return (try_git(folder, "rev-parse", "--verify", "--quiet", name) or "").strip()
+
+
+def _commit(folder: Path, message: str, paths: Collection[str]) -> None:
+    """Commit these paths alone, whatever else is staged."""
+    from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
+    present = [path for path in paths if os.path.lexists(folder / path)]
+    if present:
+        git(folder, "add", *from_stdin, stdin="\0".join(f":(literal){path}" for path in present))
+    git(
+        folder,
+        "commit",
+        "--quiet",
+        "--only",
+        "-m",
+        message,
+        *from_stdin,
+        stdin="\0".join(f":(literal){path}" for path in paths),
+    )
+
+
+class Repository(NamedTuple):
+    top: Path
+    root: Path
+    bookkeeping: tuple[str, ...]
+    """The PRD and the progress file, relative to the top. We never commit them."""
+
+    @classmethod
+    def around(cls, root: Path, bookkeeping: Collection[Path]) -> "Repository | None":
+        top = repository_top(root)
+        if top is None or try_git(root, "rev-parse", "--git-dir") is None:
+            return None
+        real = [Path(os.path.realpath(path)) for path in bookkeeping]
+        return cls(top, root, tuple(str(path.relative_to(top)) for path in real if path.is_relative_to(top)))
+
+    def require_commits(self, for_worktrees: bool) -> None:
+        if try_git(self.top, "var", "GIT_COMMITTER_IDENT") is None:
+            raise RalphError("git does not know who commits", "set user.name and user.email with git config")
+        if for_worktrees and not self.head():
+            raise RalphError("--parallel needs a commit to start each worktree from", "make a first commit")
+
+    def head(self) -> str:
+        return _head(self.top)
+
+    def switch_to(self, branch: str) -> bool:
+        """Check a branch out, making it if need be; false if we were on it."""
+        if (
+            branch.startswith("-")
+            or "\0" in branch
+            or try_git(self.top, "check-ref-format", f"refs/heads/{branch}") is None
+        ):
+            raise RalphError(f"the PRD's branchName {branch!r} is not a valid branch name", "correct it")
+        if git(self.top, "branch", "--show-current").strip() == branch:
+            return False
+        exists = _head(self.top, f"refs/heads/{branch}") or _head(self.top, f"refs/remotes/origin/{branch}")
+        git(self.top, "switch", "--quiet", *([] if exists else ["--create"]), branch)
+        return True
+
+    def changed(self, folder: Path | None = None) -> list[str]:
+        return [path for path in paths_in_status(git(folder or self.top, *STATUS)) if path not in self.bookkeeping]
+
+    def commit(self, message: str, leaving: Collection[str]) -> None:
+        if paths := set(self.changed()) - set(leaving):
+            _commit(self.top, message, sorted(paths))
+
+    def worktree(self, family: str, story_id: str) -> "Worktree":
+        plain = re.sub(r"[^A-Za-z0-9]+", "-", story_id).strip("-")[:40]
+        # Two ids may differ only in what a branch name cannot hold.
+        name = (
+            plain
+            if plain == story_id
+            else f"{plain}-{hashlib.sha256(ascii(story_id).encode()).hexdigest()[:6]}".lstrip("-")
+        )
+        return Worktree(
+            self, self.root / RUNS_FOLDER / "worktrees" / f"{family}-{name}", f"ralph-check/{family}/{name}"
+        )
+
+
+class ConflictError(RalphError):
+    """A story's work does not merge with what has landed since it began."""
+
+
+class Worktree(NamedTuple):
+    repository: Repository
+    folder: Path
+    branch: str
+
+    @property
+    def root(self) -> Path:
+        return self.folder / self.repository.root.relative_to(self.repository.top)
+
+    def exists(self) -> bool:
+        return (self.folder / ".git").exists()
+
+    def open(self) -> None:
+        """Make the worktree. One that an earlier attempt left is kept, with its work."""
+        top = self.repository.top
+        if not self.exists():
+            known = _head(top, f"refs/heads/{self.branch}")
+            place = (
+                ["--force", str(self.folder), self.branch] if known else ["-b", self.branch, str(self.folder), "HEAD"]
+            )
+            git(top, "worktree", "add", "--quiet", *place)
+        self.root.mkdir(parents=True, exist_ok=True)
+
+    def catch_up(self, message: str) -> None:
+        """Commit the agent's work, and merge into it what has landed since."""
+        folder, repository, base = self.folder, self.repository, self.repository.head()
+        if _head(folder, "MERGE_HEAD"):
+            git(folder, "merge", "--abort")
+        git(folder, "add", "--all")
+        if repository.bookkeeping:
+            # Whatever the agent did to the PRD and the progress file, committed or not, stays off the branch.
+            start = git(folder, "merge-base", "HEAD", base).strip()
+            git(folder, "reset", "--quiet", start, "--", *(f":(literal){path}" for path in repository.bookkeeping))
+        if try_git(folder, "diff", "--cached", "--quiet") is None:
+            git(folder, "commit", "--quiet", "-m", message)
+        try:
+            git(folder, "merge", "--quiet", "--no-edit", "-m", f"Merge finished stories into {message}", base)
+        except GitError as error:
+            files = (try_git(folder, "diff", "--name-only", "--diff-filter=U") or "").split()
+            kept = f"{self.branch}-conflict-{_head(folder)[:7]}"
+            git(folder, "branch", "--force", kept, "HEAD")
+            self.remove()
+            cause = f"it conflicts with finished stories in {', '.join(files)}" if files else error.cause
+            raise ConflictError(
+                cause, f"it is to be redone on the new base, and the attempt is kept on the branch {kept}"
+            ) from error
+
+    def land(self) -> None:
+        git(self.repository.top, "merge", "--quiet", "--ff-only", _head(self.folder))
+
+    def take_back(self, before: str) -> None:
+        git(self.repository.top, "reset", "--quiet", "--keep", before)
+
+    def remove(self) -> None:
+        """Only for a worktree whose every commit is on another branch."""
+        if try_git(self.repository.top, "worktree", "remove", "--force", str(self.folder)) is None:
+            shutil.rmtree(self.folder, ignore_errors=True)
+            git(self.repository.top, "worktree", "prune")
+        try_git(self.repository.top, "branch", "--quiet", "-D", self.branch)
