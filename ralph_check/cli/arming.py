@@ -1,0 +1,111 @@
+"""`arm`."""
+
+import sys
+from typing import Any
+
+import click
+
+from ralph_check.arming.arm import ArmOptions, arm
+from ralph_check.arming.questions import Dialogue
+from ralph_check.cli import options
+from ralph_check.cli.probing import probe_options
+from ralph_check.preflight.checks import Note
+from ralph_check.preflight.draft import named_run
+from ralph_check.probe.results import EXIT_CODES, ProbeReport
+from ralph_check.reports.documents import notes_document
+from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.probe_text import note_line, probe_text
+from ralph_check.reports.terminal import Terminal
+from ralph_check.system.project import Project
+from ralph_check.system.settings import Work
+
+# The flags that answer pre-flight's questions. Those of one group exclude each other.
+_ANSWERS = (
+    {"--resume": "Adopt the earlier run, with its count and cap.", "--fresh": "Begin anew, and keep the history."},
+    {"--clear-plan-gates": "Clear DPM's plan gates on open stories.", "--keep-plan-gates": "Leave them."},
+    {
+        "--fix-settings": "Lift the client's block cap and pin its working folder, in local settings.",
+        "--keep-settings": "Leave them.",
+    },
+    {"--add-ignore": "Add the state file to .gitignore.", "--keep-ignore": "Leave it."},
+    {"--replace": "Replace a state file that is there already."},
+    {
+        "--launch": "Write the state file.",
+        "--edit": "Open it in $EDITOR first.",
+        "--draft": "Save a draft, and arm nothing.",
+    },
+)
+
+
+class TerminalDialogue(Dialogue):
+    def __init__(self, as_json: bool) -> None:
+        self._terminal = Terminal(to_stderr=as_json)
+        self._can_ask = sys.stdin.isatty() and not as_json
+
+    def note(self, note: Note) -> None:
+        self._terminal.say(note_line(note))
+
+    def show(self, title: str, text: str) -> None:
+        self._terminal.say(f"\n{title}:\n{text}")
+
+    def progress(self, done: int, total: int) -> None:
+        self._terminal.count_replays(done, total)
+
+    def probed(self, report: ProbeReport) -> None:
+        self._terminal.say(probe_text(report))
+
+    def choose(self, question: str, choices: tuple[str, ...]) -> str | None:
+        while self._can_ask:
+            typed = str(click.prompt(f"{question} ({'/'.join(choices)})", default=choices[0])).strip().lower()
+            if matching := [choice for choice in choices if choice.startswith(typed)]:
+                return matching[0]
+        return None
+
+    def edit(self, text: str) -> str | None:
+        return click.edit(text)
+
+
+def arm_outcome(project: Project, work: Work, chosen: ArmOptions, as_json: bool) -> Outcome:
+    armed = arm(project, work, chosen, TerminalDialogue(as_json))
+    fields = {"armed": armed.launched, "state_file": armed.state_file, "state": armed.state, "prompt": armed.prompt}
+    text = f"\nThe prompt:\n\n{armed.prompt}\n" if armed.launched else ""
+    return Outcome(armed.verdict, armed.action, EXIT_CODES[armed.verdict], text, fields | notes_document(armed.notes))
+
+
+@click.command(
+    "arm",
+    epilog=options.example(
+        "arm", "arm spec:2 --verify-command 'pytest -q' --yes", "arm --request 'Fix the flaky test' --dry-run"
+    ),
+)
+@options.loop
+@click.option("--session-id", metavar="ID", help="The session that owns the loop.  [default: $CLAUDE_CODE_SESSION_ID]")
+@click.option(
+    "--stall-after",
+    type=options.COUNT,
+    metavar="N",
+    help="Iterations alike that make a stall; 0 is never.  [default: 3]",
+)
+@options.flag("-y", "--yes", help="Take the safe answer to every question, and launch.")
+@options.flag("--dry-run", help="Show the state file, and write nothing.")
+@options.flag("--allow-unsafe-hook", help="Arm although the probe did not pass.")
+@options.combined(*(options.flag(name, help=text) for group in _ANSWERS for name, text in group.items()))
+@options.combined(options.probing, options.as_json)
+def arm_command(as_json: bool, **values: Any) -> Outcome:
+    """Run the pre-flight checks, and arm a Stop-hook loop.
+
+    SCOPE is as for check, and the exit codes are the gate's. Each question is a prompt on a terminal, and a
+    flag elsewhere.
+    """
+    given = [[name for name in group if values[name[2:].replace("-", "_")]] for group in _ANSWERS]
+    if clash := next((names for names in given if len(names) > 1), None):
+        raise click.UsageError(f"{' and '.join(clash)} exclude each other")
+    if values["stall_after"] == 1:
+        raise click.UsageError("--stall-after must be 0, or 2 or more, since a stall is iterations that are alike")
+    project = options.project_here()
+    chosen = ArmOptions(
+        flags=frozenset(name for names in given for name in names),
+        probe=probe_options(values),
+        **{name: values[name] for name in ArmOptions._fields if name in values},
+    )
+    return arm_outcome(project, named_run(project, values["run_name"], options.work_from(values)), chosen, as_json)

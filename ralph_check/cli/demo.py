@@ -1,0 +1,99 @@
+"""`demo`: the real commands and the real hook, in a scratch project, with a scripted stand-in for the agent."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+
+import click
+
+from ralph_check.cli import options
+from ralph_check.host.confinement import inherited_environment
+from ralph_check.host.scratch import Scratch, new_scratch
+from ralph_check.plans.prd_marks import mark_story
+from ralph_check.protocol.promise import tagged
+from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.terminal import Terminal
+from ralph_check.system.errors import RalphError
+from ralph_check.system.process import run_process, shell
+from ralph_check.system.project import bundled
+
+_SECONDS = 300
+_VERIFY = "cmp -s export.csv expected.csv"
+_EXPORTED = 'name,city\nAda,"Paris, France"\n'
+
+
+class _Tour:
+    def __init__(self, scratch: Scratch) -> None:
+        self.terminal = Terminal()
+        self.root = scratch.places.project
+        self._env = inherited_environment() | scratch.places.variables()
+        self._env["RALPH_CHECK_MANAGED_SETTINGS"] = str(scratch.folder / "managed")
+        self._env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), self._env.get("PATH", os.defpath)])
+
+    def _indented(self, text: str) -> None:
+        self.terminal.say("\n".join(f"   {line}".rstrip() for line in text.strip().splitlines()))
+
+    def command(self, *arguments: str, expect: int = 0, last_line_only: bool = False) -> None:
+        self._indented(f"$ {shlex.join(['ralph-check', *arguments])}")
+        done = run_process(
+            [sys.executable, "-P", "-m", "ralph_check", *arguments],
+            self.root,
+            _SECONDS,
+            env=self._env,
+            merge_output=True,
+        )
+        self._indented(
+            done.stdout.strip().rpartition("\n")[2] if last_line_only and done.exit_code == expect else done.stdout
+        )
+        if done.exit_code != expect:
+            raise RalphError(
+                f"ralph-check {arguments[0]} exited {done.exit_code}, and not {expect}", "see its output above"
+            )
+
+    def promise(self, expect_block: bool) -> None:
+        """Stop with the promise, through the command that install registered."""
+        settings = json.loads((self.root / ".claude/settings.local.json").read_text(encoding="utf-8"))
+        payload = {"hook_event_name": "Stop", "session_id": "demo", "last_assistant_message": tagged("COMPLETE")}
+        hook = shell(settings["hooks"]["Stop"][0]["hooks"][0]["command"])
+        reply = json.loads(
+            run_process(hook, self.root, _SECONDS, env=self._env, stdin=json.dumps(payload)).stdout or "{}"
+        )
+        self._indented(f"hook: {reply.get('systemMessage')}")
+        if (reply.get("decision") == "block") != expect_block:
+            raise RalphError("the hook did not answer as it should", "run ralph-check probe, and report this as a bug")
+
+
+@click.command("demo", epilog=options.example("demo"))
+def demo_command() -> Outcome:
+    """Take the one-minute tour, in a scratch folder.
+
+    It needs no client and no model, and touches none of your files.
+    """
+    with new_scratch() as scratch:
+        tour = _Tour(scratch)
+        say, plan, export = tour.terminal.say, tour.root / "prd.json", tour.root / "export.csv"
+        say("1. The probe catches a hook that loses the loop when a turn ends in a tool call.")
+        tour.command("probe", "--hook", "sample:textless_ending", expect=3)
+        say("\n2. A sound hook passes, and so does our own.")
+        tour.command("probe", "--hook", "sample:sound", last_line_only=True)
+        tour.command("install", last_line_only=True)
+        say("\n3. A loop is armed on a plan of two stories.")
+        (tour.root / "expected.csv").write_text(_EXPORTED)
+        shutil.copyfile(bundled("fixtures") / "plans/demo-prd.json", plan)
+        tour.command("arm", "--yes", "--session-id", "demo", "--verify-command", _VERIFY, last_line_only=True)
+        say("\n4. The agent builds one story, and promises that all is done.")
+        export.write_text("name,city\nAda,Paris, France\n")
+        mark_story(plan, "US-001")
+        tour.promise(expect_block=True)
+        say("\n5. It marks the other story without building it, and promises again.")
+        mark_story(plan, "US-002")
+        tour.promise(expect_block=True)
+        say("\n6. It does the work.")
+        export.write_text(_EXPORTED)
+        tour.promise(expect_block=False)
+        say("\n7. The morning after.")
+        tour.command("report")
+        say("\nThat was the tour.")
+    return Outcome("ok", "now run ralph-check probe in your own project")

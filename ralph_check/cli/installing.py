@@ -1,0 +1,84 @@
+"""`install` and `uninstall`."""
+
+import shutil
+
+import click
+
+from ralph_check.arming.install import SCOPES, install_edits, installed_scopes, uninstall_edits
+from ralph_check.cli import options
+from ralph_check.host.settings_edit import FileEdit
+from ralph_check.preflight.checks import hook_notes
+from ralph_check.probe.suite import ProbeOptions, probe
+from ralph_check.reports.documents import probe_document
+from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.probe_text import probe_text
+from ralph_check.reports.terminal import Terminal
+
+_shared = options.combined(
+    click.option(
+        "--scope",
+        type=click.Choice(SCOPES),
+        default="local",
+        show_default=True,
+        help="Which of the client's settings files to change.",
+    ),
+    options.flag("--dry-run", help="Print the change, and do not make it."),
+    options.as_json,
+)
+
+
+def _make(edits: list[FileEdit], dry_run: bool, terminal: Terminal) -> None:
+    for edit in edits:
+        is_settings = edit.path.suffix == ".json"
+        terminal.say(edit.diff() if is_settings else f"{'remove' if edit.after is None else 'write'} {edit.path}")
+        if not dry_run:
+            edit.apply()
+
+
+@click.command("install", epilog=options.example("install", "install --scope project --dry-run"))
+@_shared
+def install_command(scope: str, dry_run: bool, as_json: bool) -> Outcome:
+    """Register our Stop hook and slash commands, then probe.
+
+    The commands are /ralph-loop, /ralph and /cancel-ralph. Exit 2 means that the probe did not pass afterwards.
+    """
+    project, terminal = options.project_here(), Terminal(to_stderr=as_json)
+    edits, warnings = install_edits(project.root, scope)
+    _make(edits, dry_run, terminal)
+    fields = {"changed": [str(edit.path) for edit in edits]}
+    if scope == "project" and not shutil.which("ralph-check-hook"):
+        warnings.append("the project scope calls ralph-check-hook by name, and it is not on PATH")
+    terminal.say("\n".join(f"warning: {warning}" for warning in warnings))
+    if dry_run:
+        return Outcome("ok", "this was a dry run, so nothing was written", fields=fields)
+    report = probe(project, ProbeOptions(), terminal.count_replays)
+    shared = [f"warning: {note.text}" for note in hook_notes(project, report) if note.level == "fail"]
+    verdict, action = report.conclusion()
+    is_active = any(each.hook.is_ours for each in report.loop_hooks)
+    if verdict == "fails_closed" and not is_active:
+        verdict, action = "could_not_run", "our hook is registered but does not run; see above"
+    elif verdict in ("fails_open", "traps") and shared:
+        action = "another loop hook shares our state file and can lose the loop; disable it"
+    done = "installed" if edits else "already installed"
+    text = "\n".join(filter(None, [probe_text(report), *shared]))
+    return Outcome(
+        verdict, f"{done}; {action}", 0 if verdict == "fails_closed" else 2, text, probe_document(report) | fields
+    )
+
+
+@click.command("uninstall", epilog=options.example("uninstall --scope user"))
+@_shared
+def uninstall_command(scope: str, dry_run: bool, as_json: bool) -> Outcome:
+    """Take our Stop hook and slash commands out again."""
+    root = options.project_here().root
+    edits = uninstall_edits(root, scope)
+    _make(edits, dry_run, Terminal(to_stderr=as_json))
+    action = (
+        "this was a dry run, so nothing was written"
+        if dry_run
+        else "removed"
+        if edits
+        else f"nothing of ours is in the {scope} scope"
+    )
+    elsewhere = "".join(f"; it is still in the {other} scope" for other in installed_scopes(root) if other != scope)
+    return Outcome("ok", action + elsewhere, fields={"changed": [str(edit.path) for edit in edits]})

@@ -1,0 +1,102 @@
+"""`ralph-check`: dispatch, and turning whatever happens into output and an exit code."""
+
+import importlib
+import os
+import sys
+
+import click
+
+from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.terminal import Terminal
+
+# Each command's module, which is imported only when the command is used.
+_SECTIONS = {
+    "Check": {"demo": "demo", "probe": "probing", "check": "checking", "prompt": "prompting", "gate": "probing"},
+    "A Stop-hook loop": {
+        "install": "installing",
+        "uninstall": "installing",
+        "arm": "arming",
+        "pause": "life",
+        "skip": "checking",
+    },
+    "An outer loop": {
+        "run": "running",
+        **dict.fromkeys(("init", "new", "story", "get-story", "mark-complete"), "stories"),
+    },
+    "Either kind": dict.fromkeys(("status", "report", "resume", "cancel"), "life"),
+}
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = "slash" if cmd_name == "slash-command" else _MODULES.get(cmd_name)
+        if module is None:
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"ralph_check.cli.{module}"), f"{cmd_name.replace('-', '_')}_command"
+        )
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [
+                        (name, command.get_short_help_str(64))
+                        for name in names
+                        if (command := self.get_command(ctx, name))
+                    ]
+                )
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Example: ralph-check demo",
+)
+@click.version_option(package_name="ralph-check")
+def commands() -> None:
+    """Catch Ralph loops that die silently, claim "done" falsely, or spin all night."""
+
+
+def outcome_of(arguments: list[str]) -> Outcome | int:
+    """Run a command. A number is the exit code of one that has printed all that it has to say."""
+    name = arguments[0] if arguments else ""
+    try:
+        result: Outcome | int | None = commands.main(arguments, "ralph-check", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.ClickException as error:
+        where = f" {name}" if name in _MODULES else ""
+        return Outcome.could_not_run(name, f"{error.format_message().rstrip('.')}; see ralph-check{where} --help")
+    except click.Abort:
+        return Outcome.of_error(name, KeyboardInterrupt())
+    except Exception as error:
+        return Outcome.of_error(name, error)
+    return result or 0
+
+
+def main() -> None:
+    if os.name == "nt":
+        sys.exit("ralph-check: could_not_run: it needs Linux or macOS; on Windows, run it in WSL")
+    arguments = sys.argv[1:]
+    outcome = outcome_of(arguments)
+    if isinstance(outcome, int):
+        sys.exit(outcome)
+    try:
+        terminal = Terminal()
+        if "--json" in arguments:
+            print(outcome.json(), flush=True)
+        else:
+            terminal.say(outcome.text)
+            if not outcome.verdict_in_text:
+                terminal.conclude(outcome.verdict, outcome.action)
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. The verdict stands.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(outcome.exit_code)

@@ -1,0 +1,153 @@
+"""Options that several commands share."""
+
+import math
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from ralph_check.system.project import Project
+from ralph_check.system.settings import Work
+
+F = TypeVar("F", bound=Callable[..., Any])
+Values = dict[str, Any]
+
+COUNT = click.IntRange(0, 10**12)
+
+
+class _File(click.Path):
+    """A path that keeps its meaning when the work moves to the project root."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return (
+            os.path.join(os.getcwd(), os.path.expanduser(value))
+            if ".." in value
+            else os.path.abspath(os.path.expanduser(value))
+        )
+
+
+class _Seconds(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    name = "time"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smh]?)", str(value).lower())
+        if not found:
+            self.fail(f"{value!r} is not a time such as 90, 30m or 8h", param, ctx)
+        return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
+
+
+class _Amount(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        amount = float(super().convert(value, param, ctx))
+        if not math.isfinite(amount):
+            self.fail(f"{value!r} is not a number", param, ctx)
+        return amount
+
+
+FILE, SECONDS, AMOUNT = _File(dir_okay=False), _Seconds(), _Amount(0)
+
+
+def combined(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def flag(*names: str, help: str) -> Callable[[F], F]:
+    return click.option(*names, is_flag=True, help=help)
+
+
+def example(*lines: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  ralph-check {line}" for line in lines)
+
+
+def project_here() -> Project:
+    return Project.around(Path.cwd())
+
+
+def work_from(values: Values) -> Work:
+    return Work(**{name: values[name] for name in Work._fields if name in values})
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+verbose = click.option("-v", "--verbose", is_flag=True, help="Show everything.")
+prd = click.option("--prd", type=FILE, help="A PRD that is not in its usual place.")
+story_filter = click.option(
+    "--story-filter", metavar="LIST", help="Only these stories: ids, numbers and ranges, with commas."
+)
+verify = click.option(
+    "--verify-command",
+    "verify",
+    metavar="CMD",
+    multiple=True,
+    help="Must pass before work counts as complete. May repeat.",
+)
+hooks = click.option(
+    "--hook",
+    "hooks",
+    metavar="HOOK",
+    multiple=True,
+    help="A plugin folder, a script or sample:NAME, in place of the installed hooks. May repeat.",
+)
+plan = combined(
+    click.argument("scope", nargs=-1),
+    prd,
+    click.option("--dpm", type=FILE, help="A DPM database or dump that is not in its usual place."),
+    story_filter,
+    verify,
+)
+loop = combined(
+    plan,
+    click.option("--request", metavar="TEXT", help="Loop on this text, with no plan."),
+    click.option("--request-file", type=FILE, help="Loop on this file's text."),
+    click.option("--max-iterations", type=COUNT, metavar="N", help="The cap; 0 is none.  [default: 50]"),
+    click.option("--completion-promise", metavar="PHRASE", help="The phrase that ends the loop."),
+    click.option("--run", "run_name", metavar="NAME", help="A run that the settings list."),
+)
+probing = combined(
+    hooks,
+    flag("--strict", help="Let advisory shapes decide too."),
+    flag("--all-hooks", help="Without bubblewrap, replay every hook and not only loop hooks."),
+    click.option("--hook-timeout", type=SECONDS, default="10", show_default=True, help="How long to wait for a hook."),
+)
+live = combined(
+    flag("--live", help="Also play the shapes under the real client, against a scripted model."),
+    click.option("--client", metavar="PATH", help="The client for --live.  [default: claude]"),
+)
+running = combined(
+    click.option(
+        "-a",
+        "--agent",
+        metavar="CMD",
+        help=(
+            "claude, opencode, codex (with any arguments), "
+            "or a command line that reads the prompt on stdin.  [default: claude]"
+        ),
+    ),
+    click.option(
+        "-i", "--max-iterations", type=COUNT, metavar="N", help="Iteration budget; 0 is none.  [default for run: 10]"
+    ),
+    click.option("-t", "--max-tokens", type=COUNT, metavar="N", help="Token budget, cached input included."),
+    click.option("--max-cost", type=AMOUNT, metavar="USD", help="Cost budget."),
+    click.option("--max-time", type=SECONDS, help="Time budget, such as 90, 30m or 8h."),
+    click.option("--timeout", type=SECONDS, help="Time for one iteration.  [default: 1h]"),
+    click.option("--keep-going", is_flag=True, default=None, help="Skip a stuck story and carry on."),
+    click.option("--stuck-threshold", type=COUNT, metavar="N", help="Failures that make a story stuck.  [default: 5]"),
+    click.option("--context-size", type=COUNT, metavar="N", help="The model's context window, in tokens."),
+    click.option(
+        "--parallel", type=click.IntRange(1, 64), metavar="N", help="Work on N stories at once, each in a git worktree."
+    ),
+    click.option("--auto-commit", is_flag=True, default=None, help="Commit each finished story, locally."),
+    click.option("-p", "--prompt", type=FILE, help="A prompt template."),
+    click.option("--progress", type=FILE, help="The progress file.  [default: progress.txt]"),
+    verify,
+    flag("-s", "--stream", help="Show the agent's text as it comes."),
+    verbose,
+    as_json,
+)

@@ -1,0 +1,128 @@
+"""`init`, `new`, `story`, `get-story` and `mark-complete`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ralph_check.cli import options
+from ralph_check.prompts.story_prompt import read_template
+from ralph_check.reports.documents import story_document
+from ralph_check.reports.outcome import Outcome
+from ralph_check.runner.agents import Agent
+from ralph_check.runner.stories import create_prd, mark_complete, pick_story, prompt_for, starter, write_prd_by_agent
+from ralph_check.system.errors import RalphError
+from ralph_check.system.text import counted, last_lines
+
+_target = click.option("--prd", type=options.FILE, help="Where to write it.  [default: prd.json]")
+_picking = options.combined(options.prd, options.story_filter, options.as_json)
+
+
+@click.command("init", epilog=options.example("init 'CSV exporter' --prd prd.json"))
+@click.argument("name")
+@options.combined(_target, options.as_json)
+def init_command(name: str, prd: str | None, as_json: bool) -> Outcome:
+    """Write a starter PRD. It never overwrites a file."""
+    project = options.project_here()
+    path = project.root / (prd or project.settings.prd or "prd.json")
+    create_prd(path, starter(name))
+    return Outcome(
+        "ok", f"write your stories in {project.shown(path)}, then start ralph-check run", fields={"plan": str(path)}
+    )
+
+
+@click.command("new", epilog=options.example("new 'Export any table as CSV, with a header row'"))
+@click.argument("description")
+@click.option("-a", "--agent", metavar="CMD", default="claude", show_default=True, help="As for run.")
+@click.option(
+    "--timeout", type=options.SECONDS, default="15m", show_default=True, help="How long to wait for the agent."
+)
+@options.combined(_target, options.as_json)
+def new_command(description: str, agent: str, timeout: float, prd: str | None, as_json: bool) -> Outcome:
+    """Have the agent write a PRD, and validate it before saving."""
+    project = options.project_here()
+    path = project.root / (prd or project.settings.prd or "prd.json")
+    stories = write_prd_by_agent(project, path, description, Agent.parse(agent), timeout).stories.values()
+    action = (
+        f"read the {counted(len(stories), 'story', 'stories')} in {project.shown(path)}, then start ralph-check run"
+    )
+    return Outcome("ok", action, 0, "\n".join(story.label for story in stories), {"plan": str(path)})
+
+
+def _next_story(values: options.Values) -> Outcome:
+    _, reading, story = pick_story(options.project_here(), options.work_from(values))
+    if story is None:
+        return Outcome(reading.verdict, reading.action, fields={"next": None, "story": None})
+    lines = [story.label, *([story.description] if story.description not in ("", story.title) else [])]
+    lines += [f"- {criterion.text}" for criterion in story.criteria]
+    return Outcome(
+        reading.verdict, reading.action, 0, "\n".join(lines), {"next": story.id, "story": story_document(story)}
+    )
+
+
+@click.command("get-story", epilog=options.example("get-story --json"))
+@_picking
+def get_story_command(**values: Any) -> Outcome:
+    """Show the next story; the same as story next."""
+    return _next_story(values)
+
+
+@click.group("story", epilog=options.example("story next", "story prompt --story US-002"))
+def story_command() -> None:
+    """Show the next story of a PRD, or a story's prompt."""
+
+
+@story_command.command("next", epilog=options.example("story next --prd tasks/prd.json"))
+@_picking
+def story_next_command(**values: Any) -> Outcome:
+    """Show the unblocked story of highest priority."""
+    return _next_story(values)
+
+
+@story_command.command("prompt", epilog=options.example("story prompt --story US-002 | claude -p"))
+@click.option("--story", metavar="ID", help="This story, and not the next.")
+@click.option("-p", "--prompt", type=options.FILE, help="A prompt template.")
+@options.combined(options.verify, _picking)
+def story_prompt_command(**values: Any) -> Outcome:
+    """Print the prompt that run would give the agent."""
+    project, work = options.project_here(), options.work_from(values)
+    pick = pick_story(project, work, work.story)
+    if pick.story is None:
+        raise RalphError(f"no story is ready ({pick.reading.verdict})", "name one with --story")
+    prompt = prompt_for(
+        project, work, pick, read_template(Path(work.prompt)) if work.prompt else None, project.settings.progress
+    )
+    return Outcome(
+        "ok",
+        f"this is the prompt for {pick.story.id}",
+        0,
+        prompt,
+        {"story": story_document(pick.story), "prompt": prompt},
+        True,
+    )
+
+
+@click.command("mark-complete", epilog=options.example("mark-complete US-002 --verify-command 'npm test'"))
+@click.argument("story_id", metavar="ID")
+@options.combined(options.prd, options.verify, options.as_json)
+def mark_complete_command(story_id: str, **values: Any) -> Outcome:
+    """Mark a story done, if verification passes.
+
+    Exit 1 means that it did not pass, and that the PRD is unchanged.
+    """
+    story, results = mark_complete(options.project_here(), options.work_from(values), story_id)
+    failed = [each for each in results if not each.passed]
+    fields = {
+        "marked": not failed,
+        "verified": bool(results) and not failed,
+        "verification": [each._asdict() for each in results],
+    }
+    if failed:
+        return Outcome(
+            "failed",
+            f"{story.id} was not marked: {failed[0].command} {failed[0].result}",
+            1,
+            last_lines(failed[0].output, 20, 1500),
+            fields,
+        )
+    return Outcome("ok", f"{story.id} is {'verified and marked' if results else 'marked, not verified'}", fields=fields)

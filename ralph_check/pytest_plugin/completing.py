@@ -1,0 +1,56 @@
+"""`--ralph-complete`: an item for each story, untraced requirement and verify command."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import pytest
+
+from ralph_check.loop.check import check
+from ralph_check.pytest_plugin.mode import Judged, Mode
+from ralph_check.reports.check_outcome import check_outcome, ping_outcome
+from ralph_check.reports.outcome import Outcome
+from ralph_check.system.text import one_line
+
+
+class CompleteMode(Mode):
+    def _results(self) -> Iterator[tuple[str, str, Judged]]:
+        reading = self._reading
+        open_by_story = defaultdict(list)
+        for item in reading.open:
+            if item.story_id:
+                open_by_story[item.story_id].append(item.text)
+            elif item.kind != "verify":
+                yield item.kind, one_line(item.text, 80), Judged("fail", item.text)
+        for story in reading.scope.stories(reading.plan) if reading.plan else ():
+            is_open = story.id in open_by_story
+            outcome = "fail" if is_open else "pass" if story.status == "complete" else "skip"
+            yield (
+                "story",
+                one_line(story.label, 80),
+                Judged(outcome, "\n".join(open_by_story[story.id]) if is_open else "retired"),
+            )
+        results = {each.command: each for each in reading.verification}
+        for command in reading.verify_commands:
+            if result := results.get(command):
+                yield (
+                    "verify",
+                    command,
+                    Judged("pass" if result.passed else "fail", f"{result.result}\n{result.output}", result.seconds),
+                )
+            else:
+                yield "verify", command, Judged("skip", "it runs once the marks say complete")
+
+    def collect(self) -> Sequence[pytest.Item]:
+        if ping_outcome():
+            return []
+        self._reading = check(self.project, self.work(), preview=self.option.collectonly)
+        return [self.item(group, name, partial(Judged, *judged)) for group, name, judged in self._results()]
+
+    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Outcome:
+        if ping := ping_outcome():
+            return ping
+        reading = self._reading
+        if reading.verdict == "complete" and not whole:
+            reading = reading._replace(verdict="could_not_run", action="only some of the items were run; run them all")
+        return check_outcome(self.project, reading, self.verbose, bool(self.option.ralph_json))

@@ -1,0 +1,91 @@
+"""`--ralph-probe` and `--ralph-gate`: an item for each hook and shape, replayed concurrently."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+import pytest
+
+from ralph_check.preflight.draft import named_run
+from ralph_check.preflight.gate import GateReport, run_gate
+from ralph_check.probe.results import ProbeReport
+from ralph_check.probe.shapes import EXPECTATIONS
+from ralph_check.probe.suite import DEFAULT_LIMIT, Case, ProbeOptions, Suite
+from ralph_check.pytest_plugin.mode import Check, Judged, Mode
+from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.probe_outcome import gate_outcome, probe_outcome
+from ralph_check.system.errors import RalphError
+
+
+def _cases(items: Sequence[pytest.Item]) -> list[Case]:
+    return [item.subject for item in items if isinstance(item, Check) and isinstance(item.subject, Case)]
+
+
+class ProbeMode(Mode):
+    def __init__(self, session: pytest.Session) -> None:
+        super().__init__(session)
+        option = self.option
+        limit = option.ralph_hook_timeout or str(DEFAULT_LIMIT)
+        if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", limit):
+            raise RalphError(f"--ralph-hook-timeout is {limit!r}", "give a number of seconds")
+        options = ProbeOptions(
+            hooks=tuple(option.ralph_hook or ()),
+            shapes=tuple(option.ralph_shape or ()),
+            strict=option.ralph_strict,
+            all_hooks=option.ralph_all_hooks,
+            live=option.ralph_live,
+            client=option.ralph_client,
+            hook_timeout=float(limit),
+        )
+        self.suite = Suite(self.project, options)
+
+    def _judge(self, case: Case) -> Judged:
+        result, shape = self.suite.result(case), case.shape
+        if result.outcome in ("pass", "skip"):
+            return Judged(result.outcome, result.finding.happened, result.replayed.seconds)
+        message = (
+            f"{result.finding.happened}\nsent: {shape.sent}\nexpected: "
+            f"{EXPECTATIONS[shape.expect]}\nremedy: {shape.remedy}"
+        )
+        return Judged(
+            "fail" if shape.required or self.option.ralph_strict else "warn", message, result.replayed.seconds
+        )
+
+    def collect(self) -> Sequence[pytest.Item]:
+        return [
+            self.item("probe", f"{case.shape.name}[{case.hook.name}]", partial(self._judge, case), case)
+            for case in self.suite.cases
+        ]
+
+    def begin(self, selected: Sequence[pytest.Item]) -> None:
+        self.selected = _cases(selected)
+        self.suite.start(self.selected)
+
+    def report(self, ran: Sequence[pytest.Item], whole: bool) -> ProbeReport:
+        report = self.suite.report(_cases(ran))
+        return report._replace(partial=report.partial or not whole)
+
+    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Outcome:
+        return probe_outcome(self.report(ran, whole), self.verbose, self.option.ralph_html)
+
+    def close(self) -> None:
+        self.suite.close()
+
+
+class GateMode(ProbeMode):
+    """The probe's items, and then one for the prompts and pre-flight, which depend on what the probe found."""
+
+    _gate: GateReport | None = None
+
+    def _preflight(self) -> Judged:
+        self._gate = run_gate(self.project, self._work, self.suite.report(self.selected), self.option.ralph_run)
+        failures = [f"{note.topic}: {note.text}" for note in self._gate.notes if note.level == "fail"]
+        return Judged("fail" if failures else "pass", "\n".join(failures))
+
+    def collect(self) -> Sequence[pytest.Item]:
+        self._work = named_run(self.project, self.option.ralph_run, self.work())
+        return [*super().collect(), self.item("gate", "prompts_and_preflight", self._preflight)]
+
+    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Outcome:
+        report = self.report(ran, whole and self._gate is not None)
+        return gate_outcome(GateReport(report, self._gate.notes if self._gate else ()), self.verbose)

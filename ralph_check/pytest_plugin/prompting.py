@@ -1,0 +1,95 @@
+"""`--ralph-prompts`: an item for each prompt, which lints it and holds it against a syrupy snapshot."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pytest
+from syrupy.assertion import SnapshotAssertion
+from syrupy.data import SnapshotCollections
+from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
+from syrupy.location import PyTestLocation
+
+from ralph_check.preflight.draft import named_run
+from ralph_check.preflight.prompt_checks import Prompt, assembled, probe_for_hazards, runs_under_test
+from ralph_check.prompts.snapshots import SNAPSHOT_FOLDER, snapshot_difference
+from ralph_check.pytest_plugin.mode import Mode
+from ralph_check.reports.outcome import Outcome
+from ralph_check.system.text import counted
+
+
+class _PromptSnapshot(SingleFileSnapshotExtension):
+    """One text file for each prompt, in the folder that the items claim to come from."""
+
+    _write_mode = WriteMode.TEXT
+    file_extension = "txt"
+
+    @classmethod
+    def dirname(cls, *, test_location: PyTestLocation) -> str:
+        return test_location.filepath
+
+    @classmethod
+    def get_snapshot_name(cls, *, test_location: PyTestLocation, index: Any = 0) -> str:
+        return str(test_location.nodename)
+
+    def discover_snapshots(self, **_: Any) -> SnapshotCollections:
+        # syrupy deletes what it discovers and we do not use, which would be another run's snapshot.
+        return SnapshotCollections()
+
+    def matches(self, *, serialized_data: Any, snapshot_data: Any) -> bool:
+        # As an editor or a checkout on Windows may have saved it.
+        return bool(serialized_data.rstrip("\n") == snapshot_data.lstrip("\ufeff").replace("\r\n", "\n").rstrip("\n"))
+
+
+class _Folder(pytest.File):
+    def collect(self) -> list[pytest.Item]:
+        return []
+
+
+class PromptsMode(Mode):
+    def _test(self, prompt: Prompt) -> Callable[[SnapshotAssertion], None]:
+        def test(snapshot: SnapshotAssertion) -> None:
+            problems = prompt.lint(self._hazards)
+            if not problems and snapshot.use_extension(_PromptSnapshot) != prompt.text + "\n":
+                problems = [snapshot_difference(self.project.root, prompt.name, prompt.text)]
+            self._problems[prompt.name] = problems
+            if problems:
+                pytest.fail("\n".join(problems), pytrace=False)
+
+        return test
+
+    def collect(self) -> Sequence[pytest.Item]:
+        project, name = self.project, self.option.ralph_run
+        self._prompts = [
+            assembled(project, run, each)
+            for each, run in runs_under_test(project, named_run(project, name, self.work()), name)
+        ]
+        self._problems: dict[str, list[str]] = {}
+        folder = _Folder.from_parent(self.session, path=project.root / SNAPSHOT_FOLDER, nodeid="prompts")
+        return [
+            pytest.Function.from_parent(folder, name=prompt.name, callobj=self._test(prompt))
+            for prompt in self._prompts
+        ]
+
+    def begin(self, selected: Sequence[pytest.Item]) -> None:
+        self._hazards = probe_for_hazards(self.project, self._prompts, tuple(self.option.ralph_hook or ()))
+
+    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Outcome:
+        problems = [f"{name}: {problem}" for name, found in self._problems.items() for problem in found]
+        fields = {
+            "prompts": [{"name": prompt.name, "text": prompt.text} for prompt in self._prompts],
+            "problems": problems,
+        }
+        if problems:
+            return Outcome(
+                "failed",
+                problems[0].partition("\n")[0],
+                1,
+                "\n".join(f"FAIL {problem}" for problem in problems),
+                fields,
+            )
+        if len(self._problems) < len(self._prompts):
+            return Outcome.could_not_run(
+                "prompt", "not every prompt was checked; run them all, with -ra to see any error"
+            )
+        done = f"written to {SNAPSHOT_FOLDER}; commit them" if self.option.update_snapshots else "as in the snapshots"
+        return Outcome("ok", f"{counted(len(self._prompts), 'prompt')} linted, and {done}", fields=fields)

@@ -1,0 +1,41 @@
+"""Self-contained HTML pages, built so that text can only ever be text."""
+
+import html
+from collections.abc import Iterable
+from pathlib import Path
+
+from ralph_check.system.text import printable
+
+
+class Markup(str):
+    """HTML that `element` made. Any other string is escaped."""
+
+
+def _escaped(content: str) -> str:
+    return content if isinstance(content, Markup) else html.escape(printable(content))
+
+
+def element(name: str, /, *children: str | Iterable[str], **attributes: object) -> Markup:
+    """An element. `class_` stands for `class`, and `_` in an attribute's name for `-`."""
+    written = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{_escaped(str(value))}"' for key, value in attributes.items()
+    )
+    parts = [part for child in children for part in ([child] if isinstance(child, str) else child)]
+    return Markup(f"<{name}{written}>{''.join(map(_escaped, parts))}</{name}>")
+
+
+def listing(title: str, texts: Iterable[str]) -> Markup:
+    items = [element("li", text) for text in texts]
+    return element(
+        "section", element("h2", title), element("ul", items) if items else element("p", "None.", class_="soft")
+    )
+
+
+def page(title: str, *content: str | Iterable[str]) -> str:
+    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+        f"{element('title', title)}<style>{style}</style></head><body>{element('main', *content)}</body></html>\n"
+    )

@@ -1,0 +1,83 @@
+"""The matrix of hooks by shapes, each cell opening on its evidence."""
+
+from collections.abc import Iterator
+
+from ralph_check.probe.results import HookReport, ProbeReport, Result
+from ralph_check.probe.shapes import EXPECTATIONS, Shape
+from ralph_check.reports.page import Markup, element, listing, page
+from ralph_check.reports.probe_text import rerun_command
+
+
+def _cell(report: ProbeReport, result: Result | None) -> Markup:
+    if result is None:
+        return element("td", "-", class_="skip")
+    shape, finding = result.shape, result.finding
+    label = "warn" if result.outcome == "fail" and not (shape.required or report.strict) else result.outcome
+    prose = {
+        "Rule": shape.rule,
+        "Sent": shape.sent,
+        "Expected": EXPECTATIONS[shape.expect],
+        "Happened": finding.happened or "what was expected",
+        "Replay and live": f"{result.replayed.outcome} and {result.live.outcome}" if result.live else "",
+        "Remedy": shape.remedy if result.outcome == "fail" else "",
+        "Source": shape.source,
+    }
+    code = {
+        "Payload": finding.payload,
+        "Stdout": finding.stdout,
+        "Stderr": finding.stderr,
+        "Replay it": rerun_command(report, [shape.name]),
+    }
+    entries = [
+        part
+        for style, texts in (("prose", prose), ("code", code))
+        for name, text in texts.items()
+        if text
+        for part in (element("dt", name), element("dd", text.strip(), class_=style))
+    ]
+    summary = element("summary", f"{label}, disagrees" if result.disagrees else label, class_=label)
+    return element("td", element("details", summary, element("dl", entries)))
+
+
+def _rows(report: ProbeReport, hooks: list[HookReport]) -> Iterator[Markup]:
+    kinds: dict[str, dict[str, Shape]] = {}
+    for result in (result for hook in hooks for result in hook.results):
+        kinds.setdefault(result.shape.kind, {})[result.shape.name] = result.shape
+    results = [{result.shape.name: result for result in hook.results} for hook in hooks]
+    for kind, shapes in kinds.items():
+        yield element("tr", element("th", kind, colspan=len(hooks) + 1, class_="kind"))
+        for name, shape in shapes.items():
+            heading = element("th", name, element("span", " *" if shape.required else "", class_="soft"), scope="row")
+            yield element("tr", heading, (_cell(report, each.get(name)) for each in results))
+
+
+def probe_page(report: ProbeReport) -> str:
+    verdict, action = report.conclusion()
+    hooks = sorted((hook for hook in report.hooks if hook.results), key=lambda hook: hook.role != "loop")
+    head = element(
+        "thead",
+        element(
+            "tr", element("th", "Shape (* is required)"), (element("th", each.hook.name, scope="col") for each in hooks)
+        ),
+    )
+    setting = (
+        "Confined by bubblewrap." if report.bubblewrap else "Run without a sandbox, in a scratch project and HOME."
+    )
+    client = f" Also played under Claude Code {report.client_version}." if report.client_version else ""
+    return page(
+        f"ralph-check: {verdict}",
+        element("h1", verdict, class_="good" if verdict == "fails_closed" else "bad"),
+        element("p", action),
+        element("p", setting + client, class_="soft"),
+        [element("section", element("table", head, element("tbody", _rows(report, hooks))), class_="scroll")]
+        if hooks
+        else [],
+        listing(
+            "Hooks",
+            (
+                f"{each.hook.name} ({each.role}), from {each.hook.source}: {each.note or each.hook.command_line}"
+                for each in report.hooks
+            ),
+        ),
+        [listing("Warnings", report.warnings)] if report.warnings else [],
+    )

@@ -1,0 +1,103 @@
+"""The morning-after page."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ralph_check.loop.summary import Point, Summary
+from ralph_check.reports.page import Markup, element, listing, page
+from ralph_check.reports.run_text import headline, iteration_report, sections, totals
+
+_MARKS = {
+    "verified": ("\u2713", "verified"),
+    "refused": ("\u2715", "promise refused"),
+    "stalled": ("\u25cf", "no progress"),
+    "resumed": ("\u25b8", "resumed"),
+}
+_MARK_SLOTS = 120
+
+
+def _area(points: Sequence[Point], height: Callable[[Point], float], top: float, name: str) -> Markup:
+    """A stepped area, one unit wide for each iteration and 100 high."""
+    steps = "".join(f"V{100 - 100 * height(point) / top:.1f}H{index + 1}" for index, point in enumerate(points))
+    return element("path", d=f"M0 100{steps}V100Z", class_=name, fill="currentColor")
+
+
+def _drawing(points: Sequence[Point], label: str, name: str, *shapes: Markup) -> Markup:
+    return element(
+        "svg",
+        *shapes,
+        viewBox=f"0 0 {len(points)} 100",
+        preserveAspectRatio="none",
+        role="img",
+        aria_label=label,
+        class_=name,
+    )
+
+
+def _mark_rows(points: Sequence[Point]) -> Iterator[Markup]:
+    """A row for each kind of mark. They are text, since the drawing stretches with the page."""
+    for mark, (sign, meaning) in _MARKS.items():
+        slots = {
+            index * _MARK_SLOTS // len(points): (index, point)
+            for index, point in enumerate(points)
+            if mark in point.marks
+        }
+        spans = [
+            element(
+                "span",
+                sign,
+                title=f"iteration {point.number}: {meaning}",
+                style=f"left:{100 * (index + 0.5) / len(points):.2f}%",
+            )
+            for index, point in slots.values()
+        ]
+        yield from [element("div", spans, class_=f"marks {mark}")] if spans else []
+
+
+def _chart(points: Sequence[Point]) -> Iterator[Markup]:
+    work, dearest, last = (
+        max(point.open + point.done for point in points),
+        max(point.cost for point in points),
+        points[-1],
+    )
+    legend = (
+        [("done", "\u25a0", f"marked done ({last.done})"), ("open", "\u25a0", f"open ({last.open})")] if work else []
+    )
+    legend += [(mark, *_MARKS[mark]) for mark in _MARKS if any(mark in point.marks for point in points)]
+    yield element(
+        "p",
+        (element("span", element("span", sign, class_=name), f" {text}") for name, sign, text in legend),
+        class_="legend",
+    )
+    if work:
+        yield element("div", element("span", f"{work} stories and rows"), class_="axis")
+        areas = (
+            _area(points, lambda point: point.open + point.done, work, "open"),
+            _area(points, lambda point: point.done, work, "done"),
+        )
+        yield _drawing(points, f"open work went from {points[0].open} to {last.open}", "work", *areas)
+    yield element(
+        "div", element("span", f"iteration {points[0].number}"), element("span", str(last.number)), class_="axis"
+    )
+    yield from _mark_rows(points)
+    if dearest:
+        yield element("div", element("span", f"cost by iteration, up to ${dearest:.4f}"), class_="axis")
+        yield _drawing(points, "cost by iteration", "cost", _area(points, lambda point: point.cost, dearest, "warn"))
+
+
+def run_page(summary: Summary) -> str:
+    status = summary.status
+    verdict = status.ending or status.status
+    tone = "good" if verdict == "complete" else "warn" if verdict in ("running", "paused") else "bad"
+    chart = _chart(summary.points) if summary.points else [element("p", "No iteration was recorded.", class_="soft")]
+    history = element(
+        "ul", (element("li", iteration_report(entry), style="white-space:pre-wrap") for entry in status.iterations)
+    )
+    return page(
+        f"ralph-check: {verdict}",
+        element("h1", verdict, class_=tone),
+        element("p", status.reason.removeprefix("stop; ")),
+        element("p", f"{headline(status)}; {totals(summary)}", class_="soft"),
+        element("section", element("h2", "Work by iteration"), chart),
+        (listing(title, texts) for title, texts in sections(summary).items()),
+        element("section", element("details", element("summary", "Every iteration"), history)),
+    )

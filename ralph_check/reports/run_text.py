@@ -1,0 +1,137 @@
+"""A run's status, iterations and report, for a terminal."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from ralph_check.completion.relay import counts_line
+from ralph_check.ledger.records import LOOP, Iteration
+from ralph_check.loop.status import Status
+from ralph_check.loop.summary import Point, Summary
+from ralph_check.system.text import counted, duration, one_line
+
+_BARS = "_\u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588"
+_CHART_WIDTH = 60
+_MARK_SIGNS = {"refused": "!", "resumed": "|", "stalled": "=", "verified": "v"}
+_LISTED = 10
+
+
+def conclusion(status: Status) -> tuple[str, str]:
+    """A run's verdict, and what to do about it."""
+    reason = status.reason.removeprefix("stop; ")
+    if status.ending == "complete":
+        is_marked = "verifies nothing" in reason
+        return "complete", f"{reason} (marked, not verified)" if is_marked else reason
+    closed = (status.run.checkpoint or {}).get("closed")
+    hint = "" if "resume" in reason or status.status == "running" or closed else "; ralph-check resume carries it on"
+    return status.ending or status.status, reason + hint
+
+
+def usage_text(tokens: int | None, cost: float | None) -> list[str]:
+    return [*([f"{tokens} tokens"] if tokens is not None else []), *([f"${cost:.4f}"] if cost is not None else [])]
+
+
+def iteration_line(entry: Iteration) -> str:
+    details, parts = entry.details, []
+    if "passed" in details:
+        outcome = (
+            "failed"
+            if not details["passed"]
+            else "passed"
+            if details.get("verified", True)
+            else "passed (marked, not verified)"
+        )
+        parts.append(f"{details.get('story') or 'request'} {outcome}")
+    else:
+        parts.append(entry.verdict)
+    parts += [f"score {details['score']:.0%}"] if "score" in details else []
+    parts += [counts_line(entry.counts)] if entry.counts.get("stories") else []
+    parts += ["promise refused"] if details.get("refused") else []
+    parts += ["waiting on background tasks"] if details.get("waiting") else []
+    parts += usage_text(details.get("tokens"), details.get("cost"))
+    parts += (
+        [duration(details["seconds"])] if "seconds" in details else [f"commit {entry.commit}"] if entry.tree else []
+    )
+    return one_line(f"iteration {entry.number}: {', '.join(parts)}", 300)
+
+
+def iteration_report(entry: Iteration) -> str:
+    issues = [f"  issue: {one_line(text, 400)}" for text in entry.details.get("issues", ())]
+    drift = [f"  changed since launch: {one_line(text)}" for text in entry.details.get("drift", ())[:5]]
+    return "\n".join([iteration_line(entry), *issues, *drift])
+
+
+def headline(status: Status) -> str:
+    run = status.run
+    cap = f" of {status.max_iterations}" if status.max_iterations else ""
+    subject = run.terms.plan_path or one_line(run.terms.request, 60)
+    return (
+        f"{'loop' if run.kind == LOOP else 'run'} on {subject}: {status.status}, at iteration {status.iteration}{cap}"
+    )
+
+
+def status_text(status: Status, most: int = 5) -> str:
+    lines = [headline(status), f"last activity: {duration(status.idle_seconds)} ago"]
+    return "\n".join(lines + [iteration_line(entry) for entry in status.iterations[-most:]])
+
+
+def totals(summary: Summary) -> str:
+    parts = [
+        counted(summary.status.iteration, "iteration"),
+        duration(summary.seconds),
+        *usage_text(summary.tokens, summary.cost),
+    ]
+    refused = sum("refused" in point.marks for point in summary.points)
+    parts += [counted(refused, "refused promise")] if refused else []
+    parts += [counted(summary.launches - 1, "resume")] if summary.launches > 1 else []
+    return ", ".join(parts)
+
+
+def _chart(points: Sequence[Point]) -> Iterator[str]:
+    size = math.ceil(len(points) / _CHART_WIDTH)
+    columns = [points[start : start + size] for start in range(0, len(points), size)]
+    work = max(point.open + point.done for point in points)
+    costs = [sum(point.cost for point in column) for column in columns]
+    series: list[tuple[str, Sequence[float], float, str]] = [
+        ("open", [column[-1].open for column in columns], work, f"{points[0].open} -> {points[-1].open}"),
+        ("done", [column[-1].done for column in columns], work, f"{points[0].done} -> {points[-1].done}"),
+        ("cost", costs, max(costs), f"${sum(costs):.4f}"),
+    ]
+    yield f"work by iteration, {points[0].number} to {points[-1].number}"
+    for name, values, top, legend in series:
+        if top:
+            yield f"  {name}  {''.join(_BARS[max(0, math.ceil(8 * value / top))] for value in values)}  {legend}"
+    marks = [{mark for point in column for mark in point.marks} for column in columns]
+    if used := set().union(*marks):
+        signs = "".join(next((sign for mark, sign in _MARK_SIGNS.items() if mark in each), ".") for each in marks)
+        yield f"        {signs}  {', '.join(f'{sign} {mark}' for mark, sign in _MARK_SIGNS.items() if mark in used)}"
+
+
+def sections(summary: Summary) -> dict[str, Sequence[str]]:
+    reading = summary.reading
+    unreadable = [reading.action] if reading and reading.verdict == "could_not_run" else []
+    return {
+        "Commits": summary.commits,
+        "Still open": unreadable + [item.text for item in summary.open_work(for_a_person=False)],
+        "Only a person can verify": [item.text for item in summary.open_work(for_a_person=True)],
+        "Changed since launch": summary.drift,
+    }
+
+
+def report_text(summary: Summary, verbose: bool = False) -> str:
+    status = summary.status
+    lines = [
+        f"{status.ending or status.status}: {status.reason.removeprefix('stop; ')}",
+        f"{headline(status)}; {totals(summary)}",
+    ]
+    lines += ["", *_chart(summary.points)] if summary.points else []
+    listed = sections(summary) | {"Iterations": list(map(iteration_line, status.iterations)) if verbose else []}
+    for title, texts in listed.items():
+        if texts:
+            shown = texts if verbose else texts[:_LISTED]
+            lines += [
+                "",
+                f"{title} ({len(texts)})",
+                *(f"  {one_line(text, 2000 if verbose else 140)}" for text in shown),
+            ]
+            lines += [f"  and {len(texts) - len(shown)} more (-v lists all)"] if len(shown) < len(texts) else []
+    return "\n".join([*lines, ""])

@@ -1,0 +1,58 @@
+"""Writing to a terminal or a pipe. All of our output passes through here, so none can hold an escape code."""
+
+import io
+import os
+import shutil
+import sys
+import threading
+
+from ralph_check.system.text import one_line, printable, without_promise_tags
+
+_GREEN, _YELLOW, _RED = 32, 33, 31
+_GOOD = ("fails_closed", "ready", "complete", "ok")
+_UNDER_WAY = ("work", "plan", "running", "paused", "no_run")
+_LINE_COLOURS = {"FAIL ": _RED, "ERROR ": _RED, "warn ": _YELLOW, "warning:": _YELLOW, "ok   ": _GREEN}
+_CLEAR_LINE = "\r\x1b[K"
+
+
+class Terminal:
+    def __init__(self, to_stderr: bool = False) -> None:
+        self._stream = sys.stderr if to_stderr else sys.stdout
+        if isinstance(self._stream, io.TextIOWrapper):
+            self._stream.reconfigure(errors="replace")
+        capable = os.environ.get("TERM") != "dumb"
+        self._colour = capable and self._stream.isatty() and not os.environ.get("NO_COLOR")
+        self._live = capable and sys.stderr.isatty()
+        self._showing_progress = False
+        self._lock = threading.Lock()
+
+    def _painted(self, text: str, colour: int) -> str:
+        return f"\x1b[{colour}m{text}\x1b[0m" if self._colour else text
+
+    def _write(self, text: str) -> None:
+        self.progress("")
+        with self._lock:
+            print(text, file=self._stream, flush=True)
+
+    def _styled(self, line: str) -> str:
+        lead = next((lead for lead in _LINE_COLOURS if line.startswith(lead)), None)
+        return self._painted(lead, _LINE_COLOURS[lead]) + line[len(lead) :] if lead else line
+
+    def say(self, text: str) -> None:
+        if text:
+            self._write("\n".join(map(self._styled, printable(text).split("\n"))))
+
+    def conclude(self, verdict: str, action: str) -> None:
+        colour = _GREEN if verdict in _GOOD else _YELLOW if verdict in _UNDER_WAY else _RED
+        self._write(f"ralph-check: {self._painted(verdict, colour)}: {without_promise_tags(one_line(action, 1500))}")
+
+    def progress(self, text: str) -> None:
+        """One line that is rewritten in place, on a terminal only."""
+        with self._lock:
+            if self._live and (text or self._showing_progress):
+                sys.stderr.write(_CLEAR_LINE + one_line(text, max(20, shutil.get_terminal_size().columns - 1)))
+                sys.stderr.flush()
+            self._showing_progress = bool(text)
+
+    def count_replays(self, done: int, total: int) -> None:
+        self.progress(f"replaying {done}/{total}" if done < total else "")
