@@ -1,0 +1,167 @@
+"""Running the product as a user does, and the files that such tests start from."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from ralph_check.arming.install import install_edits
+
+STATE = ".claude/ralph-loop.local.md"
+SESSION = "session-1"
+
+
+def run(*command, stdin="", env=None, **options):
+    done = subprocess.run(
+        list(map(str, command)),
+        input=stdin,
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=os.environ | (env or {}),
+        **options,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def cli(*arguments, **options):
+    done = run(sys.executable, "-P", "-m", "ralph_check", *arguments, **options)
+    assert "internal error" not in done.stdout, done.stdout
+    return done
+
+
+def cli_json(*arguments, **options):
+    """A command's JSON, checked against its published schema, with the exit code under `exit`."""
+    import jsonschema
+
+    done = cli(*arguments, "--json", **options)
+    document = json.loads(done.stdout)
+    name = {"gate": "probe", "run": "status", "report": "status"}.get(arguments[0], arguments[0])
+    schemas = Path(__file__).resolve().parents[2] / "docs/schemas"
+    has_own = (schemas / f"{name}.json").exists() and (name != "status" or "status" in document)
+    jsonschema.validate(document, json.loads((schemas / f"{name if has_own else 'common'}.json").read_text()))
+    return document | {"exit": done.returncode}
+
+
+def run_pytest(*arguments, **options):
+    return run(sys.executable, "-m", "pytest", *arguments, **options)
+
+
+def last_line(done):
+    return done.stdout.strip().splitlines()[-1]
+
+
+def git(*arguments, **options):
+    return run("git", *arguments, check=True, **options).stdout.strip()
+
+
+def commit_all(message="work"):
+    if not Path(".git").exists():
+        git("init", "-q", "-b", "main")
+    git("add", "-A")
+    git("commit", "-q", "--allow-empty", "-m", message)
+
+
+def write(path, content, mode=None):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(
+        content
+        if isinstance(content, bytes)
+        else (content if isinstance(content, str) else json.dumps(content, indent=2)).encode()
+    )
+    if mode:
+        path.chmod(mode)
+    return path.absolute()
+
+
+def tree(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def stop_settings(*handlers, **rest):
+    listed = [each if isinstance(each, dict) else {"type": "command", "command": each} for each in handlers]
+    return {"hooks": {"Stop": [{"hooks": listed}]}, **rest}
+
+
+def write_prd(count=2, path="prd.json", done=0, **top):
+    stories = [
+        {
+            "id": f"US-{n}",
+            "title": f"Story {n}",
+            "acceptanceCriteria": [f"Thing {n} works"],
+            "priority": n,
+            "passes": n <= done,
+        }
+        for n in range(1, count + 1)
+    ]
+    return write(path, {"project": "Exporter", **top, "userStories": stories})
+
+
+def edit_prd(change, path="prd.json"):
+    document = json.loads(Path(path).read_text())
+    change(document["userStories"])
+    write(path, document)
+
+
+def mark(*numbers):
+    edit_prd(lambda stories: [story.update(passes=True) for story in stories if int(story["id"][3:]) in numbers])
+
+
+def marks(path="prd.json"):
+    return [story["passes"] for story in json.loads(Path(path).read_text())["userStories"]]
+
+
+def install_hook(root=None):
+    """`ralph-check install` without its closing probe. Returns the registered command."""
+    root = root or Path.cwd()
+    for edit in install_edits(root, "local")[0]:
+        edit.apply()
+    return hook_command(root)
+
+
+def hook_command(root=None):
+    settings = json.loads(((root or Path.cwd()) / ".claude/settings.local.json").read_text())
+    return settings["hooks"]["Stop"][-1]["hooks"][0]["command"]
+
+
+def payload(text="Working.", session=SESSION, **extra):
+    return json.dumps({"hook_event_name": "Stop", "session_id": session, "last_assistant_message": text, **extra})
+
+
+def stop(text="Working.", command=None, cwd=None, env=None, **extra):
+    """One Stop through the installed hook. Returns its reply."""
+    variables = {"CLAUDE_PROJECT_DIR": os.getcwd(), **(env or {})}
+    done = run("/bin/sh", "-c", command or hook_command(), stdin=payload(text, **extra), env=variables, cwd=cwd)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout) if done.stdout.startswith("{") else {}
+
+
+def arm(*arguments):
+    armed = cli_json("arm", "--yes", "--session-id", SESSION, *arguments)
+    assert armed["exit"] == 0, armed["action"]
+    return armed
+
+
+def write_state(iteration=1, cap=10, owner=SESSION, prompt="Build it.", extra=""):
+    header = (
+        f"active: true\niteration: {iteration}\nsession_id: {owner}\nmax_iterations: "
+        f'{cap}\ncompletion_promise: "DONE"\n{extra}'
+    )
+    return write(STATE, f"---\n{header}---\n\n{prompt}\n")
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+
+
+def processes_with(marker):
+    """The ids of live processes whose command line holds `marker`."""
+    listing = run("ps", "-eo", "pid=,stat=,args=").stdout.splitlines()
+    return [line.split()[0] for line in listing if marker in line and not line.split()[1].startswith("Z")]

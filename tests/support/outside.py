@@ -1,0 +1,50 @@
+"""Programs and data that are not ours. A test that needs one skips, with the reason, where it is absent."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from ralph_check.host.confinement import Confinement
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+TOOLS = Path(os.environ.get("RALPH_TEST_TOOLS", REPOSITORY / ".ci/tools"))
+PEERS = Path(os.environ.get("RALPH_TEST_PEERS", REPOSITORY.parent / "peers"))
+SHARED = Path(os.environ.get("RALPH_TEST_SHARED", REPOSITORY.parent / "shared"))
+PLUGINS = {"ralph-wiggum": "wiggum", "ralph-loop": "official", "ninthspace": "ninthspace"}
+# Only .ci/run sets this: whatever it installs has to be there.
+EVERYTHING_INSTALLED = bool(os.environ.get("RALPH_TEST_INSTALLED"))
+
+
+def require(present, what):
+    if not present:
+        (pytest.fail if EVERYTHING_INSTALLED else pytest.skip)(f"needs {what}, which .ci/run provides")
+
+
+def npm(path):
+    require((TOOLS / "node_modules" / path).exists(), f"npm's {path}")
+    return TOOLS / "node_modules" / path
+
+
+def program(name):
+    require(shutil.which(name), name)
+    return shutil.which(name)
+
+
+def bubblewrap():
+    require(Confinement.prepare(REPOSITORY, "").bubblewrap, "bubblewrap")
+
+
+def _optional(path, variable):
+    if not path.exists():
+        pytest.skip(f"needs {path.name}, in the folder that {variable} names")
+    return path
+
+
+def shared(path):
+    return _optional(SHARED / path, "RALPH_TEST_SHARED")
+
+
+def peer(name):
+    return _optional(PEERS / name, "RALPH_TEST_PEERS")
