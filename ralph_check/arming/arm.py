@@ -26,7 +26,7 @@ from ralph_check.prompts.lint import hazards_in
 from ralph_check.prompts.snapshots import snapshot_difference, snapshot_path
 from ralph_check.protocol.reply import PIN_VARIABLE
 from ralph_check.protocol.state import JSON_CURRENT, LAYOUTS, Layout, State
-from ralph_check.system.errors import RalphError
+from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.files import TextFile, write_atomic
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
@@ -134,6 +134,8 @@ class _Arming:
                 if self.resumed
                 else new_draft(self.project, self.work)
             )
+        except UsageError:
+            raise
         except RalphError as error:
             raise _RefusedError("not_ready", str(error)) from error
         if 0 < draft.brief.max_iterations < self.first_iteration():

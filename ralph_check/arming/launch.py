@@ -58,8 +58,6 @@ def launch(root: Path, run: Run, text: str, replacing: dict[str, bytes], earlier
             if earlier and resume:
                 adopt(ledger, earlier, run)
             else:
-                if earlier:
-                    close_unfinished(ledger, earlier.status, "a new run was armed in its place")
                 ledger.add(run)
             if states_on_disk(root).keys() - replacing.keys():
                 raise RalphError("another loop was armed here in the meantime", "see ralph-check status")
@@ -68,3 +66,6 @@ def launch(root: Path, run: Run, text: str, replacing: dict[str, bytes], earlier
         write_atomic(path, text)
         for old in replacing.keys() - {str(path)}:
             Path(old).unlink(missing_ok=True)
+        # Last, so that a loop whose file we did not get to replace still runs.
+        if earlier and not resume:
+            close_unfinished(ledger, earlier.status, "a new run was armed in its place")

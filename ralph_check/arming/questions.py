@@ -1,32 +1,26 @@
 """Pre-flight's questions: each is a flag, or else a prompt on a terminal."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ralph_check.preflight.checks import Note
 from ralph_check.probe.results import ProbeReport
 
 
-class Dialogue:
-    """How `arm` talks to a person. This one has nobody to talk to; the command has one that does."""
+class Dialogue(Protocol):
+    """How `arm` talks to a person."""
 
-    def note(self, note: Note) -> None:
-        pass
+    def note(self, note: Note) -> None: ...
 
-    def show(self, title: str, text: str) -> None:
-        pass
+    def show(self, title: str, text: str) -> None: ...
 
-    def progress(self, done: int, total: int) -> None:
-        pass
+    def progress(self, done: int, total: int) -> None: ...
 
-    def probed(self, report: ProbeReport) -> None:
-        pass
+    def probed(self, report: ProbeReport) -> None: ...
 
     def choose(self, question: str, choices: tuple[str, ...]) -> str | None:
         """One of `choices`, of which the first is the default; None if there is no terminal to ask on."""
-        return None
 
-    def edit(self, text: str) -> str | None:
-        return None
+    def edit(self, text: str) -> str | None: ...
 
 
 class Question(NamedTuple):

@@ -101,7 +101,7 @@ class Ledger:
 
     def _one(self, condition: str, *values: object) -> Run | None:
         row = self._connection.execute(
-            f"SELECT * FROM runs WHERE {condition} ORDER BY rowid DESC LIMIT 1", values
+            f"SELECT * FROM runs WHERE {condition} ORDER BY updated_at DESC, rowid DESC LIMIT 1", values
         ).fetchone()
         return _run(row) if row else None
 
@@ -109,7 +109,7 @@ class Ledger:
         return self._one("id = ?", _storable(run_id))
 
     def latest(self) -> Run | None:
-        return self._one("1")
+        return self._one("id NOT IN (SELECT predecessor FROM runs WHERE predecessor IS NOT NULL)")
 
     def successor(self, run_id: str) -> Run | None:
         return self._one("predecessor = ?", run_id)

@@ -114,5 +114,6 @@ def private_copy(path: Path) -> Iterator[sqlite3.Connection]:
         try:
             (_copy_database if is_database(path) else _load_dump)(path, copy)
             yield copy
-        except sqlite3.Error as error:
+        # Damage can leave bytes that are not text in SQLite's own message.
+        except (sqlite3.Error, UnicodeDecodeError, MemoryError) as error:
             raise RalphError(f"{path} is torn or damaged ({str(error)[:200]})", _RESTORE) from error

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ralph_check.plans.locate import PlanFile, locate_plan
 from ralph_check.plans.model import PENDING, Document, Plan, Story
-from ralph_check.system.errors import RalphError
+from ralph_check.system.errors import UsageError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
 from ralph_check.system.text import some_of
@@ -74,7 +74,7 @@ def _named_documents(plan: Plan, given: str) -> list[Document]:
         readings = _readings(plan, token, kind)
         if not readings:
             known = some_of([each.label for each in (*plan.of_kind("spec"), *plan.of_kind("epic"))], 8) or "nothing"
-            raise RalphError(
+            raise UsageError(
                 f"{token!r} in the scope {given!r} is no spec or epic of {plan.path}", f"it holds: {known}"
             )
         if len(readings) > 1:
@@ -82,10 +82,10 @@ def _named_documents(plan: Plan, given: str) -> list[Document]:
                 " ".join(f"spec:{each.number}" if each.kind == "spec" else each.ref for each in reading)
                 for reading in readings
             ]
-            raise RalphError(f"{token!r} in the scope {given!r} is ambiguous", f"write one of: {some_of(choices)}")
+            raise UsageError(f"{token!r} in the scope {given!r} is ambiguous", f"write one of: {some_of(choices)}")
         documents += readings[0]
     if not documents:
-        raise RalphError(f"the scope {given!r} names nothing", "name epics, as 02-03, or one spec, as spec:2")
+        raise UsageError(f"the scope {given!r} names nothing", "name epics, as 02-03, or one spec, as spec:2")
     return list(dict.fromkeys(documents))
 
 
@@ -97,7 +97,7 @@ def _dpm_scope(plan: Plan, given: str) -> Scope:
     specs = [each for each in documents if each.kind == "spec"]
     if specs and len(documents) > 1:
         what = "two specs" if len(specs) > 1 else "a spec together with epics"
-        raise RalphError(f"the scope {given!r} names {what}", "name one spec, or only epics")
+        raise UsageError(f"the scope {given!r} names {what}", "name one spec, or only epics")
     if specs:
         return Scope("spec", specs[0].label, spec_id=specs[0].id)
     return Scope("epic", "; ".join(each.label for each in documents), epic_ids=[each.id for each in documents])
@@ -115,21 +115,21 @@ def one_story(plan: Plan, stories: Sequence[Story], token: str) -> Story:
     found = matching_stories(stories, token)
     if len(found) != 1:
         cause = f"{token!r} names {len(found) or 'no'} stories of {plan.path}"
-        raise RalphError(cause, f"name one of: {some_of([story.ref for story in found or stories], 8)}")
+        raise UsageError(cause, f"name one of: {some_of([story.ref for story in found or stories], 8)}")
     return found[0]
 
 
 def resolve_scope(plan: Plan, arguments: Sequence[str] = (), story_filter: str | None = None) -> Scope:
     given = " ".join(arguments).strip()
     if plan.source == "prd" and given:
-        raise RalphError(f"the scope {given!r} names epics or a spec, but {plan.path} is a PRD", "use --story-filter")
+        raise UsageError(f"the scope {given!r} names epics or a spec, but {plan.path} is a PRD", "use --story-filter")
     scope = Scope("prd", "every story") if plan.source == "prd" else _dpm_scope(plan, given)
     if story_filter is None:
         return scope
     stories, chosen = scope.stories(plan), []
     for token in [each.strip() for each in story_filter.split(",") if each.strip()] or [""]:
         if not (found := matching_stories(stories, token)):
-            raise RalphError(
+            raise UsageError(
                 f"{token!r} in the story filter {story_filter!r} matches no story in scope",
                 f"use ids, numbers or ranges of: {some_of([story.ref for story in stories], 8) or 'nothing'}",
             )

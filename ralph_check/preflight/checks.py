@@ -137,7 +137,8 @@ def wanted_client_env(project: Project, report: ProbeReport, max_iterations: int
     env = {**os.environ, **ClientSettings.load(project.root).env()}
     cap = block_cap(env.get(BLOCK_CAP_VARIABLE))
     wanted = {BLOCK_CAP_VARIABLE: "0"} if cap is not None and not 0 < max_iterations <= cap + 1 else {}
-    if not is_switched_on(env.get(PIN_VARIABLE)) and not all(hook.hook.is_ours for hook in report.loop_hooks):
+    needs_no_pin = all(hook.hook.is_ours and hook.outcome_of("cwd_drift") == "pass" for hook in report.loop_hooks)
+    if not is_switched_on(env.get(PIN_VARIABLE)) and not needs_no_pin:
         wanted[PIN_VARIABLE] = "1"
     return wanted
 

@@ -10,7 +10,7 @@ from ralph_check.plans.model import Plan
 from ralph_check.plans.scope import Scope, open_plan
 from ralph_check.preflight.test_runner import Runner, configures_pytest, find_runner
 from ralph_check.prompts.loop_prompt import PHRASES, Brief
-from ralph_check.system.errors import RalphError
+from ralph_check.system.errors import UsageError
 from ralph_check.system.files import MEGABYTE, read_text
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
@@ -37,7 +37,7 @@ def named_run(project: Project, name: str | None, flags: Work) -> Work:
         return flags
     runs = dict(project.settings.runs)
     if name not in runs:
-        raise RalphError(
+        raise UsageError(
             f"the settings have no run named {name!r}", f"choose from: {', '.join(runs) or 'none are listed'}"
         )
     return runs[name]._replace(**{key: value for key, value in flags._asdict().items() if value not in (None, ())})
@@ -47,17 +47,17 @@ def _request(project: Project, work: Work) -> str | None:
     if work.request is None and work.request_file is None:
         return None
     if work.scope or work.prd or work.dpm or work.story_filter or (work.request and work.request_file):
-        raise RalphError("a request was given together with a plan or another request", "give one of them")
+        raise UsageError("a request was given together with a plan or another request", "give one of them")
     text = read_text(project.root / work.request_file, MEGABYTE) if work.request_file else work.request or ""
     if not text.strip() or "\0" in text:
-        raise RalphError(f"{work.request_file or 'the request'} is empty, or is not text", "say what the loop is to do")
+        raise UsageError(f"{work.request_file or 'the request'} is empty, or is not text", "say what the loop is to do")
     return text.replace("\r\n", "\n").encode(errors="replace").decode()
 
 
 def _phrase(given: str | None, mode: str) -> str:
     phrase = PHRASES[mode] if given is None else " ".join(given.split())
     if phrase in ("", "null") or "promise>" in phrase or not phrase.isprintable():
-        raise RalphError(f"{given!r} cannot be a completion promise", "give the phrase alone, without tags")
+        raise UsageError(f"{given!r} cannot be a completion promise", "give the phrase alone, without tags")
     return phrase
 
 

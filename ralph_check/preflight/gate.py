@@ -12,7 +12,7 @@ from ralph_check.preflight.prompt_checks import assembled, runs_under_test
 from ralph_check.probe.results import ProbeReport
 from ralph_check.prompts.snapshots import snapshot_difference
 from ralph_check.protocol.state import MARKDOWN, Layout
-from ralph_check.system.errors import RalphError
+from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
 
@@ -54,6 +54,8 @@ def run_gate(project: Project, work: Work, report: ProbeReport, run_name: str | 
         notes += checks.client_notes(checks.wanted_client_env(project, report, cap))
         try:
             notes += _run_notes(project, name, run, report, layout)
+        except UsageError:
+            raise
         except RalphError as error:
             notes.append(Note("work", "fail", str(error)))
     notes += filter(None, [checks.ignore_note(project, layout)])

@@ -9,7 +9,7 @@ WIDTH = 100
 
 HEADER_KEYS = ("active", "iteration", "max_iterations", "completion_promise", "session_id", "started_at")
 # Words that, at the start of a line, would read as markdown or as a key of the state file.
-RISKY_LINE_START = re.compile(rf"([-=_*+#>|~]+|\d+[.)])(\s|$)|({'|'.join(HEADER_KEYS)}):")
+RISKY_LINE_START = re.compile(rf"([-=_*+#>|~]+|\d+[.)])(\s|$)|---|({'|'.join(HEADER_KEYS)}):")
 TAG = re.compile(r"</?[A-Za-z][^<>\n]*>")
 _GLUE = "\0"
 

@@ -51,7 +51,12 @@ class _Inner:
     def pytest_addoption(self, parser: pytest.Parser) -> None:
         entry.pytest_addoption(parser)
 
-    def pytest_configure(self) -> None:
+    def pytest_configure(self, config: pytest.Config) -> None:
+        # No path is ever collected, so a plain argument that is not one can only be part of the scope.
+        if "scope" in _MODES[self._name][2]:
+            words = [each for each in config.option.file_or_dir if not os.path.exists(each)]
+            config.option.ralph_scope = [*(config.option.ralph_scope or ()), *words]
+            config.args = [os.getcwd()]
         # pytest has read them by now, and a verify command may be the user's own suite.
         os.environ.update(self._environment)
 

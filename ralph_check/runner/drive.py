@@ -7,7 +7,8 @@ import threading
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import asdict
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, Protocol
 
 from ralph_check.completion.reading import Reading, Verification
 from ralph_check.completion.verify import run_verify
@@ -17,21 +18,19 @@ from ralph_check.loop.check import PRD_VARIABLE, VERIFY_VARIABLE
 from ralph_check.loop.fingerprint import fingerprint
 from ralph_check.loop.step import Turn, assess, end_run, step
 from ralph_check.plans.model import Story
-from ralph_check.plans.prd import SIZE_LIMIT
 from ralph_check.prompts.story_prompt import Assignment, story_prompt
 from ralph_check.protocol.promise import gives_promise
 from ralph_check.runner.agents import Agent, Outcome
+from ralph_check.runner.calls import Caller
+from ralph_check.runner.marks import back_up, marked
 from ralph_check.runner.options import Checkpoint, RunOptions, spent_budget
 from ralph_check.runner.progress import append_progress, recent_progress
 from ralph_check.runner.repository import Repository
-from ralph_check.runner.workplaces import NO_STORY, InPlace, InWorktree, Judgement, Site, marked, settle_marks
-from ralph_check.system.files import read_bytes, write_atomic
-from ralph_check.system.process import kill_tagged, new_tag
+from ralph_check.runner.workplaces import NO_STORY, InPlace, InWorktree, Site
+from ralph_check.system.process import kill_tagged
 from ralph_check.system.project import Project
-from ralph_check.system.text import duration, last_lines, one_line
+from ralph_check.system.text import last_lines, one_line
 
-_FIRST_RATE_LIMIT_WAIT = 5.0
-_LONGEST_RATE_LIMIT_WAIT = 600.0
 _FATAL_FAULTS = {
     "missing": "install it, or name another with --agent",
     "login": "log the agent in, and resume",
@@ -39,23 +38,18 @@ _FATAL_FAULTS = {
 }
 
 
-class Observer:
-    """How a run shows its progress. This one shows nothing."""
+class Observer(Protocol):
+    """How a run shows its progress."""
 
-    def note(self, text: str) -> None:
-        pass
+    def note(self, text: str) -> None: ...
 
-    def started(self, label: str, prompt: str) -> None:
-        pass
+    def started(self, label: str, prompt: str) -> None: ...
 
-    def output(self, label: str, text: str) -> None:
-        pass
+    def output(self, label: str, text: str) -> None: ...
 
-    def waiting(self, labels: list[str], seconds: float) -> None:
-        pass
+    def waiting(self, labels: list[str], seconds: float) -> None: ...
 
-    def finished(self, entry: Iteration) -> None:
-        pass
+    def finished(self, entry: Iteration) -> None: ...
 
 
 class Preparation(NamedTuple):
@@ -93,11 +87,13 @@ class Driver:
         interrupt: threading.Event,
     ) -> None:
         self._project, self._ledger, self._run = project, ledger, run
-        self._options, self._agent, self._template, repository = prepared
+        self._options, agent, self._template, repository = prepared
         self._observer, self._interrupt = observer, interrupt
         self._halt = threading.Event()
         self._checkpoint = Checkpoint(**(run.checkpoint or {}))
         self._began = time.monotonic() - self._checkpoint.seconds
+        deadline = self._began + (self._options.max_time or math.inf)
+        self._caller = Caller(agent, self._options.timeout, project.settings.rate_limit_wait, deadline, self._halt)
         self._flying: dict[Future[Outcome], _Attempt] = {}
         root = project.root
         prd = root / run.terms.plan_path if run.terms.plan_path else None
@@ -119,9 +115,6 @@ class Driver:
     def _save(self) -> None:
         self._ledger.set_checkpoint(self._run.id, asdict(self._clocked()))
 
-    def _should_stop(self) -> bool:
-        return self._interrupt.is_set() or self._halt.is_set()
-
     def _verify(self) -> tuple[Verification, ...]:
         terms = self._run.terms
         env = {family_tag(self._checkpoint): "1"}
@@ -138,38 +131,14 @@ class Driver:
             return InWorktree(self._site, story_id, repository.worktree(self._checkpoint.family, story_id))
         return InPlace(self._site, story_id)
 
-    def _time_left(self) -> float:
-        return self._options.max_time - (time.monotonic() - self._began) if self._options.max_time else math.inf
-
-    def _call_agent(self, attempt: _Attempt, prompt: str) -> Outcome:
-        """On a worker thread: call the agent, and wait out rate limits, which cost no iteration."""
-        place, spent = attempt.place, Checkpoint()
-        env = os.environ | {
-            VERIFY_VARIABLE: json.dumps(self._run.terms.verify),
-            "RALPH_CHECK_STORY": place.story_id,
+    def _environment(self, place: InPlace) -> dict[str, str]:
+        env = {VERIFY_VARIABLE: json.dumps(self._run.terms.verify), "RALPH_CHECK_STORY": place.story_id}
+        return {
+            **os.environ,
+            **env,
             family_tag(self._checkpoint): "1",
+            **({PRD_VARIABLE: str(place.prd)} if place.prd else {}),
         }
-        env |= {PRD_VARIABLE: str(place.prd)} if place.prd else {}
-        pause, patience = _FIRST_RATE_LIMIT_WAIT, self._project.settings.rate_limit_wait
-        while True:
-            tag, timeout = new_tag(), min(self._options.timeout or math.inf, self._time_left())
-            outcome = self._agent.call(
-                prompt,
-                place.root,
-                timeout,
-                env | {tag: "1"},
-                lambda text: self._observer.output(attempt.label, text),
-                self._should_stop,
-            )
-            kill_tagged(tag)
-            spent.spend(outcome)
-            pause = min(pause, patience, self._time_left(), _LONGEST_RATE_LIMIT_WAIT)
-            if outcome.fault != "rate_limit" or pause <= 0 or self._should_stop():
-                return outcome._replace(tokens=spent.tokens, cost=spent.cost)
-            self._observer.note(f"{attempt.label}: rate limited; waiting {duration(pause)}")
-            if self._halt.wait(pause):
-                return outcome._replace(tokens=spent.tokens, cost=spent.cost)
-            pause, patience = pause * 2, patience - pause
 
     def _start(self, pool: ThreadPoolExecutor, reading: Reading, story: Story | None) -> None:
         checkpoint, site, terms = self._checkpoint, self._site, self._run.terms
@@ -177,7 +146,7 @@ class Driver:
         if reading.plan and site.prd:
             if not self._flying:
                 checkpoint.done = marked(reading.plan)
-            write_atomic(site.prd_backup, read_bytes(site.prd, SIZE_LIMIT))
+            back_up(site.root, site.prd)
         place.open()
         checkpoint.flying.append(place.story_id)
         self._save()
@@ -204,11 +173,15 @@ class Driver:
         attempt = _Attempt(place, label, time.monotonic(), fingerprint(place.root, assignment.progress_file))
         prompt = story_prompt(assignment, self._template)
         self._observer.started(label, prompt)
-        self._flying[pool.submit(self._call_agent, attempt, prompt)] = attempt
+        on_text = partial(self._observer.output, label)
+        call = pool.submit(
+            self._caller.call, prompt, place.root, self._environment(place), on_text, self._observer.note
+        )
+        self._flying[call] = attempt
 
     def _fatal(self, attempt: _Attempt, outcome: Outcome) -> tuple[str, str] | None:
         """A fault that another iteration would only repeat."""
-        if outcome.fault in _FATAL_FAULTS and self._time_left() > 0:
+        if outcome.fault in _FATAL_FAULTS and self._caller.time_left() > 0:
             return "stop_error", f"{outcome.message}; {_FATAL_FAULTS[outcome.fault]}"
         place = attempt.place
         if (
@@ -248,27 +221,22 @@ class Driver:
             self._save()
             return None, fatal
         checkpoint.iteration += 1
-        issues, limit = _issues(judgement, outcome), None
+        issues, limit = judgement.all_issues(outcome.message), None
         if judgement.passed:
             checkpoint.done.append(story_id)
             checkpoint.last_failure.pop(story_id, None)
         else:
             outputs = [
                 f"The end of the output of {each.command}:\n{last_lines(each.output, 40, 3000)}"
-                for each in judgement.verification
-                if not each.passed
+                for each in judgement.failed_commands
             ]
             checkpoint.last_failure[story_id] = "\n".join([*issues, *outputs])
             limit = fatal or self._count_failure(story_id)
-        checks = [
-            *([] if story_id == NO_STORY else [judgement.claimed and judgement.landed]),
-            *(each.passed for each in judgement.verification),
-        ]
         details = {
             "story": story_id or None,
             "passed": judgement.passed,
             "verified": judgement.passed and bool(judgement.verification),
-            "score": sum(checks) / max(len(checks), 1 + len(self._run.terms.verify) - (story_id == NO_STORY), 1),
+            "score": judgement.score(len(self._run.terms.verify), has_claim=story_id != NO_STORY),
             "issues": issues,
             "tokens": outcome.tokens,
             "cost": outcome.cost,
@@ -309,7 +277,7 @@ class Driver:
                 if ending := self._finish(_Attempt(place, story_id, time.monotonic()), Outcome())[1]:
                     return ending
             else:
-                for issue in settle_marks(self._site, sparing=None):
+                for issue in self._site.settle_marks():
                     self._observer.note(issue)
                 checkpoint.flying.remove(story_id)
         return None
@@ -362,13 +330,3 @@ class Driver:
             self._save()
         if ending and (complaint := end_run(self._project, self._ledger, self._run, *ending)):
             self._observer.note(complaint)
-
-
-def _issues(judgement: Judgement, outcome: Outcome) -> list[str]:
-    issues = [outcome.message] if outcome.fault else []
-    issues += [] if judgement.claimed else ["the agent did not mark the story done"]
-    return (
-        issues
-        + [f"{each.command} {each.result}" for each in judgement.verification if not each.passed]
-        + judgement.issues
-    )

@@ -23,9 +23,9 @@ from ralph_check.prompts.story_prompt import read_template
 from ralph_check.protocol.state import State, state_paths
 from ralph_check.runner.agents import Agent
 from ralph_check.runner.drive import Driver, Observer, Preparation, family_tag
+from ralph_check.runner.marks import restore_if_broken, settle_marks
 from ralph_check.runner.options import Checkpoint, RunOptions
 from ralph_check.runner.repository import Repository
-from ralph_check.runner.workplaces import Site, settle_marks
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.system.files import Lock, LockBusyError
 from ralph_check.system.process import kill_tagged
@@ -133,9 +133,7 @@ def _abandon_attempts(project: Project, run: Run) -> None:
     checkpoint, root = Checkpoint(**(run.checkpoint or {})), project.root
     if checkpoint.flying and run.terms.plan_path and (root / run.terms.plan_path).exists():
         kill_tagged(family_tag(checkpoint))
-        settle_marks(
-            Site(root, root / run.terms.plan_path, root, None, checkpoint, False, lambda: None, tuple), sparing=None
-        )
+        settle_marks(root, root / run.terms.plan_path, checkpoint.done)
 
 
 def start(project: Project, terms: Terms, observer: Observer, interrupt: threading.Event) -> Status:
@@ -154,7 +152,6 @@ def start(project: Project, terms: Terms, observer: Observer, interrupt: threadi
                     not_ours=left.not_ours,
                     before_merge=left.before_merge,
                 )
-                _abandon_if_unreadable(project, latest)
             elif not left.closed:
                 _abandon_attempts(project, latest)
         _on_its_branch(project, terms, prepared, observer)
@@ -196,7 +193,12 @@ def resume(
         checkpoint.family = checkpoint.family or os.urandom(3).hex()
         if status.ending in ("stop_stuck", "stop_blocked"):
             checkpoint.failures = {}
-        _abandon_if_unreadable(project, earlier)
+        for issue in (
+            restore_if_broken(project.root, project.root / terms.plan_path)
+            if checkpoint.flying and terms.plan_path
+            else ()
+        ):
+            observer.note(issue)
         _on_its_branch(project, terms, prepared, observer)
         if prepared.repository and not earlier.baseline:
             checkpoint.not_ours = prepared.repository.changed()
@@ -205,15 +207,6 @@ def resume(
         )
         adopt(ledger, Earlier(status), run)
         return _drive(project, ledger, run._replace(predecessor=earlier.id), prepared, observer, interrupt)
-
-
-def _abandon_if_unreadable(project: Project, run: Run) -> None:
-    """An agent that was killed while it rewrote the PRD leaves half a file, which has to be put back first."""
-    try:
-        if run.terms.plan_path:
-            read_prd(project.root / run.terms.plan_path)
-    except RalphError:
-        _abandon_attempts(project, run)
 
 
 def _stop_live_runner(project: Project) -> None:

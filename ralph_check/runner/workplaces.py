@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.completion.reading import Verification
-from ralph_check.ledger.store import runs_folder
-from ralph_check.plans.model import COMPLETE, Plan
 from ralph_check.plans.prd import SIZE_LIMIT, read_prd
 from ralph_check.plans.prd_marks import mark_story
+from ralph_check.runner.marks import marked, settle_marks
 from ralph_check.runner.options import Checkpoint
 from ralph_check.runner.repository import Repository, Worktree
 from ralph_check.system.errors import RalphError
-from ralph_check.system.files import MEGABYTE, read_bytes, read_tail, write_atomic
+from ralph_check.system.files import MEGABYTE, read_bytes, read_tail
 from ralph_check.system.text import one_line
 
 # The id under which a request, or the repair of a plan whose stories are all marked, is worked on.
@@ -32,9 +31,8 @@ class Site(NamedTuple):
     save: Callable[[], None]
     verify: Callable[[], tuple[Verification, ...]]
 
-    @property
-    def prd_backup(self) -> Path:
-        return runs_folder(self.root) / "prd-before-iteration.json"
+    def settle_marks(self, sparing: str | None = None) -> list[str]:
+        return settle_marks(self.root, self.prd, [*self.checkpoint.done, sparing]) if self.prd else []
 
 
 class Judgement(NamedTuple):
@@ -45,31 +43,21 @@ class Judgement(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        return self.claimed and self.landed and all(each.passed for each in self.verification)
+        return self.claimed and self.landed and not self.failed_commands
 
+    @property
+    def failed_commands(self) -> list[Verification]:
+        return [each for each in self.verification if not each.passed]
 
-def marked(plan: Plan) -> list[str]:
-    return [story.id for story in plan.stories.values() if story.status == COMPLETE]
+    def score(self, commands: int, has_claim: bool) -> float:
+        """The share of the checks that passed. A verify command that never ran did not."""
+        passed = len(self.verification) - len(self.failed_commands) + (has_claim and self.claimed and self.landed)
+        return passed / max(commands + has_claim, 1)
 
-
-def settle_marks(site: Site, sparing: str | None) -> list[str]:
-    """Put back a PRD that an agent broke, and take back every mark that no verification stands behind."""
-    if site.prd is None:
-        return []
-    issues = []
-    try:
-        plan = read_prd(site.prd)
-    except RalphError as error:
-        broken = runs_folder(site.root) / "prd-as-broken.json"
-        write_atomic(broken, read_tail(site.prd, SIZE_LIMIT))
-        write_atomic(site.prd, read_bytes(site.prd_backup, SIZE_LIMIT))
-        issues.append(f"the PRD was left unreadable, and was put back ({error.cause}); that version is in {broken}")
-        plan = read_prd(site.prd)
-    for story_id in marked(plan):
-        if story_id != sparing and story_id not in site.checkpoint.done:
-            mark_story(site.prd, story_id, done=False)
-            issues.append(f"a mark on {story_id}, which was not the assigned story, was taken back")
-    return issues
+    def all_issues(self, agent_fault: str) -> list[str]:
+        unclaimed = "" if self.claimed else "the agent did not mark the story done"
+        failures = [f"{each.command} {each.result}" for each in self.failed_commands]
+        return list(filter(None, [agent_fault, unclaimed, *failures, *self.issues]))
 
 
 class InPlace:
@@ -92,7 +80,7 @@ class InPlace:
 
     def judge(self, message: str) -> Judgement:
         site = self.site
-        issues = settle_marks(site, sparing=self.story_id)
+        issues = site.settle_marks(sparing=self.story_id)
         judgement = Judgement(self.story_id == NO_STORY or self.is_claimed(), site.verify(), issues)
         if judgement.passed and site.auto_commit and site.repository:
             try:
@@ -150,7 +138,7 @@ class InWorktree(InPlace):
         site, worktree = self.site, self.worktree
         assert site.prd
         self._bring_notes()
-        issues = settle_marks(site, sparing=None)
+        issues = site.settle_marks()
         if not self.is_claimed():
             return Judgement(False, (), issues)
         try:

@@ -129,5 +129,6 @@ def announce_plain_ending(state: State, promised: bool) -> Reply:
 
 
 def record_api_error(state: State, error: str) -> None:
-    with _on_record(state) as (_, ledger, run):
+    # The client shows nothing of a StopFailure hook, so there is nobody to tell if the ledger refuses.
+    with contextlib.suppress(RalphError), _on_record(state) as (_, ledger, run):
         ledger.set_interruption(run.id, f"an API error ended the turn ({one_line(error)})")

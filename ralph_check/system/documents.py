@@ -50,8 +50,11 @@ def parse_json(text: str, source: object) -> Any:
 def read_toml(path: Path) -> dict[str, Any]:
     import tomllib  # Slow to import, and most projects have no settings.
 
+    text = read_text(path)
+    if "\\u0000" in text.replace("\\\\", ""):
+        raise RalphError(f"{path} holds a NUL character, which no command or path can", "remove it")
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise RalphError(f"{path} is invalid TOML ({error})", "correct it there") from error
 

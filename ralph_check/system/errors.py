@@ -10,6 +10,10 @@ class RalphError(Exception):
         self.remedy = remedy
 
 
+class UsageError(RalphError):
+    """What was asked for makes no sense, as opposed to a plan that is not ready."""
+
+
 def explain(error: Exception) -> RalphError:
     """Put any exception in the form that is shown to people."""
     if isinstance(error, RalphError):

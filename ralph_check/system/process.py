@@ -112,13 +112,11 @@ def run_process(
         pipes = [os.pipe() for _ in range(1 if merge_output else 2)]
         for reader, _ in pipes:
             stack.callback(os.close, reader)
-        try:
+        with contextlib.ExitStack() as our_ends:
+            writers = [our_ends.enter_context(open(writer, "wb")) for _, writer in pipes]
             child = subprocess.Popen(
-                command, cwd=cwd, env=env, stdin=source, stdout=pipes[0][1], stderr=pipes[-1][1], start_new_session=True
+                command, cwd=cwd, env=env, stdin=source, stdout=writers[0], stderr=writers[-1], start_new_session=True
             )
-        finally:
-            for _, writer in pipes:
-                os.close(writer)
         stack.callback(child.wait)
         stack.callback(signal_group, child.pid)
         stack.enter_context(_lifeline(child.pid))

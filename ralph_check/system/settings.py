@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.system.documents import Table, mapping, read_toml
+from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_tail
 
 SETTINGS_FILE = "ralph-check.toml"
@@ -79,6 +80,8 @@ def load_settings(root: Path) -> Settings:
     else:
         return Settings()
     table, default = Table(values, str(path), Settings._fields), Settings()
+    if table.get("stall_after", 0) == 1:
+        raise RalphError(f"{path}: stall_after is 1", "use 0, or 2 or more, since a stall is iterations that are alike")
     return Settings(
         prd=table.optional("prd", str),
         dpm=table.optional("dpm", str),
