@@ -18,7 +18,8 @@ CREATE TABLE coverage (id, requirement_id, story_criterion_id, spec_fragment, ve
 CREATE TABLE session (id, skill, state, superseded_by, updated_at);
 CREATE TABLE library_scope (document_id, scope);
 CREATE TABLE document_section (document_id, heading, body, superseded_at);
-INSERT INTO test_approach VALUES ('unit', 'level'), ('manual', 'level'), ('target', 'level'), ('soak', 'level'), ('tdd', 'mode');
+INSERT INTO test_approach VALUES ('unit', 'level'), ('manual', 'level'), ('target', 'level');
+INSERT INTO test_approach VALUES ('soak', 'level'), ('tdd', 'mode');
 INSERT INTO dependency_kind VALUES ('blocks', 1), ('builds_on', 0);
 """
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 TOOLS = Path(os.environ.get("RALPH_TEST_TOOLS", REPOSITORY / ".ci/tools"))
 PEERS = Path(os.environ.get("RALPH_TEST_PEERS", REPOSITORY.parent / "peers"))
 SHARED = Path(os.environ.get("RALPH_TEST_SHARED", REPOSITORY.parent / "shared"))
+_NODE = os.environ.get("RALPH_TEST_NODE", "node")
 PLUGINS = {"ralph-wiggum": "wiggum", "ralph-loop": "official", "ninthspace": "ninthspace"}
 # Only .ci/run sets this: whatever it installs has to be there.
 EVERYTHING_INSTALLED = bool(os.environ.get("RALPH_TEST_INSTALLED"))
@@ -48,3 +50,12 @@ def shared(path):
 
 def peer(name):
     return _optional(PEERS / name, "RALPH_TEST_PEERS")
+
+
+def node_for_dpm():
+    if (
+        not shutil.which(_NODE)
+        or subprocess.run([_NODE, "-e", "require('node:sqlite')"], capture_output=True).returncode
+    ):
+        pytest.skip("needs Node 22.5 or later for DPM's server, as node or in RALPH_TEST_NODE")
+    return _NODE

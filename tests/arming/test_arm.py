@@ -1,0 +1,148 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ralph_check.plans.dpm import read_dpm
+from ralph_check.protocol.state import State
+from tests.support.commands import (
+    STATE,
+    arm,
+    cli,
+    cli_json,
+    commit_all,
+    stop_settings,
+    tree,
+    write,
+    write_prd,
+    write_state,
+)
+from tests.support.dpm import Dpm
+
+HOOK = ("--hook", "sample:sound")
+
+
+@pytest.fixture
+def plan():
+    Dpm().story(gate=1).epic(2).story(epic="e2").story("complete", gate=1).edge("e2", "e1").save()
+    commit_all()
+
+
+def gates():
+    return [story.id for story in read_dpm(Path(".dpm/dpm.db")).stories.values() if story.plan_gate]
+
+
+def test_yes_takes_the_safe_answers_and_launches(plan):
+    write(".gitignore", "build")
+    write(".claude/settings.local.json", {"env": {"A": "1"}})
+    done = cli("arm", "--yes", "--hook", "sample:cwd_drift", env={"CLAUDE_CODE_SESSION_ID": "real-id"})
+    assert done.returncode == 0
+    assert done.stdout.index("Epic 2: ready") < done.stdout.index("Epic 1: held by epic 01-02")
+    assert all(
+        text in done.stdout for text in (Path(STATE).read_text(), "cleared the plan gate of 01-01.1", "needs a publish")
+    )
+    assert (gates(), Path(".gitignore").read_text(), State(STATE).owner) == (["t3"], f"build\n{STATE}\n", "real-id")
+    assert json.loads(Path(".claude/settings.local.json").read_text())["env"] == {
+        "A": "1",
+        "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "0",
+        "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
+    }
+
+
+def test_with_no_terminal_every_missing_flag_is_named_and_nothing_is_written(project, plan):
+    before = tree(project.parent)
+    document = cli_json("arm", *HOOK)
+    assert document["exit"] == 1
+    assert all(
+        flag in document["action"] for flag in ("--clear-plan-gates", "--fix-settings", "--add-ignore", "--launch")
+    )
+    dry = cli_json("arm", "--dry-run", *HOOK)
+    assert (dry["exit"], dry["armed"], "session_id" in dry["state"]) == (0, False, False)
+    assert tree(project.parent) == before
+
+
+def test_flags_can_decline_and_a_draft_arms_nothing(plan):
+    declined = ("arm", *HOOK, "--keep-plan-gates", "--keep-settings", "--keep-ignore")
+    assert (cli(*declined, "--draft").returncode, os.path.exists(STATE), cli_json("status")["status"]) == (
+        0,
+        False,
+        None,
+    )
+    assert "start the loop here with: claude" in cli_json(*declined, "--launch")["action"]
+    assert (gates(), os.listdir(".claude"), os.path.exists(".gitignore")) == (
+        ["t1", "t3"],
+        ["ralph-loop.local.md"],
+        False,
+    )
+
+
+def test_a_terminal_is_asked_and_can_edit_first(plan):
+    editor = write("../editor", "#!/bin/sh\necho 'Mind the cat.' >> \"$1\"\n", 0o755)
+    ours, theirs = pty.openpty()
+    os.write(ours, b"n\n\nwhat\ny\nedit\n")
+    done = subprocess.run(
+        [sys.executable, "-m", "ralph_check", "arm", *HOOK],
+        stdin=theirs,
+        capture_output=True,
+        env=os.environ | {"EDITOR": str(editor)},
+        timeout=120,
+    )
+    os.close(ours)
+    os.close(theirs)
+    assert (done.returncode, gates(), os.path.exists(".gitignore")) == (0, ["t1", "t3"], True)
+    assert State(STATE).prompt.endswith("Mind the cat.")
+
+
+@pytest.mark.parametrize(("hook", "code"), [(None, 2), ("exits_zero", 1), ("textless_ending", 3), ("twice", 3)])
+def test_yes_never_arms_over_a_probe_that_did_not_pass(hook, code):
+    write_prd()
+    named = ("--hook", f"sample:{hook}") if hook else ()
+    assert (cli("arm", "--yes", *named).returncode, os.listdir()) == (code, ["prd.json"])
+    assert arm(*named, "--allow-unsafe-hook")["armed"]
+
+
+def test_an_existing_state_file_is_shown_and_replaced_only_with_consent():
+    write_prd()
+    theirs = write_state(prompt="Their work.").read_text()
+    done = cli("arm", "--yes", *HOOK)
+    assert (done.returncode, theirs in done.stdout, Path(STATE).read_text()) == (3, True, theirs)
+    arm(*HOOK, "--replace")
+    assert Path(".ralph-check/runs/previous-ralph-loop.local.md").read_text() == theirs
+
+
+def test_no_pending_epic_lists_the_specs_but_a_spec_may_start_without_epics():
+    Dpm().sql("DELETE FROM document WHERE id = 'e1'").save()
+    document = cli_json("arm", "--yes", *HOOK)
+    assert (document["exit"], "spec:1 (Spec 1)" in document["action"]) == (3, True)
+    arm("spec:1", *HOOK)
+    assert State(STATE).phrase == "SPEC_DELIVERED"
+
+
+def test_the_dialect_is_the_hooks_own(hooked):
+    write(".claude/settings.local.json", stop_settings(f"[ -f .ralph-loop/state.json ] || exit 0; {hooked}"))
+    armed = arm("--request", "Fix it", "--completion-promise", "FIXED")
+    state = json.loads(Path(armed["state_file"]).read_text())
+    assert (
+        state["current_iteration"],
+        state["completion_promise"],
+        "and no tag" in state["prompt"].replace("\n", " "),
+    ) == (1, "FIXED", True)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("--session-id", "${CLAUDE_SESSION_ID}"),
+        ("--resume", "--fresh"),
+        ("--max-iterations", "x"),
+        ("--request", " "),
+        ("--completion-promise", "<promise>A</promise>"),
+    ],
+)
+def test_bad_usage_arms_nothing(arguments):
+    write_prd()
+    assert (cli("arm", "--yes", *HOOK, *arguments).returncode, os.listdir()) == (1, ["prd.json"])

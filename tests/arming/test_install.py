@@ -1,0 +1,100 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ralph_check.arming.slash import split_arguments
+from ralph_check.system.project import bundled
+from tests.support.commands import (
+    cli,
+    cli_json,
+    install_hook,
+    run_pytest,
+    stop,
+    stop_settings,
+    tree,
+    write,
+    write_state,
+)
+
+FLAGS = {"--completion-promise": True, "--max-iterations": True, "--resume": False}
+
+
+@pytest.mark.parametrize("scope", ["local", "project", "user"])
+def test_install_passes_strictly_is_idempotent_and_is_undone(project, config, scope):
+    path = {
+        "local": ".claude/settings.local.json",
+        "project": ".claude/settings.json",
+        "user": config / "settings.json",
+    }[scope]
+    theirs = {"model": "é", "env": {"CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "20"}, "hooks": {"PreToolUse": []}}
+    original = (json.dumps(theirs, indent="\t", ensure_ascii=False) + "\n").replace("\n", "\r\n").encode("utf-8-sig")
+    path = write(path, original)
+    assert ("+" in cli("install", "--scope", scope, "--dry-run").stdout, path.read_bytes()) == (True, original)
+    assert cli("install", "--scope", scope).returncode == 0
+    assert (os.path.dirname(sys.executable) in path.read_text()) == (scope != "project")
+    assert run_pytest("--ralph-probe", "--ralph-strict").returncode == 0
+    assert cli_json("install", "--scope", scope, "--dry-run")["changed"] == []
+    assert cli("uninstall", "--scope", scope).returncode == 0
+    assert tree(project.parent) == {path: original}
+
+
+def test_settings_that_cannot_be_read_are_left_alone():
+    path = write(".claude/settings.local.json", '{"a": 1,}')
+    assert (cli("install").returncode, path.read_text()) == (2, '{"a": 1,}')
+
+
+def test_another_loop_hook_and_another_tools_command_are_warned_of():
+    write(".claude/settings.json", stop_settings(f"{sys.executable} -B {bundled('hook_samples')}/sound.py"))
+    theirs = write(".claude/commands/ralph.md", "Theirs")
+    output = cli("install").stdout
+    assert ("share .claude/ralph-loop.local.md" in output, "/ralph was left" in output, theirs.read_text()) == (
+        True,
+        True,
+        "Theirs",
+    )
+
+
+def test_a_file_in_the_project_cannot_shadow_a_module(project):
+    for name in ("json.py", "re.py", "ralph_check/__init__.py"):
+        write(name, "raise SystemExit(2)")
+    write_state()
+    shared = 'RALPH_CHECK_PYTHONPATH="$PYTHONPATH" PYTHONPATH= ralph-check-hook || exit 1'
+    assert json.dumps(shared) in cli("install", "--scope", "project", "--dry-run").stdout
+    for command in (install_hook(), shared):
+        assert stop(command=command, env={"PYTHONPATH": str(project)})["decision"] == "block"
+    assert "iteration: 3" in Path(".claude/ralph-loop.local.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("typed", "text", "flags"),
+    [
+        (
+            '"Build it" --completion-promise DONE --max-iterations=5',
+            "Build it",
+            ["--completion-promise=DONE", "--max-iterations=5"],
+        ),
+        (
+            "--completion-promise 'ALL DONE' Fix Bob's $HOME `ls`\nnow",
+            "Fix Bob's $HOME `ls`\nnow",
+            ["--completion-promise=ALL DONE"],
+        ),
+        ('"Explain --max-iterations 3" --resume', "Explain --max-iterations 3", ["--resume"]),
+        ('"Say \\"hi\\" to C:\\temp"', 'Say "hi" to C:\\temp', []),
+        ('"Say "hi" to it"', 'Say "hi" to it', []),
+        ('"a" or "b"', '"a" or "b"', []),
+        ("Run it with --force", "Run it with --force", []),
+    ],
+)
+def test_slash_arguments(typed, text, flags):
+    assert split_arguments(typed, FLAGS) == (text, flags)
+
+
+@given(st.text(st.sampled_from("ab \n'\"$`-=;(")))
+def test_any_quoted_prompt_stays_as_typed(prompt):
+    quoted = prompt.replace('"', '\\"')
+    assert split_arguments(f'"{quoted}" --max-iterations 3', FLAGS) == (prompt, ["--max-iterations=3"])

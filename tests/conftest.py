@@ -1,0 +1,51 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import commands, outside
+from tests.support.isolation import clean_environment
+
+_CHECKS = [HealthCheck.function_scoped_fixture, HealthCheck.too_slow]
+settings.register_profile(
+    "quick", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=_CHECKS
+)
+settings.register_profile("fuzz", database=None, deadline=None, max_examples=30_000, suppress_health_check=_CHECKS)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path_factory, monkeypatch):
+    """Every test runs in an empty project, with a temporary HOME, configuration and managed settings."""
+    folder = tmp_path_factory.mktemp("t").resolve()
+    environment = clean_environment(folder)
+    for name in [name for name in os.environ if not name.startswith("PYTEST_CURRENT")]:
+        monkeypatch.delenv(name)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    (folder / "project").mkdir()
+    monkeypatch.chdir(folder / "project")
+    return folder / "project"
+
+
+@pytest.fixture
+def config(project):
+    return project.parent / "home/.claude"
+
+
+@pytest.fixture
+def confined():
+    outside.bubblewrap()
+
+
+@pytest.fixture
+def unconfined(project, monkeypatch):
+    """A machine whose bubblewrap does not work."""
+    broken = commands.write(project.parent / "bin/bwrap", "#!/bin/sh\nexit 1\n", 0o755)
+    monkeypatch.setenv("PATH", f"{broken.parent}:{os.environ['PATH']}")
+
+
+@pytest.fixture
+def hooked(project):
+    """Our own hook, installed."""
+    return commands.install_hook(project)

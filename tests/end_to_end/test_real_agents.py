@@ -1,0 +1,91 @@
+"""The runner over the real clients. Each story takes two requests, of 427 tokens each."""
+
+import json
+import os
+
+import pytest
+
+from ralph_check.host.scripted_model import Answer, client_environment, saying, scripted_model, serving
+from tests.support.client import Script, bash, codex_model, program
+from tests.support.commands import cli_json, commit_all, marks, write, write_prd
+
+WORK = 'echo built > "$RALPH_CHECK_STORY.txt" && ralph-check mark-complete "$RALPH_CHECK_STORY"'
+
+
+@pytest.fixture(autouse=True)
+def plan():
+    write_prd()
+    commit_all()
+
+
+def one_command(tool):
+    return lambda request: saying("Done.") if "tool_result" in json.dumps(request["messages"]) else bash(WORK, tool)
+
+
+def run_claude(script, arguments=""):
+    with scripted_model(script) as url:
+        return cli_json("run", "-a", f"{program('claude')} {arguments}", env=client_environment(url))
+
+
+def run_opencode(script, **config):
+    with scripted_model(script) as url:
+        provider = {"anthropic": {"options": {"baseURL": f"{url}/v1", "apiKey": "dummy-key"}}}
+        write("opencode.json", {"provider": provider, "autoupdate": False, **config})
+        agent = f"{program('opencode')} -m anthropic/claude-sonnet-4-5"
+        return cli_json("run", "-a", agent, env={"OPENCODE_DISABLE_MODELS_FETCH": "1"})
+
+
+def run_codex(respond, arguments="-s danger-full-access"):
+    with serving(respond) as url:
+        provider = (
+            f'name = "mock"\nbase_url = "{url}/v1"\nwire_api = '
+            '"responses"\nrequest_max_retries = 0\nstream_max_retries = 0'
+        )
+        write(
+            f"{os.environ['HOME']}/.codex/config.toml",
+            f'model = "mock"\nmodel_provider = "mock"\nallow_login_shell = false\n[model_providers.mock]\n{provider}',
+        )
+        return cli_json("run", "-a", f"{program('codex')} {arguments}")
+
+
+FINISHES = {
+    "claude": lambda: run_claude(one_command("Bash"), "--allowedTools Bash"),
+    "opencode": lambda: run_opencode(one_command("bash")),
+    "codex": lambda: run_codex(codex_model(WORK)),
+}
+REFUSED_KEY = {
+    "claude": lambda: run_claude(Script(Answer([], status=401))),
+    "opencode": lambda: run_opencode(Script(Answer([], status=401))),
+    "codex": lambda: run_codex(lambda *_: (401, "{}")),
+}
+DENIED = {
+    "claude": lambda: run_claude(one_command("Bash")),
+    "opencode": lambda: run_opencode(one_command("bash"), permission={"bash": "ask"}),
+}
+
+
+@pytest.mark.parametrize("agent", FINISHES)
+def test_a_small_prd_is_finished_with_the_models_token_counts(agent):
+    document = FINISHES[agent]()
+    assert (document["ending"], marks()) == ("complete", [True, True]), document
+    assert [each["tokens"] for each in document["iterations"]] == [854, 854]
+
+
+@pytest.mark.parametrize("agent", REFUSED_KEY)
+def test_a_failed_login_stops_at_once(agent):
+    document = REFUSED_KEY[agent]()
+    assert (document["ending"], document["iteration"], "log the agent in" in document["action"]) == (
+        "stop_error",
+        0,
+        True,
+    ), document
+
+
+@pytest.mark.parametrize("agent", DENIED)
+def test_denied_permissions_stop_at_once(agent):
+    document = DENIED[agent]()
+    assert (document["ending"], document["iteration"], "denied permission" in document["action"]) == (
+        "stop_error",
+        1,
+        True,
+    ), document

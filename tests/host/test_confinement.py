@@ -1,0 +1,101 @@
+import shutil
+import socket
+import sys
+
+import pytest
+
+from ralph_check.system.project import bundled
+from tests.support.commands import cli_json, processes_with, stop_settings, tree, wait_until, write, write_state
+
+SOUND = bundled("hook_samples") / "sound.py"
+
+
+def plain_turn(*arguments):
+    document = cli_json("probe", "--shape", "text_turn", *arguments)
+    return document["hooks"][0]["results"][0]
+
+
+@pytest.fixture(params=["confined", "unconfined"])
+def either_way(request):
+    request.getfixturevalue(request.param)
+
+
+@pytest.mark.parametrize(
+    "folder", ['"$CLAUDE_PROJECT_DIR"/.claude', ".claude", "{project}/.claude", "~/.claude", "$HOME/.claude"]
+)
+def test_a_hook_is_found_from_scratch_and_leaves_the_live_loop_alone(project, config, either_way, folder):
+    hooks = (config if "HOME" in folder or "~" in folder else project / ".claude") / "hooks"
+    write(hooks / "loop.sh", f'# ralph\ntouch "$HOME/x" "${{0%/*}}/x"\nexec {sys.executable} -B "${{0%/*}}/sound.py"')
+    shutil.copy(SOUND, hooks)
+    write(".claude/settings.json", stop_settings(f"sh {folder.format(project=project)}/hooks/loop.sh"))
+    write_state(owner="")
+    before = tree(project.parent)
+    assert plain_turn()["outcome"] == "pass"
+    assert tree(project.parent) == before
+
+
+def test_a_confined_hook_reaches_no_file_and_no_listener(project, config, confined):
+    write(config / ".credentials.json", "secret")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        connect = f"import socket; socket.create_connection(('127.0.0.1', {listener.getsockname()[1]}))"
+        script = (
+            f"cat {config}/.credentials.json; touch {project}/x {config}/x; "
+            f'{sys.executable} -c "{connect}" 2>/dev/null; exit 1'
+        )
+        result = cli_json("probe", "--shape", "command_starts", "--hook", write(project.parent / "h/h.sh", script))[
+            "hooks"
+        ][0]["results"][0]
+        listener.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert "secret" not in result["stdout"]
+    assert not (project / "x").exists()
+    assert not (config / "x").exists()
+
+
+def test_a_failure_that_confinement_caused_is_not_held_against_the_hook(project, confined):
+    plugin = write(
+        project.parent / "plugin/hooks/hooks.json", stop_settings('touch "$CLAUDE_PLUGIN_ROOT/log"')
+    ).parents[1]
+    document = cli_json("probe", "--hook", plugin)
+    assert (document["exit"], document["verdict"]) == (1, "could_not_run")
+    assert "Read-only file system" in document["action"]
+
+
+def test_a_file_that_was_not_brought_along_is_our_fault(either_way):
+    write("lib/common.sh", "")
+    write(".claude/settings.json", stop_settings("bash .claude/ralph.sh"))
+    write(".claude/ralph.sh", 'set -e\n. "$CLAUDE_PROJECT_DIR/lib/common.sh"')
+    assert cli_json("probe")["verdict"] == "could_not_run"
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("sleep 741", "had not answered"),
+        ("yes 741", "printed more than"),
+        ("for i in $(seq 260); do sleep 741 & done; wait", "more than 200 processes"),
+    ],
+)
+def test_a_runaway_hook_is_cut_off(either_way, script, cause):
+    document = cli_json(
+        "probe", "--hook", write("h.sh", script), "--hook-timeout", "1" if cause.startswith("had") else "20"
+    )
+    assert (document["exit"], cause in document["action"]) == (1, True)
+    wait_until(lambda: not processes_with("sleep 741") and not processes_with("yes 741"))
+
+
+def test_a_daemon_does_not_outlive_its_replay(either_way):
+    script = write("h/h.sh", f'setsid sleep 742 >/dev/null 2>&1 &\nexec {sys.executable} "${{0%/*}}/sound.py"')
+    shutil.copy(SOUND, script.parent)
+    assert plain_turn("--hook", script)["outcome"] == "pass"
+    wait_until(lambda: not processes_with("sleep 742"))
+
+
+def test_without_bubblewrap_only_loop_hooks_are_replayed(project, unconfined):
+    write(".claude/settings.json", stop_settings(f"touch {project.parent}/ran", {"type": "prompt", "prompt": "Done?"}))
+    document = cli_json("probe")
+    assert ([hook["role"] for hook in document["hooks"]], document["confinement"]) == (["not_replayed"] * 2, "scratch")
+    assert not (project.parent / "ran").exists()
+    assert cli_json("probe", "--all-hooks")["hooks"][0]["role"] == "bystander"
+    assert (project.parent / "ran").exists()

@@ -1,0 +1,56 @@
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from ralph_check.ledger.records import LOOP, Terms
+from ralph_check.ledger.store import new_run, open_ledger
+from ralph_check.system.errors import RalphError
+from tests.support.commands import cli_json, commit_all, git, write, write_prd
+from tests.support.dpm import restore
+
+LEDGER = ".ralph-check/runs/runs.db"
+
+
+def test_a_ledger_of_format_version_1_opens_whole():
+    write_prd(done=2)
+    restore(Path(__file__).with_name("version-1.sql").read_text(), LEDGER)
+    report = cli_json("report")
+    assert (report["ending"], report["iteration"]) == ("complete", 3)
+    assert [(each["story"], each["passed"]) for each in report["iterations"]] == [
+        ("US-1", False),
+        ("US-1", True),
+        ("US-2", True),
+    ]
+
+
+def test_a_later_format_is_refused_and_left_alone(project):
+    before = restore("CREATE TABLE x (y); PRAGMA user_version = 99", LEDGER).read_bytes()
+    with pytest.raises(RalphError, match="format version 99"), open_ledger(project):
+        pass
+    assert Path(LEDGER).read_bytes() == before
+
+
+def test_a_damaged_ledger_is_named():
+    write(LEDGER, "not a database" * 100)
+    document = cli_json("status")
+    assert (document["exit"], "runs.db cannot be used" in document["action"]) == (2, True)
+
+
+def test_the_folder_ignores_itself_and_reading_makes_none(project):
+    commit_all()
+    with open_ledger(project) as ledger:
+        assert ledger.latest() is None
+    assert not Path(".ralph-check").exists()
+    with open_ledger(project, create=True) as ledger:
+        ledger.add(new_run(LOOP, "", Terms({}), {}))
+    assert git("status", "--porcelain") == ""
+
+
+def test_a_run_has_one_ending_and_one_successor(project):
+    with open_ledger(project, create=True) as ledger:
+        ledger.add(run := new_run(LOOP, "", Terms({}), {}))
+        assert (ledger.end(run.id, "complete", ""), ledger.end(run.id, "cancelled", "")) == (True, False)
+        ledger.add(new_run(LOOP, "a", Terms({}), {})._replace(predecessor=run.id))
+        with pytest.raises(sqlite3.IntegrityError):
+            ledger.add(new_run(LOOP, "b", Terms({}), {})._replace(predecessor=run.id))

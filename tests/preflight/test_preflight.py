@@ -1,0 +1,93 @@
+import pytest
+
+from ralph_check.host.client_settings import ClientSettings
+from ralph_check.plans.model import Requirement
+from ralph_check.preflight.checks import check_command_note
+from ralph_check.preflight.permissions import missing_rules
+from ralph_check.preflight.test_runner import find_runner, missing_program
+from ralph_check.system.project import Project
+from tests.support.commands import STATE, cli, cli_json, commit_all, git, tree, write, write_prd
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"pyproject.toml": "[tool.pytest.ini_options]"}, "pytest"),
+        ({"tests/test_a.py": "", "uv.lock": ""}, "uv run pytest"),
+        ({"package.json": '{"scripts": {"test": "vitest"}}', "pnpm-lock.yaml": ""}, "pnpm test"),
+        ({"package.json": '{"scripts": {"test": "echo \\"Error: no test specified\\""}}'}, None),
+        ({"composer.json": '{"require-dev": {"phpunit/phpunit": "1"}}'}, "vendor/bin/phpunit"),
+        ({"Cargo.toml": "[package]"}, "cargo test"),
+        ({"go.mod": "module x"}, "go test ./..."),
+        ({"Makefile": "all:\ntest: all"}, "make test"),
+        ({"go.mod": "module x", "ralph-check.toml": "test_command = 'just test'"}, "just test"),
+    ],
+)
+def test_the_test_runner_is_read_from_the_files(project, files, command):
+    for name, content in files.items():
+        write(name, content)
+    runner = find_runner(Project.at(project))
+    assert (runner and runner.command) == command
+
+
+def test_the_spec_comes_before_the_files(project):
+    write("go.mod", "module x")
+    requirement = Requirement("r", "s", "ENV2", "The suite runs with `uv run pytest` from the root.", True, False)
+    assert find_runner(Project.at(project), [requirement]) == ("uv run pytest", "requirement ENV2")
+    assert find_runner(Project.at(project), [requirement._replace(environmental=False)]).command == "go test ./..."
+    assert (missing_program(project, "A=1 vendor/bin/pest"), missing_program(project, "sh t.sh")) == (
+        "vendor/bin/pest",
+        None,
+    )
+
+
+@pytest.mark.parametrize(
+    ("permissions", "missing"),
+    [
+        ({}, ["Edit", "Bash(git commit:*)", "Bash(make test)"]),
+        ({"defaultMode": "acceptEdits", "allow": ["Bash(git *)", "Bash(make test)"]}, []),
+        ({"allow": ["Edit", "Bash(git commit)", "Bash(make:*)"]}, ["Bash(git commit:*)"]),
+        ({"defaultMode": "bypassPermissions", "ask": ["Bash(make:*)"]}, ["Bash(make test)"]),
+    ],
+)
+def test_the_rules_to_add(project, permissions, missing):
+    write(".claude/settings.json", {"permissions": permissions})
+    assert missing_rules(ClientSettings.load(project), ["git commit ...", "make test"]) == missing
+
+
+@pytest.mark.parametrize(
+    ("command", "level"),
+    [("ralph-check check", "ok"), ("pytest --ralph-complete", "ok"), ("true", "warn"), ("gone", "warn")],
+)
+def test_the_check_command_is_proved_without_running_the_verify_commands(project, command, level):
+    write_prd(done=2)
+    write("ralph-check.toml", "verify = 'touch ran'")
+    assert check_command_note(Project.at(project), command).level == level
+    assert not (project / "ran").exists()
+
+
+def test_the_gate_names_each_thing_that_is_not_ready_and_changes_nothing(project):
+    def failures():
+        before, document = tree(project.parent), cli_json("gate", "--hook", "sample:sound")
+        assert tree(project.parent) == before
+        assert document["exit"] == {"ready": 0, "not_ready": 3}[document["verdict"]]
+        return [check["topic"] for check in document["checks"] if check["level"] == "fail"]
+
+    write_prd(0)
+    commit_all()
+    assert failures() == ["work", "prompt", "ignore"]
+    write_prd()
+    write(".gitignore", STATE)
+    cli("prompt", "--snapshot-update")
+    assert failures() == []
+    write("prd.json", "{")
+    git("add", "-f", write(STATE, ""))
+    assert failures() == ["work", "git"]
+
+
+def test_the_gate_takes_the_probes_verdict_and_refuses_two_hooks_on_one_file():
+    write_prd()
+    cli("prompt", "--snapshot-update")
+    assert cli_json("gate")["exit"] == 2
+    document = cli_json("gate", "--hook", "sample:twice")
+    assert (document["verdict"], "share" in document["action"]) == ("not_ready", True)

@@ -1,0 +1,34 @@
+import pytest
+
+from ralph_check.probe.shapes import load_shapes
+from ralph_check.probe.suite import ProbeOptions, probe
+from ralph_check.system.documents import read_toml
+from ralph_check.system.project import Project, bundled
+from tests.support.commands import write
+
+SAMPLES = read_toml(bundled("hook_samples") / "samples.toml")
+CAUGHT = {name: tuple(sample["caught_by"]) for name, sample in SAMPLES.items() if sample["caught_by"]}
+
+
+@pytest.fixture(autouse=True)
+def cap_lifted():
+    write(".claude/settings.json", {"env": {"CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "0"}})
+
+
+@pytest.mark.parametrize("name", CAUGHT)
+def test_each_defect_is_caught_by_the_shapes_meant_for_it(project, name):
+    report = probe(Project.at(project), ProbeOptions(hooks=(f"sample:{name}",), shapes=(*CAUGHT[name], "text_turn")))
+    failed = {result.shape.name for hook in report.hooks for result in hook.results if result.outcome == "fail"}
+    assert failed == set(CAUGHT[name]) | ({"text_turn"} if name == "never_counts" else set())
+
+
+def test_every_shape_is_failed_by_some_sample(project):
+    assert {shape for shapes in CAUGHT.values() for shape in shapes} == {
+        shape.name for shape in load_shapes(Project.at(project))
+    }
+
+
+def test_the_sound_sample_passes_strictly(project):
+    report = probe(Project.at(project), ProbeOptions(hooks=("sample:sound",), strict=True))
+    assert report.verdict == "fails_closed"
+    assert {result.shape.kind for result in report.hooks[0].results if result.outcome != "pass"} == {"two-hooks"}

@@ -1,0 +1,112 @@
+import os
+import sys
+
+import pytest
+
+from tests.support import outside
+from tests.support.commands import arm, cli, cli_json, commit_all, stop, write, write_prd
+from tests.support.dpm import Dpm
+from tests.support.history import write_history
+from tests.support.isolation import loopback_only
+
+HOSTILE = "<img src=x onerror=alert(1)></li><script>document.title='x'</script>\x1b]0;title\x07" + "w" * 200
+
+
+def test_the_report_opens_with_the_ending_and_lists_the_rest(hooked):
+    plan = Dpm().story().story("complete", False, ["target"], text="It runs on the host.")
+    plan.save()
+    write("tests/test_a.py", "1")
+    commit_all("before")
+    arm("--max-iterations", "2")
+    write("tests/test_a.py", "2")
+    commit_all(f"overnight {HOSTILE}")
+    stop("<promise>ALL_EPICS_COMPLETE</promise>")
+    stop()
+    text = cli("report").stdout
+    order = [
+        "max_iterations: the cap",
+        "! refused",
+        "= stalled",
+        "Commits (1)",
+        "overnight",
+        "Still open (2)",
+        "Only a person",
+        "on the host",
+        "test_a.py was changed",
+    ]
+    assert [text.index(each) for each in order] == sorted(text.index(each) for each in order)
+    assert (text.startswith(order[0]), "\x1b" in text) == (True, False)
+
+
+def test_five_thousand_iterations(project):
+    write_prd(12, done=9)
+    write_history(project, 5000)
+    assert len(cli_json("report", "--html", "../r.html")["iterations"]) == 5000
+    assert len(cli("report").stdout.splitlines()) < 25
+    assert len(cli("status").stdout.splitlines()) < 10
+
+
+def test_no_run_is_no_report():
+    assert (cli("report").returncode, cli_json("status")["verdict"]) == (2, "no_run")
+
+
+@pytest.fixture
+def page():
+    from playwright.sync_api import sync_playwright
+
+    with loopback_only(), sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=outside.program("chromium"))
+        yield browser.new_page(bypass_csp=True)
+        browser.close()
+
+
+def assert_fits_and_follows_the_theme(page):
+    grounds = set()
+    for scheme in ("light", "dark"):
+        for width in (360, 1280):
+            page.emulate_media(color_scheme=scheme)
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            grounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(grounds) == 2
+    assert page.locator("img, script, link, [src], [href]").count() == 0
+
+
+def test_the_run_page_in_a_browser(project, page):
+    write("prd.json", [{"id": "a", "title": HOSTILE}])
+    write_history(project, 30, HOSTILE)
+    cli("report", "--html", "r.html")
+    page.goto((project / "r.html").as_uri())
+    assert (page.inner_text("h1"), "<img src=x" in page.inner_text("li")) == ("stop_stalled", True)
+    assert [page.locator(f".marks.{mark} span").count() for mark in ("refused", "resumed", "stalled", "verified")] == [
+        4,
+        1,
+        2,
+        9,
+    ]
+    assert page.locator("svg.work path.done").bounding_box()["height"] > 100
+    assert_fits_and_follows_the_theme(page)
+
+
+def test_a_cell_of_the_probe_page_opens_on_its_evidence(project, page):
+    hook = write("h.py", f"import sys; sys.exit({HOSTILE!r})")
+    cli(
+        "probe",
+        "--hook",
+        hook,
+        "--hook",
+        "sample:sound",
+        "--shape",
+        "command_starts",
+        "--html",
+        "p.html",
+        env={"PATH": f"{os.path.dirname(sys.executable)}:/usr/bin:/bin"},
+    )
+    page.goto((project / "p.html").as_uri())
+    assert (page.locator("summary").all_inner_texts(), "onerror" in page.inner_text("table")) == (
+        ["pass", "fail"],
+        False,
+    )
+    page.click("summary.fail")
+    assert "<img src=x onerror" in page.inner_text("table")
+    assert_fits_and_follows_the_theme(page)

@@ -1,0 +1,100 @@
+"""Our hook on state files that other tools write. The shapes cover the rest, in test_install."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from ralph_check.protocol.state import State
+from tests.support.commands import STATE, cli, cli_json, commit_all, git, payload, run, stop, write, write_state
+
+pytestmark = pytest.mark.usefixtures("hooked")
+
+
+def test_the_prompt_comes_back_unchanged_with_no_tool_on_the_path():
+    write_state(prompt='Say "hi"\t$x\n---\nend', owner="")
+    assert stop(env={"PATH": "/nowhere"})["reason"] == 'Say "hi"\t$x\n---\nend'
+    assert (State(STATE).owner, State(STATE).iteration) == ("session-1", 2)
+    assert "belongs to another session" in stop(session="other")["systemMessage"]
+    assert sorted(os.listdir()) == [".claude"]
+
+
+@pytest.mark.parametrize(("text", "ending"), [("<promise>DONE</promise>", "complete"), ("Not yet.", "max_iterations")])
+def test_every_ending_is_announced_recorded_and_passed_to_on_end(text, ending):
+    write("ralph-check.toml", """on_end = 'echo "$RALPH_CHECK_ENDING" > ended; echo noise'""")
+    write_state(iteration=10)
+    reply = stop(text)
+    assert (reply.keys(), ending in reply["systemMessage"], "<promise>" in reply["systemMessage"]) == (
+        {"systemMessage"},
+        True,
+        False,
+    )
+    assert (Path("ended").read_text(), os.path.exists(STATE)) == (f"{ending}\n", False)
+    assert (cli_json("status")["ending"], cli_json("report")["iteration"]) == (ending, 10)
+
+
+def test_json_current_takes_the_bare_phrase_and_json_active_is_left_to_its_own_hook():
+    path = write(".ralph-loop/state.json", {"prompt": "Go", "completion_promise": "DONE", "current_iteration": 0})
+    assert stop("Not DONE yet")["decision"] == "block"
+    assert json.loads(path.read_text())["current_iteration"] == 1
+    assert ("decision" in stop("All green.\nDONE"), path.exists()) == (False, False)
+    write(path, {"prompt": "Go", "active": True, "iteration": 1})
+    assert stop() == {}
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["", "no header", "---\niteration: <promise>DONE</promise>\n---\nGo", "---\niteration: 1\n---\n", b"\xff\xff"],
+)
+def test_a_state_file_that_cannot_be_read_is_kept_with_a_message(content):
+    before = write(STATE, content).read_bytes()
+    reply = stop()
+    assert (reply.keys(), "state is kept" in reply["systemMessage"], Path(STATE).read_bytes()) == (
+        {"systemMessage"},
+        True,
+        before,
+    )
+    assert "<promise>" not in reply["systemMessage"]
+    assert (cli("cancel").returncode, os.path.exists(STATE)) == (0, False)
+
+
+def test_the_loop_is_found_from_nested_repositories_and_worktrees(project):
+    commit_all()
+    git("worktree", "add", "-q", "../tree")
+    git("init", "-q", "vendor/lib")
+    Path("sub").mkdir()
+    tree = project.parent / "tree"
+    write_state()
+    for cwd, started_in in (
+        (project / "vendor/lib", project),
+        (project / "sub", project / "sub"),
+        (tree, project),
+        (tree, tree),
+    ):
+        assert stop(cwd=cwd, env={"CLAUDE_PROJECT_DIR": str(started_in)})["decision"] == "block"
+    write_state(owner="")
+    assert stop(cwd=tree, env={"CLAUDE_PROJECT_DIR": str(tree)}) == {}
+    os.renames(STATE, tree / STATE)
+    assert stop(cwd=tree)["decision"] == "block"
+
+
+def test_with_no_loop_nothing_can_make_it_block(hooked):
+    for command in (hooked, hooked.replace("launch.py", "gone.py"), hooked.replace("-I", "--broken")):
+        for stdin in ("", "{", payload()):
+            done = run("/bin/sh", "-c", command, stdin=stdin)
+            assert (done.returncode in (0, 1), done.stdout) == (True, "")
+
+
+def test_an_api_error_shows_as_an_interrupted_run_that_can_be_resumed():
+    write_state(iteration=4)
+    assert stop("Rate limited", hook_event_name="StopFailure", error="rate_limit") == {}
+    status = cli_json("status")
+    assert (status["status"], status["iteration"], "rate_limit" in status["reason"]) == ("interrupted", 4, True)
+    cli("resume", "--session-id", "new")
+    assert (stop(session="new")["decision"], cli_json("status")["status"]) == ("block", "running")
+
+
+def test_a_subagents_stop_is_not_a_turn():
+    write_state()
+    assert (stop("<promise>DONE</promise>", hook_event_name="SubagentStop"), State(STATE).iteration) == ({}, 1)

@@ -1,0 +1,50 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from ralph_check.system.process import kill_tagged, new_tag, run_process, shell, signal_group, tagged_processes
+from tests.support.commands import processes_with, wait_until
+
+
+def test_a_timeout_ends_the_whole_group(project):
+    done = run_process(shell("echo begun; sleep 731 & sleep 731"), project, 0.5)
+    assert (done.timed_out, done.stdout) == (True, "begun\n")
+    wait_until(lambda: not processes_with("sleep 731"))
+
+
+def test_a_child_that_holds_the_pipes_is_not_waited_for(project):
+    done = run_process(shell("sleep 732 & cat; echo oops >&2; exit 3"), project, 60, stdin="x" * 200_000, keep=10)
+    assert done[:4] == (3, "x" * 10, "oops\n", False)
+
+
+def test_a_child_dies_with_a_parent_that_is_killed_outright():
+    code = "from ralph_check.system.process import *; run_process(shell('touch up; sleep 7''33'), Path(), 600)"
+    with subprocess.Popen([sys.executable, "-c", code]) as parent:
+        wait_until(lambda: processes_with("sleep 733") and processes_with("read -r _") and os.path.exists("up"))
+        parent.kill()
+    wait_until(lambda: not processes_with("sleep 733"))
+    assert parent.returncode == -9
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_tag_finds_a_process_that_left_its_session(project):
+    tag = new_tag()
+    run_process(
+        shell("setsid sh -c 'touch up; sleep 734' & until [ -f up ]; do sleep 0.01; done"),
+        project,
+        60,
+        env=os.environ | {tag: "1"},
+    )
+    assert tagged_processes(tag)
+    kill_tagged(tag)
+    assert not tagged_processes(tag)
+
+
+def test_groups_zero_and_one_are_never_signalled(monkeypatch):
+    signalled = []
+    monkeypatch.setattr(os, "killpg", lambda group, _: signalled.append(group))
+    for group in (-1, 0, 1, 2):
+        signal_group(group)
+    assert signalled == [2]

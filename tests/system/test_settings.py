@@ -1,0 +1,79 @@
+import contextlib
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ralph_check.system.errors import RalphError
+from ralph_check.system.project import find_root
+from ralph_check.system.settings import Settings, load_settings
+from tests.support.commands import write
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("ralph-check.toml", b'verify = "make test"\nstall_after = 4'),
+        ("ralph-check.toml", b'\xef\xbb\xbfVerify = ["make test"]\r\nstall-after = 4\r\n'),
+        ("ralph-check.toml", 'verify = "make test"\nstall_after = 4'.encode("utf-16")),
+        ("ralph-check.toml", b'[tool.ralph-check]\nverify = "make test"\nstall_after = 4'),
+        ("pyproject.toml", b'[tool.ralph-check]\nverify = "make test"\nstall_after = 4'),
+    ],
+)
+def test_settings_as_people_save_them(project, name, content):
+    write(name, content)
+    assert load_settings(project) == Settings(verify=("make test",), stall_after=4)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('verfy = "x"', "unknown key verfy; did you mean verify"),
+        ("verify = 3", "verify must be a string or a list"),
+        ("stall_after = -1", "stall_after must be a whole number"),
+        ("stall_after = 1", "stall_after is 1"),
+        ("verify_timeout = nan", "verify_timeout must be a number"),
+        ("verify = ", "invalid TOML"),
+        ('verify = "a\\u0000b"', "NUL"),
+        ("[runs.x]\nscop = 1", "runs.x. has the unknown key scop"),
+    ],
+)
+def test_bad_settings_name_the_file_and_the_cause(project, content, message):
+    write("ralph-check.toml", content)
+    with pytest.raises(RalphError, match=f"ralph-check.toml.*{message}"):
+        load_settings(project)
+
+
+_VALUES = st.recursive(st.booleans() | st.integers() | st.floats() | st.text(max_size=5), st.lists, max_leaves=3)
+
+
+@given(st.dictionaries(st.sampled_from(Settings._fields), _VALUES, max_size=3))
+def test_any_settings_are_read_or_refused(project, values):
+    write("ralph-check.toml", "\n".join(f"{key} = {json.dumps(value)}" for key, value in values.items()))
+    with contextlib.suppress(RalphError):
+        settings = load_settings(project)
+        assert settings.stall_after >= 0
+        assert all(isinstance(command, str) for command in settings.verify)
+
+
+@pytest.mark.parametrize(
+    ("mark", "start"),
+    [
+        (".git/HEAD", "a/b"),
+        ("ralph-check.toml", "a"),
+        ("prd.json", "a"),
+        ("tasks/prd.json", "tasks"),
+        ("scripts/ralph/prd.json", "scripts/ralph"),
+    ],
+)
+def test_the_root_is_found_from_a_subfolder(project, mark, start):
+    write(mark, "")
+    Path(start).mkdir(parents=True, exist_ok=True)
+    assert find_root(project / start) == project
+
+
+def test_the_home_folder_is_not_taken_for_a_project(config):
+    (config.parent / "notes").mkdir()
+    assert find_root(config.parent / "notes") == config.parent / "notes"
