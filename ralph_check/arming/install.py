@@ -78,9 +78,11 @@ def _remove(values: dict[str, Any]) -> None:
 
 def _add(values: dict[str, Any], scope: str, path: Path) -> None:
     hook, slash = _commands(scope)
+    # Under -p the client exits on an API error, and signals this hook before an interpreter can start.
+    on_failure = f"trap '' TERM; {hook}"
     current = _our_handlers(values)
     if (
-        sorted(each["command"] for each in current) == sorted([hook, hook, slash])
+        sorted(each["command"] for each in current) == sorted([hook, on_failure, slash])
         and mapping(values.get("env")).get(BLOCK_CAP_VARIABLE) == "0"
     ):
         return
@@ -88,7 +90,7 @@ def _add(values: dict[str, Any], scope: str, path: Path) -> None:
     former_cap = mapping(values.get("env")).get(BLOCK_CAP_VARIABLE)
     groups = {
         "Stop": {"hooks": [{"type": "command", "command": hook, "timeout": _TIMEOUT_SECONDS, _FORMER_CAP: former_cap}]},
-        "StopFailure": {"hooks": [{"type": "command", "command": hook}]},
+        "StopFailure": {"hooks": [{"type": "command", "command": on_failure}]},
         # The arguments arrive here as JSON. In a command file they would be pasted into a shell line.
         "UserPromptExpansion": {"matcher": "|".join(SLASH_COMMANDS), "hooks": [{"type": "command", "command": slash}]},
     }

@@ -83,8 +83,8 @@ def read_reply(result: HookExit, command: str, only_exit_two: bool = False) -> R
     if re.match(r'\s*\{\s*"async"\s*:\s*true', result.stdout):
         return Reply(False, "it declared itself async, so it cannot block")
     output, fault = ({}, "") if only_exit_two else _parse(result.stdout)
-    if result.held_pipes:
-        output, fault = {}, "a background child kept its output open, so its reply was dropped"
+    if result.held_pipes and output.get("decision") == "block" and result.exit_code != 2:
+        return Reply(False, "a background child kept its output open, so its block was dropped")
     message = output.get("systemMessage", "")
     specific = output.get("hookSpecificOutput", {})
     context = specific.get("additionalContext") if specific.get("hookEventName") == "Stop" else None

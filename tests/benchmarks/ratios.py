@@ -114,9 +114,8 @@ def _time_and_memory(path):
         "from ralph_check.cli.main import main; main()"
     )
     command = f'{sys.executable} -c "{code}" check --{"prd" if path.suffix == ".json" else "dpm"} {path}'
-    return medians(timed(command, exits=(1,), shows="work on"), rounds=5)[0], int(
-        commands.run("sh", "-c", command).stdout.split()[-1]
-    ) / 1024
+    kilobytes = int(commands.run("sh", "-c", command).stdout.split()[-1])
+    return medians(timed(command, exits=(1,), shows="work on"), rounds=5)[0], kilobytes / 1024
 
 
 def scaling():

@@ -30,7 +30,8 @@ def run_claude(script, arguments=""):
 def run_opencode(script, **config):
     with scripted_model(script) as url:
         provider = {"anthropic": {"options": {"baseURL": f"{url}/v1", "apiKey": "dummy-key"}}}
-        write("opencode.json", {"provider": provider, "autoupdate": False, **config})
+        settings = {"provider": provider, "autoupdate": False, **config}
+        write(f"{os.environ['HOME']}/.config/opencode/opencode.json", settings)
         agent = f"{program('opencode')} -m anthropic/claude-sonnet-4-5"
         return cli_json("run", "-a", agent, env={"OPENCODE_DISABLE_MODELS_FETCH": "1"})
 

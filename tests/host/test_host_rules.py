@@ -81,6 +81,10 @@ def test_how_a_result_is_read(project, either_way, handlers, expected):
     assert continues(project, *handlers) == expected
 
 
+def test_held_pipes_lose_a_block_but_not_a_message(project):
+    assert play(project, """sleep 5 & echo '{"systemMessage":"hello"}'""").replies[0].message == "hello"
+
+
 def test_the_payload_and_the_environment(project, either_way, monkeypatch):
     monkeypatch.setenv("SECRET_KEY", "hidden")
     payload, *variables = play(project, "cat; env").exits[0].stdout.splitlines()

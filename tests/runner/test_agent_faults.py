@@ -44,7 +44,7 @@ LIMITED = (lines(result(is_error=True, api_error_status=429, usage={}, total_cos
 
 @pytest.fixture
 def run(project, fp, monkeypatch):
-    """Run against a fake `claude` that gives these (output, exit code) pairs in turn."""
+    """Run against a fake `claude` that gives these (output, exit code) pairs in turn, and then the last again."""
     # The fake's process ids count up from 1, so nothing may signal them.
     monkeypatch.setattr(process, "signal_group", lambda *_: None)
     monkeypatch.setattr(process, "_lifeline", lambda _: contextlib.nullcontext())
@@ -55,8 +55,8 @@ def run(project, fp, monkeypatch):
     def go(*replies, **options):
         for output, code in replies:
             fp.register(["claude", fp.any()], stdout=output, returncode=code)
-        fp.register(["git", fp.any()], returncode=128)
-        fp.keep_last_process(True)
+        fp.register(["claude", fp.any()], stdout=output, returncode=code, occurrences=20)
+        fp.register(["git", fp.any()], returncode=128, occurrences=100)
         here = Project.at(project)
         return session.start(
             here, session.new_terms(here, Work(), RunOptions(**options)), mock.Mock(drive.Observer), threading.Event()
