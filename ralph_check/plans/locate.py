@@ -54,12 +54,17 @@ def locate_plan(
     found = [PlanFile("prd", path) for path in _usual_prds(root)]
     if path := usual_dpm(root):
         found.insert(0, PlanFile("dpm", path))
+    if path and "dpm" not in kinds and len(found) == 1:
+        raise RalphError(
+            f"this command needs a PRD, and {root} has only a DPM plan",
+            "use ralph-check arm for that, or name a PRD with --prd",
+        )
     found = [plan for plan in found if plan.kind in kinds]
     if len(found) > 1:
         listed = ", ".join(project.shown(plan.path) for plan in found)
         raise RalphError(f"{root} has several plans: {listed}", "name one with --prd or --dpm, or in the settings")
     if not found:
         places = [*([".dpm/dpm.db", ".dpm/dpm.sql"] if "dpm" in kinds else []), *(PRD_PLACES if "prd" in kinds else [])]
-        remedy = "name one with --prd or --dpm, or write one with ralph-check init"
+        remedy = f"name one with {' or '.join(f'--{kind}' for kind in kinds)}, or write one with ralph-check init"
         raise RalphError(f"{root} has no plan (looked for {', '.join(places)})", remedy)
     return found[0]

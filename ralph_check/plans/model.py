@@ -41,6 +41,12 @@ class Story(NamedTuple):
     flagged: str = ""
     """Why the plan itself says that it is blocked, if it does."""
     plan_gate: bool = False
+    title_key: str = ""
+
+    @property
+    def key(self) -> str:
+        """What it is known by over time. A story with no id goes by its title, since its position can shift."""
+        return self.title_key or self.id
 
     @property
     def live(self) -> bool:
@@ -100,6 +106,9 @@ class Plan(NamedTuple):
 
     def of_kind(self, kind: str) -> list[Document]:
         return [document for document in self.documents.values() if document.kind == kind]
+
+    def by_key(self, key: str) -> Story | None:
+        return next((story for story in self.stories.values() if story.key == key), None)
 
     def node(self, node_id: str) -> Story | Document:
         return self.stories.get(node_id) or self.documents[node_id]

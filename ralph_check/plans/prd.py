@@ -71,6 +71,7 @@ class _Reader(NamedTuple):
     path: Path
     warnings: list[str]
     commands: list[str]
+    titles: Counter[str]
 
     def is_done(self, story_id: str, fields: dict[str, Any]) -> bool:
         key = next((key for key in DONE_FIELDS if key in fields), None)
@@ -101,6 +102,11 @@ class _Reader(NamedTuple):
             raise RalphError(f"{self.path}: story {position} is not an object", "give it an id, a title and passes")
         fields = _fields(entry)
         story_id = _text(fields.get("id")).strip() or f"#{position}"
+        # An id travels to the agent in a variable, which can hold neither.
+        if re.search(r"[\0\ud800-\udfff]", story_id):
+            raise RalphError(f"{self.path}: story {position} has the id {story_id[:40]!a}", "use printable characters")
+        title = _text(_first(fields, "title", "name", "description"))
+        self.titles[title] += 1
         done = self.is_done(story_id, fields)
         self.commands.extend(map(_text, _listed(_first(fields, "testcommands", "testcommand"))))
         priority = _priority(fields.get("priority"))
@@ -112,7 +118,8 @@ class _Reader(NamedTuple):
             id=story_id,
             ref=story_id,
             number=position,
-            title=_text(_first(fields, "title", "name", "description")),
+            title=title,
+            title_key=f"#{self.titles[title]} {title}" if story_id == f"#{position}" else "",
             status=COMPLETE if done else PENDING,
             criteria=self.criteria(story_id, fields, done),
             blockers=tuple(
@@ -160,10 +167,16 @@ def parse_prd(text: str, path: Path) -> Plan:
     start = json_start(text)
     # Blanks stand in for a stray line, so that errors keep their line and column.
     document = parse_json(re.sub(r"[^\n]", " ", text[:start]) + text[start:], path)
-    reader = _Reader(path, ["the line before the opening brace was ignored"] if text[:start].strip() else [], [])
+    reader = _Reader(
+        path, ["the line before the opening brace was ignored"] if text[:start].strip() else [], [], Counter()
+    )
     key = story_list_key(document)
     if key is None and not isinstance(document, list):
         raise RalphError(f"{path} has no story list", "add a userStories, stories, tasks or features list")
+    for other, value in mapping(document).items():
+        has_marks = any(name in _fields(entry) for entry in sequence(value) for name in DONE_FIELDS)
+        if other != key and plain_key(other) in STORY_LISTS and has_marks:
+            raise RalphError(f"{path} has two story lists, {key} and {other}", "merge them, or rename one")
     entries = sequence(document[key] if key else document)
     listed = _numbered([reader.story(position, entry) for position, entry in enumerate(entries, 1)])
     if repeated := [story_id for story_id, times in Counter(story.id for story in listed).items() if times > 1]:

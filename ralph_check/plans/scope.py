@@ -92,7 +92,7 @@ def _named_documents(plan: Plan, given: str) -> list[Document]:
 def _dpm_scope(plan: Plan, given: str) -> Scope:
     if not given:
         pending = [epic.id for epic in plan.of_kind("epic") if epic.live and epic.status == PENDING]
-        return Scope("epic", "every epic that was pending at the start", epic_ids=pending)
+        return Scope("epic", "every pending epic", epic_ids=pending)
     documents = _named_documents(plan, given)
     specs = [each for each in documents if each.kind == "spec"]
     if specs and len(documents) > 1:

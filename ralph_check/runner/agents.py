@@ -15,9 +15,12 @@ from ralph_check.system.files import MEGABYTE
 from ralph_check.system.process import Finished, run_process, shell
 from ralph_check.system.text import last_lines, one_line
 
-_RATE_LIMIT = re.compile(r"(?i)rate.?limit|too many requests|usage limit|hit your \w* ?limit|overloaded")
+# Whole phrases of the clients', since a failing test may well be named for a rate limiter or a login page.
+_RATE_LIMIT = re.compile(
+    r"(?i)\b(rate[ -]limit(ed)?|rate_limit_error|too many requests|usage limit|hit your \w* ?limit)\b"
+)
 _LOGIN = re.compile(
-    r"(?i)invalid.{0,3}api.key|not logged in|/login|401 unauthorized|authentication.(error|failed)|ProviderAuthError"
+    r"(?i)\b(invalid api key|not logged in|run /login|401 unauthorized|authentication_error|ProviderAuthError)\b"
 )
 _KEPT_TEXT = 4 * MEGABYTE
 

@@ -1,10 +1,10 @@
 """The outer loop: give an agent a story, believe only the checks, and let the step function decide."""
 
-import json
 import math
 import os
 import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import asdict
 from functools import partial
@@ -14,22 +14,22 @@ from ralph_check.completion.reading import Reading, Verification
 from ralph_check.completion.verify import run_verify
 from ralph_check.ledger.records import Iteration, Run
 from ralph_check.ledger.store import Ledger
-from ralph_check.loop.check import PRD_VARIABLE, VERIFY_VARIABLE
-from ralph_check.loop.fingerprint import fingerprint
+from ralph_check.loop.check import PRD_VARIABLE, RUNNER_VARIABLE
 from ralph_check.loop.step import Turn, assess, end_run, step
-from ralph_check.plans.model import Story
+from ralph_check.plans.model import PENDING, Plan, Story
+from ralph_check.plans.prd import read_prd
 from ralph_check.prompts.story_prompt import Assignment, story_prompt
 from ralph_check.protocol.promise import gives_promise
 from ralph_check.runner.agents import Agent, Outcome
 from ralph_check.runner.calls import Caller
-from ralph_check.runner.marks import back_up, marked
+from ralph_check.runner.marks import back_up, open_keys, set_mark
 from ralph_check.runner.options import Checkpoint, RunOptions, spent_budget
 from ralph_check.runner.progress import append_progress, recent_progress
+from ralph_check.runner.recovery import settle
 from ralph_check.runner.repository import Repository
-from ralph_check.runner.workplaces import NO_STORY, InPlace, InWorktree, Site
-from ralph_check.system.process import kill_tagged
+from ralph_check.runner.workplaces import InPlace, InWorktree, Site
 from ralph_check.system.project import Project
-from ralph_check.system.text import last_lines, one_line
+from ralph_check.system.text import counted, last_lines, one_line
 
 _FATAL_FAULTS = {
     "missing": "install it, or name another with --agent",
@@ -72,8 +72,11 @@ class _InterruptedError(Exception):
     pass
 
 
-def family_tag(checkpoint: Checkpoint) -> str:
-    return f"RALPH_CHECK_TAG_{checkpoint.family}"
+def _outputs(results: Sequence[Verification]) -> str:
+    failed = [each for each in results if not each.passed]
+    return "\n".join(
+        f"The end of the output of {each.command}:\n{last_lines(each.output, 40, 3000)}" for each in failed
+    )
 
 
 class Driver:
@@ -117,7 +120,7 @@ class Driver:
 
     def _verify(self) -> tuple[Verification, ...]:
         terms = self._run.terms
-        env = {family_tag(self._checkpoint): "1"}
+        env = {self._checkpoint.tag: "1"}
         results = run_verify(
             terms.verify, self._project.root, terms.verify_timeout, env=env, stop_when=self._interrupt.is_set
         )
@@ -125,34 +128,23 @@ class Driver:
             raise _InterruptedError
         return results
 
-    def _place(self, story_id: str, in_worktree: bool) -> InPlace:
+    def _place(self, story: Story | None, in_worktree: bool) -> InPlace:
         repository = self._site.repository
-        if in_worktree and repository and story_id != NO_STORY:
-            return InWorktree(self._site, story_id, repository.worktree(self._checkpoint.family, story_id))
-        return InPlace(self._site, story_id)
+        if in_worktree and repository and story:
+            return InWorktree(self._site, story, repository.worktree(self._checkpoint.family, story.key))
+        return InPlace(self._site, story)
 
     def _environment(self, place: InPlace) -> dict[str, str]:
-        env = {VERIFY_VARIABLE: json.dumps(self._run.terms.verify), "RALPH_CHECK_STORY": place.story_id}
-        return {
-            **os.environ,
-            **env,
-            family_tag(self._checkpoint): "1",
-            **({PRD_VARIABLE: str(place.prd)} if place.prd else {}),
+        ours = {
+            RUNNER_VARIABLE: str(self._project.root),
+            "RALPH_CHECK_STORY": place.story_id,
+            self._checkpoint.tag: "1",
         }
+        return {**os.environ, **ours, **({PRD_VARIABLE: str(place.prd)} if place.prd else {})}
 
-    def _start(self, pool: ThreadPoolExecutor, reading: Reading, story: Story | None) -> None:
-        checkpoint, site, terms = self._checkpoint, self._site, self._run.terms
-        place = self._place(story.id if story else NO_STORY, self._options.parallel > 1)
-        if reading.plan and site.prd:
-            if not self._flying:
-                checkpoint.done = marked(reading.plan)
-            back_up(site.root, site.prd)
-        place.open()
-        checkpoint.flying.append(place.story_id)
-        self._save()
-        failed_check = "\n".join(
-            f"{each.command} {each.result}:\n{each.output}" for each in reading.verification if not each.passed
-        )
+    def _prompt(self, place: InPlace, reading: Reading, story: Story | None) -> str:
+        terms = self._run.terms
+        repair = f"No story of {terms.plan_path} is open, but the work is not complete: {reading.action}"
         assignment = Assignment(
             plan=reading.plan,
             story=story,
@@ -160,18 +152,31 @@ class Driver:
             progress_file=os.path.relpath(place.progress, place.root),
             verify=terms.verify,
             rules=self._project.settings.rules,
-            request=terms.request
-            or (
-                ""
-                if story
-                else f"No story of {terms.plan_path} is open, but the work is not complete: {reading.action}"
-            ),
-            progress=recent_progress(site.progress),
-            last_failure=checkpoint.last_failure.get(place.story_id) or failed_check,
+            request="" if story else terms.request or repair,
+            progress=recent_progress(self._site.progress),
+            last_failure=self._checkpoint.last_failure.get(place.key) or _outputs(reading.verification),
         )
-        label = one_line(story.label if story else assignment.request, 70)
-        attempt = _Attempt(place, label, time.monotonic(), fingerprint(place.root, assignment.progress_file))
-        prompt = story_prompt(assignment, self._template)
+        return story_prompt(assignment, self._template)
+
+    def _take_off(self, place: InPlace, plan: Plan | None) -> None:
+        """Save all that it takes to put things in order if we are killed from here on."""
+        checkpoint = self._checkpoint
+        if plan:
+            if not checkpoint.flying:
+                checkpoint.open = open_keys(plan)
+            back_up(self._site.root, plan.path)
+        checkpoint.flying[place.key] = isinstance(place, InWorktree)
+        self._save()
+
+    def _start(self, pool: ThreadPoolExecutor, reading: Reading, story: Story | None) -> None:
+        place = self._place(story, self._options.parallel > 1)
+        place.open()
+        self._take_off(place, reading.plan)
+        label = one_line(story.label if story else self._run.terms.request or reading.action, 70)
+        attempt, prompt = (
+            _Attempt(place, label, time.monotonic(), place.fingerprint()),
+            self._prompt(place, reading, story),
+        )
         self._observer.started(label, prompt)
         on_text = partial(self._observer.output, label)
         call = pool.submit(
@@ -179,112 +184,101 @@ class Driver:
         )
         self._flying[call] = attempt
 
-    def _fatal(self, attempt: _Attempt, outcome: Outcome) -> tuple[str, str] | None:
+    def _fatal(self, outcome: Outcome, in_vain: bool) -> tuple[str, str] | None:
         """A fault that another iteration would only repeat."""
         if outcome.fault in _FATAL_FAULTS and self._caller.time_left() > 0:
             return "stop_error", f"{outcome.message}; {_FATAL_FAULTS[outcome.fault]}"
-        place = attempt.place
-        if (
-            outcome.denied
-            and fingerprint(place.root, os.path.relpath(place.progress, place.root)) == attempt.tree_before
-        ):
-            tools = ", ".join(dict.fromkeys(outcome.denied))
-            return (
-                "stop_error",
-                f"the agent was denied permission for {tools} and changed nothing; "
-                "allow what it needs in its settings or in --agent, and resume",
+        if outcome.denied and in_vain:
+            denial = (
+                f"the agent was denied permission for {', '.join(dict.fromkeys(outcome.denied))} and changed nothing"
             )
+            return "stop_error", f"{denial}; allow what it needs in its settings or in --agent, and resume"
         return None
 
-    def _count_failure(self, story_id: str) -> tuple[str, str] | None:
+    def _count_failure(self, place: InPlace) -> tuple[str, str] | None:
         checkpoint, threshold = self._checkpoint, self._options.stuck_threshold
-        checkpoint.failures[story_id] = failures = checkpoint.failures.get(story_id, 0) + 1
-        if story_id == NO_STORY or not 0 < threshold <= failures:
+        checkpoint.failures[place.key] = failures = checkpoint.failures.get(place.key, 0) + 1
+        if not place.key or not 0 < threshold <= failures:
             return None
-        stuck = f"it failed {failures} times"
+        stuck = f"it failed {counted(failures, 'time')}"
         if not self._options.keep_going:
-            return ("stop_stuck", f"{story_id} is stuck: {stuck}; mend or split it, or resume with --keep-going")
-        self._ledger.skip(self._run.id, story_id, stuck)
-        self._observer.note(f"{story_id} is skipped: {stuck}")
+            return "stop_stuck", f"{place.story_id} is stuck: {stuck}; mend or split it, or resume with --keep-going"
+        self._ledger.skip(self._run.id, place.story_id, stuck)
+        self._observer.note(f"{place.story_id} is skipped: {stuck}")
         if self._site.repository and self._options.auto_commit:
             checkpoint.not_ours = self._site.repository.changed()
         return None
 
     def _finish(self, attempt: _Attempt, outcome: Outcome) -> tuple[Reading | None, tuple[str, str] | None]:
         """Judge an attempt and step the run. Returns the new reading, and the ending if there is one."""
-        checkpoint, story_id = self._checkpoint, attempt.place.story_id
+        checkpoint, place = self._checkpoint, attempt.place
         checkpoint.spend(outcome)
-        fatal = self._fatal(attempt, outcome)
-        judgement = attempt.place.judge(attempt.label)
-        checkpoint.flying.remove(story_id)
+        in_vain = bool(outcome.fault or outcome.denied) and place.fingerprint() == attempt.tree_before
+        fatal = self._fatal(outcome, in_vain)
+        judgement = place.judge(attempt.label, agent_failed=in_vain or fatal is not None)
+        del checkpoint.flying[place.key]
+        checkpoint.claims.pop(place.key, None)
         if fatal and not judgement.passed and outcome.fault in _FATAL_FAULTS:
-            self._save()
             return None, fatal
         checkpoint.iteration += 1
-        issues, limit = judgement.all_issues(outcome.message), None
+        issues, limit = judgement.all_issues(outcome.message, has_claim=bool(place.key)), None
         if judgement.passed:
-            checkpoint.done.append(story_id)
-            checkpoint.last_failure.pop(story_id, None)
+            checkpoint.open = [key for key in checkpoint.open if key != place.key]
+            checkpoint.last_failure.pop(place.key, None)
         else:
-            outputs = [
-                f"The end of the output of {each.command}:\n{last_lines(each.output, 40, 3000)}"
-                for each in judgement.failed_commands
-            ]
-            checkpoint.last_failure[story_id] = "\n".join([*issues, *outputs])
-            limit = fatal or self._count_failure(story_id)
+            checkpoint.last_failure[place.key] = "\n".join([*issues, _outputs(judgement.verification)])
+            limit = fatal or self._count_failure(place)
         details = {
-            "story": story_id or None,
+            "story": place.story_id or None,
             "passed": judgement.passed,
             "verified": judgement.passed and bool(judgement.verification),
-            "score": judgement.score(len(self._run.terms.verify), has_claim=story_id != NO_STORY),
+            "score": judgement.score(len(self._run.terms.verify), has_claim=bool(place.key)),
             "issues": issues,
             "tokens": outcome.tokens,
             "cost": outcome.cost,
             "seconds": time.monotonic() - attempt.started,
         }
+        # A merge that was taken back leaves another tree than the one that was verified.
+        same_tree = judgement.passed or not isinstance(place, InWorktree)
         turn = Turn(
             checkpoint.iteration,
             closing=True,
-            promised=self._site.prd is None or gives_promise(outcome.text, "COMPLETE"),
-            # A merge that was taken back leaves another tree than the one that was verified.
-            verification=judgement.verification
-            if judgement.passed or not isinstance(attempt.place, InWorktree)
-            else None,
-            details=details | ({"refused": False} if self._site.prd is None else {}),
+            promised=gives_promise(outcome.text, "COMPLETE") if self._site.prd else judgement.passed,
+            verification=judgement.verification if same_tree else None,
+            details=details,
             checkpoint=asdict(self._clocked()),
             limit=limit or spent_budget(self._options, checkpoint, outcome),
         )
         result = step(self._project, self._ledger, self._run, turn)
-        attempt.place.close(judgement.passed)
+        place.close(judgement.passed)
         entry = self._ledger.recent(self._run.id, 1)[0]
         append_progress(self._site.progress, entry)
         self._observer.finished(entry)
-        for warning in result.reading.warnings[:1] if result.ending else ():
-            self._observer.note(warning)
+        if result.complaint:
+            self._observer.note(result.complaint)
         return result.reading, (result.ending, result.reason) if result.ending else None
 
-    def _recover(self) -> tuple[str, str] | None:
-        """Judge what was in flight when an earlier runner died, so that no finished story is lost or redone."""
-        checkpoint = self._checkpoint
-        kill_tagged(family_tag(checkpoint))
-        # A merge that awaits its verification comes first, since every later one builds on it.
-        for story_id in sorted(checkpoint.flying, key=lambda each: each not in checkpoint.before_merge):
-            place = self._place(story_id, in_worktree=True)
-            if not (isinstance(place, InWorktree) and place.worktree.exists()):
-                place = self._place(story_id, in_worktree=False)
-            if place.is_claimed():
-                self._observer.note(f"{story_id} was claimed before the interruption, and is being verified")
-                if ending := self._finish(_Attempt(place, story_id, time.monotonic()), Outcome())[1]:
-                    return ending
-            else:
-                for issue in self._site.settle_marks():
-                    self._observer.note(issue)
-                checkpoint.flying.remove(story_id)
+    def _judge_claims(self) -> tuple[str, str] | None:
+        """Judge what a stopped run left, so that no finished story is lost or redone."""
+        checkpoint, prd = self._checkpoint, self._site.prd
+        while prd and checkpoint.claims:
+            (key, in_worktree), plan = next(iter(checkpoint.claims.items())), read_prd(prd)
+            story = plan.by_key(key)
+            place = self._place(story, in_worktree)
+            if not story or story.status != PENDING or (in_worktree and not place.is_claimed()):
+                del checkpoint.claims[key]
+                continue
+            self._observer.note(f"{story.id} was claimed before the interruption, and is being verified")
+            self._take_off(place, plan)
+            if not in_worktree:
+                set_mark(prd, key, True)
+            if ending := self._finish(_Attempt(place, one_line(story.label, 70), time.monotonic()), Outcome())[1]:
+                return ending
         return None
 
     def _fill(self, pool: ThreadPoolExecutor, reading: Reading) -> None:
         options, checkpoint = self._options, self._checkpoint
-        waiting: list[Story | None] = [story for story in reading.ready if story.id not in checkpoint.flying]
+        waiting: list[Story | None] = [story for story in reading.ready if story.key not in checkpoint.flying]
         for story in waiting or ([] if self._flying else [None]):
             used = checkpoint.iteration + len(self._flying)
             if len(self._flying) >= options.parallel or 0 < options.max_iterations <= used:
@@ -292,7 +286,7 @@ class Driver:
             self._start(pool, reading, story)
 
     def _loop(self, pool: ThreadPoolExecutor) -> tuple[str, str]:
-        if ending := self._recover():
+        if ending := self._judge_claims():
             return ending
         reading = assess(self._project, self._ledger, self._run, Turn(0, closing=True))
         if reading.is_ending:
@@ -327,6 +321,8 @@ class Driver:
             for future in self._flying:
                 if not future.exception():
                     self._checkpoint.spend(future.result())
-            self._save()
+            site = self._site
+            for note in settle(site.root, site.prd, site.repository, self._checkpoint, self._save):
+                self._observer.note(note)
         if ending and (complaint := end_run(self._project, self._ledger, self._run, *ending)):
             self._observer.note(complaint)

@@ -13,8 +13,21 @@ from ralph_check.system.files import read_bytes, read_tail, write_atomic
 _BACKUP = "prd-before-iteration.json"
 
 
-def marked(plan: Plan) -> list[str]:
-    return [story.id for story in plan.stories.values() if story.status == COMPLETE]
+def open_keys(plan: Plan) -> list[str]:
+    return [story.key for story in plan.stories.values() if story.status != COMPLETE]
+
+
+def is_marked(prd: Path, key: str) -> bool:
+    try:
+        story = read_prd(prd).by_key(key)
+    except RalphError:
+        return False
+    return story is not None and story.status == COMPLETE
+
+
+def set_mark(prd: Path, key: str, done: bool) -> None:
+    if story := read_prd(prd).by_key(key):
+        mark_story(prd, story.id, done)
 
 
 def back_up(root: Path, prd: Path) -> None:
@@ -33,11 +46,10 @@ def restore_if_broken(root: Path, prd: Path) -> list[str]:
     return []
 
 
-def settle_marks(root: Path, prd: Path, standing: Collection[str | None]) -> list[str]:
-    """Take back every mark but those that are `standing`, and say what was done."""
-    issues = restore_if_broken(root, prd)
-    for story_id in marked(read_prd(prd)):
-        if story_id not in standing:
-            mark_story(prd, story_id, done=False)
-            issues.append(f"a mark on {story_id}, which was not the assigned story, was taken back")
-    return issues
+def take_back_marks(prd: Path, keys: Collection[str]) -> list[str]:
+    """Unmark those of these stories that are marked, and return their ids."""
+    wanted = set(keys)
+    ids = [story.id for story in read_prd(prd).stories.values() if story.status == COMPLETE and story.key in wanted]
+    for story_id in ids:
+        mark_story(prd, story_id, done=False)
+    return ids

@@ -51,17 +51,25 @@ class Checkpoint:
     tokens: int | None = None
     cost: float | None = None
     seconds: float = 0
-    flying: list[str] = field(default_factory=list)
-    """Stories that an agent has been given and that have not been judged yet."""
-    done: list[str] = field(default_factory=list)
-    """Stories whose marks stand."""
+    flying: dict[str, bool] = field(default_factory=dict)
+    """The keys of the stories that an agent is at, each with whether that is in a worktree."""
+    claims: dict[str, bool] = field(default_factory=dict)
+    """The same, for those that a stopped run left to be judged."""
+    open: list[str] = field(default_factory=list)
+    """The stories on which a mark would be new, and so not yet verified."""
     failures: dict[str, int] = field(default_factory=dict)
     last_failure: dict[str, str] = field(default_factory=dict)
     not_ours: list[str] = field(default_factory=list)
     """Changed files that no commit of ours may take."""
-    before_merge: dict[str, str] = field(default_factory=dict)
-    """The commit to go back to, for a story whose merge is not verified yet."""
+    left_changed: list[str] | None = None
+    """The files that were changed when the run stopped; None until it has stopped in order."""
+    merge: list[str] = field(default_factory=list)
+    """The commits before and after a merge that is not verified yet."""
     closed: bool = False
+
+    @property
+    def tag(self) -> str:
+        return f"RALPH_CHECK_TAG_{self.family}"
 
     def spend(self, outcome: Outcome) -> None:
         if outcome.tokens is not None:

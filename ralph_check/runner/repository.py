@@ -79,6 +79,16 @@ class Repository(NamedTuple):
         if paths := set(self.changed()) - set(leaving):
             _commit(self.top, message, sorted(paths))
 
+    def land(self, commit: str) -> None:
+        git(self.top, "merge", "--quiet", "--ff-only", commit)
+
+    def take_back(self, before: str, landed: str) -> bool:
+        """Undo `land`, unless someone has committed on top of it; false if the merge stays."""
+        if self.head() == landed:
+            git(self.top, "reset", "--quiet", "--keep", before)
+            return True
+        return try_git(self.top, "merge-base", "--is-ancestor", landed, "HEAD") is None
+
     def worktree(self, family: str, story_id: str) -> "Worktree":
         plain = re.sub(r"[^A-Za-z0-9]+", "-", story_id).strip("-")[:40]
         # Two ids may differ only in what a branch name cannot hold.
@@ -143,11 +153,8 @@ class Worktree(NamedTuple):
                 cause, f"it is to be redone on the new base, and the attempt is kept on the branch {kept}"
             ) from error
 
-    def land(self) -> None:
-        git(self.repository.top, "merge", "--quiet", "--ff-only", _head(self.folder))
-
-    def take_back(self, before: str) -> None:
-        git(self.repository.top, "reset", "--quiet", "--keep", before)
+    def tip(self) -> str:
+        return _head(self.folder)
 
     def remove(self) -> None:
         """Only for a worktree whose every commit is on another branch."""

@@ -5,16 +5,16 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
 from ralph_check.ledger.records import RUNNER, Run, Terms
 from ralph_check.ledger.store import Ledger, new_run, open_ledger, runs_folder
-from ralph_check.loop.adoption import Earlier, adopt, close_unfinished, keep_on_record, require_resumable
+from ralph_check.loop.adoption import Earlier, adopt, keep_on_record, require_resumable
 from ralph_check.loop.baseline import take_baseline
-from ralph_check.loop.check import VERIFY_VARIABLE
-from ralph_check.loop.status import RUNNER_LOCK, Status, current_status, runner_is_alive, status_of
+from ralph_check.loop.check import runner_root
+from ralph_check.loop.status import RUNNER_LOCK, Status, runner_is_alive, status_of
 from ralph_check.loop.step import end_run
 from ralph_check.plans.locate import locate_plan
 from ralph_check.plans.prd import read_prd
@@ -22,15 +22,15 @@ from ralph_check.plans.scope import Scope, resolve_scope
 from ralph_check.prompts.story_prompt import read_template
 from ralph_check.protocol.state import State, state_paths
 from ralph_check.runner.agents import Agent
-from ralph_check.runner.drive import Driver, Observer, Preparation, family_tag
-from ralph_check.runner.marks import restore_if_broken, settle_marks
+from ralph_check.runner.drive import Driver, Observer, Preparation
 from ralph_check.runner.options import Checkpoint, RunOptions
+from ralph_check.runner.recovery import settle
 from ralph_check.runner.repository import Repository
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.system.files import Lock, LockBusyError
-from ralph_check.system.process import kill_tagged
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
+from ralph_check.system.text import some_of
 
 _CANCEL_WAIT_SECONDS = 30
 
@@ -39,8 +39,9 @@ def _terms(project: Project, base: Terms, options: RunOptions) -> Terms:
     if not base.plan_path and not base.verify:
         raise RalphError("a request has no marks, so only a verify command can end its loop", "give --verify-command")
     settings = project.settings
-    # A story that idles is skipped under --keep-going, and parallel attempts all count towards a stall.
-    skips_instead = options.keep_going and base.plan_path and options.stuck_threshold
+    # Under --keep-going a story that idles is skipped, and work in a worktree does not show in our own tree.
+    # In both cases the stuck threshold takes the place of the stall.
+    skips_instead = (options.keep_going or options.parallel > 1) and base.plan_path and options.stuck_threshold
     return base._replace(
         verify_timeout=settings.verify_timeout,
         max_iterations=options.max_iterations,
@@ -64,7 +65,7 @@ def new_terms(project: Project, work: Work, options: RunOptions) -> Terms:
 def prepare(project: Project, terms: Terms) -> Preparation:
     """Refuse whatever would fail later, before any agent starts. Nothing is changed."""
     root, options = project.root, RunOptions(**(terms.runner or {}))
-    if VERIFY_VARIABLE in os.environ:
+    if runner_root(project):
         raise RalphError("this was called by the agent of another run", "start a run from your own shell")
     for state in map(State, state_paths(root)):
         if state.active:
@@ -74,7 +75,7 @@ def prepare(project: Project, terms: Terms) -> Preparation:
     agent = Agent.parse(options.agent)
     options.require_reportable(agent)
     template = read_template(root / options.prompt) if options.prompt else None
-    repository = Repository.around(root, [root / path for path in (terms.plan_path, options.progress) if path])
+    repository = _repository(project, terms)
     if options.parallel > 1 and not terms.plan_path:
         raise RalphError("--parallel needs stories", "give a PRD, or leave it out")
     if options.auto_commit or options.parallel > 1:
@@ -128,45 +129,48 @@ def _baseline(project: Project, terms: Terms) -> dict[str, Any]:
     return take_baseline(project, plan, Scope(**terms.scope))
 
 
-def _abandon_attempts(project: Project, run: Run) -> None:
-    """Take back the marks of a dead run that nothing verified, so that no later run believes them."""
-    checkpoint, root = Checkpoint(**(run.checkpoint or {})), project.root
-    if checkpoint.flying and run.terms.plan_path and (root / run.terms.plan_path).exists():
-        kill_tagged(family_tag(checkpoint))
-        settle_marks(root, root / run.terms.plan_path, checkpoint.done)
+def _repository(project: Project, terms: Terms) -> Repository | None:
+    bookkeeping = (terms.plan_path, (terms.runner or {}).get("progress", ""))
+    return Repository.around(project.root, [project.root / path for path in bookkeeping if path])
+
+
+def _settled(project: Project, ledger: Ledger, run: Run, note: Callable[[str], None]) -> Checkpoint:
+    """An earlier run's checkpoint, once the project has been put in order if that run was killed."""
+    checkpoint = Checkpoint(**((ledger.run(run.id) or run).checkpoint or {}))
+    if checkpoint.family:
+        prd = project.root / run.terms.plan_path if run.terms.plan_path else None
+        repository = _repository(project, run.terms)
+        for text in settle(
+            project.root, prd, repository, checkpoint, lambda: ledger.set_checkpoint(run.id, asdict(checkpoint))
+        ):
+            note(text)
+    return checkpoint
+
+
+def _launched(
+    project: Project, terms: Terms, prepared: Preparation, checkpoint: Checkpoint, observer: Observer
+) -> dict[str, Any]:
+    """Get on the PRD's branch, and return the checkpoint that the new launch begins with."""
+    _on_its_branch(project, terms, prepared, observer)
+    changed = set(prepared.repository.changed() if prepared.repository else ())
+    not_ours = sorted(changed - (set(checkpoint.left_changed or ()) - set(checkpoint.not_ours)))
+    if not_ours and (prepared.options.auto_commit or prepared.options.parallel > 1):
+        observer.note(f"no commit takes, and no worktree sees, what was changed here already: {some_of(not_ours)}")
+    return asdict(
+        replace(checkpoint, family=checkpoint.family or os.urandom(3).hex(), not_ours=not_ours, left_changed=None)
+    )
 
 
 def start(project: Project, terms: Terms, observer: Observer, interrupt: threading.Event) -> Status:
     prepared = prepare(project, terms)
     prepared.agent.require_installed(project.root)
     with _sole_runner(project) as ledger:
-        checkpoint, latest = Checkpoint(family=os.urandom(3).hex()), ledger.latest()
-        if latest and latest.kind == RUNNER:
-            left = Checkpoint(**(latest.checkpoint or {}))
-            if left.flying and not left.closed and latest.terms.plan_path == terms.plan_path:
-                # The budgets start anew, but what was in flight still has to be judged.
-                checkpoint = Checkpoint(
-                    left.family,
-                    flying=left.flying,
-                    done=left.done,
-                    not_ours=left.not_ours,
-                    before_merge=left.before_merge,
-                )
-            elif not left.closed:
-                _abandon_attempts(project, latest)
-        _on_its_branch(project, terms, prepared, observer)
-        if prepared.repository and not checkpoint.flying:
-            checkpoint.not_ours = prepared.repository.changed()
-        if checkpoint.not_ours and (prepared.options.auto_commit or prepared.options.parallel > 1):
-            observer.note(
-                f"{len(checkpoint.not_ours)} changed files were here already; "
-                "no commit takes them, and no worktree sees them"
-            )
-        run = new_run(RUNNER, "", terms, _baseline(project, terms))._replace(checkpoint=asdict(checkpoint))
-        with ledger.transaction():
-            if latest and latest.kind == RUNNER:
-                close_unfinished(ledger, status_of(project, ledger, latest, None), "a new run was started in its place")
-            ledger.add(run)
+        if (latest := ledger.latest()) and latest.kind == RUNNER:
+            _settled(project, ledger, latest, observer.note)
+            ledger.end(latest.id, "abandoned", "a new run was started in its place")
+        checkpoint = _launched(project, terms, prepared, Checkpoint(), observer)
+        run = new_run(RUNNER, "", terms, _baseline(project, terms))._replace(checkpoint=checkpoint)
+        ledger.add(run)
         return _drive(project, ledger, run, prepared, observer, interrupt)
 
 
@@ -189,22 +193,11 @@ def resume(
     prepared = prepare(project, terms)
     prepared.agent.require_installed(project.root)
     with _sole_runner(project) as ledger:
-        checkpoint = Checkpoint(**((ledger.run(earlier.id) or earlier).checkpoint or {}))
-        checkpoint.family = checkpoint.family or os.urandom(3).hex()
+        checkpoint = _settled(project, ledger, earlier, observer.note)
         if status.ending in ("stop_stuck", "stop_blocked"):
             checkpoint.failures = {}
-        for issue in (
-            restore_if_broken(project.root, project.root / terms.plan_path)
-            if checkpoint.flying and terms.plan_path
-            else ()
-        ):
-            observer.note(issue)
-        _on_its_branch(project, terms, prepared, observer)
-        if prepared.repository and not earlier.baseline:
-            checkpoint.not_ours = prepared.repository.changed()
-        run = new_run(RUNNER, "", terms, earlier.baseline or _baseline(project, terms))._replace(
-            checkpoint=asdict(checkpoint)
-        )
+        launched = _launched(project, terms, prepared, checkpoint, observer)
+        run = new_run(RUNNER, "", terms, earlier.baseline or _baseline(project, terms))._replace(checkpoint=launched)
         adopt(ledger, Earlier(status), run)
         return _drive(project, ledger, run._replace(predecessor=earlier.id), prepared, observer, interrupt)
 
@@ -225,12 +218,12 @@ def _stop_live_runner(project: Project) -> None:
 
 def cancel_run(project: Project, status: Status, force: bool) -> str:
     _stop_live_runner(project)
-    if not force:
-        return "the run is interrupted, with its checkpoint kept; ralph-check resume carries it on"
+    notes = ["the run is interrupted, with its checkpoint kept; ralph-check resume carries it on"]
     with _sole_runner(project) as ledger:
-        keep_on_record(ledger, status)
-        run = (current_status(project, ledger) or status).run
-        _abandon_attempts(project, run)
-        ledger.set_checkpoint(run.id, asdict(replace(Checkpoint(**(run.checkpoint or {})), closed=True, flying=[])))
-        complaint = end_run(project, ledger, run, "cancelled", "a person closed it for good")
-    return f"the run is closed for good, and its history is kept{complaint and '; '}{complaint}"
+        checkpoint = _settled(project, ledger, status.run, notes.append)
+        if force:
+            keep_on_record(ledger, status)
+            ledger.set_checkpoint(status.run.id, asdict(replace(checkpoint, closed=True)))
+            notes[0] = "the run is closed for good, and its history is kept"
+            notes.append(end_run(project, ledger, status.run, "cancelled", "a person closed it for good"))
+    return "; ".join(filter(None, notes))

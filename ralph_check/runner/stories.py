@@ -3,13 +3,15 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.completion.reading import Reading, Verification
 from ralph_check.completion.traversal import traverse
 from ralph_check.completion.verify import run_verify
-from ralph_check.loop.check import within_runner
+from ralph_check.ledger.store import runs_folder
+from ralph_check.loop.check import marks_under_terms
 from ralph_check.plans.locate import locate_plan
 from ralph_check.plans.model import Plan, Story
 from ralph_check.plans.prd import parse_prd
@@ -42,8 +44,19 @@ class Pick(NamedTuple):
 
 def pick_story(project: Project, work: Work, token: str | None = None) -> Pick:
     """The story that `token` names, or else the next one."""
-    plan = locate_plan(project, within_runner(project, work).prd, None, ("prd",)).read()
-    reading = traverse(plan, resolve_scope(plan, (), work.story_filter))
+    reading = marks_under_terms(project)
+    plan = reading.plan if reading else None
+    if (
+        not reading
+        or not plan
+        or plan.source != "prd"
+        or (work.prd and Path(work.prd).resolve() != plan.path.resolve())
+    ):
+        plan = locate_plan(project, work.prd, None, ("prd",)).read()
+        reading = traverse(plan, resolve_scope(plan, (), work.story_filter))
+        reading = reading._replace(verify_commands=work.verify or project.settings.verify)
+    else:
+        reading = reading._replace(verify_commands=tuple(dict.fromkeys([*reading.verify_commands, *work.verify])))
     return Pick(plan, reading, reading.next if token is None else one_story(plan, list(plan.stories.values()), token))
 
 
@@ -55,7 +68,7 @@ def prompt_for(project: Project, work: Work, pick: Pick | None, template: str | 
         story=pick.story if pick else None,
         prd=os.path.relpath(pick.plan.path, root) if pick else "",
         progress_file=os.path.relpath(root / progress, root),
-        verify=within_runner(project, work).verify,
+        verify=pick.reading.verify_commands if pick else work.verify or settings.verify,
         rules=settings.rules,
         request=work.request or "",
         progress=recent_progress(root / progress),
@@ -65,9 +78,9 @@ def prompt_for(project: Project, work: Work, pick: Pick | None, template: str | 
 
 def mark_complete(project: Project, work: Work, token: str) -> tuple[Story, tuple[Verification, ...]]:
     """Run the verify commands, and mark the story only if all of them pass."""
-    plan, _, story = pick_story(project, work, token)
+    plan, reading, story = pick_story(project, work, token)
     assert story
-    results = run_verify(within_runner(project, work).verify, project.root, project.settings.verify_timeout)
+    results = run_verify(reading.verify_commands, project.root, project.settings.verify_timeout)
     if all(each.passed for each in results):
         mark_story(plan.path, story.id)
     return story, results
@@ -126,9 +139,9 @@ def write_prd_by_agent(project: Project, path: Path, description: str, agent: Ag
     )
     text = _json_in(outcome.text)
     if path.is_file():
-        # The agent wrote the file itself. It is held to the same test as a reply.
+        # The agent wrote the file itself. It is held to the same test as a reply, and kept beside the ledger.
         text = read_text(path)
-        path.unlink()
+        shutil.move(path, runs_folder(project.root) / "prd-as-written.json")
     if outcome.fault:
         raise RalphError(outcome.message, "no PRD was saved; try again")
     plan = parse_prd(text or "{}", Path("the agent's reply"))

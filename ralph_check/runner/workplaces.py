@@ -6,17 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.completion.reading import Verification
-from ralph_check.plans.prd import SIZE_LIMIT, read_prd
-from ralph_check.plans.prd_marks import mark_story
-from ralph_check.runner.marks import marked, settle_marks
+from ralph_check.loop.fingerprint import fingerprint
+from ralph_check.plans.model import Story
+from ralph_check.plans.prd import SIZE_LIMIT
+from ralph_check.runner.marks import is_marked, restore_if_broken, set_mark, take_back_marks
 from ralph_check.runner.options import Checkpoint
 from ralph_check.runner.repository import Repository, Worktree
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes, read_tail
 from ralph_check.system.text import one_line
-
-# The id under which a request, or the repair of a plan whose stories are all marked, is worked on.
-NO_STORY = ""
 
 
 class Site(NamedTuple):
@@ -32,7 +30,11 @@ class Site(NamedTuple):
     verify: Callable[[], tuple[Verification, ...]]
 
     def settle_marks(self, sparing: str | None = None) -> list[str]:
-        return settle_marks(self.root, self.prd, [*self.checkpoint.done, sparing]) if self.prd else []
+        if self.prd is None:
+            return []
+        issues = restore_if_broken(self.root, self.prd)
+        strays = take_back_marks(self.prd, set(self.checkpoint.open) - {sparing})
+        return issues + [f"a mark on {each}, which was not the assigned story, was taken back" for each in strays]
 
 
 class Judgement(NamedTuple):
@@ -54,16 +56,18 @@ class Judgement(NamedTuple):
         passed = len(self.verification) - len(self.failed_commands) + (has_claim and self.claimed and self.landed)
         return passed / max(commands + has_claim, 1)
 
-    def all_issues(self, agent_fault: str) -> list[str]:
-        unclaimed = "" if self.claimed else "the agent did not mark the story done"
+    def all_issues(self, agent_fault: str, has_claim: bool) -> list[str]:
+        unclaimed = "" if self.claimed or not has_claim else "the agent did not mark the story done"
         failures = [f"{each.command} {each.result}" for each in self.failed_commands]
         return list(filter(None, [agent_fault, unclaimed, *failures, *self.issues]))
 
 
 class InPlace:
-    def __init__(self, site: Site, story_id: str) -> None:
+    """With no story, the work is a request, or the repair of a plan whose stories are all marked."""
+
+    def __init__(self, site: Site, story: Story | None) -> None:
         self.site = site
-        self.story_id = story_id
+        self.story_id, self.key = (story.id, story.key) if story else ("", "")
         self.root, self.prd, self.progress = site.root, site.prd, site.progress
 
     def open(self) -> None:
@@ -72,23 +76,23 @@ class InPlace:
     def close(self, passed: bool) -> None:
         pass
 
-    def is_claimed(self) -> bool:
-        try:
-            return self.prd is not None and self.story_id in marked(read_prd(self.prd))
-        except RalphError:
-            return False
+    def fingerprint(self) -> tuple[str, str]:
+        return fingerprint(self.root, str(self.progress))
 
-    def judge(self, message: str) -> Judgement:
+    def is_claimed(self) -> bool:
+        return self.prd is not None and is_marked(self.prd, self.key)
+
+    def judge(self, message: str, agent_failed: bool) -> Judgement:
         site = self.site
-        issues = site.settle_marks(sparing=self.story_id)
-        judgement = Judgement(self.story_id == NO_STORY or self.is_claimed(), site.verify(), issues)
+        issues = site.settle_marks(sparing=self.key)
+        judgement = Judgement(self.is_claimed() if self.key else not agent_failed, site.verify(), issues)
         if judgement.passed and site.auto_commit and site.repository:
             try:
                 site.repository.commit(message, leaving=site.checkpoint.not_ours)
             except RalphError as error:
                 issues.append(f"the work is done but was not committed: {error.cause}")
         elif not judgement.passed and site.prd and self.is_claimed():
-            mark_story(site.prd, self.story_id, done=False)
+            set_mark(site.prd, self.key, False)
             issues.append("the story's mark was taken back, because verification failed")
         return judgement
 
@@ -96,8 +100,8 @@ class InPlace:
 class InWorktree(InPlace):
     """The agent gets copies of the PRD and the progress file. Only its claim and its notes come back."""
 
-    def __init__(self, site: Site, story_id: str, worktree: Worktree) -> None:
-        super().__init__(site, story_id)
+    def __init__(self, site: Site, story: Story, worktree: Worktree) -> None:
+        super().__init__(site, story)
         self.worktree = worktree
         self.root = worktree.root
         assert site.prd
@@ -133,7 +137,7 @@ class InWorktree(InPlace):
                     notes.seek(0)
                 shutil.copyfileobj(notes, log)
 
-    def judge(self, message: str) -> Judgement:
+    def judge(self, message: str, agent_failed: bool) -> Judgement:
         """A story counts once it is merged, and verification passes on the merged tree."""
         site, worktree = self.site, self.worktree
         assert site.prd
@@ -141,19 +145,21 @@ class InWorktree(InPlace):
         issues = site.settle_marks()
         if not self.is_claimed():
             return Judgement(False, (), issues)
+        repository = worktree.repository
         try:
             worktree.catch_up(message)
-            before = site.checkpoint.before_merge.setdefault(self.story_id, worktree.repository.head())
+            site.checkpoint.merge = [repository.head(), worktree.tip()]
             site.save()
-            worktree.land()
+            repository.land(site.checkpoint.merge[1])
         except RalphError as error:
-            site.checkpoint.before_merge.pop(self.story_id, None)
+            site.checkpoint.merge = []
             return Judgement(True, (), [*issues, f"its work was not merged: {one_line(str(error), 500)}"], landed=False)
         judgement = Judgement(True, site.verify(), issues)
         if judgement.passed:
-            mark_story(site.prd, self.story_id)
-        else:
-            worktree.take_back(before)
+            set_mark(site.prd, self.key, True)
+        elif repository.take_back(*site.checkpoint.merge):
             issues.append("the merge was taken back, because verification failed on the merged tree")
-        del site.checkpoint.before_merge[self.story_id]
+        else:
+            issues.append("verification failed on the merged tree, but the merge has commits on top of it, and stays")
+        site.checkpoint.merge = []
         return judgement

@@ -2,13 +2,12 @@ import json
 import os
 import random
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
 
+from tests.support.agents import BUILD, CLAIM, EDIT, run, start, story_log
 from tests.support.commands import (
     cli,
     cli_json,
@@ -22,27 +21,6 @@ from tests.support.commands import (
     write_prd,
     write_state,
 )
-
-CLAIM = "ralph-check mark-complete $RALPH_CHECK_STORY"
-# It marks by editing the file, so that only the runner's own verification stands behind the claim.
-EDIT = (
-    """sed -i.bak "/\\"$RALPH_CHECK_STORY\\",/,/passes/s/false/true/" "$RALPH_CHECK_PRD"; rm "$RALPH_CHECK_PRD.bak" """
-)
-BUILD = f"echo built > $RALPH_CHECK_STORY.txt; {EDIT}"
-
-
-def run(agent, *arguments):
-    return cli_json("run", "-a", agent, *arguments)
-
-
-def story_log(document):
-    return [(each["story"], each["passed"]) for each in document["iterations"]]
-
-
-def start(*arguments):
-    return subprocess.Popen(
-        [sys.executable, "-m", "ralph_check", *arguments], stdout=subprocess.DEVNULL, start_new_session=True
-    )
 
 
 def test_stories_go_by_priority_and_dependency_on_the_prds_branch():

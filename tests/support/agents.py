@@ -1,0 +1,27 @@
+"""Shell agents for the runner, and ways to start it."""
+
+import subprocess
+import sys
+
+from tests.support.commands import cli_json
+
+CLAIM = "ralph-check mark-complete $RALPH_CHECK_STORY"
+# It marks by editing the file, so that only the runner's own verification stands behind the claim.
+EDIT = (
+    """sed -i.bak "/\\"$RALPH_CHECK_STORY\\",/,/passes/s/false/true/" "$RALPH_CHECK_PRD"; rm "$RALPH_CHECK_PRD.bak" """
+)
+BUILD = f"echo built > $RALPH_CHECK_STORY.txt; {EDIT}"
+
+
+def run(agent, *arguments):
+    return cli_json("run", "-a", agent, *arguments)
+
+
+def story_log(document):
+    return [(each["story"], each["passed"]) for each in document["iterations"]]
+
+
+def start(*arguments):
+    return subprocess.Popen(
+        [sys.executable, "-m", "ralph_check", *arguments], stdout=subprocess.DEVNULL, start_new_session=True
+    )
