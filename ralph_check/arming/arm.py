@@ -181,7 +181,16 @@ class _Arming:
         verdict, action = report.conclusion()
         notes = list(checks.hook_notes(self.project, report))
         if verdict == "fails_closed":
-            self.tell([Note("hook", "ok", action.removesuffix("; safe to arm")), *notes])
+            self.tell(
+                [
+                    Note(
+                        "hook",
+                        "ok",
+                        f"{', '.join(each.hook.name for each in report.loop_hooks)} passed every required shape",
+                    ),
+                    *notes,
+                ]
+            )
             verdict, action = next(
                 (("not_ready", note.text) for note in notes if note.level == "fail"), (verdict, action)
             )
@@ -322,7 +331,7 @@ class _Arming:
             self.tell(done)
         launch(self.project.root, run, text, self.on_disk, self.earlier, self.resumed is not None)
         start = (
-            "begin on the prompt above now"
+            f"session {self.session} owns the loop, and begins on the prompt above now"
             if self.session
             else f'start the loop here with: claude "Follow the prompt in {layout.file}"'
         )

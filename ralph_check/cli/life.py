@@ -1,5 +1,6 @@
 """`status`, `report`, `pause`, `resume` and `cancel`: for a Stop-hook loop and for the runner alike."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -22,7 +23,7 @@ from ralph_check.runner.options import RunOptions
 from ralph_check.runner.stories import pick_story
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import write_atomic
-from ralph_check.system.project import Project
+from ralph_check.system.project import Project, find_root
 from ralph_check.system.settings import Work
 
 
@@ -82,7 +83,7 @@ def report_command(html: str | None, verbose: bool, as_json: bool) -> Outcome:
 @options.as_json
 def pause_command(as_json: bool) -> Outcome:
     """Let the armed loop go at its next stop, and keep it."""
-    return Outcome("paused", pause(options.project_here()))
+    return Outcome("paused", pause(Project.whatever_its_settings(find_root(Path.cwd()))))
 
 
 def _resume_loop(project: Project, status: Status | None, values: options.Values) -> Outcome:
@@ -124,6 +125,7 @@ def resume_command(**values: Any) -> Outcome:
     --max-iterations, --verify-command and the last three. A resumed runner exits as run does.
     """
     project = options.project_here()
+    Work(verify=values["verify"]).checked()
     status = _latest(project)
     if status and status.run.kind == RUNNER:
         from ralph_check.cli.running import resume_run
@@ -137,7 +139,7 @@ def resume_command(**values: Any) -> Outcome:
 @options.as_json
 def cancel_command(force: bool, as_json: bool) -> Outcome:
     """Disarm the loop, or stop the runner and its agent."""
-    project = options.project_here()
+    project = Project.whatever_its_settings(find_root(Path.cwd()))
     is_armed = state_paths(project.root) and not runner_is_alive(project.root)
     status = None if is_armed else _latest(project)
     if status and status.run.kind == RUNNER and (not status.ending or (force and status.ending != "complete")):

@@ -15,8 +15,6 @@ from ralph_check.system.settings import Work
 F = TypeVar("F", bound=Callable[..., Any])
 Values = dict[str, Any]
 
-COUNT = click.IntRange(0, 10**12)
-
 
 class _File(click.Path):
     """A path that keeps its meaning when the work moves to the project root."""
@@ -39,6 +37,15 @@ class _Seconds(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
 
 
+class _Count(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if not re.fullmatch(r"[0-9]{1,12}", str(value)):
+            self.fail(f"{value!r} is not a whole number, 0 or more", param, ctx)
+        return int(value)
+
+
 class _Amount(click.FloatRange):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         amount = float(super().convert(value, param, ctx))
@@ -47,7 +54,7 @@ class _Amount(click.FloatRange):
         return amount
 
 
-FILE, SECONDS, AMOUNT = _File(dir_okay=False), _Seconds(), _Amount(0)
+FILE, SECONDS, COUNT, AMOUNT = _File(dir_okay=False), _Seconds(), _Count(), _Amount(0)
 
 
 def combined(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -72,7 +79,7 @@ def project_here() -> Project:
 
 
 def work_from(values: Values) -> Work:
-    return Work(**{name: values[name] for name in Work._fields if name in values})
+    return Work(**{name: values[name] for name in Work._fields if name in values}).checked()
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")

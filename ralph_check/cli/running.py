@@ -76,6 +76,8 @@ def _outcome(project: Project, status: Status) -> Outcome:
     text = "\n".join(
         ["", f"History: {totals(summary)}", *(f"  {iteration_line(entry)}" for entry in status.iterations)]
     )
+    if verdict == "complete" and status.run.terms.plan_path and (status.run.terms.runner or {}).get("auto_commit"):
+        action += f"; the marks in {status.run.terms.plan_path} are yours to commit"
     return Outcome(verdict, action, EXIT_CODES[verdict], text, status_document(status))
 
 

@@ -14,16 +14,6 @@ class _Change(NamedTuple):
     hides_open_work: bool = False
 
 
-def _keys(stories: list[Story]) -> list[str]:
-    """A story with no id is known by its title, since its position shifts when another is deleted."""
-    seen: dict[str, int] = {}
-    keys = []
-    for story in stories:
-        seen[story.title] = seen.get(story.title, 0) + 1
-        keys.append(f"#{seen[story.title]} {story.title}" if story.id.startswith("#") else story.id)
-    return keys
-
-
 def _open_rows(criterion: Criterion) -> int:
     return sum(not row.marked for row in criterion.rows)
 
@@ -35,16 +25,15 @@ def _is_counted(plan: Plan, story: Story) -> bool:
 
 def plan_baseline(plan: Plan, scope: Scope) -> dict[str, Any]:
     """What the ledger keeps of a plan at arming: its wording, and which parts were open."""
-    stories = scope.stories(plan)
     return {
         "stories": {
-            key: {
+            story.key: {
                 "ref": story.ref,
                 "title": story.title,
                 "open": story.status == PENDING,
                 "criteria": [[each.id, each.text, len(each.rows), _open_rows(each)] for each in story.criteria],
             }
-            for key, story in zip(_keys(stories), stories, strict=True)
+            for story in scope.stories(plan)
             if _is_counted(plan, story)
         },
         "untraced": {each.id: each.label for each in untraced_requirements(plan, scope)},
@@ -69,11 +58,17 @@ def _criterion_changes(was: dict[str, Any], story: Story) -> list[_Change]:
 
 
 def _changes(baseline: dict[str, Any], plan: Plan, scope: Scope) -> list[_Change]:
-    stories = scope.stories(plan)
-    now = dict(zip(_keys(stories), stories, strict=True))
+    now = {story.key: story for story in scope.stories(plan)}
+    # A story with no id whose title is new, in the place and with the criteria of an old one, is that one reworded.
+    retitled = {
+        (story.ref, *(each.text for each in story.criteria)): story
+        for key, story in now.items()
+        if story.title_key and key not in baseline.get("stories", {})
+    }
     changes = []
     for key, was in baseline.get("stories", {}).items():
-        story, name = now.get(key), f"story {was['ref']} {one_line(was['title'], 80)}"
+        story = now.get(key) or retitled.get((was["ref"], *(text for _, text, _, _ in was["criteria"])))
+        name = f"story {was['ref']} {one_line(was['title'], 80)}"
         was_open = was["open"] or any(open_rows for *_, open_rows in was["criteria"])
         if story is None:
             changes.append(_Change(f"{name} was removed", was_open))

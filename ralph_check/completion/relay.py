@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ralph_check.completion.reading import Reading
 from ralph_check.system.project import Project
-from ralph_check.system.text import counted, last_lines, one_line, printable, without_promise_tags
+from ralph_check.system.text import counted, last_lines, one_line, printable, some_of, without_promise_tags
 
 # Under 2 KB, with room for the lines that pytest and the hook add.
 _BUDGET_BYTES = 1800
@@ -15,19 +15,23 @@ def verdict_line(verdict: str, action: str) -> str:
     return without_promise_tags(f"ralph-check: {verdict}: {one_line(action, 700)}")
 
 
+def drift_note(drift: Sequence[str]) -> str:
+    return f"changed since launch: {some_of([one_line(each, 100) for each in drift], 3)}" if drift else ""
+
+
 def counts_line(counts: dict[str, int]) -> str:
-    parts = [f"stories {counts.get('stories_done', 0)}/{counts.get('stories', 0)} done"]
+    parts = [f"{counts.get('stories_done', 0)}/{counts.get('stories', 0)} stories done"]
     if counts.get("rows"):
-        parts.append(f"rows {counts['rows_marked']}/{counts['rows']} marked")
-    labels = {
-        "stories_blocked": "stories blocked",
-        "rows_unverifiable": "rows unverifiable",
-        "requirements_untraced": "requirements untraced",
-        "stories_retired": "stories retired",
-        "requirements_ruled_out": "requirements ruled out",
-        "criteria_without_row": "criteria with no row",
+        parts.append(f"{counts['rows_marked']}/{counts['rows']} rows marked")
+    apart = {
+        "stories_blocked": ("blocked story", "blocked stories"),
+        "rows_unverifiable": ("unverifiable row", ""),
+        "requirements_untraced": ("untraced requirement", ""),
+        "stories_retired": ("retired story", "retired stories"),
+        "requirements_ruled_out": ("ruled-out requirement", ""),
+        "criteria_without_row": ("criterion with no row", "criteria with no row"),
     }
-    return ", ".join(parts + [f"{label} {counts[key]}" for key, label in labels.items() if counts.get(key)])
+    return ", ".join(parts + [counted(counts[key], *nouns) for key, nouns in apart.items() if counts.get(key)])
 
 
 def _listing(label: str, texts: Sequence[str], most: int | None, width: int) -> list[str]:
@@ -43,7 +47,7 @@ def _render(reading: Reading, project: Project, most: int | None, width: int) ->
         lines.append(f"scope: {reading.scope.mode} mode, {one_line(reading.scope.description + narrowed, width)}")
         lines.append(counts_line(reading.counts))
     few = most and max(1, most // 2)
-    lines += _listing("changed since arming", reading.drift, few, width)
+    lines += _listing("changed since launch", reading.drift, few, width)
     lines += _listing("open", [item.text for item in reading.open], most, width)
     lines += _listing("warning", reading.warnings, few, width)
     if plan and plan.commands:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ralph_check.host.client_settings import ClientSettings
 from ralph_check.host.hooks import Hook, stop_hooks
-from ralph_check.host.plugins import MANIFEST, Plugin, installed_plugins, plugin_hooks
+from ralph_check.host.plugins import MANIFEST, Plugin, installed_plugins, plugin_hooks, plugin_name
 from ralph_check.system.documents import read_toml
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_tail
@@ -102,7 +102,7 @@ def named_hooks(name: str, folder: Path, warnings: list[str]) -> list[Hook]:
     elif path.is_dir():
         if not (path / "hooks/hooks.json").exists() and not (path / MANIFEST).exists():
             raise RalphError(f"{path} is not a plugin folder", f"name one that has hooks/hooks.json or {MANIFEST}")
-        hooks = plugin_hooks(Plugin(path.name, path), warnings)
+        hooks = plugin_hooks(Plugin(plugin_name(path, warnings), path), warnings)
     elif path.is_file():
         hooks = [_script_hook(path)]
     elif program := shutil.which(name):

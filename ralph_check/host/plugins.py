@@ -33,6 +33,10 @@ def _read_object(path: Path, warnings: list[str], bom_allowed: bool = True) -> d
         return {}
 
 
+def plugin_name(root: Path, warnings: list[str]) -> str:
+    return str(_read_object(root / MANIFEST, warnings).get("name") or root.name)
+
+
 def plugin_hooks(plugin: Plugin, warnings: list[str]) -> list[Hook]:
     """Hooks from `hooks/hooks.json`, the manifest and the marketplace entry, with each file read once."""
     template = Hook(
@@ -104,7 +108,7 @@ def installed_plugins(settings: ClientSettings, root: Path, warnings: list[str])
         elif enabled.get(plugin_id) and market_name not in ("builtin", "skills-dir"):
             warnings.append(f"the plugin {plugin_id} is enabled but its files are not installed")
     for manifest in sorted(config_folder().glob(f"skills/*/{MANIFEST}")):
-        plugin_id = f"{_read_object(manifest, warnings).get('name', manifest.parents[1].name)}@skills-dir"
+        plugin_id = f"{plugin_name(manifest.parents[1], warnings)}@skills-dir"
         inactive = "the plugin is disabled" if enabled.get(plugin_id) is False else ""
         plugins.append(Plugin(plugin_id, manifest.parents[1], inactive=inactive))
     return _with_shadowing(plugins)

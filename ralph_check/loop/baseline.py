@@ -13,7 +13,7 @@ from ralph_check.system.git import try_git
 from ralph_check.system.project import Project
 
 _TEST_FILE = (
-    r"(^|/)(tests?|__tests__|spec)/|(^|/)(test_[^/]*|conftest)\.\w+$"
+    r"(^|/)(tests?|__tests__|spec)/|(^|/)(test_[^/]*|conftest|tests?)\.\w+$"
     r"|[._](test|spec)\.\w+$|Tests?\.(php|java|kt|cs|swift)$"
 )
 

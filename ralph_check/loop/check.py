@@ -1,6 +1,5 @@
 """The completion check: on its own, or as a step of the run that is armed."""
 
-import json
 import os
 from pathlib import Path
 
@@ -8,9 +7,9 @@ from ralph_check.completion.reading import Reading
 from ralph_check.completion.traversal import traverse
 from ralph_check.completion.verify import is_verifying, run_verify, with_verification
 from ralph_check.ledger.records import Run
-from ralph_check.ledger.store import Ledger, open_ledger
+from ralph_check.ledger.store import RUNS_FOLDER, Ledger, open_ledger
 from ralph_check.loop.status import current_status
-from ralph_check.loop.step import Turn, assess, read_marks, step
+from ralph_check.loop.step import Turn, assess, read_marks, step_or_repeat
 from ralph_check.plans.scope import one_story, open_plan
 from ralph_check.protocol.state import State, state_paths
 from ralph_check.system.errors import RalphError
@@ -19,16 +18,15 @@ from ralph_check.system.settings import Work
 
 # Pre-flight sets this to prove that the check command reaches us. The check then only says its value.
 PING_VARIABLE = "RALPH_CHECK_PING"
-# The runner tells the commands that its agent calls which plan and verify commands the run has.
-PRD_VARIABLE, VERIFY_VARIABLE = "RALPH_CHECK_PRD", "RALPH_CHECK_VERIFY"
+# The runner tells the commands that its agent calls where the run's ledger is, and which copy of the PRD is theirs.
+RUNNER_VARIABLE, PRD_VARIABLE = "RALPH_CHECK_RUNNER", "RALPH_CHECK_PRD"
 
 
-def within_runner(project: Project, work: Work) -> Work:
-    """`work` with its verify commands settled: the runner's if it called us, else the flags', else the settings'."""
-    if VERIFY_VARIABLE in os.environ:
-        fixed = tuple(dict.fromkeys([*json.loads(os.environ[VERIFY_VARIABLE]), *work.verify]))
-        return work._replace(prd=work.prd or os.environ.get(PRD_VARIABLE), verify=fixed)
-    return work._replace(verify=work.verify or project.settings.verify)
+def runner_root(project: Project) -> Path | None:
+    """The project of the runner whose agent has called us, here or in one of its worktrees."""
+    root = os.environ.get(RUNNER_VARIABLE)
+    is_inside = root and (str(project.root) == root or project.root.is_relative_to(Path(root, RUNS_FOLDER)))
+    return Path(root) if root and is_inside else None
 
 
 def _our_state(root: Path) -> State | None:
@@ -45,41 +43,61 @@ def _our_state(root: Path) -> State | None:
     return None
 
 
-def _armed_check(project: Project, ledger: Ledger, run: Run, state: State, preview: bool) -> Reading:
-    ending, reason = run.ending, run.reason
-    if ending or preview:
-        reading = read_marks(project, ledger, run)
-    elif state.active:
-        reading, ending, reason, _ = step(project, ledger, run, Turn(state.iteration))
-    else:
-        reading = assess(project, ledger, run, Turn(state.iteration))
-    if ending == "complete":
-        return reading._replace(verdict=ending, action=f"{reason}; give the promise")
-    if ending:
-        return reading._replace(verdict=ending, action=f"{reason}; report this, and delete {state.layout.file}")
-    return reading
+def _run_named_by(ledger: Ledger, state: State) -> Run:
+    run = ledger.head(state.run_id)
+    if run is None:
+        raise RalphError(
+            f"{state.path} names the run {state.run_id}, which the ledger lacks", "cancel the loop and arm it again"
+        )
+    return run
+
+
+def marks_under_terms(project: Project) -> Reading | None:
+    """The plan as the run that is on sees it, with its scope, skips and verify commands; None if no run is."""
+    if root := runner_root(project):
+        with open_ledger(root) as ledger:
+            if run := ledger.latest():
+                terms = run.terms._replace(plan_path=os.environ.get(PRD_VARIABLE, ""))
+                return read_marks(Project.whatever_its_settings(root), ledger, run._replace(terms=terms))
+    elif state := _our_state(project.root):
+        with open_ledger(project.root) as ledger:
+            return read_marks(project, ledger, _run_named_by(ledger, state))
+    return None
+
+
+def _step_armed_run(project: Project, state: State) -> Reading:
+    with open_ledger(project.root) as ledger:
+        run, turn = _run_named_by(ledger, state), Turn(state.iteration)
+        if not state.active and not run.ending:
+            return assess(project, ledger, run, turn)
+        result = step_or_repeat(project, ledger, run, turn)
+    if not result.ending:
+        return result.reading
+    then = "give the promise" if result.ending == "complete" else f"report this, and delete {state.layout.file}"
+    warnings = (*filter(None, [result.complaint]), *result.reading.warnings)
+    return result.reading._replace(verdict=result.ending, action=f"{result.reason}; {then}", warnings=warnings)
+
+
+def _verified(project: Project, reading: Reading) -> Reading:
+    if reading.verdict != "complete" and reading.scope.mode != "request":
+        return reading
+    return with_verification(
+        reading, run_verify(reading.verify_commands, project.root, project.settings.verify_timeout)
+    )
 
 
 def check(project: Project, work: Work, preview: bool = False) -> Reading:
     """Answer "is it done?". A `preview` reads the marks, and runs and records nothing."""
     preview = preview or is_verifying(project.root)
-    if state := _our_state(project.root):
-        with open_ledger(project.root) as ledger:
-            run = ledger.head(state.run_id)
-            if run is None:
-                raise RalphError(
-                    f"{state.path} names the run {state.run_id}, which the ledger lacks",
-                    "cancel the loop and arm it again",
-                )
-            reading = _armed_check(project, ledger, run, state, preview)
-        ignored = "a run is armed, so the scope and verify commands fixed at its launch apply, and not those given"
-        return reading if work == Work() else reading._replace(warnings=(ignored, *reading.warnings))
-    work = within_runner(project, work)
-    _, plan, scope = open_plan(project, work)
-    reading = traverse(plan, scope)._replace(verify_commands=work.verify)
-    if reading.verdict != "complete" or preview:
-        return reading
-    return with_verification(reading, run_verify(work.verify, project.root, project.settings.verify_timeout))
+    state = None if preview or runner_root(project) else _our_state(project.root)
+    reading = _step_armed_run(project, state) if state else marks_under_terms(project)
+    if reading is None:
+        _, plan, scope = open_plan(project, work)
+        reading = traverse(plan, scope)._replace(verify_commands=work.verify or project.settings.verify)
+    elif work != Work():
+        ignored = "a run is on, so the scope and verify commands fixed at its launch apply, and not those given"
+        reading = reading._replace(warnings=(ignored, *reading.warnings))
+    return reading if preview or state else _verified(project, reading)
 
 
 def skip_story(project: Project, token: str, reason: str) -> Reading:

@@ -1,5 +1,6 @@
 """A fingerprint of the work in a project, blind to the files that a loop writes whether or not it works."""
 
+import contextlib
 import hashlib
 import os
 import stat
@@ -58,11 +59,20 @@ def _is_bookkeeping(path: str, progress: str) -> bool:
     )
 
 
+def _is_our_output(path: str) -> bool:
+    """Whether our own stdout or stderr goes to this file, as under nohup."""
+    with contextlib.suppress(OSError):
+        found = os.lstat(path)
+        return any(os.path.samestat(found, os.fstat(descriptor)) for descriptor in (1, 2))
+    return False
+
+
 def _digest(base: Path, paths: Iterable[str], progress: str, seed: str = "") -> str:
     digest = hashlib.sha256(seed.encode())
     for path in paths:
-        if not _is_bookkeeping(path, progress):
-            digest.update(os.fsencode(f"{path}\0{content_digest(os.path.join(base, path))}\0"))
+        full = os.path.join(base, path)
+        if not _is_bookkeeping(path, progress) and not _is_our_output(full):
+            digest.update(os.fsencode(f"{path}\0{content_digest(full)}\0"))
     return digest.hexdigest()[:12]
 
 

@@ -50,6 +50,8 @@ class Step(NamedTuple):
     ending: str | None
     reason: str
     refused: bool = False
+    complaint: str = ""
+    """What went wrong with the `on_end` command."""
 
 
 def plan_file(project: Project, terms: Terms) -> PlanFile:
@@ -159,9 +161,23 @@ def step(project: Project, ledger: Ledger, run: Run, turn: Turn) -> Step:
         is_news = decided is not None and ledger.end(run.id, *decided)
     if decided is None:
         return Step(reading, None, reading.action, refused)
-    if is_news and (complaint := run_on_end(project, run.terms.on_end, *decided, turn.deadline)):
-        reading = reading._replace(warnings=(complaint, *reading.warnings))
-    return Step(reading, *decided, refused)
+    complaint = run_on_end(project, run.terms.on_end, *decided, turn.deadline) if is_news else ""
+    return Step(reading, *decided, refused, complaint)
+
+
+def step_or_repeat(project: Project, ledger: Ledger, run: Run, turn: Turn) -> Step:
+    """Step a run, or repeat its ending. A `complete` that has stopped being true is withdrawn."""
+    if not run.ending:
+        return step(project, ledger, run, turn)
+    # The verify commands run again only at the stop, which is the last chance to refuse.
+    confirming = turn.closing and run.ending == "complete"
+    reading = (
+        assess(project, ledger, run, turn._replace(promised=True)) if confirming else read_marks(project, ledger, run)
+    )
+    if run.ending != "complete" or reading.verdict == "complete":
+        return Step(reading, run.ending, run.reason)
+    ledger.reopen(run.id)
+    return step(project, ledger, run, turn._replace(verification=reading.verification or None))
 
 
 def end_run(project: Project, ledger: Ledger, run: Run, ending: str, reason: str) -> str:

@@ -64,6 +64,11 @@ def work_notes(project: Project, draft: Draft) -> Iterator[Note]:
         yield Note(
             "work", "warn", "with no verify command, a finish is marked and not verified; set verify in the settings"
         )
+    yield from (Note("verify", "ok", f"{command} must pass before a finish") for command in draft.brief.verify)
+    if plan.branch and (branch := try_git(project.root, "branch", "--show-current")) and branch.strip() != plan.branch:
+        yield Note(
+            "work", "warn", f"the PRD names the branch {plan.branch}, but the loop will commit on {branch.strip()}"
+        )
     if draft.brief.rules:
         yield Note("rules", "ok", f"{counted(len(draft.brief.rules), 'project rule')} in the prompt")
 
@@ -180,7 +185,8 @@ def permission_note(project: Project, draft: Draft, layout: Layout) -> Note:
         return Note(
             "permissions",
             "warn",
-            f"one approval prompt hangs the loop; allow these under permissions in the client's settings: {rules}",
+            "one approval prompt hangs the loop; "
+            f"allow these under permissions in .claude/settings.local.json: {rules}",
         )
     return Note("permissions", "ok", "edits, the check, the tests and commits are allowed")
 

@@ -64,7 +64,7 @@ def _goes_on(stop: Stop, before: bytes | None, prompt: str, dialect: Dialect, co
 
 def _finishes(stop: Stop, dialect: Dialect) -> Fault | None:
     if stop.continued:
-        return Fault("trapped", f"the host would go on ({_conduct(stop)})")
+        return Fault("trapped", f"the client would go on ({_conduct(stop)})")
     if loop_in(stop.state, dialect).armed:
         return Fault("orphaned", f"the turn ended but the loop is still armed ({_conduct(stop)})")
     return None
@@ -72,7 +72,7 @@ def _finishes(stop: Stop, dialect: Dialect) -> Fault | None:
 
 def _stands_aside(stop: Stop, before: bytes | None, must_tell: bool) -> Fault | None:
     if stop.continued:
-        return Fault("trapped", f"the host would go on ({_conduct(stop)})")
+        return Fault("trapped", f"the client would go on ({_conduct(stop)})")
     if stop.state != before:
         return Fault("clobbered", f"the state was {'deleted' if stop.state is None else 'changed'} ({_conduct(stop)})")
     if before is not None and any(reply.prevents for reply in stop.replies):

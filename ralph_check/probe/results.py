@@ -6,7 +6,7 @@ from ralph_check.host.hooks import Hook
 from ralph_check.probe.judge import TRAPS
 from ralph_check.probe.shapes import IDLE_TURN, Shape
 from ralph_check.protocol.reply import PIN_VARIABLE
-from ralph_check.system.text import counted, some_of
+from ralph_check.system.text import some_of
 
 EXIT_CODES = {
     "fails_closed": 0,
@@ -123,11 +123,15 @@ class ProbeReport(NamedTuple):
         if failures:
             names = some_of(list(dict.fromkeys(hook.hook.name for hook, _ in failures)))
             remedy = "apply the remedy shown, or use ralph-check install"
+            if any(hook.hook.is_ours and result.shape.expect == "start" for hook, result in failures):
+                remedy = "put the folder that holds ralph-check-hook on PATH, or run ralph-check install again"
             if all(result.finding.symptom in TRAPS for _, result in failures):
-                return "traps", f"{names} would not let a session go; {remedy}"
+                return "traps", f"{names} can hold a session that should end; {remedy}"
             return "fails_open", f"a loop can die silently under {names}; {remedy}"
         if not self.loop_hooks and not any(hook.suspected and hook.role != "inactive" for hook in self.hooks):
-            return "no_hook", "no Stop hook here would keep a loop going; run ralph-check install"
+            is_explained = self.warnings or any(hook.role == "inactive" for hook in self.hooks)
+            remedy = "mend what is listed above, or run" if is_explained else "run"
+            return "no_hook", f"no Stop hook here would keep a loop going; {remedy} ralph-check install"
         if errors:
             hook, result = errors[0]
             return (
@@ -135,7 +139,9 @@ class ProbeReport(NamedTuple):
                 f"{hook.hook.name} was not judged on {result.shape.name}: {result.finding.happened}",
             )
         if self.partial or not self.loop_hooks:
-            return "could_not_run", "only part of the suite was run; run all of it before you leave a loop"
+            played = [result.outcome for hook in self.hooks for result in hook.results if result.outcome != "skip"]
+            tally = f"{played.count('pass')} of {len(played)} passed"
+            return "could_not_run", f"only part of the suite was run ({tally}); run all of it before you leave a loop"
         if self.strict and (left := [hook.hook.name for hook in self.hooks if hook.role == "not_replayed"]):
             return "could_not_run", f"{some_of(left)} could not be replayed, which --strict does not accept"
         outcomes = [result.outcome for hook in self.loop_hooks for result in hook.results]
@@ -143,4 +149,4 @@ class ProbeReport(NamedTuple):
         missed = outcomes.count("fail") + outcomes.count("error")
         if missed:
             return ("fails_closed", f"{names} passed every required shape, and missed {missed} advisory; safe to arm")
-        return "fails_closed", f"{names} passed {counted(outcomes.count('pass'), 'shape')}; safe to arm"
+        return "fails_closed", f"{names} passed every shape that applies to it ({outcomes.count('pass')}); safe to arm"

@@ -12,13 +12,13 @@ PLAIN_TURN = "text_turn"
 IDLE_TURN = "no_state"
 
 EXPECTATIONS = {
-    "continue": "the host goes on, the prompt comes back whole, the state survives and the counter rises by one",
-    "finish": "the host ends the turn and the loop is disarmed, but not in the twin that should go on",
+    "continue": "the client goes on, the prompt comes back whole, the state survives and the counter rises by one",
+    "finish": "the client ends the turn and the loop is disarmed, but not in the twin that should go on",
     "run_to_cap": "every turn goes on until the cap, and there the loop ends and is disarmed",
     "passive": "the hook lets the turn end and touches nothing",
     "tell": "the hook lets the turn end, touches nothing, and shows the person a message",
     "start": "the registered command starts and does not crash",
-    "survive": "the host goes on, the prompt comes back whole and the state survives",
+    "survive": "the client goes on, the prompt comes back whole and the state survives",
 }
 TRANSCRIPTS = ("whole", "lagging", "missing", "torn", "control_char", "spaced", "huge")
 MACHINES = ("plain", "no_jq", "xpg_echo", "space_in_root", "no_exec_bit", "crlf_script")

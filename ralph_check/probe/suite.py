@@ -1,5 +1,6 @@
 """The conformance suite: which shapes apply to which hook, played concurrently."""
 
+import difflib
 import fnmatch
 import os
 import time
@@ -84,7 +85,8 @@ class Suite:
         patterns = self._options.shapes or ("*",)
         for pattern in patterns:
             if not fnmatch.filter(self._shapes, pattern):
-                raise RalphError(f"no shape matches {pattern!r}", f"choose from: {', '.join(sorted(self._shapes))}")
+                close = difflib.get_close_matches(pattern, self._shapes, 3, 0)
+                raise RalphError(f"no shape matches {pattern!r}", f"the nearest are {', '.join(close)}")
         return [shape for name, shape in self._shapes.items() if any(fnmatch.fnmatch(name, each) for each in patterns)]
 
     def _script_texts(self, hook: Hook) -> list[str]:

@@ -36,7 +36,7 @@ def _opening(brief: Brief) -> str:
     scope = flatten(brief.scope.description, brief.phrase)
     return {
         "epic": (
-            f"Build these epics of the DPM plan: {scope}. Take ready epics first; "
+            f"Build these epics of the DPM plan, as fixed at launch: {scope}. Take ready epics first; "
             "a held epic follows once its blocker is complete."
         ),
         "spec": (

@@ -83,4 +83,4 @@ class Mode:
             verify=tuple(option.ralph_verify_command or ()),
             max_iterations=None if cap is None else int(cap),
             completion_promise=option.ralph_completion_promise,
-        )
+        ).checked()

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from ralph_check.completion.relay import counts_line
+from ralph_check.completion.reading import MARKS_ONLY
+from ralph_check.completion.relay import counts_line, drift_note
 from ralph_check.ledger.records import LOOP, Iteration
 from ralph_check.loop.status import Status
 from ralph_check.loop.summary import Point, Summary
@@ -17,13 +18,16 @@ _LISTED = 10
 
 def conclusion(status: Status) -> tuple[str, str]:
     """A run's verdict, and what to do about it."""
-    reason = status.reason.removeprefix("stop; ")
+    last = status.iterations[-1].details if status.iterations else {}
+    parts = [status.reason.removeprefix("stop; ")]
     if status.ending == "complete":
-        is_marked = "verifies nothing" in reason
-        return "complete", f"{reason} (marked, not verified)" if is_marked else reason
-    closed = (status.run.checkpoint or {}).get("closed")
-    hint = "" if "resume" in reason or status.status == "running" or closed else "; ralph-check resume carries it on"
-    return status.ending or status.status, reason + hint
+        parts[0] += " (marked, not verified)" if MARKS_ONLY in status.reason else ""
+    elif status.status != "running":
+        parts += [f"last time, {one_line(last['issues'][0])}"] if status.ending and last.get("issues") else []
+        if "resume" not in status.reason and not (status.run.checkpoint or {}).get("closed"):
+            is_stop = (status.ending or "").startswith("stop")
+            parts.append(f"{'once that is mended, ' if is_stop else ''}ralph-check resume carries it on")
+    return status.ending or status.status, "; ".join(filter(None, [*parts, drift_note(last.get("drift", ()))]))
 
 
 def usage_text(tokens: int | None, cost: float | None) -> list[str]:
@@ -96,20 +100,22 @@ def _chart(points: Sequence[Point]) -> Iterator[str]:
         ("done", [column[-1].done for column in columns], work, f"{points[0].done} -> {points[-1].done}"),
         ("cost", costs, max(costs), f"${sum(costs):.4f}"),
     ]
-    yield f"work by iteration, {points[0].number} to {points[-1].number}"
+    yield f"work after each iteration, {points[0].number} to {points[-1].number}"
     for name, values, top, legend in series:
         if top:
             yield f"  {name}  {''.join(_BARS[max(0, math.ceil(8 * value / top))] for value in values)}  {legend}"
     marks = [{mark for point in column for mark in point.marks} for column in columns]
-    if used := set().union(*marks):
+    if any(marks):
         signs = "".join(next((sign for mark, sign in _MARK_SIGNS.items() if mark in each), ".") for each in marks)
-        yield f"        {signs}  {', '.join(f'{sign} {mark}' for mark, sign in _MARK_SIGNS.items() if mark in used)}"
+        yield f"        {signs}  {', '.join(f'{sign} {mark}' for mark, sign in _MARK_SIGNS.items() if sign in signs)}"
 
 
 def sections(summary: Summary) -> dict[str, Sequence[str]]:
     reading = summary.reading
     unreadable = [reading.action] if reading and reading.verdict == "could_not_run" else []
+    failure = "\n".join((summary.status.run.checkpoint or {}).get("last_failure", {}).values())
     return {
+        **({"What went wrong last": failure.splitlines()} if failure else {}),
         "Commits": summary.commits,
         "Still open": unreadable + [item.text for item in summary.open_work(for_a_person=False)],
         "Only a person can verify": [item.text for item in summary.open_work(for_a_person=True)],

@@ -5,30 +5,24 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ralph_check.completion.relay import relay_text
+from ralph_check.completion.relay import drift_note, relay_text
 from ralph_check.ledger.records import Iteration, Run
 from ralph_check.ledger.store import Ledger, open_ledger, runs_folder
 from ralph_check.loop.status import run_of
-from ralph_check.loop.step import ON_END_SECONDS, Step, Turn, assess, end_run, step
+from ralph_check.loop.step import ON_END_SECONDS, Step, Turn, end_run, step_or_repeat
 from ralph_check.protocol.reply import DEFAULT_TIMEOUT
 from ralph_check.protocol.state import State, remove_state, update_state
 from ralph_check.stop_hook.replies import Reply, go_on, tell
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.system.files import Lock, lock_beside
 from ralph_check.system.project import Project
-from ralph_check.system.settings import Settings
 from ralph_check.system.text import one_line
 
 _WAIT_FOR_OTHER_STOP_SECONDS = 60
 
 
 def _project(state: State) -> Project:
-    root = Path(state.path).parents[1].resolve()
-    try:
-        return Project.at(root)
-    except RalphError:
-        # A run's terms are in the ledger, so settings that the agent has broken need not stop it.
-        return Project(root, Settings())
+    return Project.whatever_its_settings(Path(state.path).parents[1].resolve())
 
 
 def _seconds_to_verify(root: Path) -> float:
@@ -40,18 +34,6 @@ def _seconds_to_verify(root: Path) -> float:
     hooks = [hook for file in files for hook in stop_hooks(file.values.get("hooks"), Hook("", "", ""))]
     timeout = min((hook.timeout for hook in hooks if hook.is_ours and not hook.inactive), default=DEFAULT_TIMEOUT)
     return timeout - min(ON_END_SECONDS, timeout * 0.4)
-
-
-def _decide(project: Project, ledger: Ledger, run: Run, turn: Turn) -> Step | None:
-    """Step the run; None if it had ended already and that ending stands."""
-    if run.ending == "complete":
-        # The check said so earlier in this turn, and the agent has had time to undo it.
-        reading = assess(project, ledger, run, turn._replace(promised=True))
-        if reading.verdict == "complete":
-            return None
-        ledger.reopen(run.id)
-        return step(project, ledger, run, turn._replace(verification=reading.verification or None))
-    return None if run.ending else step(project, ledger, run, turn)
 
 
 def _announce(state: State, ending: str, reason: str, extra: str = "") -> Reply:
@@ -76,17 +58,15 @@ def step_run(state: State, session: str, promised: bool, waiting: bool, started:
         turn = Turn(state.iteration, closing=True, cap=state.max_iterations, promised=promised, waiting=waiting)
         if run.terms.verify or run.terms.on_end:
             turn = turn._replace(deadline=started + _seconds_to_verify(project.root))
-        result = _decide(project, ledger, run, turn)
-        if result and not result.ending:
+        result = step_or_repeat(project, ledger, run, turn)
+        if not result.ending:
             return _feed_back(project, state, session, result)
-        ending, reason = (result.ending, result.reason) if result else (run.ending, run.reason)
-        if ending == "stop_error":
+        if result.ending == "stop_error":
             update_state(state.path, {"active": False})
         else:
             remove_state(state.path)
-    notes = [each for each in result.reading.warnings[:1] if each.startswith("the on_end")] if result else []
-    notes += [f"changed since arming: {each}" for each in result.reading.drift[:3]] if result else []
-    return _announce(state, ending or "", reason, "; ".join(notes))
+    notes = [result.complaint, drift_note(result.reading.drift)]
+    return _announce(state, result.ending, result.reason, "; ".join(filter(None, notes)))
 
 
 def _feed_back(project: Project, stepped: State, session: str, result: Step) -> Reply:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.system.errors import RalphError
 from ralph_check.system.settings import SETTINGS_FILE, Settings, configured_in_pyproject, load_settings
 
 OWN_FOLDER = ".ralph-check"
@@ -24,6 +25,14 @@ class Project(NamedTuple):
     @classmethod
     def around(cls, folder: Path) -> "Project":
         return cls.at(find_root(folder))
+
+    @classmethod
+    def whatever_its_settings(cls, root: Path) -> "Project":
+        """For ending or stepping a run, whose terms are in the ledger, and which a typo must not trap."""
+        try:
+            return cls.at(root)
+        except RalphError:
+            return cls(root, Settings())
 
     def shown(self, path: Path) -> str:
         """A path as the user would type it at the root."""

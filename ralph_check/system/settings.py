@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.system.documents import Table, mapping, read_toml
-from ralph_check.system.errors import RalphError
+from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.files import MEGABYTE, read_tail
 
 SETTINGS_FILE = "ralph-check.toml"
@@ -24,6 +24,12 @@ class Work(NamedTuple):
     completion_promise: str | None = None
     story: str | None = None
     prompt: str | None = None
+
+    def checked(self) -> "Work":
+        # An unset variable in a CI job gives an empty command, which would pass and verify nothing.
+        if not all(command.strip() for command in self.verify):
+            raise UsageError("a verify command is empty", "give a command, or leave the option out")
+        return self
 
     @classmethod
     def from_table(cls, values: object, where: str) -> "Work":

@@ -18,11 +18,10 @@ import pytest
 from ralph_check.host.scripted_model import client_environment, scripted_model
 from ralph_check.loop.fingerprint import fingerprint
 from tests.support import client, commands, outside
+from tests.support.agents import EDIT
 from tests.support.commands import arm, commit_all, install_hook, write, write_prd, write_state
 from tests.support.dpm import Dpm, restore
 from tests.support.isolation import isolated_project, loopback_only
-
-MARK = """sed -i "/\\"$RALPH_CHECK_STORY\\",/,/passes/s/false/true/" "$RALPH_CHECK_PRD" """
 
 
 class Ratio(NamedTuple):
@@ -199,11 +198,11 @@ def runner():
             assert commands.cli("run", "-i", "0", "-a", agent, *arguments).returncode == 0
             return time.perf_counter() - started
 
-    agent = f"sleep 2; touch $RALPH_CHECK_STORY; {MARK}"
+    agent = f"sleep 2; touch $RALPH_CHECK_STORY; {EDIT}"
     yield Ratio(
         "8 stories with --parallel 4 / one at a time", run(8, agent, "--parallel", "4"), run(8, agent), 1 / 3, "s"
     )
-    each = (run(41, MARK) - run(1, MARK)) / 40 * 1000
+    each = (run(41, EDIT) - run(1, EDIT)) / 40 * 1000
     with loopback_only(), scripted_model(client.Script("ok")) as url:
         start = medians(timed(f"{client.program('claude')} -p go", shows="ok", env=client_environment(url)), rounds=9)[
             0

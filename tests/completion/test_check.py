@@ -54,7 +54,8 @@ def test_the_text_is_short_and_holds_no_promise_or_escape_code(done):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "code"), [((), 3), (("--nope",), 2), (("02-01",), 2), (("--prd", "gone.json"), 2)]
+    ("arguments", "code"),
+    [((), 3), (("--nope",), 2), (("--verify-command", ""), 2), (("02-01",), 2), (("--prd", "gone.json"), 2)],
 )
 def test_nothing_to_check_never_exits_zero(arguments, code):
     write_prd(0)

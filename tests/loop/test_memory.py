@@ -238,3 +238,18 @@ def test_a_real_plan_under_the_ninthspace_hook(kind):
         command=command, transcript_path=str(write("../t.jsonl", json.dumps({"message": reply}, separators=(",", ":"))))
     )
     assert (os.path.exists(STATE), status()) == (False, ("ended", "complete", [1, 2, 3, 4, 5]))
+
+
+def test_a_complete_that_has_stopped_being_true_is_not_repeated():
+    write_prd(done=2)
+    arm(*HOOK)
+    assert [cli_json("check")["verdict"] for _ in range(2)] == ["complete"] * 2
+    write_prd(done=1)
+    assert (cli_json("check")["verdict"], status()[1]) == ("work", None)
+
+
+def test_broken_settings_cannot_keep_a_loop_armed():
+    write_prd()
+    arm(*HOOK)
+    write("ralph-check.toml", "verfy = 1")
+    assert ([cli(command).returncode for command in ("pause", "cancel")], os.path.exists(STATE)) == ([0, 0], False)

@@ -66,6 +66,8 @@ def test_dialects(document, following):
             [{"id": "a", "dependsOn": ["b"], "passes": True}, {"id": "b", "dependsOn": ["a"], "passes": True}],
             "circular dependency: . -> . -> .",
         ),
+        ({"userStories": [{"passes": True}], "tasks": [{"passes": False}]}, "two story lists"),
+        ([{"id": "a\0"}], "has the id"),
         (["text"], "story 1 is not an object"),
         ("[" * 200 + "]" * 200, "nested deeper"),
         ("[" * 100_000, "nested deeper"),

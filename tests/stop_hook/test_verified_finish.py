@@ -154,3 +154,12 @@ def test_two_hundred_kills_tear_nothing(hooked):
     with contextlib.closing(sqlite3.connect(LEDGER)) as ledger:
         assert ledger.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
     assert [each["iteration"] for each in cli_json("status")["iterations"]] == list(range(1, State(STATE).iteration))
+
+
+def test_the_announcement_names_what_was_tampered_with():
+    write_prd(done=2)
+    test = write("tests/test_a.py", "")
+    arm()
+    test.unlink()
+    cli("check")
+    assert "tests/test_a.py was removed" in stop(PROMISE)["systemMessage"]
