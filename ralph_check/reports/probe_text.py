@@ -41,6 +41,7 @@ def _table(report: ProbeReport, hooks: list[HookReport], verbose: bool) -> Itera
     for kind in dict.fromkeys(result.shape.kind for each in hooks for result in each.results):
         cells = [_cell(report, [result for result in each.results if result.shape.kind == kind]) for each in hooks]
         rows += [[kind, *cells]] if verbose or set(cells) - {"ok", "-"} else []
+    rows[1:] = sorted(rows[1:], key=lambda row: not any(cell.startswith(("FAIL", "ERROR")) for cell in row))
     yield from _aligned(rows) if len(rows) > 1 else ()
 
 
