@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -116,7 +117,8 @@ class Footprint(NamedTuple):
             place = next((name for name, base in real._asdict().items() if file.is_relative_to(base)), None)
             if place:
                 copies += [(place, each) for each in _companions(file, getattr(real, place), place == "project")]
-            readable += [file, file.parent.parent / "lib"]
+            package = takewhile(lambda folder: (folder / "__init__.py").exists(), file.parents)
+            readable += [file, file.parent.parent / "lib", *package]
         for script in scripts:
             interpreter = script_text(script).partition("\n")[0].removeprefix("#!").split()[:1]
             programs += [Path(each) for each in interpreter if os.path.isabs(each) and os.path.isfile(each)]

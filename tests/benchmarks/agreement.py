@@ -19,7 +19,7 @@ def main():
     compared = disagreeing = 0
     for hook in sys.argv[2:] or [None, *plugins, *samples]:
         with isolated_project() as root:
-            if hook is None:
+            if not hook:
                 commands.install_hook(root)
             report = probe(Project.at(root), ProbeOptions(hooks=(hook,) if hook else (), client=client))
         if not report.bubblewrap:

@@ -62,6 +62,14 @@ def test_a_failure_that_confinement_caused_is_not_held_against_the_hook(project,
     assert "Read-only file system" in document["action"]
 
 
+def test_a_script_inside_a_python_package_finds_the_rest_of_it(project, confined):
+    package = project.parent / "elsewhere/tool"
+    write(package / "__init__.py", SOUND.read_text())
+    write(package / "hooks/__init__.py", "")
+    script = f"import sys; sys.path.append({str(package.parent)!r}); import tool; tool.SoundHook().run()"
+    assert plain_turn("--hook", write(package / "hooks/stop.py", script))["outcome"] == "pass"
+
+
 def test_a_file_that_was_not_brought_along_is_our_fault(either_way):
     write("lib/common.sh", "")
     write(".claude/settings.json", stop_settings("bash .claude/ralph.sh"))
