@@ -167,13 +167,10 @@ class _Arming:
         if wanted and self.answers.to(questions.CLIENT_SETTINGS) == "yes":
             path = settings_path("local", self.project.root)
             edit = partial(settings_edit, path, lambda values: values.setdefault("env", {}).update(wanted))
+            # Tried now, so that a broken file stops us before anything is written. It is read again at launch.
             edit()
-            self.changes.append(
-                (
-                    lambda: edit().apply(),
-                    [Note("client", "ok", f"set {', '.join(wanted)} in {self.project.shown(path)}")],
-                )
-            )
+            done = [Note("client", "ok", f"set {', '.join(wanted)} in {self.project.shown(path)}")]
+            self.changes.append((lambda: edit().apply(), done))
             report = report.once_pinned() if PIN_VARIABLE in wanted else report
         return report
 
@@ -181,19 +178,10 @@ class _Arming:
         verdict, action = report.conclusion()
         notes = list(checks.hook_notes(self.project, report))
         if verdict == "fails_closed":
-            self.tell(
-                [
-                    Note(
-                        "hook",
-                        "ok",
-                        f"{', '.join(each.hook.name for each in report.loop_hooks)} passed every required shape",
-                    ),
-                    *notes,
-                ]
-            )
-            verdict, action = next(
-                (("not_ready", note.text) for note in notes if note.level == "fail"), (verdict, action)
-            )
+            names = ", ".join(each.hook.name for each in report.loop_hooks)
+            self.tell([Note("hook", "ok", f"{names} passed every required shape"), *notes])
+            if shared := [note.text for note in notes if note.level == "fail"]:
+                verdict, action = "not_ready", shared[0]
         else:
             self.dialogue.probed(report)
             self.tell([Note("hook", "fail", action), *notes])

@@ -9,26 +9,32 @@ import sys
 STATE_FILES = (".claude/ralph-loop.local.md", ".ralph-loop/state.json")
 
 
+def _upwards(folder: str) -> list[str]:
+    """A folder and its parents, up to the top of its repository or else of the file system."""
+    folders = [folder]
+    while not os.path.exists(f"{folders[-1]}/.git") and os.path.dirname(folders[-1]) != folders[-1]:
+        folders.append(os.path.dirname(folders[-1]))
+    return folders
+
+
 def state_files(cwd: str) -> list[tuple[str, bool]]:
     """Each state file in sight, the likeliest first, and whether a loop there with no owner may be claimed."""
     project = os.environ.get("CLAUDE_PROJECT_DIR", "")
-    roots, between, main_checkouts = [], [], []
-    for folder in (cwd, project) if project else (cwd,):
-        passed = [folder]
-        while not os.path.exists(f"{folder}/.git") and folder != (folder := os.path.dirname(folder)):
-            passed.append(folder)
-        if os.path.isfile(f"{folder}/.git"):
-            with open(f"{folder}/.git", errors="replace") as link:
-                main_checkouts.append(link.read(4096).removeprefix("gitdir: ").partition("/.git/worktrees/")[0])
-            roots.append(folder)
-        elif project and not os.path.exists(f"{folder}/.git"):
-            passed = [each for each in passed if each.startswith(project)]
-        between += passed
-    folders = dict.fromkeys(main_checkouts, False) | dict.fromkeys([*roots, project or cwd, *between], True)
-    ordered = dict.fromkeys([*roots, project or cwd, *between, *main_checkouts])
-    return [
-        (path, folders[each]) for each in ordered for name in STATE_FILES if os.path.isfile(path := f"{each}/{name}")
+    worktrees, near, far = [], [project or cwd], []
+    for folders in map(_upwards, (cwd, project or cwd)):
+        dot_git = f"{folders[-1]}/.git"
+        if os.path.isfile(dot_git):
+            worktrees.append(folders[-1])
+            with open(dot_git, errors="replace") as link:
+                far.append(link.read(4096).removeprefix("gitdir: ").partition("/.git/worktrees/")[0])
+        # With no repository to bound it, a folder above the project may well be another project.
+        bounded = os.path.exists(dot_git)
+        near += [folder for folder in folders if bounded or folder.startswith(project)]
+        far += folders
+    paths = [
+        (f"{folder}/{name}", folder in near) for folder in dict.fromkeys(worktrees + near + far) for name in STATE_FILES
     ]
+    return [(path, may_claim) for path, may_claim in paths if os.path.isfile(path)]
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ from ralph_check.probe.shapes import load_shapes
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.system.documents import read_toml
 from ralph_check.system.project import Project, bundled
+from tests.support import outside
 from tests.support.commands import write
 
 SAMPLES = read_toml(bundled("hook_samples") / "samples.toml")
@@ -17,6 +18,8 @@ def cap_lifted():
 
 @pytest.mark.parametrize("name", CAUGHT)
 def test_each_defect_is_caught_by_the_shapes_meant_for_it(project, name):
+    if name == "missing_tool":
+        outside.program("jq")
     report = probe(Project.at(project), ProbeOptions(hooks=(f"sample:{name}",), shapes=(*CAUGHT[name], "text_turn")))
     failed = {result.shape.name for hook in report.hooks for result in hook.results if result.outcome == "fail"}
     assert failed == set(CAUGHT[name]) | ({"text_turn"} if name == "never_counts" else set())

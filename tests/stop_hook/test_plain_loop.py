@@ -79,6 +79,15 @@ def test_the_loop_is_found_from_nested_repositories_and_worktrees(project):
     assert stop(cwd=tree)["decision"] == "block"
 
 
+def test_with_no_repository_a_loop_above_the_clients_folder_runs_only_for_its_owner(project):
+    Path("sub").mkdir()
+    started_below = {"cwd": project / "sub", "env": {"CLAUDE_PROJECT_DIR": str(project / "sub")}}
+    write_state()
+    assert stop(**started_below)["decision"] == "block"
+    write_state(owner="")
+    assert stop(**started_below) == {}
+
+
 def test_with_no_loop_nothing_can_make_it_block(hooked):
     for command in (hooked, hooked.replace("launch.py", "gone.py"), hooked.replace("-I", "--broken")):
         for stdin in ("", "{", payload()):

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from ralph_check.arming.install import install_edits
+from tests.support import outside
 
 STATE = ".claude/ralph-loop.local.md"
 SESSION = "session-1"
@@ -163,5 +164,5 @@ def wait_until(condition, seconds=30):
 
 def processes_with(marker):
     """The ids of live processes whose command line holds `marker`."""
-    listing = run("ps", "-eo", "pid=,stat=,args=").stdout.splitlines()
+    listing = run(outside.program("ps"), "-eo", "pid=,stat=,args=").stdout.splitlines()
     return [line.split()[0] for line in listing if marker in line and not line.split()[1].startswith("Z")]
