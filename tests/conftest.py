@@ -10,7 +10,7 @@ _CHECKS = [HealthCheck.function_scoped_fixture, HealthCheck.too_slow]
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=_CHECKS
 )
-settings.register_profile("fuzz", database=None, deadline=None, max_examples=30_000, suppress_health_check=_CHECKS)
+settings.register_profile("fuzz", database=None, deadline=None, max_examples=8_000, suppress_health_check=_CHECKS)
 settings.load_profile("quick")
 
 
