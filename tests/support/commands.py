@@ -1,5 +1,6 @@
 """Running the product as a user does, and the files that such tests start from."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -8,7 +9,6 @@ import time
 from pathlib import Path
 
 from ralph_check.arming.install import install_edits
-from tests.support import outside
 
 STATE = ".claude/ralph-loop.local.md"
 SESSION = "session-1"
@@ -164,5 +164,12 @@ def wait_until(condition, seconds=30):
 
 def processes_with(marker):
     """The ids of live processes whose command line holds `marker`."""
-    listing = run(outside.program("ps"), "-eo", "pid=,stat=,args=").stdout.splitlines()
-    return [line.split()[0] for line in listing if marker in line and not line.split()[1].startswith("Z")]
+    if not os.path.isdir("/proc"):
+        return [line.split()[0] for line in run("ps", "-eo", "pid=,args=").stdout.splitlines() if marker in line]
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            found += (
+                [name] if marker.encode() in Path("/proc", name, "cmdline").read_bytes().replace(b"\0", b" ") else []
+            )
+    return found
