@@ -11,7 +11,7 @@ from ralph_check.ledger.store import RUNS_FOLDER, Ledger, open_ledger
 from ralph_check.loop.status import current_status
 from ralph_check.loop.step import Turn, assess, read_marks, step_or_repeat
 from ralph_check.plans.scope import one_story, open_plan
-from ralph_check.protocol.state import State, state_paths
+from ralph_check.protocol.state import RUN_KEY, State, state_paths
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
@@ -35,7 +35,7 @@ def _our_state(root: Path) -> State | None:
             state = State(path)
         except RalphError:
             # Another tool's broken file is not the check's business, but a run of ours must not lose its terms.
-            if b"ralph_check_run" in Path(path).read_bytes():
+            if RUN_KEY.encode() in Path(path).read_bytes():
                 raise
             continue
         if state.run_id:

@@ -17,6 +17,7 @@ from ralph_check.probe.dialects import Dialect
 from ralph_check.probe.shapes import Shape
 from ralph_check.protocol.reply import HookExit
 from ralph_check.protocol.state import Value, front_matter_line, render_state
+from ralph_check.system.files import MEGABYTE
 
 _WRONG_PHRASE = "IMPORTER STARTED"
 
@@ -67,7 +68,7 @@ class Stage(NamedTuple):
             return None
         try:
             with self.state_path.open("rb") as file:
-                return file.read(64 * 1024 * 1024)
+                return file.read(64 * MEGABYTE)
         except OSError:
             return b""
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ralph_check.runner.agents import Agent, Outcome
 from ralph_check.system.errors import RalphError
+from ralph_check.system.process import tag_named
 from ralph_check.system.text import counted, duration
 
 _FULL_CONTEXT = 0.75
@@ -69,7 +70,7 @@ class Checkpoint:
 
     @property
     def tag(self) -> str:
-        return f"RALPH_CHECK_TAG_{self.family}"
+        return tag_named(self.family)
 
     def spend(self, outcome: Outcome) -> None:
         if outcome.tokens is not None:

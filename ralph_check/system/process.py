@@ -34,9 +34,13 @@ def signal_group(group: int, number: int = signal.SIGKILL) -> None:
             os.killpg(group, number)
 
 
-def new_tag() -> str:
+def tag_named(name: str) -> str:
     """The name of a variable that marks a child and all of its descendants as ours."""
-    return f"RALPH_CHECK_TAG_{os.urandom(8).hex()}"
+    return f"RALPH_CHECK_TAG_{name}"
+
+
+def new_tag() -> str:
+    return tag_named(os.urandom(8).hex())
 
 
 def tagged_processes(tag: str) -> list[int]:
