@@ -67,8 +67,7 @@ def report_command(html: str | None, verbose: bool, as_json: bool) -> Outcome:
     status = _latest(project)
     if status is None:
         raise RalphError(f"no run is on record in {project.root}", "start one with ralph-check arm or ralph-check run")
-    with open_ledger(project.root) as ledger:
-        summary = summarise(project, ledger, status)
+    summary = summarise(project, status)
     if html:
         write_atomic(html, run_page(summary))
     return Outcome(

@@ -10,7 +10,6 @@ import click
 from ralph_check.cli import options
 from ralph_check.completion.reading import EXIT_CODES
 from ralph_check.ledger.records import Iteration, Terms
-from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.status import Status
 from ralph_check.loop.summary import summarise
 from ralph_check.reports.documents import status_document
@@ -71,8 +70,7 @@ def _given(values: options.Values) -> options.Values:
 def _outcome(project: Project, status: Status) -> Outcome:
     verdict, action = conclusion(status)
     verdict = verdict if status.ending else "cancelled"
-    with open_ledger(project.root) as ledger:
-        summary = summarise(project, ledger, status)
+    summary = summarise(project, status)
     text = "\n".join(
         ["", f"History: {totals(summary)}", *(f"  {iteration_line(entry)}" for entry in status.iterations)]
     )

@@ -1,10 +1,11 @@
 """What happened in a run and in those that it resumed, gathered for a report."""
 
-from itertools import pairwise
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ralph_check.completion.reading import Open, Reading
-from ralph_check.ledger.store import Ledger
+from ralph_check.ledger.records import Iteration
+from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.status import Status
 from ralph_check.loop.step import is_stalled, read_marks
 from ralph_check.system.git import try_git
@@ -17,6 +18,8 @@ class Point(NamedTuple):
     number: int
     open: int
     done: int
+    verified: int
+    """The part of the done work that was there when the verify commands last passed."""
     cost: float
     marks: tuple[str, ...]
     """Any of `verified`, `refused`, `stalled` and `resumed`."""
@@ -47,34 +50,41 @@ class Summary(NamedTuple):
         return tuple(dict.fromkeys([*(self.reading.drift if self.reading else ()), *seen]))
 
 
-def _points(status: Status) -> tuple[Point, ...]:
-    points: list[Point] = []
-    for before, entry in pairwise((None, *status.iterations)):
-        assert entry
-        # An iteration whose check could not run has no counts, and the work did not vanish with them.
-        last = points[-1] if points else Point(0, 0, 0, 0, ())
-        done = entry.counts.get("stories_done", 0) + entry.counts.get("rows_marked", 0) if entry.counts else last.done
-        left = entry.counts.get("stories", 0) + entry.counts.get("rows", 0) - done if entry.counts else last.open
-        marks = {
-            "verified": entry.details.get("verified"),
-            "refused": entry.details.get("refused"),
-            "stalled": before and entry.tree and is_stalled([before, entry], 2),
-            "resumed": before and before.run_id != entry.run_id,
-        }
-        points.append(
-            Point(
-                entry.number,
-                left,
-                done,
-                entry.details.get("cost") or 0,
-                tuple(name for name, on in marks.items() if on),
-            )
-        )
-    return tuple(points)
+def _point(entry: Iteration, before: Iteration | None, last: Point) -> Point:
+    counts, details = entry.counts, entry.details
+    # An iteration whose check could not run has no counts, and the work did not vanish with them.
+    done, left = last.done, last.open
+    if counts:
+        done = counts.get("stories_done", 0) + counts.get("rows_marked", 0)
+        left = counts.get("stories", 0) + counts.get("rows", 0) - done
+    marks = {
+        "verified": details.get("verified"),
+        "refused": details.get("refused"),
+        "stalled": before and entry.tree and is_stalled([before, entry], 2),
+        "resumed": before and before.run_id != entry.run_id,
+    }
+    return Point(
+        number=entry.number,
+        open=left,
+        done=done,
+        verified=done if marks["verified"] else min(last.verified, done),
+        cost=details.get("cost") or 0,
+        marks=tuple(name for name, on in marks.items() if on),
+    )
 
 
-def summarise(project: Project, ledger: Ledger, status: Status) -> Summary:
-    run, chain = status.run, ledger.chain(status.run)
+def _points(entries: Sequence[Iteration]) -> tuple[Point, ...]:
+    points = [Point(0, 0, 0, 0, 0, ())]
+    for before, entry in zip((None, *entries), entries, strict=False):
+        points.append(_point(entry, before, points[-1]))
+    return tuple(points[1:])
+
+
+def summarise(project: Project, status: Status) -> Summary:
+    run = status.run
+    with open_ledger(project.root) as ledger:
+        chain = ledger.chain(run)
+        reading = read_marks(project, ledger, run) if run.baseline else None
     start = next((each.baseline["head"] for each in chain if "head" in each.baseline), None)
     log = None
     if start is not None:
@@ -85,8 +95,8 @@ def summarise(project: Project, ledger: Ledger, status: Status) -> Summary:
     spent = run.checkpoint or {}
     return Summary(
         status=status,
-        reading=read_marks(project, ledger, run) if run.baseline else None,
-        points=_points(status),
+        reading=reading,
+        points=_points(status.iterations),
         commits=tuple((log or "").splitlines()),
         launches=len(chain),
         seconds=sum(max(0, each.updated_at - each.started_at) for each in chain),

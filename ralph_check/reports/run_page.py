@@ -7,7 +7,7 @@ from ralph_check.reports.page import Markup, element, listing, page
 from ralph_check.reports.run_text import headline, iteration_report, sections, totals
 
 _MARKS = {
-    "verified": ("\u2713", "verified"),
+    "verified": ("\u2713", "verify commands passed"),
     "refused": ("\u2715", "promise refused"),
     "stalled": ("\u25cf", "no progress"),
     "resumed": ("\u25b8", "resumed"),
@@ -53,26 +53,29 @@ def _mark_rows(points: Sequence[Point]) -> Iterator[Markup]:
         yield from [element("div", spans, class_=f"marks {mark}")] if spans else []
 
 
+def _legend(points: Sequence[Point], has_work: bool) -> Markup:
+    last = points[-1]
+    areas = {
+        "proven": f"verified ({last.verified})",
+        "done": f"marked, not verified ({last.done - last.verified})",
+        "open": f"open ({last.open})",
+    }
+    keys = [(name, "\u25a0", text) for name, text in areas.items() if has_work]
+    keys += [(mark, *_MARKS[mark]) for mark in _MARKS if any(mark in point.marks for point in points)]
+    spans = (element("span", element("span", sign, class_=name), f" {text}") for name, sign, text in keys)
+    return element("p", spans, class_="legend")
+
+
 def _chart(points: Sequence[Point]) -> Iterator[Markup]:
-    work, dearest, last = (
-        max(point.open + point.done for point in points),
-        max(point.cost for point in points),
-        points[-1],
-    )
-    legend = (
-        [("done", "\u25a0", f"marked done ({last.done})"), ("open", "\u25a0", f"open ({last.open})")] if work else []
-    )
-    legend += [(mark, *_MARKS[mark]) for mark in _MARKS if any(mark in point.marks for point in points)]
-    yield element(
-        "p",
-        (element("span", element("span", sign, class_=name), f" {text}") for name, sign, text in legend),
-        class_="legend",
-    )
+    work, last = max(point.open + point.done for point in points), points[-1]
+    dearest = max(point.cost for point in points)
+    yield _legend(points, work > 0)
     if work:
         yield element("div", element("span", f"{work} stories and rows"), class_="axis")
         areas = (
             _area(points, lambda point: point.open + point.done, work, "open"),
             _area(points, lambda point: point.done, work, "done"),
+            _area(points, lambda point: point.verified, work, "proven"),
         )
         yield _drawing(points, f"open work went from {points[0].open} to {last.open}", "work", *areas)
     yield element(

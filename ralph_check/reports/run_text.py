@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from ralph_check.completion.reading import MARKS_ONLY
 from ralph_check.completion.relay import counts_line, drift_note
@@ -11,7 +12,8 @@ from ralph_check.loop.summary import Point, Summary
 from ralph_check.system.text import counted, duration, one_line
 
 _BARS = "_\u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588"
-_CHART_WIDTH = 60
+_CHART_WIDTH = 50
+_LABEL_WIDTH = 10
 _MARK_SIGNS = {"refused": "!", "resumed": "|", "stalled": "=", "verified": "v"}
 _LISTED = 10
 
@@ -34,27 +36,26 @@ def usage_text(tokens: int | None, cost: float | None) -> list[str]:
     return [*([f"{tokens} tokens"] if tokens is not None else []), *([f"${cost:.4f}"] if cost is not None else [])]
 
 
+def _result(entry: Iteration) -> str:
+    """A story's outcome under the runner, and the check's verdict in a loop."""
+    details = entry.details
+    if "passed" not in details:
+        return entry.verdict
+    passed = "passed" if details.get("verified", True) else "passed (marked, not verified)"
+    return f"{details.get('story') or 'request'} {passed if details['passed'] else 'failed'}"
+
+
 def iteration_line(entry: Iteration) -> str:
-    details, parts = entry.details, []
-    if "passed" in details:
-        outcome = (
-            "failed"
-            if not details["passed"]
-            else "passed"
-            if details.get("verified", True)
-            else "passed (marked, not verified)"
-        )
-        parts.append(f"{details.get('story') or 'request'} {outcome}")
-    else:
-        parts.append(entry.verdict)
+    details, parts = entry.details, [_result(entry)]
     parts += [f"score {details['score']:.0%}"] if "score" in details else []
     parts += [counts_line(entry.counts)] if entry.counts.get("stories") else []
     parts += ["promise refused"] if details.get("refused") else []
     parts += ["waiting on background tasks"] if details.get("waiting") else []
     parts += usage_text(details.get("tokens"), details.get("cost"))
-    parts += (
-        [duration(details["seconds"])] if "seconds" in details else [f"commit {entry.commit}"] if entry.tree else []
-    )
+    if "seconds" in details:
+        parts.append(duration(details["seconds"]))
+    elif entry.tree:
+        parts.append(f"commit {entry.commit}")
     return one_line(f"iteration {entry.number}: {', '.join(parts)}", 300)
 
 
@@ -90,24 +91,28 @@ def totals(summary: Summary) -> str:
     return ", ".join(parts)
 
 
+def _bars(name: str, values: Sequence[float], top: float, legend: str) -> str:
+    bars = "".join(_BARS[max(0, math.ceil(8 * value / top))] for value in values)
+    return f"  {name:<{_LABEL_WIDTH}}{bars}  {legend}"
+
+
 def _chart(points: Sequence[Point]) -> Iterator[str]:
     size = math.ceil(len(points) / _CHART_WIDTH)
     columns = [points[start : start + size] for start in range(0, len(points), size)]
-    work = max(point.open + point.done for point in points)
-    costs = [sum(point.cost for point in column) for column in columns]
-    series: list[tuple[str, Sequence[float], float, str]] = [
-        ("open", [column[-1].open for column in columns], work, f"{points[0].open} -> {points[-1].open}"),
-        ("done", [column[-1].done for column in columns], work, f"{points[0].done} -> {points[-1].done}"),
-        ("cost", costs, max(costs), f"${sum(costs):.4f}"),
-    ]
     yield f"work after each iteration, {points[0].number} to {points[-1].number}"
-    for name, values, top, legend in series:
-        if top:
-            yield f"  {name}  {''.join(_BARS[max(0, math.ceil(8 * value / top))] for value in values)}  {legend}"
+    if work := max(point.open + point.done for point in points):
+        for name, field in (("open", "open"), ("marked", "done"), ("verified", "verified")):
+            count = attrgetter(field)
+            values = [count(column[-1]) for column in columns]
+            yield _bars(name, values, work, f"{count(points[0])} -> {count(points[-1])}")
+    costs = [sum(point.cost for point in column) for column in columns]
+    if any(costs):
+        yield _bars("cost", costs, max(costs), f"${sum(costs):.4f}")
     marks = [{mark for point in column for mark in point.marks} for column in columns]
     if any(marks):
         signs = "".join(next((sign for mark, sign in _MARK_SIGNS.items() if mark in each), ".") for each in marks)
-        yield f"        {signs}  {', '.join(f'{sign} {mark}' for mark, sign in _MARK_SIGNS.items() if sign in signs)}"
+        legend = ", ".join(f"{sign} {mark}" for mark, sign in _MARK_SIGNS.items() if sign in signs)
+        yield f"  {'':<{_LABEL_WIDTH}}{signs}  {legend}"
 
 
 def sections(summary: Summary) -> dict[str, Sequence[str]]:

@@ -1,10 +1,11 @@
 import os
+import re
 import sys
 
 import pytest
 
 from tests.support import outside
-from tests.support.commands import arm, cli, cli_json, commit_all, stop, write, write_prd
+from tests.support.commands import arm, cli, cli_json, commit_all, mark, stop, write, write_prd
 from tests.support.dpm import Dpm
 from tests.support.history import write_history
 from tests.support.isolation import loopback_only
@@ -36,6 +37,22 @@ def test_the_report_opens_with_the_ending_and_lists_the_rest(hooked):
     ]
     assert [text.index(each) for each in order] == sorted(text.index(each) for each in order)
     assert (text.startswith(order[0]), "\x1b" in text) == (True, False)
+
+
+def test_the_chart_keeps_marked_work_apart_from_verified_work(hooked):
+    def chart():
+        return dict(re.findall(r"(?m)^  (open|marked|verified) .*  (\d -> \d)$", cli("report").stdout))
+
+    write_prd()
+    arm("--verify-command", "test -e built")
+    mark(1)
+    stop()
+    mark(2)
+    stop()
+    assert chart() == {"open": "1 -> 0", "marked": "1 -> 2", "verified": "0 -> 0"}
+    write("built", "")
+    stop()
+    assert chart()["verified"] == "0 -> 2"
 
 
 def test_five_thousand_iterations(project):
@@ -84,7 +101,8 @@ def test_the_run_page_in_a_browser(project, page):
         2,
         9,
     ]
-    assert page.locator("svg.work path.done").bounding_box()["height"] > 100
+    whole, proven = (page.locator(f"svg.work path.{name}").bounding_box()["height"] for name in ("open", "proven"))
+    assert (whole > 100, proven / whole) == (True, pytest.approx(9 / 12, abs=0.01))
     assert_fits_and_follows_the_theme(page)
 
 
