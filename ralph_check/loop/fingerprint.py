@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from ralph_check.protocol.state import MARKDOWN
-from ralph_check.system.files import MEGABYTE
+from ralph_check.system.files import MEGABYTE, TEMPORARY_SUFFIX
 from ralph_check.system.git import STATUS, GitCall, GitError, paths_in_status, repository_top
 from ralph_check.system.project import OWN_FOLDER
 
@@ -17,7 +17,7 @@ NO_COMMIT = "none"
 
 # Folders that hold bookkeeping or caches, at any depth.
 BOOKKEEPING_FOLDERS = (OWN_FOLDER, ".dpm", ".ralph-loop", "__pycache__", ".pytest_cache")
-BOOKKEEPING_FILES = (os.path.basename(MARKDOWN.file) + "*", "*.ralph-tmp")
+BOOKKEEPING_FILES = (os.path.basename(MARKDOWN.file) + "*", f"*{TEMPORARY_SUFFIX}")
 _PROGRESS_LOGS = ("progress.txt", "progress.md", "progress.log")
 _NOT_WALKED = (*BOOKKEEPING_FOLDERS, ".git", "node_modules", ".venv", "venv", ".tox", ".mypy_cache", ".ruff_cache")
 _HASHED_WHOLE = 16 * MEGABYTE

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ralph_check.ledger.store import RUNS_FOLDER
 from ralph_check.system.errors import RalphError
+from ralph_check.system.files import TEMPORARY_SUFFIX
 from ralph_check.system.git import STATUS, GitError, git, paths_in_status, repository_top, try_git
 
 
@@ -17,22 +18,17 @@ def _head(folder: Path, name: str = "HEAD") -> str:
     return (try_git(folder, "rev-parse", "--verify", "--quiet", name) or "").strip()
 
 
+def _git_on_paths(folder: Path, paths: Collection[str], *arguments: str) -> None:
+    # On stdin, since there may be more paths than a command line holds.
+    listed = "\0".join(f":(literal){path}" for path in paths)
+    git(folder, *arguments, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
+
+
 def _commit(folder: Path, message: str, paths: Collection[str]) -> None:
     """Commit these paths alone, whatever else is staged."""
-    from_stdin = ("--pathspec-from-file=-", "--pathspec-file-nul")
-    present = [path for path in paths if os.path.lexists(folder / path)]
-    if present:
-        git(folder, "add", *from_stdin, stdin="\0".join(f":(literal){path}" for path in present))
-    git(
-        folder,
-        "commit",
-        "--quiet",
-        "--only",
-        "-m",
-        message,
-        *from_stdin,
-        stdin="\0".join(f":(literal){path}" for path in paths),
-    )
+    if present := [path for path in paths if os.path.lexists(folder / path)]:
+        _git_on_paths(folder, present, "add")
+    _git_on_paths(folder, paths, "commit", "--quiet", "--only", "-m", message)
 
 
 class Repository(NamedTuple):
@@ -72,8 +68,9 @@ class Repository(NamedTuple):
         git(self.top, "switch", "--quiet", *([] if exists else ["--create"]), branch)
         return True
 
-    def changed(self, folder: Path | None = None) -> list[str]:
-        return [path for path in paths_in_status(git(folder or self.top, *STATUS)) if path not in self.bookkeeping]
+    def changed(self) -> list[str]:
+        paths = paths_in_status(git(self.top, *STATUS))
+        return [path for path in paths if path not in self.bookkeeping and not path.endswith(TEMPORARY_SUFFIX)]
 
     def commit(self, message: str, leaving: Collection[str]) -> None:
         if paths := set(self.changed()) - set(leaving):
@@ -90,16 +87,12 @@ class Repository(NamedTuple):
         return try_git(self.top, "merge-base", "--is-ancestor", landed, "HEAD") is None
 
     def worktree(self, family: str, story_id: str) -> "Worktree":
-        plain = re.sub(r"[^A-Za-z0-9]+", "-", story_id).strip("-")[:40]
-        # Two ids may differ only in what a branch name cannot hold.
-        name = (
-            plain
-            if plain == story_id
-            else f"{plain}-{hashlib.sha256(ascii(story_id).encode()).hexdigest()[:6]}".lstrip("-")
-        )
-        return Worktree(
-            self, self.root / RUNS_FOLDER / "worktrees" / f"{family}-{name}", f"ralph-check/{family}/{name}"
-        )
+        name = re.sub(r"[^A-Za-z0-9]+", "-", story_id).strip("-")[:40]
+        if name != story_id:
+            # Two ids may differ only in what a branch name cannot hold.
+            name = f"{name}-{hashlib.sha256(ascii(story_id).encode()).hexdigest()[:6]}".lstrip("-")
+        folder = self.root / RUNS_FOLDER / "worktrees" / f"{family}-{name}"
+        return Worktree(self, folder, f"ralph-check/{family}/{name}")
 
 
 class ConflictError(RalphError):
@@ -135,10 +128,9 @@ class Worktree(NamedTuple):
         if _head(folder, "MERGE_HEAD"):
             git(folder, "merge", "--abort")
         git(folder, "add", "--all")
-        if repository.bookkeeping:
-            # Whatever the agent did to the PRD and the progress file, committed or not, stays off the branch.
-            start = git(folder, "merge-base", "HEAD", base).strip()
-            git(folder, "reset", "--quiet", start, "--", *(f":(literal){path}" for path in repository.bookkeeping))
+        # Whatever the agent did to the PRD and the progress file, committed or not, stays off the branch.
+        unwanted = [f"*{TEMPORARY_SUFFIX}", *(f":(literal){path}" for path in repository.bookkeeping)]
+        git(folder, "reset", "--quiet", git(folder, "merge-base", "HEAD", base).strip(), "--", *unwanted)
         if try_git(folder, "diff", "--cached", "--quiet") is None:
             git(folder, "commit", "--quiet", "-m", message)
         try:

@@ -13,6 +13,8 @@ from ralph_check.system.errors import RalphError
 
 AnyPath = str | os.PathLike[str]
 MEGABYTE = 1024 * 1024
+TEMPORARY_SUFFIX = ".ralph-tmp"
+"""Ends the name of a file that is being written, which stays behind if its writer is killed."""
 
 _MARKED_ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -76,7 +78,7 @@ def read_tail(path: AnyPath, size: int) -> bytes:
 def write_atomic(path: AnyPath, content: bytes | str) -> None:
     """Replace a file whole or not at all, keeping its mode and any link that leads to it."""
     target = os.path.realpath(path)
-    temporary = f"{target}.{os.urandom(4).hex()}.ralph-tmp"
+    temporary = f"{target}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}"
     try:
         os.makedirs(os.path.dirname(target), exist_ok=True)
         with open(temporary, "xb") as file:

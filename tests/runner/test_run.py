@@ -90,27 +90,18 @@ def test_auto_commit_takes_only_the_agents_work():
     write("theirs.txt", "edited")
     git("add", write("staged.txt", "new"))
     assert run(f"rm -f gone.txt; echo note >> progress.txt; {BUILD}", "--auto-commit")["exit"] == 0
-    assert git("log", "-2", "--name-only", "--format=%s").split() == [
-        "US-2",
-        "Story",
-        "2",
-        "US-2.txt",
-        "US-1",
-        "Story",
-        "1",
-        "US-1.txt",
-        "gone.txt",
-    ]
-    assert git("status", "--porcelain").split() == [
-        "M",
-        "prd.json",
-        "A",
-        "staged.txt",
-        "M",
-        "theirs.txt",
-        "??",
-        "progress.txt",
-    ]
+    log = git("log", "-2", "--name-only", "--format=%s")
+    assert log == "US-2 Story 2\n\nUS-2.txt\nUS-1 Story 1\n\nUS-1.txt\ngone.txt"
+    assert git("status", "--porcelain") == "M prd.json\nA  staged.txt\n M theirs.txt\n?? progress.txt"
+
+
+@pytest.mark.parametrize("parallel", ["1", "2"])
+def test_what_a_killed_write_left_is_never_committed(parallel):
+    write_prd()
+    commit_all()
+    agent = f"mkdir -p a; echo $RALPH_CHECK_STORY | tee prd.json.0.ralph-tmp > a/b.0.ralph-tmp; {BUILD}"
+    assert story_log(run(agent, "--auto-commit", "--parallel", parallel))[1][1]
+    assert git("ls-files").split() == ["US-1.txt", "US-2.txt", "prd.json"]
 
 
 def test_a_request_loops_until_verification_passes():
@@ -180,18 +171,8 @@ def test_kills_at_random_points_lose_and_redo_nothing(project, parallel, kills):
         "../agent764.sh",
         f"echo start $RALPH_CHECK_STORY >> {log}; sleep 0.1; {BUILD}; echo end $RALPH_CHECK_STORY >> {log}",
     )
-    arguments = [
-        "run",
-        "-i",
-        "0",
-        "-a",
-        f"sh {agent}",
-        "--auto-commit",
-        "--verify-command",
-        "sleep 0.02",
-        "--parallel",
-        parallel,
-    ]
+    arguments = ["run", "-i", "0", "-a", f"sh {agent}", "--parallel", parallel]
+    arguments += ["--auto-commit", "--verify-command", "sleep 0.02"]
     for _ in range(kills):
         before = log.stat().st_size
         with start(*arguments) as runner:

@@ -7,8 +7,10 @@ from tests.support.commands import cli_json
 
 CLAIM = "ralph-check mark-complete $RALPH_CHECK_STORY"
 # It marks by editing the file, so that only the runner's own verification stands behind the claim.
+# Its scratch file is outside the tree, where one that a kill left would be taken for the story's work.
 EDIT = (
-    """sed -i.bak "/\\"$RALPH_CHECK_STORY\\",/,/passes/s/false/true/" "$RALPH_CHECK_PRD"; rm "$RALPH_CHECK_PRD.bak" """
+    r"""sed "/\"$RALPH_CHECK_STORY\",/,/passes/s/false/true/" "$RALPH_CHECK_PRD" > "$HOME/prd.$$"; """
+    'mv "$HOME/prd.$$" "$RALPH_CHECK_PRD"'
 )
 BUILD = f"echo built > $RALPH_CHECK_STORY.txt; {EDIT}"
 
