@@ -80,12 +80,7 @@ def arm_outcome(project: Project, work: Work, chosen: ArmOptions, as_json: bool)
 )
 @options.loop
 @click.option("--session-id", metavar="ID", help="The session that owns the loop.  [default: $CLAUDE_CODE_SESSION_ID]")
-@click.option(
-    "--stall-after",
-    type=options.COUNT,
-    metavar="N",
-    help="Iterations alike that make a stall; 0 is never.  [default: 3]",
-)
+@options.stall_after
 @options.flag("-y", "--yes", help="Take the safe answer to every question, and launch.")
 @options.flag("--dry-run", help="Show the state file, and write nothing.")
 @options.flag("--allow-unsafe-hook", help="Arm although the probe did not pass.")
@@ -100,8 +95,6 @@ def arm_command(as_json: bool, **values: Any) -> Outcome:
     given = [[name for name in group if values[name[2:].replace("-", "_")]] for group in _ANSWERS]
     if clash := next((names for names in given if len(names) > 1), None):
         raise click.UsageError(f"{' and '.join(clash)} exclude each other")
-    if values["stall_after"] == 1:
-        raise click.UsageError("--stall-after must be 0, or 2 or more, since a stall is iterations that are alike")
     project = options.project_here()
     chosen = ArmOptions(
         flags=frozenset(name for names in given for name in names),

@@ -14,6 +14,8 @@ from ralph_check.reports.outcome import Outcome
 from ralph_check.reports.probe_text import probe_text
 from ralph_check.reports.terminal import Terminal
 
+_DRY_RUN = "this was a dry run, so nothing was written"
+
 _shared = options.combined(
     click.option(
         "--scope",
@@ -50,7 +52,7 @@ def install_command(scope: str, dry_run: bool, as_json: bool) -> Outcome:
         warnings.append("the project scope calls ralph-check-hook by name, and it is not on PATH")
     terminal.say("\n".join(f"warning: {warning}" for warning in warnings))
     if dry_run:
-        return Outcome("ok", "this was a dry run, so nothing was written", fields=fields)
+        return Outcome("ok", _DRY_RUN, fields=fields)
     report = probe(project, ProbeOptions(), terminal.count_replays)
     shared = [f"warning: {note.text}" for note in hook_notes(project, report) if note.level == "fail"]
     verdict, action = report.conclusion()
@@ -73,12 +75,8 @@ def uninstall_command(scope: str, dry_run: bool, as_json: bool) -> Outcome:
     root = options.project_here().root
     edits = uninstall_edits(root, scope)
     _make(edits, dry_run, Terminal(to_stderr=as_json))
-    action = (
-        "this was a dry run, so nothing was written"
-        if dry_run
-        else "removed"
-        if edits
-        else f"nothing of ours is in the {scope} scope"
-    )
+    action = "removed" if edits else f"nothing of ours is in the {scope} scope"
+    if dry_run:
+        action = _DRY_RUN
     elsewhere = "".join(f"; it is still in the {other} scope" for other in installed_scopes(root) if other != scope)
     return Outcome("ok", action + elsewhere, fields={"changed": [str(edit.path) for edit in edits]})

@@ -11,7 +11,7 @@ from ralph_check.cli import options
 from ralph_check.completion.relay import relay_text
 from ralph_check.ledger.records import RUNNER
 from ralph_check.ledger.store import open_ledger
-from ralph_check.loop.adoption import omc_checkpoint
+from ralph_check.loop.foreign_runs import omc_checkpoint
 from ralph_check.loop.status import Status, current_status, runner_is_alive
 from ralph_check.loop.summary import summarise
 from ralph_check.protocol.state import state_paths
@@ -25,6 +25,8 @@ from ralph_check.system.errors import RalphError
 from ralph_check.system.files import write_atomic
 from ralph_check.system.project import Project, find_root
 from ralph_check.system.settings import Work
+
+_FOR_LOOPS_TOO = ("max_iterations", "stall_after")
 
 
 def _latest(project: Project) -> Status | None:
@@ -90,18 +92,20 @@ def _resume_loop(project: Project, status: Status | None, values: options.Values
     from ralph_check.cli.arming import arm_outcome
     from ralph_check.cli.probing import probe_options
 
-    if stray := [name for name in RunOptions._fields if name != "max_iterations" and values[name] is not None]:
+    if stray := [name for name in RunOptions._fields if name not in _FOR_LOOPS_TOO and values[name] is not None]:
         raise click.UsageError(
             f"--{stray[0].replace('_', '-')} is for ralph-check run, and there is no such run to resume"
         )
     work = Work(verify=values["verify"], max_iterations=values["max_iterations"])
-    if status and work == Work() and (woken := wake(project, status, session_id(values["session_id"]))):
+    same_terms = work == Work() and values["stall_after"] is None
+    if status and same_terms and (woken := wake(project, status, session_id(values["session_id"]))):
         return Outcome("running", woken)
     chosen = ArmOptions(
         flags=frozenset({"--resume"}),
         yes=True,
         allow_unsafe_hook=values["allow_unsafe_hook"],
         session_id=values["session_id"],
+        stall_after=values["stall_after"],
         keep_baseline=True,
         probe=probe_options(values),
     )
@@ -121,7 +125,7 @@ def resume_command(**values: Any) -> Outcome:
     """Carry on a paused, interrupted or stopped run.
 
     Its count and budgets carry over, and the options given here replace its own. A Stop-hook loop takes only
-    --max-iterations, --verify-command and the last three. A resumed runner exits as run does.
+    --max-iterations, --stall-after, --verify-command and the last three. A resumed runner exits as run does.
     """
     project = options.project_here()
     Work(verify=values["verify"]).checked()

@@ -11,6 +11,7 @@ import click
 
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
+from ralph_check.system.text import seconds_in
 
 F = TypeVar("F", bound=Callable[..., Any])
 Values = dict[str, Any]
@@ -31,10 +32,10 @@ class _Seconds(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     name = "time"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smh]?)", str(value).lower())
-        if not found:
-            self.fail(f"{value!r} is not a time such as 90, 30m or 8h", param, ctx)
-        return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
+        try:
+            return seconds_in(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
 
 
 class _Count(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -44,6 +45,14 @@ class _Count(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         if not re.fullmatch(r"[0-9]{1,12}", str(value)):
             self.fail(f"{value!r} is not a whole number, 0 or more", param, ctx)
         return int(value)
+
+
+class _StallCount(_Count):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        count = super().convert(value, param, ctx)
+        if count == 1:
+            self.fail("use 0, or 2 or more, since a stall is iterations that are alike", param, ctx)
+        return count
 
 
 class _Amount(click.FloatRange):
@@ -94,6 +103,12 @@ verify = click.option(
     metavar="CMD",
     multiple=True,
     help="Must pass before work counts as complete. May repeat.",
+)
+stall_after = click.option(
+    "--stall-after",
+    type=_StallCount(),
+    metavar="N",
+    help="Iterations alike that make a stall; 0 is never.  [default: 3]",
 )
 hooks = click.option(
     "--hook",
@@ -146,6 +161,7 @@ running = combined(
     click.option("--timeout", type=SECONDS, help="Time for one iteration.  [default: 1h]"),
     click.option("--keep-going", is_flag=True, default=None, help="Skip a stuck story and carry on."),
     click.option("--stuck-threshold", type=COUNT, metavar="N", help="Failures that make a story stuck.  [default: 5]"),
+    stall_after,
     click.option("--context-size", type=COUNT, metavar="N", help="The model's context window, in tokens."),
     click.option(
         "--parallel", type=click.IntRange(1, 64), metavar="N", help="Work on N stories at once, each in a git worktree."

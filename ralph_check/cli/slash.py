@@ -30,7 +30,9 @@ def _arguments(name: str, typed: str, session: str) -> list[str]:
         if opt.startswith("--")
     }
     text, flags = split_arguments(typed, known)
-    work = text.split() if name == "ralph" else [f"--request={text}"] if text or not flags else []
+    work = text.split()
+    if name != "ralph" and (text or not flags):
+        work = [f"--request={text}"]
     return ["arm", *work, *flags, "--yes", "--json", f"--session-id={session}"]
 
 

@@ -86,9 +86,9 @@ def _hook_from(handler: dict[str, Any], template: Hook, misplaced: str) -> Hook:
     )
     if hook.name:
         return hook
-    return hook._replace(
-        name="ralph-check-hook" if hook.is_ours else f"{kind} hook" if kind in _OTHER_TYPES else hook.script_name()
-    )
+    if hook.is_ours:
+        return hook._replace(name="ralph-check-hook")
+    return hook._replace(name=f"{kind} hook" if kind in _OTHER_TYPES else hook.script_name())
 
 
 def stop_hooks(events: object, template: Hook) -> list[Hook]:

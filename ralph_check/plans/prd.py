@@ -40,11 +40,15 @@ def _first(fields: dict[str, Any], *keys: str) -> Any:
 def _text(value: object) -> str:
     if isinstance(value, list):
         return "\n".join(map(_text, value))
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _listed(value: object) -> list[Any]:
-    return [] if value in (None, "") else value if isinstance(value, list) else [value]
+    if value in (None, ""):
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def json_start(text: str) -> int:

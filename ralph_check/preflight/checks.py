@@ -47,8 +47,9 @@ def work_notes(project: Project, draft: Draft) -> Iterator[Note]:
     reading = traverse(plan, scope)
     yield Note("work", "ok", f"{project.shown(plan.path)}, {scope.mode} mode: {counts_line(reading.counts)}")
     for epic in sorted((epic for epic in scope.epics(plan) if epic.live), key=lambda epic: bool(plan.unmet(epic))):
-        blockers = ", ".join(each.label for each in plan.unmet(epic))
-        standing = f"held by {blockers}" if blockers else "ready" if epic.status == PENDING else epic.status
+        standing = "ready" if epic.status == PENDING else epic.status
+        if blockers := plan.unmet(epic):
+            standing = f"held by {', '.join(each.label for each in blockers)}"
         yield Note("work", "ok", f"{epic.label}: {standing}")
     if reading.is_ending:
         hopeless = reading.verdict in ("no_epics", "stop_empty", "stop_blocked")

@@ -27,6 +27,7 @@ _NAMED_RUNNERS = {
 }
 _PYTEST_SIGNS = {"pyproject.toml": rb"\[tool\.pytest", "tox.ini": rb"\[pytest\]", "setup.cfg": rb"\[tool:pytest\]"}
 _PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", "conftest.py", "tests/conftest.py")
+_PYTHON_LOCKS = {"uv.lock": "uv run pytest", "poetry.lock": "poetry run pytest"}
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test"}
 
 
@@ -57,15 +58,15 @@ def _from_requirements(requirements: Sequence[Requirement]) -> Runner | None:
     return None
 
 
+def _by_lock_file(root: Path, commands: dict[str, str], default: str) -> str:
+    return next((command for lock, command in commands.items() if (root / lock).exists()), default)
+
+
 def _from_files(root: Path) -> Runner | None:
     if configures_pytest(root) or any(root.glob("test*/test_*.py")) or any(root.glob("test_*.py")):
-        prefix = "uv run " if (root / "uv.lock").exists() else "poetry run " if (root / "poetry.lock").exists() else ""
-        return Runner(f"{prefix}pytest", "the project's Python files")
+        return Runner(_by_lock_file(root, _PYTHON_LOCKS, "pytest"), "the project's Python files")
     if _holds(root / "package.json", rb'"test"\s*:\s*"(?!echo \\"Error: no test)'):
-        return Runner(
-            next((command for lock, command in _NODE_LOCKS.items() if (root / lock).exists()), "npm test"),
-            "package.json",
-        )
+        return Runner(_by_lock_file(root, _NODE_LOCKS, "npm test"), "package.json")
     by_file = (
         ("composer.json", rb'"test"\s*:', "composer test"),
         ("composer.json", rb"pestphp/pest", "vendor/bin/pest"),

@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from ralph_check.host.scripted_model import USAGE
 from ralph_check.probe.shapes import Block
 from ralph_check.protocol.transcript import FEEDBACK_PREFIX
 from ralph_check.system.files import MEGABYTE
 
 CLIENT_VERSION = "2.1.358"
 _MODEL = "claude-opus-5-6"
-_USAGE = {"input_tokens": 100, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 300, "output_tokens": 7}
 _HUGE_BYTES = 100 * MEGABYTE
 
 Record = dict[str, Any]
@@ -91,7 +91,7 @@ class Conversation:
 
     def _reply(self, reply: Sequence[Block]) -> None:
         head = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": _MODEL}
-        tail = {"stop_reason": stop_reason(reply), "stop_sequence": None, "usage": _USAGE}
+        tail = {"stop_reason": stop_reason(reply), "stop_sequence": None, "usage": USAGE}
         for block in reply:
             if block.kind == "user":
                 self.prompt(block.text)

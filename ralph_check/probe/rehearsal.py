@@ -20,7 +20,9 @@ def _fed_back(messages: list[Json]) -> str:
     replies = [index for index, message in enumerate(messages) if message["role"] == "assistant"]
     texts = [message_text(message) for message in messages[replies[-1] + 1 if replies else 0 :]]
     news = "\n".join(texts)
-    return news[news.index(FEEDBACK_PREFIX) :] if FEEDBACK_PREFIX in news else news if replies else texts[-1]
+    if FEEDBACK_PREFIX in news:
+        return news[news.index(FEEDBACK_PREFIX) :]
+    return news if replies else texts[-1]
 
 
 class Rehearsal:

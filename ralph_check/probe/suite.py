@@ -4,7 +4,7 @@ import difflib
 import fnmatch
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import PurePosixPath
@@ -41,6 +41,18 @@ class ProbeOptions(NamedTuple):
 class Case(NamedTuple):
     hook: Hook
     shape: Shape
+
+
+def _rerun_flags(options: ProbeOptions) -> Iterator[str]:
+    """The flags that play a shape again against the same hooks."""
+    for hook in options.hooks:
+        yield from ("--hook", hook)
+    if options.all_hooks:
+        yield "--all-hooks"
+    if options.client:
+        yield from ("--client", options.client)
+    elif options.live:
+        yield "--live"
 
 
 class Suite:
@@ -239,11 +251,7 @@ class Suite:
             client_version=self._client_version,
             seconds=time.monotonic() - self._started,
             replay_seconds=self._replays.seconds,
-            rerun=(
-                *(word for hook in options.hooks for word in ("--hook", hook)),
-                *(["--all-hooks"] if options.all_hooks else []),
-                *(["--client", options.client] if options.client else ["--live"] if options.live else []),
-            ),
+            rerun=tuple(_rerun_flags(options)),
         )
 
     def run(self, cases: Sequence[Case], progress: Callable[[int, int], None] | None = None) -> ProbeReport:

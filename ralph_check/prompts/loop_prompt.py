@@ -9,6 +9,25 @@ from ralph_check.protocol.state import MARKDOWN
 
 PHRASES = {"epic": "ALL_EPICS_COMPLETE", "spec": "SPEC_DELIVERED", "prd": "COMPLETE", "request": "DONE"}
 
+_CHECK_FIRST = (
+    "Run the check first in every iteration, and relay its verdict. Never judge completion yourself. "
+    "A check that could not run is something to mend; the third time running, treat it as a stop verdict."
+)
+_CRITERIA = (
+    "Unit, integration and feature criteria need passing tests. A manual criterion needs a recorded self-assessment. "
+    "Never self-assess a criterion whose approach is target or one that you do not know, and never count it as met: "
+    "name it in your summary. It does not keep its story from being closed on the other criteria."
+)
+_GIVING_UP = (
+    "Give up on a story after three failures, counting only red test runs that follow an edit, "
+    "or when its criteria are too ambiguous to judge. The check then passes over it."
+)
+_DPM_GATES = (
+    "At the retro gate, apply the safe categories (codebase discoveries and patterns worth reusing), defer the rest, "
+    "list both, and retire no observation. At the change-type gate, take the unattended path that /dpm:do "
+    "describes for autonomous mode. /dpm:pivot is forbidden."
+)
+
 
 class Brief(NamedTuple):
     """All that goes into a prompt."""
@@ -63,9 +82,9 @@ def _how_to_promise(brief: Brief) -> str:
     if brief.bare_signal:
         return f"To give the promise, end your reply with a line that holds only the phrase {brief.phrase} and no tag."
     return (
-        "To give the promise, end your reply with a line that holds "
-        f"the phrase {brief.phrase} between an opening and a "
-        "closing XML-style tag named promise. The tag holds only the phrase. Do not write the tag at any other time."
+        f"To give the promise, end your reply with a line that holds the phrase {brief.phrase} "
+        "between an opening and a closing XML-style tag named promise. "
+        "The tag holds only the phrase. Do not write the tag at any other time."
     )
 
 
@@ -84,64 +103,43 @@ def _tests(brief: Brief) -> str:
     return wrap("No test command is known. Find how this project runs its tests, and run them after each change.")
 
 
+def _how_to_stop(is_dpm: bool) -> str:
+    return (
+        f"A stop verdict is {'no_epics or ' if is_dpm else ''}any verdict that begins with stop. On one, report what "
+        f"is left and why, and delete the state file, which is {MARKDOWN.file} unless the check names another. "
+        "That is the only way to end without the promise: saying that you are stopping does not end the loop, "
+        "and nor does setting active to false."
+    )
+
+
+def _how_to_work(is_dpm: bool) -> str:
+    work = "build the next story that it names, and mark that story done in the PRD once its criteria are met"
+    commit = "Commit after each story"
+    if is_dpm:
+        work = "work through /dpm:do on the story or row that it names"
+        commit = (
+            "After each story, publish the DPM plan and then commit, since its guard refuses a commit before a publish"
+        )
+    return (
+        f"When the check answers work, {work}. Nobody is there to answer, so decide every gate yourself, "
+        f"and plan inline without entering plan mode. {commit}. Push nothing."
+    )
+
+
 def _plan_paragraphs(brief: Brief) -> Iterator[str]:
     is_dpm = brief.scope.mode != "prd"
     yield wrap(_opening(brief))
     yield wrap(_limits(brief))
-    yield _command(
-        "Run the check first in every iteration, and relay its verdict. "
-        "Never judge completion yourself. A check that could "
-        "not run is something to mend; the third time running, treat it as a stop verdict.",
-        "Check command",
-        brief.check_command,
-    )
+    yield _command(_CHECK_FIRST, "Check command", brief.check_command)
     yield wrap(_completion(brief))
     yield wrap(_how_to_promise(brief))
-    yield wrap(
-        "A stop verdict is no_epics or any verdict that begins with stop. "
-        "On one, report what is left and why, and delete the "
-        f"state file, which is {MARKDOWN.file} unless the check names another. That is the only way to end without the "
-        "promise: saying that you are stopping does not end the loop, and nor does setting active to false."
-    )
-    yield wrap(
-        (
-            "When the check answers work, work through /dpm:do on the story or row that it names."
-            if is_dpm
-            else (
-                "When the check answers work, build the next story that it names, "
-                "and mark that story done in the PRD once its criteria are met."
-            )
-        )
-        + " Nobody is there to answer, so decide every gate yourself, and plan inline without entering plan mode. "
-        + (
-            "After each story, publish the DPM plan and then commit, since its guard refuses a commit before a publish."
-            if is_dpm
-            else "Commit after each story."
-        )
-        + " Push nothing."
-    )
+    yield wrap(_how_to_stop(is_dpm))
+    yield wrap(_how_to_work(is_dpm))
     yield _tests(brief)
-    yield wrap(
-        "Unit, integration and feature criteria need passing tests. "
-        "A manual criterion needs a recorded self-assessment. Never "
-        "self-assess a criterion whose approach is target or one that you do not know, "
-        "and never count it as met: name it "
-        "in your summary. It does not keep its story from being closed on the other criteria."
-    )
-    yield _command(
-        "Give up on a story after three failures, "
-        "counting only red test runs that follow an edit, or when its criteria are "
-        "too ambiguous to judge. The check then passes over it.",
-        "Skip command",
-        "ralph-check skip ID --reason TEXT",
-    )
+    yield wrap(_CRITERIA)
+    yield _command(_GIVING_UP, "Skip command", "ralph-check skip ID --reason TEXT")
     if is_dpm:
-        yield wrap(
-            "At the retro gate, apply the safe categories (codebase discoveries "
-            "and patterns worth reusing), defer the rest, "
-            "list both, and retire no observation. At the change-type gate, take the unattended path that /dpm:do "
-            "describes for autonomous mode. /dpm:pivot is forbidden."
-        )
+        yield wrap(_DPM_GATES)
 
 
 def _request_paragraphs(brief: Brief) -> Iterator[str]:

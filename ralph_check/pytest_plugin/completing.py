@@ -23,21 +23,16 @@ class CompleteMode(Mode):
             elif item.kind != "verify":
                 yield item.kind, one_line(item.text, 80), Judged("fail", item.text)
         for story in reading.scope.stories(reading.plan) if reading.plan else ():
-            is_open = story.id in open_by_story
-            outcome = "fail" if is_open else "pass" if story.status == "complete" else "skip"
-            yield (
-                "story",
-                one_line(story.label, 80),
-                Judged(outcome, "\n".join(open_by_story[story.id]) if is_open else "retired"),
-            )
+            if story.id in open_by_story:
+                judged = Judged("fail", "\n".join(open_by_story[story.id]))
+            else:
+                judged = Judged("pass", "") if story.status == "complete" else Judged("skip", "retired")
+            yield "story", one_line(story.label, 80), judged
         results = {each.command: each for each in reading.verification}
         for command in reading.verify_commands:
             if result := results.get(command):
-                yield (
-                    "verify",
-                    command,
-                    Judged("pass" if result.passed else "fail", f"{result.result}\n{result.output}", result.seconds),
-                )
+                outcome = "pass" if result.passed else "fail"
+                yield "verify", command, Judged(outcome, f"{result.result}\n{result.output}", result.seconds)
             else:
                 yield "verify", command, Judged("skip", "it runs once the marks say complete")
 

@@ -1,6 +1,5 @@
 """`--ralph-probe` and `--ralph-gate`: an item for each hook and shape, replayed concurrently."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -15,6 +14,7 @@ from ralph_check.pytest_plugin.mode import Check, Judged, Mode
 from ralph_check.reports.outcome import Outcome
 from ralph_check.reports.probe_outcome import gate_outcome, probe_outcome
 from ralph_check.system.errors import RalphError
+from ralph_check.system.text import seconds_in
 
 
 def _cases(items: Sequence[pytest.Item]) -> list[Case]:
@@ -25,9 +25,10 @@ class ProbeMode(Mode):
     def __init__(self, session: pytest.Session) -> None:
         super().__init__(session)
         option = self.option
-        limit = option.ralph_hook_timeout or str(DEFAULT_LIMIT)
-        if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", limit):
-            raise RalphError(f"--ralph-hook-timeout is {limit!r}", "give a number of seconds")
+        try:
+            limit = seconds_in(option.ralph_hook_timeout or str(DEFAULT_LIMIT))
+        except ValueError as error:
+            raise RalphError(str(error), "correct --ralph-hook-timeout") from error
         options = ProbeOptions(
             hooks=tuple(option.ralph_hook or ()),
             shapes=tuple(option.ralph_shape or ()),
@@ -35,7 +36,7 @@ class ProbeMode(Mode):
             all_hooks=option.ralph_all_hooks,
             live=option.ralph_live,
             client=option.ralph_client,
-            hook_timeout=float(limit),
+            hook_timeout=limit,
         )
         self.suite = Suite(self.project, options)
 

@@ -21,13 +21,19 @@ def _decides(report: ProbeReport, result: Result) -> bool:
     return result.outcome in ("fail", "error") and (report.strict or result.shape.required)
 
 
+def _label(report: ProbeReport, missed: list[Result]) -> str:
+    deciding = {result.outcome for result in missed if _decides(report, result)}
+    if not deciding:
+        return "warn"
+    return "FAIL" if "fail" in deciding else "ERROR"
+
+
 def _cell(report: ProbeReport, results: list[Result]) -> str:
     judged = [result for result in results if result.outcome != "skip"]
     missed = [result for result in judged if result.outcome != "pass"]
     if not missed:
         return "ok" if judged else "-"
-    deciding = {result.outcome for result in missed if _decides(report, result)}
-    return f"{'FAIL' if 'fail' in deciding else 'ERROR' if deciding else 'warn'} {len(missed)}/{len(judged)}"
+    return f"{_label(report, missed)} {len(missed)}/{len(judged)}"
 
 
 def _aligned(rows: list[list[str]]) -> Iterator[str]:
@@ -53,17 +59,16 @@ def _groups(hook: HookReport) -> list[list[Result]]:
         finding = result.finding
         if finding.outcome in ("fail", "error"):
             like_plain = plain and plain.outcome == "fail" and finding.symptom in (plain.symptom, "lucky")
-            groups[
-                "" if like_plain else finding.happened if finding.outcome == "error" else result.shape.remedy
-            ].append(result)
+            cause = finding.happened if finding.outcome == "error" else result.shape.remedy
+            groups["" if like_plain else cause].append(result)
     return list(groups.values())
 
 
 def _details(report: ProbeReport, hook: HookReport, group: list[Result], verbose: bool) -> Iterator[str]:
     first = min(group, key=lambda result: not _decides(report, result))
     shape, finding = first.shape, first.finding
-    label = ("FAIL" if finding.outcome == "fail" else "ERROR") if _decides(report, first) else "warn"
-    yield f"{label} {hook.hook.name}: {one_line(', '.join(result.shape.name for result in group), 200)}"
+    names = one_line(", ".join(result.shape.name for result in group), 200)
+    yield f"{_label(report, [first])} {hook.hook.name}: {names}"
     yield f"  sent      {shape.sent}"
     yield f"  expected  {EXPECTATIONS[shape.expect]}"
     yield f"  happened  {one_line(finding.happened, 400)}"

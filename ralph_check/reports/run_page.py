@@ -6,6 +6,7 @@ from ralph_check.loop.summary import Point, Summary
 from ralph_check.reports.page import Markup, element, listing, page
 from ralph_check.reports.run_text import headline, iteration_report, sections, totals
 
+_TONES = {"complete": "good", "running": "warn", "paused": "warn"}
 _MARKS = {
     "verified": ("\u2713", "verify commands passed"),
     "refused": ("\u2715", "promise refused"),
@@ -90,7 +91,7 @@ def _chart(points: Sequence[Point]) -> Iterator[Markup]:
 def run_page(summary: Summary) -> str:
     status = summary.status
     verdict = status.ending or status.status
-    tone = "good" if verdict == "complete" else "warn" if verdict in ("running", "paused") else "bad"
+    tone = _TONES.get(verdict, "bad")
     chart = _chart(summary.points) if summary.points else [element("p", "No iteration was recorded.", class_="soft")]
     history = element(
         "ul", (element("li", iteration_report(entry), style="white-space:pre-wrap") for entry in status.iterations)

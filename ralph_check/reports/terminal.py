@@ -9,8 +9,10 @@ import threading
 from ralph_check.system.text import one_line, printable, without_promise_tags
 
 _GREEN, _YELLOW, _RED = 32, 33, 31
-_GOOD = ("fails_closed", "ready", "complete", "ok")
-_UNDER_WAY = ("work", "plan", "running", "paused", "no_run")
+_VERDICT_COLOURS = {
+    **dict.fromkeys(("fails_closed", "ready", "complete", "ok"), _GREEN),
+    **dict.fromkeys(("work", "plan", "running", "paused", "no_run"), _YELLOW),
+}
 _LINE_COLOURS = {"FAIL ": _RED, "ERROR ": _RED, "warn ": _YELLOW, "warning:": _YELLOW, "ok   ": _GREEN}
 _CLEAR_LINE = "\r\x1b[K"
 
@@ -43,7 +45,7 @@ class Terminal:
             self._write("\n".join(map(self._styled, printable(text).split("\n"))))
 
     def conclude(self, verdict: str, action: str) -> None:
-        colour = _GREEN if verdict in _GOOD else _YELLOW if verdict in _UNDER_WAY else _RED
+        colour = _VERDICT_COLOURS.get(verdict, _RED)
         self._write(f"ralph-check: {self._painted(verdict, colour)}: {without_promise_tags(one_line(action, 1500))}")
 
     def progress(self, text: str) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.runner.agents import Agent, Outcome
+from ralph_check.runner.agent_output import Outcome
+from ralph_check.runner.agents import Agent
 from ralph_check.runner.options import Checkpoint
 from ralph_check.system.process import kill_tagged, new_tag
 from ralph_check.system.text import duration

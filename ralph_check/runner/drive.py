@@ -20,7 +20,8 @@ from ralph_check.plans.model import PENDING, Plan, Story
 from ralph_check.plans.prd import read_prd
 from ralph_check.prompts.story_prompt import Assignment, story_prompt
 from ralph_check.protocol.promise import gives_promise
-from ralph_check.runner.agents import Agent, Outcome
+from ralph_check.runner.agent_output import Outcome
+from ralph_check.runner.agents import Agent
 from ralph_check.runner.calls import Caller
 from ralph_check.runner.marks import back_up, open_keys, set_mark
 from ralph_check.runner.options import Checkpoint, RunOptions, spent_budget

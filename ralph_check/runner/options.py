@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ralph_check.runner.agents import Agent, Outcome
+from ralph_check.runner.agent_output import Outcome
+from ralph_check.runner.agents import Agent
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import tag_named
 from ralph_check.system.text import counted, duration
@@ -25,6 +26,8 @@ class RunOptions(NamedTuple):
     progress: str = "progress.txt"
     auto_commit: bool = False
     stuck_threshold: int = 5
+    stall_after: int | None = None
+    """None leaves it to the settings."""
     context_size: int = 0
     parallel: int = 1
 

@@ -35,17 +35,23 @@ from ralph_check.system.text import some_of
 _CANCEL_WAIT_SECONDS = 30
 
 
+def _stall_after(project: Project, base: Terms, options: RunOptions) -> int:
+    if options.stall_after is not None:
+        return options.stall_after
+    # Under --keep-going a story that idles is skipped, and work in a worktree does not show in our own tree.
+    # In both cases the stuck threshold takes the place of the stall.
+    skips_instead = (options.keep_going or options.parallel > 1) and base.plan_path and options.stuck_threshold
+    return 0 if skips_instead else project.settings.stall_after
+
+
 def _terms(project: Project, base: Terms, options: RunOptions) -> Terms:
     if not base.plan_path and not base.verify:
         raise RalphError("a request has no marks, so only a verify command can end its loop", "give --verify-command")
     settings = project.settings
-    # Under --keep-going a story that idles is skipped, and work in a worktree does not show in our own tree.
-    # In both cases the stuck threshold takes the place of the stall.
-    skips_instead = (options.keep_going or options.parallel > 1) and base.plan_path and options.stuck_threshold
     return base._replace(
         verify_timeout=settings.verify_timeout,
         max_iterations=options.max_iterations,
-        stall_after=0 if skips_instead else settings.stall_after * options.parallel,
+        stall_after=_stall_after(project, base, options) * options.parallel,
         on_end=settings.on_end,
         runner=options._asdict(),
     )

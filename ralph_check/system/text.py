@@ -1,4 +1,4 @@
-"""Keeping other people's text harmless and short where we show it."""
+"""Text for people: other people's kept harmless and short, and counts and times in words."""
 
 import re
 
@@ -35,6 +35,14 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 def some_of(names: list[str], most: int = 5) -> str:
     rest = len(names) - most
     return ", ".join(names[:most]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def seconds_in(text: str) -> float:
+    """A time as a person types it."""
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smh]?)", text.lower())
+    if not found:
+        raise ValueError(f"{text!r} is not a time such as 90, 30m or 8h")
+    return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
 
 
 def duration(seconds: float) -> str:

@@ -51,6 +51,7 @@ def run_codex(respond, arguments="-s danger-full-access"):
 
 FINISHES = {
     "claude": lambda: run_claude(one_command("Bash"), "--allowedTools Bash"),
+    "claude-as-json": lambda: run_claude(one_command("Bash"), "--allowedTools Bash --output-format json"),
     "opencode": lambda: run_opencode(one_command("bash")),
     "codex": lambda: run_codex(codex_model(WORK)),
 }

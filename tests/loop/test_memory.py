@@ -15,7 +15,19 @@ import pytest
 from ralph_check.protocol.state import State
 from ralph_check.system.project import bundled
 from tests.support import outside
-from tests.support.commands import STATE, arm, cli, cli_json, commit_all, edit_prd, mark, stop, write, write_prd
+from tests.support.commands import (
+    SESSION,
+    STATE,
+    arm,
+    cli,
+    cli_json,
+    commit_all,
+    edit_prd,
+    mark,
+    stop,
+    write,
+    write_prd,
+)
 from tests.support.dpm import Dpm, finish_everything, restore
 
 HOOK = ("--hook", "sample:sound")
@@ -70,6 +82,14 @@ def test_a_state_file_that_is_gone_is_never_a_finish(checks, ending):
     cli("check")
     os.remove(STATE)
     assert status()[:2] == ("ended", ending)
+
+
+def test_a_resume_can_set_another_stall_limit():
+    write_prd()
+    arm(*HOOK)
+    assert "use 0, or 2 or more" in cli_json("resume", "--stall-after", "1")["action"]
+    assert cli_json("resume", "--stall-after", "2", "--session-id", SESSION)["exit"] == 0
+    assert iterate(2) == ["work", "stop_stalled"]
 
 
 def test_silence_pause_and_cancel():

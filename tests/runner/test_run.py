@@ -38,6 +38,9 @@ def test_stories_go_by_priority_and_dependency_on_the_prds_branch():
     [
         ("true", [], "stop_stalled", 3),
         ("echo '<promise>COMPLETE</promise>'", [], "stop_stalled", 3),
+        ("true", ["--stall-after", "2"], "stop_stalled", 2),
+        ("true", ["--stall-after", "0"], "stop_stuck", 5),
+        ("true", ["--stall-after", "4", "--keep-going"], "stop_stalled", 4),
         ("echo x >> churn", [], "stop_stuck", 5),
         ("true", ["--keep-going", "--stuck-threshold", "2"], "stop_blocked", 4),
         ("echo x >> churn", ["-i", "2"], "max_iterations", 2),
