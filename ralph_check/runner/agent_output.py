@@ -164,6 +164,12 @@ class _Codex(Reader):
         elif event.get("type") == "turn.failed":
             self.error = str(mapping(event.get("error")).get("message", "the turn failed"))
 
+    def outcome(self, done: Finished) -> Outcome:
+        # In its events, an edit that nobody could approve looks like any other that failed.
+        for action in re.findall(r'"([a-z ]+) approval is not supported in exec mode', done.stderr):
+            self.deny(action)
+        return super().outcome(done)
+
 
 class _Opencode(Reader):
     headless = ("run", "--format", "json")

@@ -10,6 +10,19 @@ from tests.support.client import Script, bash, codex_model, program
 from tests.support.commands import cli_json, commit_all, marks, write, write_prd
 
 WORK = 'echo built > "$RALPH_CHECK_STORY.txt" && ralph-check mark-complete "$RALPH_CHECK_STORY"'
+PATCH = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: built.txt\n+built\n*** End Patch\nEND"
+CODEX_CONFIG = """
+model = "mock"
+model_provider = "mock"
+allow_login_shell = false
+
+[model_providers.mock]
+name = "mock"
+base_url = "{url}/v1"
+wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 0
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -38,14 +51,7 @@ def run_opencode(script, **config):
 
 def run_codex(respond, arguments="-s danger-full-access"):
     with serving(respond) as url:
-        provider = (
-            f'name = "mock"\nbase_url = "{url}/v1"\nwire_api = '
-            '"responses"\nrequest_max_retries = 0\nstream_max_retries = 0'
-        )
-        write(
-            f"{os.environ['HOME']}/.codex/config.toml",
-            f'model = "mock"\nmodel_provider = "mock"\nallow_login_shell = false\n[model_providers.mock]\n{provider}',
-        )
+        write(f"{os.environ['HOME']}/.codex/config.toml", CODEX_CONFIG.format(url=url))
         return cli_json("run", "-a", f"{program('codex')} {arguments}")
 
 
@@ -63,6 +69,7 @@ REFUSED_KEY = {
 DENIED = {
     "claude": lambda: run_claude(one_command("Bash")),
     "opencode": lambda: run_opencode(one_command("bash"), permission={"bash": "ask"}),
+    "codex": lambda: run_codex(codex_model(PATCH), ""),
 }
 
 
