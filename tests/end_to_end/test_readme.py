@@ -1,0 +1,61 @@
+"""The README's examples, run as they are printed. `.ci/run` runs its first two commands."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from ralph_check.host.scripted_model import Answer, client_environment, saying, scripted_model
+from tests.support import outside
+from tests.support.client import bash, program
+from tests.support.commands import commit_all, git, last_line, marks, run, write, write_prd
+from tests.support.dpm import Dpm
+
+
+def block_with(text):
+    blocks = re.findall(r"(?s)```\w+\n(.*?)```", (outside.REPOSITORY / "README.md").read_text())
+    [block] = [each for each in blocks if text in each]
+    return block
+
+
+def tool(name, **given):
+    return Answer(
+        [{"type": "tool_use", "id": f"toolu_{os.urandom(8).hex()}", "name": name, "input": given}], "tool_use"
+    )
+
+
+def agent_that_may_only_edit_and_test(request):
+    prd = str(Path("prd.json").absolute())
+    story = re.search(r"Story (US-\d):", json.dumps(request["messages"]))[1]
+    steps = [
+        tool("Write", file_path=str(Path(f"{story}.txt").absolute()), content="built"),
+        bash("npm test"),
+        tool("Read", file_path=prd),
+        tool("Write", file_path=prd, content=Path(prd).read_text().replace("false", "true", 1)),
+        saying("Done."),
+    ]
+    return steps[sum(message["role"] == "assistant" for message in request["messages"])]
+
+
+def test_a_loop_over_a_node_projects_prd():
+    outside.program("npm")
+    write_prd()
+    write("package.json", {"scripts": {"test": "test -f US-1.txt"}})
+    write("ralph-check.toml", block_with("verify ="))
+    commit_all()
+    path = f"{os.path.dirname(program('claude'))}:{os.environ['PATH']}"
+    with scripted_model(agent_that_may_only_edit_and_test) as url:
+        done = run("sh", "-ec", block_with("ralph-check run"), env=client_environment(url) | {"PATH": path})
+    assert (done.returncode, marks()) == (0, [True, True]), done.stdout
+    assert git("ls-files", "US-*").split() == ["US-1.txt", "US-2.txt"]
+    assert "verified (2)" in Path("overnight.html").read_text()
+
+
+def test_a_gate_for_a_dpm_plan_holds_in_a_fresh_clone(project):
+    Dpm().story().save(".dpm/dpm.sql")
+    commit_all()
+    done = run("sh", "-ec", block_with("ralph-check gate"))
+    assert done.returncode == 0, done.stdout
+    commit_all()
+    git("clone", "-q", ".", "../ci")
+    assert last_line(run("ralph-check", "gate", cwd=project.parent / "ci")).startswith("ralph-check: ready")
