@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
-from ralph_check.plans.dpm_source import is_database, private_copy
+from ralph_check.plans.dpm_source import RESTORE, is_database, private_copy
 from ralph_check.plans.model import COMPLETE, PENDING, Criterion, Document, Plan, Requirement, Row, Story
 from ralph_check.system.errors import RalphError
 
@@ -22,6 +22,11 @@ _HASH_SEPARATOR = "\\u0000"
 
 def binding_hash(fragment: str, criterion: str) -> str:
     return hashlib.sha256(f"{fragment}{_HASH_SEPARATOR}{criterion}{_HASH_SEPARATOR}".encode()).hexdigest()
+
+
+def _expression(column: str) -> str:
+    # SQLite lets any column hold any type.
+    return f"CAST({column} AS TEXT)" if column == "id" or column.endswith("_id") else column
 
 
 class Tables:
@@ -44,17 +49,23 @@ class Tables:
                 f"{self.path} is not a DPM database that can be read: it has {lacks}",
                 f"name a plan of DPM schema {KNOWN_SCHEMAS[0]} to {KNOWN_SCHEMAS[-1]}, or upgrade ralph-check",
             )
-        selected = [name if (name := each.rstrip("?")) in present else "NULL" for each in wanted]
+        if "id" in wanted:
+            self._require_distinct_ids(table)
+        selected = [_expression(name) if (name := each.rstrip("?")) in present else "NULL" for each in wanted]
         ordering = f" ORDER BY {order}" if order in present else ""
         return self._connection.execute(f"SELECT {', '.join(selected)} FROM {table}{ordering}")
 
+    def _require_distinct_ids(self, table: str) -> None:
+        query = f"SELECT count(*) - count(DISTINCT nullif({_expression('id')}, '')) FROM {table}"
+        if self._connection.execute(query).fetchone()[0]:
+            raise RalphError(f"{self.path} is damaged: the table {table} has a blank or duplicate id", RESTORE)
+
     def require(self, ids: Iterable[str], known: Container[str], what: str) -> None:
         """Refuse rows that point at nothing, as in a dump that was cut short: they could hide open work."""
-        if missing := next((each for each in ids if each not in known), None):
-            raise RalphError(
-                f"{self.path} is torn: its rows refer to the {what} {missing}, which it does not hold",
-                "restore it from git, or have DPM publish it again",
-            )
+        for each in ids:
+            if each not in known:
+                named = each or "with a blank id"
+                raise RalphError(f"{self.path} is torn: its rows refer to the {what} {named}, which it lacks", RESTORE)
 
     def status(self, status: str, what: str) -> str:
         if status not in _STATUSES:

@@ -14,12 +14,12 @@ from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes, read_file
 
 SIZE_LIMIT = 256 * MEGABYTE
+RESTORE = "restore it from git, or have DPM publish it again"
 
 _MAGIC = b"SQLite format 3\0"
 _LOCK_BYTES_AT, _LOCK_BYTES = 0x40000000, 512
 _WAIT_FOR_WRITER_SECONDS = 3
 _WORK_SECONDS = 30
-_RESTORE = "restore it from git, or have DPM publish it again"
 
 
 def is_database(path: Path) -> bool:
@@ -99,8 +99,8 @@ def _load_dump(path: Path, copy: sqlite3.Connection) -> None:
         copy.executescript(script)
     except (sqlite3.Error, ValueError, MemoryError) as error:
         if attached:
-            raise RalphError(f"{path} tries to attach a file, which no DPM dump does", _RESTORE) from error
-        raise RalphError(f"{path} is neither a database nor a whole SQL dump ({str(error)[:200]})", _RESTORE) from error
+            raise RalphError(f"{path} tries to attach a file, which no DPM dump does", RESTORE) from error
+        raise RalphError(f"{path} is neither a database nor a whole SQL dump ({str(error)[:200]})", RESTORE) from error
     copy.set_authorizer(None)
 
 
@@ -116,4 +116,4 @@ def private_copy(path: Path) -> Iterator[sqlite3.Connection]:
             yield copy
         # Damage can leave bytes that are not text in SQLite's own message.
         except (sqlite3.Error, UnicodeDecodeError, MemoryError) as error:
-            raise RalphError(f"{path} is torn or damaged ({str(error)[:200]})", _RESTORE) from error
+            raise RalphError(f"{path} is torn or damaged ({str(error)[:200]})", RESTORE) from error

@@ -69,6 +69,27 @@ def test_a_locked_database_is_named():
     assert (document["exit"], "is locked" in document["action"]) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        ("UPDATE story SET epic_id = '' WHERE id = 't1'", "the epic with a blank id"),
+        ("UPDATE story_criterion SET story_id = NULL WHERE id = 'c1'", "the story with a blank id"),
+        ("UPDATE dependency SET source_story_id = ''", "the blocker with a blank id"),
+        ("UPDATE document SET id = NULL WHERE id = 's1'", "document has a blank or duplicate id"),
+        ("UPDATE coverage SET id = 'r2'", "coverage has a blank or duplicate id"),
+    ],
+)
+def test_a_blank_or_duplicate_id_cannot_hide_open_work(damage, cause):
+    Dpm().story().story("complete").edge("t2", "t1").sql(damage).save()
+    document = cli_json("check")
+    assert (document["exit"], cause in document["action"]) == (2, True), document["action"]
+
+
+def test_an_id_that_is_not_text_is_read_as_text():
+    Dpm().story().spec(2).sql("UPDATE coverage SET id = x'ff'; UPDATE document SET id = 1.5 WHERE id = 's2'").save()
+    assert cli_json("check", "spec:1")["verdict"] == "work"
+
+
 def test_rows_in_a_write_ahead_log_are_seen():
     with contextlib.closing(sqlite3.connect(Dpm().story("complete").save(), isolation_level=None)) as writer:
         writer.executescript("PRAGMA journal_mode = WAL; UPDATE story SET status = 'pending'")
