@@ -93,7 +93,7 @@ def status_of(project: Project, ledger: Ledger, run: Run, state: State | None) -
     elif idle > project.settings.silent_after > 0:
         found = "silent", None, f"it is armed, but there has been no iteration for {duration(idle)}"
     else:
-        found = "running", None, f"the last iteration was {duration(idle)} ago"
+        found = "running", None, f"{'the last iteration was' if entries else 'it began'} {duration(idle)} ago"
     if state and not run.ending:
         return Status(*found, run, state.iteration, state.max_iterations, entries, idle, state)
     return Status(*found, run, iteration, run.terms.max_iterations, entries, idle, state)

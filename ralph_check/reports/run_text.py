@@ -14,7 +14,7 @@ from ralph_check.system.text import counted, duration, one_line
 _BARS = "_\u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588"
 _CHART_WIDTH = 50
 _LABEL_WIDTH = 10
-_MARK_SIGNS = {"refused": "!", "resumed": "|", "stalled": "=", "verified": "v"}
+_MARK_SIGNS = {"refused": "!", "stalled": "=", "resumed": "|"}
 _LISTED = 10
 
 
@@ -91,9 +91,12 @@ def totals(summary: Summary) -> str:
     return ", ".join(parts)
 
 
+def _row(name: str, cells: str, legend: str) -> str:
+    return f"  {name:<{_LABEL_WIDTH}}{cells}  {legend}"
+
+
 def _bars(name: str, values: Sequence[float], top: float, legend: str) -> str:
-    bars = "".join(_BARS[max(0, math.ceil(8 * value / top))] for value in values)
-    return f"  {name:<{_LABEL_WIDTH}}{bars}  {legend}"
+    return _row(name, "".join(_BARS[max(0, math.ceil(8 * value / top))] for value in values), legend)
 
 
 def _chart(points: Sequence[Point]) -> Iterator[str]:
@@ -108,11 +111,10 @@ def _chart(points: Sequence[Point]) -> Iterator[str]:
     costs = [sum(point.cost for point in column) for column in columns]
     if any(costs):
         yield _bars("cost", costs, max(costs), f"${sum(costs):.4f}")
-    marks = [{mark for point in column for mark in point.marks} for column in columns]
-    if any(marks):
-        signs = "".join(next((sign for mark, sign in _MARK_SIGNS.items() if mark in each), ".") for each in marks)
-        legend = ", ".join(f"{sign} {mark}" for mark, sign in _MARK_SIGNS.items() if sign in signs)
-        yield f"  {'':<{_LABEL_WIDTH}}{signs}  {legend}"
+    for mark, sign in _MARK_SIGNS.items():
+        counts = [sum(mark in point.marks for point in column) for column in columns]
+        if any(counts):
+            yield _row(mark, "".join(sign if count else "." for count in counts), str(sum(counts)))
 
 
 def sections(summary: Summary) -> dict[str, Sequence[str]]:

@@ -26,8 +26,8 @@ def test_the_report_opens_with_the_ending_and_lists_the_rest(hooked):
     text = cli("report").stdout
     order = [
         "max_iterations: the cap",
-        "! refused",
-        "= stalled",
+        "refused   !.  1",
+        "stalled   .=  1",
         "Commits (1)",
         "overnight",
         "Still open (2)",
