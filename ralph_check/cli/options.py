@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from ralph_check.system.project import Project
-from ralph_check.system.settings import Work
+from ralph_check.system.settings import STALL_REMEDY, Work
 from ralph_check.system.text import seconds_in
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -51,7 +51,7 @@ class _StallCount(_Count):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
         count = super().convert(value, param, ctx)
         if count == 1:
-            self.fail("use 0, or 2 or more, since a stall is iterations that are alike", param, ctx)
+            self.fail(STALL_REMEDY, param, ctx)
         return count
 
 

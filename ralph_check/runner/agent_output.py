@@ -36,12 +36,12 @@ class Outcome(NamedTuple):
     denied: tuple[str, ...] = ()
 
 
-def _number(value: object) -> int:
-    return int(value) if isinstance(value, int | float) and 0 <= value < 2**53 else 0
-
-
-def _money(value: object) -> float:
+def _amount(value: object) -> float:
     return float(value) if isinstance(value, int | float) and 0 <= value < 2**53 else 0.0
+
+
+def _number(value: object) -> int:
+    return int(_amount(value))
 
 
 class Reader:
@@ -137,7 +137,7 @@ class _Claude(Reader):
             }
             self.seen = self.seen._replace(
                 tokens=sum(_number(usage.get(key)) for key in (*self._INPUT, "output_tokens")),
-                cost=_money(event.get("total_cost_usd")),
+                cost=_amount(event.get("total_cost_usd")),
                 context_size=windows.get(self._model) or max(windows.values(), default=0),
                 denied=tuple(str(mapping(each).get("tool_name")) for each in sequence(event.get("permission_denials"))),
             )
@@ -190,7 +190,7 @@ class _Opencode(Reader):
             self.finished = True
             self.seen = self.seen._replace(
                 tokens=(self.seen.tokens or 0) + used,
-                cost=(self.seen.cost or 0) + _money(part.get("cost")),
+                cost=(self.seen.cost or 0) + _amount(part.get("cost")),
                 context_used=request,
             )
         elif event.get("type") == "error":

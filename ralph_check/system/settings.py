@@ -8,6 +8,7 @@ from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.files import MEGABYTE, read_tail
 
 SETTINGS_FILE = "ralph-check.toml"
+STALL_REMEDY = "use 0, or 2 or more, since a stall is iterations that are alike"
 
 
 class Work(NamedTuple):
@@ -87,7 +88,7 @@ def load_settings(root: Path) -> Settings:
         return Settings()
     table, default = Table(values, str(path), Settings._fields), Settings()
     if table.get("stall_after", 0) == 1:
-        raise RalphError(f"{path}: stall_after is 1", "use 0, or 2 or more, since a stall is iterations that are alike")
+        raise RalphError(f"{path}: stall_after is 1", STALL_REMEDY)
     return Settings(
         prd=table.optional("prd", str),
         dpm=table.optional("dpm", str),

@@ -5,9 +5,9 @@ import os
 import re
 from pathlib import Path
 
-from ralph_check.host.scripted_model import Answer, client_environment, saying, scripted_model
+from ralph_check.host.scripted_model import client_environment, saying, scripted_model
 from tests.support import outside
-from tests.support.client import bash, program
+from tests.support.client import bash, calling, program
 from tests.support.commands import commit_all, git, last_line, marks, run, write, write_prd
 from tests.support.dpm import Dpm
 
@@ -18,20 +18,14 @@ def block_with(text):
     return block
 
 
-def tool(name, **given):
-    return Answer(
-        [{"type": "tool_use", "id": f"toolu_{os.urandom(8).hex()}", "name": name, "input": given}], "tool_use"
-    )
-
-
 def agent_that_may_only_edit_and_test(request):
     prd = str(Path("prd.json").absolute())
     story = re.search(r"Story (US-\d):", json.dumps(request["messages"]))[1]
     steps = [
-        tool("Write", file_path=str(Path(f"{story}.txt").absolute()), content="built"),
+        calling("Write", file_path=str(Path(f"{story}.txt").absolute()), content="built"),
         bash("npm test"),
-        tool("Read", file_path=prd),
-        tool("Write", file_path=prd, content=Path(prd).read_text().replace("false", "true", 1)),
+        calling("Read", file_path=prd),
+        calling("Write", file_path=prd, content=Path(prd).read_text().replace("false", "true", 1)),
         saying("Done."),
     ]
     return steps[sum(message["role"] == "assistant" for message in request["messages"])]

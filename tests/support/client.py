@@ -10,14 +10,12 @@ from tests.support import outside
 from tests.support.commands import run
 
 
+def calling(tool, **given):
+    return Answer([{"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": tool, "input": given}], "tool_use")
+
+
 def bash(command, tool="Bash"):
-    call = {
-        "type": "tool_use",
-        "id": f"toolu_{uuid.uuid4().hex}",
-        "name": tool,
-        "input": {"command": command, "description": "work"},
-    }
-    return Answer([call], "tool_use")
+    return calling(tool, command=command, description="work")
 
 
 class Script:
