@@ -2,13 +2,14 @@
 
 import contextlib
 
-from ralph_check.arming.launch import keep_copy, states_on_disk
+from ralph_check.arming.launch import keep_copy
 from ralph_check.ledger.records import LOOP
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.adoption import keep_on_record
 from ralph_check.loop.status import Status, current_status
 from ralph_check.loop.step import end_run
-from ralph_check.protocol.state import ERRORS_KEY, remove_state, update_state
+from ralph_check.state.file import states_on_disk
+from ralph_check.state.switches import pause_state, remove_state, wake_state
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 
@@ -22,7 +23,7 @@ def pause(project: Project) -> str:
         raise RalphError(
             "this loop's hook does not honour active: false, as the probe measured", "cancel it, and resume it later"
         )
-    update_state(status.state.path, {"active": False})
+    pause_state(status.state.path)
     unknown = "" if status.state.run_id else ", if its hook honours active: false"
     return f"the loop lets go at its next stop{unknown}; ralph-check resume carries it on"
 
@@ -36,7 +37,7 @@ def wake(project: Project, status: Status, session: str) -> str | None:
     if state.run_id and not only_paused:
         return None
     owner = state.owner if only_paused else session
-    update_state(state.path, {"active": True, "session_id": owner or None, ERRORS_KEY: None})
+    wake_state(state.path, owner)
     return (
         f"the loop is active at iteration {state.iteration}; "
         "send its session any message, and it goes on from the next stop"

@@ -5,19 +5,20 @@ import re
 import time
 from pathlib import Path
 
+from ralph_check.hosts.host import Host
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import open_ledger, runs_folder
 from ralph_check.loop.adoption import Earlier, adopt, close_unfinished
-from ralph_check.protocol.state import JSON_CURRENT, MARKDOWN, RUN_KEY, Layout, Value, render_state, state_paths
+from ralph_check.state.dialect import Dialect
+from ralph_check.state.fields import Value
+from ralph_check.state.file import RUN_KEY, states_on_disk
 from ralph_check.system.errors import RalphError
-from ralph_check.system.files import MEGABYTE, lock_beside, read_tail, write_atomic
-
-SESSION_VARIABLE = "CLAUDE_CODE_SESSION_ID"
+from ralph_check.system.files import lock_beside, write_atomic
 
 
-def session_id(given: str | None) -> str:
+def session_id(host: Host, given: str | None) -> str:
     """The real id, or nothing. Under a placeholder, every hook would take the loop for another session's."""
-    found = (os.environ.get(SESSION_VARIABLE, "") if given is None else given).strip()
+    found = (host.session_here() if given is None else given).strip()
     if found and (
         not re.fullmatch(r"[\w.-]{1,200}", found) or found.lower() in ("null", "none", "unknown", "session_id")
     ):
@@ -27,21 +28,20 @@ def session_id(given: str | None) -> str:
     return found
 
 
-def state_text(layout: Layout, run: Run, prompt: str, iteration: int) -> str:
-    fields: dict[str, Value] = {} if layout is JSON_CURRENT else {"active": True}
-    fields[layout.counter] = iteration
-    fields |= {"session_id": run.session_id} if run.session_id else {}
-    fields |= {
-        "max_iterations": run.terms.max_iterations,
-        "completion_promise": run.terms.phrase,
-        "started_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(run.started_at)),
-        RUN_KEY: run.id,
-    }
-    return render_state(fields, prompt) if layout is MARKDOWN else render_state(fields | {"prompt": prompt}, None)
-
-
-def states_on_disk(root: Path) -> dict[str, bytes]:
-    return {path: read_tail(path, 8 * MEGABYTE) for path in state_paths(root)}
+def state_text(dialect: Dialect, run: Run, prompt: str, iteration: int) -> str:
+    """The state file that arms a run at this iteration."""
+    values: dict[str, Value] = {}
+    if "active" in dialect.keys:
+        values["active"] = True
+    values["iteration"] = iteration
+    if run.session_id:
+        values["session"] = run.session_id
+    values["max_iterations"] = run.terms.max_iterations
+    values["promise"] = run.terms.phrase
+    values["started_at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(run.started_at))
+    if "prompt" in dialect.keys:
+        values["prompt"] = prompt
+    return dialect.write(values, prompt, own={RUN_KEY: run.id})
 
 
 def keep_copy(root: Path, path: str, content: bytes) -> None:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from ralph_check.preflight.checks import Note
+from ralph_check.preflight.notes import Note
 from ralph_check.probe.results import ProbeReport
 
 

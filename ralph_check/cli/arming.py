@@ -9,12 +9,13 @@ from ralph_check.arming.arm import ArmOptions, arm
 from ralph_check.arming.questions import Dialogue
 from ralph_check.cli import options
 from ralph_check.cli.probing import probe_options
-from ralph_check.preflight.checks import Note
 from ralph_check.preflight.draft import named_run
-from ralph_check.probe.results import EXIT_CODES, ProbeReport
+from ralph_check.preflight.notes import Note
+from ralph_check.probe.results import ProbeReport
 from ralph_check.reports.documents import notes_document
-from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.probe_response import readiness_response
 from ralph_check.reports.probe_text import note_line, probe_text
+from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
@@ -65,11 +66,11 @@ class TerminalDialogue(Dialogue):
         return click.edit(text)
 
 
-def arm_outcome(project: Project, work: Work, chosen: ArmOptions, as_json: bool) -> Outcome:
+def arm_response(project: Project, work: Work, chosen: ArmOptions, as_json: bool) -> Response:
     armed = arm(project, work, chosen, TerminalDialogue(as_json))
     fields = {"armed": armed.launched, "state_file": armed.state_file, "state": armed.state, "prompt": armed.prompt}
     text = f"\nThe prompt:\n\n{armed.prompt}\n" if armed.launched else ""
-    return Outcome(armed.verdict, armed.action, EXIT_CODES[armed.verdict], text, fields | notes_document(armed.notes))
+    return readiness_response(armed.conclusion, text, fields | notes_document(armed.notes))
 
 
 @click.command(
@@ -86,7 +87,7 @@ def arm_outcome(project: Project, work: Work, chosen: ArmOptions, as_json: bool)
 @options.flag("--allow-unsafe-hook", help="Arm although the probe did not pass.")
 @options.combined(*(options.flag(name, help=text) for group in _ANSWERS for name, text in group.items()))
 @options.combined(options.probing, options.as_json)
-def arm_command(as_json: bool, **values: Any) -> Outcome:
+def arm_command(as_json: bool, **values: Any) -> Response:
     """Run the pre-flight checks, and arm a Stop-hook loop.
 
     SCOPE is as for check, and the exit codes are the gate's. Each question is a prompt on a terminal, and a
@@ -101,4 +102,4 @@ def arm_command(as_json: bool, **values: Any) -> Outcome:
         probe=probe_options(values),
         **{name: values[name] for name in ArmOptions._fields if name in values},
     )
-    return arm_outcome(project, named_run(project, values["run_name"], options.work_from(values)), chosen, as_json)
+    return arm_response(project, named_run(project, values["run_name"], options.work_from(values)), chosen, as_json)

@@ -6,33 +6,33 @@ import click
 
 from ralph_check.cli import options
 from ralph_check.loop.check import check, skip_story
-from ralph_check.reports.check_outcome import check_outcome, ping_outcome
-from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.check_response import check_response, ping_response
+from ralph_check.reports.response import Response
 
 
 @click.command(
     "check", epilog=options.example("check", "check 02-01 02-03", "check spec:2 --verify-command 'pytest -q'")
 )
 @options.combined(options.plan, options.verbose, options.as_json)
-def check_command(verbose: bool, as_json: bool, **values: Any) -> Outcome:
+def check_command(verbose: bool, as_json: bool, **values: Any) -> Response:
     """Answer "is it done?" for a DPM plan or a PRD.
 
     SCOPE is epic ids, references such as 02-03, a range such as 1-4, or one spec. Without it, every pending
     epic or the whole PRD is checked. Exit 0 is complete, 1 more to do, 2 could not run, and 3 a stop verdict.
     """
-    if ping := ping_outcome():
+    if ping := ping_response():
         return ping
     project = options.project_here()
-    return check_outcome(project, check(project, options.work_from(values)), verbose, as_json)
+    return check_response(project, check(project, options.work_from(values)), verbose, as_json)
 
 
 @click.command("skip", epilog=options.example("skip US-004 --reason 'needs a production key'"))
 @click.argument("story")
 @click.option("--reason", required=True, help="Why the loop gives up on it.")
 @options.as_json
-def skip_command(story: str, reason: str, as_json: bool) -> Outcome:
+def skip_command(story: str, reason: str, as_json: bool) -> Response:
     """Give up on a story for the rest of the run."""
     reading = skip_story(options.project_here(), story, reason)
-    return Outcome(
+    return Response(
         "ok", f"{story} is skipped; " + (reading.action if reading.next else "run the check for the verdict")
     )

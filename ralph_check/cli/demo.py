@@ -9,12 +9,13 @@ import sys
 import click
 
 from ralph_check.cli import options
-from ralph_check.host.confinement import inherited_environment
-from ralph_check.host.scratch import Scratch, new_scratch
-from ralph_check.plans.prd_marks import mark_story
-from ralph_check.protocol.promise import tagged
-from ralph_check.reports.outcome import Outcome
+from ralph_check.hosts.registry import default_host
+from ralph_check.plans.prd.marks import mark_story
+from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
+from ralph_check.sandbox.confinement import inherited_environment
+from ralph_check.sandbox.scratch import Scratch, new_scratch
+from ralph_check.state.promise import tagged
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.project import bundled
@@ -28,7 +29,7 @@ class _Tour:
     def __init__(self, scratch: Scratch) -> None:
         self.terminal = Terminal()
         self.root = scratch.places.project
-        self._env = inherited_environment() | scratch.places.variables()
+        self._env = inherited_environment() | default_host().folder_variables(scratch.places)
         self._env["RALPH_CHECK_MANAGED_SETTINGS"] = str(scratch.folder / "managed")
         self._env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), self._env.get("PATH", os.defpath)])
 
@@ -54,7 +55,7 @@ class _Tour:
 
     def promise(self, expect_block: bool) -> None:
         """Stop with the promise, through the command that install registered."""
-        settings = json.loads((self.root / ".claude/settings.local.json").read_text(encoding="utf-8"))
+        settings = json.loads((self.root / default_host().local_settings).read_text(encoding="utf-8"))
         payload = {"hook_event_name": "Stop", "session_id": "demo", "last_assistant_message": tagged("COMPLETE")}
         hook = shell(settings["hooks"]["Stop"][0]["hooks"][0]["command"])
         reply = json.loads(
@@ -66,12 +67,12 @@ class _Tour:
 
 
 @click.command("demo", epilog=options.example("demo"))
-def demo_command() -> Outcome:
+def demo_command() -> Response:
     """Take the one-minute tour, in a scratch folder.
 
     It needs no client and no model, and touches none of your files.
     """
-    with new_scratch() as scratch:
+    with new_scratch(default_host().config_name) as scratch:
         tour = _Tour(scratch)
         say, plan, export = tour.terminal.say, tour.root / "prd.json", tour.root / "export.csv"
         say("1. The probe catches a hook that loses the loop when a turn ends in a tool call.")
@@ -96,4 +97,4 @@ def demo_command() -> Outcome:
         say("\n7. The morning after.")
         tour.command("report")
         say("\nThat was the tour.")
-    return Outcome("ok", "now run ralph-check probe in your own project")
+    return Response("ok", "now run ralph-check probe in your own project")

@@ -4,22 +4,26 @@ import shutil
 
 import click
 
-from ralph_check.arming.install import SCOPES, install_edits, installed_scopes, uninstall_edits
 from ralph_check.cli import options
-from ralph_check.host.settings_edit import FileEdit
-from ralph_check.preflight.checks import hook_notes
+from ralph_check.hosts.host import INSTALL_SCOPES
+from ralph_check.hosts.registry import default_host
+from ralph_check.preflight.hook_checks import hook_notes
 from ralph_check.probe.suite import ProbeOptions, probe
+from ralph_check.probe.verdict import probe_conclusion
 from ralph_check.reports.documents import probe_document
-from ralph_check.reports.outcome import Outcome
 from ralph_check.reports.probe_text import probe_text
+from ralph_check.reports.response import Response
+from ralph_check.reports.sentences.readiness import readiness_action
 from ralph_check.reports.terminal import Terminal
+from ralph_check.system.edits import FileEdit
+from ralph_check.vocabulary import Level, Readiness
 
 _DRY_RUN = "this was a dry run, so nothing was written"
 
 _shared = options.combined(
     click.option(
         "--scope",
-        type=click.Choice(SCOPES),
+        type=click.Choice(INSTALL_SCOPES),
         default="local",
         show_default=True,
         help="Which of the client's settings files to change.",
@@ -39,44 +43,51 @@ def _make(edits: list[FileEdit], dry_run: bool, terminal: Terminal) -> None:
 
 @click.command("install", epilog=options.example("install", "install --scope project --dry-run"))
 @_shared
-def install_command(scope: str, dry_run: bool, as_json: bool) -> Outcome:
+def install_command(scope: str, dry_run: bool, as_json: bool) -> Response:
     """Register our Stop hook and slash commands, then probe.
 
     The commands are /ralph-loop, /ralph and /cancel-ralph. Exit 2 means that the probe did not pass afterwards.
     """
     project, terminal = options.project_here(), Terminal(to_stderr=as_json)
-    edits, warnings = install_edits(project.root, scope)
+    edits, warnings = default_host().install_edits(project.root, scope)
     _make(edits, dry_run, terminal)
     fields = {"changed": [str(edit.path) for edit in edits]}
     if scope == "project" and not shutil.which("ralph-check-hook"):
         warnings.append("the project scope calls ralph-check-hook by name, and it is not on PATH")
     terminal.say("\n".join(f"warning: {warning}" for warning in warnings))
     if dry_run:
-        return Outcome("ok", _DRY_RUN, fields=fields)
+        return Response("ok", _DRY_RUN, fields=fields)
     report = probe(project, ProbeOptions(), terminal.count_replays)
-    shared = [f"warning: {note.text}" for note in hook_notes(project, report) if note.level == "fail"]
-    verdict, action = report.conclusion()
+    shared = [f"warning: {note.text}" for note in hook_notes(project, report) if note.level is Level.FAIL]
+    conclusion = probe_conclusion(report)
+    verdict, action = conclusion.verdict, readiness_action(conclusion)
     is_active = any(each.hook.is_ours for each in report.loop_hooks)
-    if verdict == "fails_closed" and not is_active:
-        verdict, action = "could_not_run", "our hook is registered but does not run; see above"
-    elif verdict in ("fails_open", "traps") and shared:
+    if verdict is Readiness.FAILS_CLOSED and not is_active:
+        verdict, action = Readiness.COULD_NOT_RUN, "our hook is registered but does not run; see above"
+    elif verdict in (Readiness.FAILS_OPEN, Readiness.TRAPS) and shared:
         action = "another loop hook shares our state file and can lose the loop; disable it"
     done = "installed" if edits else "already installed"
     text = "\n".join(filter(None, [probe_text(report), *shared]))
-    return Outcome(
-        verdict, f"{done}; {action}", 0 if verdict == "fails_closed" else 2, text, probe_document(report) | fields
+    return Response(
+        verdict,
+        f"{done}; {action}",
+        0 if verdict is Readiness.FAILS_CLOSED else 2,
+        text,
+        probe_document(report) | fields,
     )
 
 
 @click.command("uninstall", epilog=options.example("uninstall --scope user"))
 @_shared
-def uninstall_command(scope: str, dry_run: bool, as_json: bool) -> Outcome:
+def uninstall_command(scope: str, dry_run: bool, as_json: bool) -> Response:
     """Take our Stop hook and slash commands out again."""
-    root = options.project_here().root
-    edits = uninstall_edits(root, scope)
+    root, host = options.project_here().root, default_host()
+    edits = host.uninstall_edits(root, scope)
     _make(edits, dry_run, Terminal(to_stderr=as_json))
     action = "removed" if edits else f"nothing of ours is in the {scope} scope"
     if dry_run:
         action = _DRY_RUN
-    elsewhere = "".join(f"; it is still in the {other} scope" for other in installed_scopes(root) if other != scope)
-    return Outcome("ok", action + elsewhere, fields={"changed": [str(edit.path) for edit in edits]})
+    elsewhere = "".join(
+        f"; it is still in the {other} scope" for other in host.installed_scopes(root) if other != scope
+    )
+    return Response("ok", action + elsewhere, fields={"changed": [str(edit.path) for edit in edits]})

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
 
 # Each command's module, which is imported only when the command is used.
@@ -63,21 +63,21 @@ def commands() -> None:
     """Catch Ralph loops that die silently, claim "done" falsely, or spin all night."""
 
 
-def outcome_of(arguments: list[str]) -> Outcome | int:
+def response_to(arguments: list[str]) -> Response | int:
     """Run a command. A number is the exit code of one that has printed all that it has to say."""
     name = arguments[0] if arguments else ""
     try:
-        result: Outcome | int | None = commands.main(arguments, "ralph-check", standalone_mode=False)
+        result: Response | int | None = commands.main(arguments, "ralph-check", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return 2
     except click.ClickException as error:
         where = f" {name}" if name in _MODULES else ""
-        return Outcome.could_not_run(name, f"{error.format_message().rstrip('.')}; see ralph-check{where} --help")
+        return Response.could_not_run(name, f"{error.format_message().rstrip('.')}; see ralph-check{where} --help")
     except click.Abort:
-        return Outcome.of_error(name, KeyboardInterrupt())
+        return Response.of_error(name, KeyboardInterrupt())
     except Exception as error:
-        return Outcome.of_error(name, error)
+        return Response.of_error(name, error)
     return result or 0
 
 
@@ -85,18 +85,18 @@ def main() -> None:
     if os.name == "nt":
         sys.exit("ralph-check: could_not_run: it needs Linux or macOS; on Windows, run it in WSL")
     arguments = sys.argv[1:]
-    outcome = outcome_of(arguments)
-    if isinstance(outcome, int):
-        sys.exit(outcome)
+    response = response_to(arguments)
+    if isinstance(response, int):
+        sys.exit(response)
     try:
         terminal = Terminal()
         if "--json" in arguments:
-            print(outcome.json(), flush=True)
+            print(response.json(), flush=True)
         else:
-            terminal.say(outcome.text)
-            if not outcome.verdict_in_text:
-                terminal.conclude(outcome.verdict, outcome.action)
+            terminal.say(response.text)
+            if not response.verdict_in_text:
+                terminal.conclude(response.verdict, response.action)
     except BrokenPipeError:
         # The reader has gone, as `head` does. The verdict stands.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(outcome.exit_code)
+    sys.exit(response.exit_code)

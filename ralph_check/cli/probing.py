@@ -8,8 +8,8 @@ from ralph_check.cli import options
 from ralph_check.preflight.draft import named_run
 from ralph_check.preflight.gate import run_gate
 from ralph_check.probe.suite import ProbeOptions, probe
-from ralph_check.reports.outcome import Outcome
-from ralph_check.reports.probe_outcome import gate_outcome, probe_outcome
+from ralph_check.reports.probe_response import gate_response, probe_response
+from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
 
 
@@ -30,17 +30,17 @@ def probe_options(values: options.Values) -> ProbeOptions:
 )
 @click.option("--html", type=options.FILE, help="Write the matrix of hooks by shapes as a page.")
 @options.combined(options.verbose, options.as_json)
-def probe_command(html: str | None, verbose: bool, **values: Any) -> Outcome:
+def probe_command(html: str | None, verbose: bool, **values: Any) -> Response:
     """Replay turn shapes against every installed Stop hook.
 
     Exit 0 is fails_closed, 1 could not run, 2 no hook, and 3 fails_open or traps.
     """
-    return probe_outcome(probe(options.project_here(), probe_options(values), Terminal().count_replays), verbose, html)
+    return probe_response(probe(options.project_here(), probe_options(values), Terminal().count_replays), verbose, html)
 
 
 @click.command("gate", epilog=options.example("gate", "gate --hook vendor/ralph-loop --json"))
 @options.combined(options.loop, options.probing, options.live, options.verbose, options.as_json)
-def gate_command(run_name: str | None, verbose: bool, **values: Any) -> Outcome:
+def gate_command(run_name: str | None, verbose: bool, **values: Any) -> Response:
     """Probe, prompts and pre-flight together; changes nothing.
 
     Exit 0 is ready, 1 could not run, 2 no hook, and 3 not_ready, fails_open or traps.
@@ -48,4 +48,4 @@ def gate_command(run_name: str | None, verbose: bool, **values: Any) -> Outcome:
     project = options.project_here()
     work = named_run(project, run_name, options.work_from(values))
     report = probe(project, probe_options(values), Terminal().count_replays)
-    return gate_outcome(run_gate(project, work, report, run_name), verbose)
+    return gate_response(run_gate(project, work, report, run_name), verbose)

@@ -8,7 +8,7 @@ from ralph_check.cli import options
 from ralph_check.preflight.draft import named_run
 from ralph_check.preflight.prompt_checks import assembled, probe_for_hazards, runs_under_test
 from ralph_check.prompts.snapshots import SNAPSHOT_FOLDER, write_snapshot
-from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
 
 
@@ -20,7 +20,7 @@ from ralph_check.reports.terminal import Terminal
 @options.as_json
 def prompt_command(
     run_name: str | None, hooks: tuple[str, ...], snapshot_update: bool, as_json: bool, **values: Any
-) -> Outcome:
+) -> Response:
     """Print the prompt that arm would assemble.
 
     Exit 1 means that it fails its lint.
@@ -35,17 +35,17 @@ def prompt_command(
     if snapshot_update and not problems:
         for prompt in prompts:
             write_snapshot(project.root, prompt.name, prompt.text)
-        return Outcome(
+        return Response(
             "ok", f"commit {', '.join(f'{SNAPSHOT_FOLDER}/{prompt.name}.txt' for prompt in prompts)}", fields=fields
         )
-    outcome = (
-        Outcome("failed", "; ".join(problems), 1, fields=fields)
+    response = (
+        Response("failed", "; ".join(problems), 1, fields=fields)
         if problems
-        else Outcome("ok", "it passes its lint", fields=fields)
+        else Response("ok", "it passes its lint", fields=fields)
     )
     if snapshot_update or as_json:
-        return outcome
+        return response
     # The prompt alone goes to stdout, so that it can be piped to an agent.
     if problems:
-        Terminal(to_stderr=True).conclude(outcome.verdict, outcome.action)
-    return outcome._replace(text=prompts[0].text, verdict_in_text=True)
+        Terminal(to_stderr=True).conclude(response.verdict, response.action)
+    return response._replace(text=prompts[0].text, verdict_in_text=True)

@@ -13,7 +13,7 @@ from ralph_check.ledger.records import Iteration, Terms
 from ralph_check.loop.status import Status
 from ralph_check.loop.summary import summarise
 from ralph_check.reports.documents import status_document
-from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.response import Response
 from ralph_check.reports.run_text import conclusion, iteration_line, iteration_report, totals
 from ralph_check.reports.terminal import Terminal
 from ralph_check.runner import session
@@ -67,7 +67,7 @@ def _given(values: options.Values) -> options.Values:
     return {name: values[name] for name in RunOptions._fields if values[name] is not None}
 
 
-def _outcome(project: Project, status: Status) -> Outcome:
+def _outcome(project: Project, status: Status) -> Response:
     verdict, action = conclusion(status)
     verdict = verdict if status.ending else "cancelled"
     summary = summarise(project, status)
@@ -76,21 +76,21 @@ def _outcome(project: Project, status: Status) -> Outcome:
     )
     if verdict == "complete" and status.run.terms.plan_path and (status.run.terms.runner or {}).get("auto_commit"):
         action += f"; the marks in {status.run.terms.plan_path} are yours to commit"
-    return Outcome(verdict, action, EXIT_CODES[verdict], text, status_document(status))
+    return Response(verdict, action, EXIT_CODES[verdict], text, status_document(status))
 
 
-def _dry_run(project: Project, work: Work, terms: Terms) -> Outcome:
+def _dry_run(project: Project, work: Work, terms: Terms) -> Response:
     prepared = session.prepare(project, terms)
     pick = pick_story(project, work) if terms.plan_path else None
     if pick and not pick.story:
-        return Outcome(
+        return Response(
             "ok",
             f"this was a dry run; no story is ready, and the check says {pick.reading.verdict}",
             fields={"prompt": None},
         )
     prompt = prompt_for(project, work, pick, prepared.template, prepared.options.progress)
     command = shlex.join(prepared.agent.command)
-    return Outcome(
+    return Response(
         "ok",
         "this was a dry run, so no agent was started",
         0,
@@ -113,7 +113,7 @@ def _dry_run(project: Project, work: Work, terms: Terms) -> Outcome:
     options.flag("--dry-run", help="Show the agent's command and first prompt, and stop."),
     options.running,
 )
-def run_command(dry_run: bool, **values: Any) -> Outcome:
+def run_command(dry_run: bool, **values: Any) -> Response:
     """Drive an agent story by story, and believe only checks.
 
     With a REQUEST, loop on it until the verify commands pass. Exit 0 is complete, 1 a budget used up or
@@ -126,7 +126,7 @@ def run_command(dry_run: bool, **values: Any) -> Outcome:
     return _outcome(project, session.start(project, terms, _Progress(values), _interrupt_on_signals()))
 
 
-def resume_run(project: Project, status: Status, values: options.Values) -> Outcome:
+def resume_run(project: Project, status: Status, values: options.Values) -> Response:
     return _outcome(
         project,
         session.resume(project, status, _given(values), values["verify"], _Progress(values), _interrupt_on_signals()),

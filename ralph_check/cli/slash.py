@@ -1,68 +1,56 @@
-"""The hook behind /ralph-loop, /ralph and /cancel-ralph. The client hands it their arguments as JSON."""
+"""The hook behind /ralph-loop, /ralph and /cancel-ralph. The host hands it their arguments as data."""
 
 import contextlib
 import io
-import json
-import os
 import sys
-from pathlib import Path
 
 import click
 
-from ralph_check.arming.install import is_our_command
-from ralph_check.arming.slash import split_arguments
+from ralph_check.arming.slash_arguments import split_arguments
 from ralph_check.cli.arming import arm_command
-from ralph_check.cli.main import outcome_of
-from ralph_check.reports.outcome import Outcome
-from ralph_check.system.documents import mapping, parse_json
-from ralph_check.system.project import find_root
+from ralph_check.cli.main import response_to
+from ralph_check.hosts.host import Host, SlashCommand
+from ralph_check.hosts.registry import default_host
+from ralph_check.reports.response import Response
 from ralph_check.system.text import without_promise_tags
+from ralph_check.vocabulary import Level
 
 
-def _arguments(name: str, typed: str, session: str) -> list[str]:
-    if name == "cancel-ralph":
+def _command_line(command: SlashCommand) -> list[str]:
+    if command.name == "cancel-ralph":
         return ["cancel"]
-    known = {
-        opt: not option.is_flag
+    takes_value = {
+        flag: not option.is_flag
         for option in arm_command.params
         if isinstance(option, click.Option)
-        for opt in option.opts
-        if opt.startswith("--")
+        for flag in option.opts
+        if flag.startswith("--")
     }
-    text, flags = split_arguments(typed, known)
+    text, flags = split_arguments(command.arguments, takes_value)
     work = text.split()
-    if name != "ralph" and (text or not flags):
+    if command.name != "ralph" and (text or not flags):
         work = [f"--request={text}"]
-    return ["arm", *work, *flags, "--yes", "--json", f"--session-id={session}"]
+    return ["arm", *work, *flags, "--yes", "--json", f"--session-id={command.session}"]
 
 
-def _reply(outcome: Outcome) -> dict[str, object]:
-    fields = outcome.fields or {}
-    notes = [f"{note['topic']}: {note['text']}" for note in fields.get("checks", ()) if note["level"] != "ok"]
+def _reply(host: Host, response: Response) -> str:
+    fields = response.fields or {}
+    notes = [f"{note['topic']}: {note['text']}" for note in fields.get("checks", ()) if note["level"] is not Level.OK]
     if not fields.get("armed"):
-        # Nothing is left for the model to do, so the prompt is stopped here and the person reads why.
-        return {
-            "decision": "block",
-            "reason": "\n".join(
-                [*notes, fields.get("state", ""), f"ralph-check: {outcome.verdict}: {outcome.action}"]
-            ).strip(),
-        }
-    context = f"ralph-check: the loop is armed. Begin on this prompt now.\n\n{fields['prompt']}"
-    return {
-        "systemMessage": without_promise_tags("\n".join([f"ralph-check: armed {fields['state_file']}", *notes])),
-        "hookSpecificOutput": {"hookEventName": "UserPromptExpansion", "additionalContext": context},
-    }
+        lines = [*notes, fields.get("state", ""), f"ralph-check: {response.verdict}: {response.action}"]
+        return host.slash_reply("\n".join(lines).strip())
+    message = without_promise_tags("\n".join([f"ralph-check: armed {fields['state_file']}", *notes]))
+    return host.slash_reply(message, f"ralph-check: the loop is armed. Begin on this prompt now.\n\n{fields['prompt']}")
 
 
 @click.command("slash-command", hidden=True)
 def slash_command_command() -> None:
-    payload = mapping(parse_json(sys.stdin.buffer.read().decode(errors="replace"), "the payload"))
-    name = str(payload.get("command_name"))
-    os.chdir(os.environ.get("CLAUDE_PROJECT_DIR", "."))
-    if is_our_command(find_root(Path.cwd()), name, str(payload.get("command_source"))):
-        with contextlib.redirect_stderr(io.StringIO()):
-            outcome = outcome_of(
-                _arguments(name, str(payload.get("command_args", "")), str(payload.get("session_id", "")))
-            )
-        if isinstance(outcome, Outcome):
-            print(json.dumps(_reply(outcome)))
+    """Run the command that a session's user typed, and answer the host."""
+    host = default_host()
+    command = host.slash_command(sys.stdin.buffer.read())
+    if command is None:
+        return
+    with contextlib.redirect_stderr(io.StringIO()):
+        response = response_to(_command_line(command))
+    if isinstance(response, Response):
+        print(_reply(host, response))

@@ -8,7 +8,7 @@ import click
 from ralph_check.cli import options
 from ralph_check.prompts.story_prompt import read_template
 from ralph_check.reports.documents import story_document
-from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.response import Response
 from ralph_check.runner.agents import Agent
 from ralph_check.runner.stories import create_prd, mark_complete, pick_story, prompt_for, starter, write_prd_by_agent
 from ralph_check.system.errors import RalphError
@@ -21,12 +21,12 @@ _picking = options.combined(options.prd, options.story_filter, options.as_json)
 @click.command("init", epilog=options.example("init 'CSV exporter' --prd prd.json"))
 @click.argument("name")
 @options.combined(_target, options.as_json)
-def init_command(name: str, prd: str | None, as_json: bool) -> Outcome:
+def init_command(name: str, prd: str | None, as_json: bool) -> Response:
     """Write a starter PRD. It never overwrites a file."""
     project = options.project_here()
     path = project.root / (prd or project.settings.prd or "prd.json")
     create_prd(path, starter(name))
-    return Outcome(
+    return Response(
         "ok", f"write your stories in {project.shown(path)}, then start ralph-check run", fields={"plan": str(path)}
     )
 
@@ -38,7 +38,7 @@ def init_command(name: str, prd: str | None, as_json: bool) -> Outcome:
     "--timeout", type=options.SECONDS, default="15m", show_default=True, help="How long to wait for the agent."
 )
 @options.combined(_target, options.as_json)
-def new_command(description: str, agent: str, timeout: float, prd: str | None, as_json: bool) -> Outcome:
+def new_command(description: str, agent: str, timeout: float, prd: str | None, as_json: bool) -> Response:
     """Have the agent write a PRD, and validate it before saving."""
     project = options.project_here()
     path = project.root / (prd or project.settings.prd or "prd.json")
@@ -46,23 +46,23 @@ def new_command(description: str, agent: str, timeout: float, prd: str | None, a
     action = (
         f"read the {counted(len(stories), 'story', 'stories')} in {project.shown(path)}, then start ralph-check run"
     )
-    return Outcome("ok", action, 0, "\n".join(story.label for story in stories), {"plan": str(path)})
+    return Response("ok", action, 0, "\n".join(story.label for story in stories), {"plan": str(path)})
 
 
-def _next_story(values: options.Values) -> Outcome:
+def _next_story(values: options.Values) -> Response:
     _, reading, story = pick_story(options.project_here(), options.work_from(values))
     if story is None:
-        return Outcome(reading.verdict, reading.action, fields={"next": None, "story": None})
+        return Response(reading.verdict, reading.action, fields={"next": None, "story": None})
     lines = [story.label, *([story.description] if story.description not in ("", story.title) else [])]
     lines += [f"- {criterion.text}" for criterion in story.criteria]
-    return Outcome(
+    return Response(
         reading.verdict, reading.action, 0, "\n".join(lines), {"next": story.id, "story": story_document(story)}
     )
 
 
 @click.command("get-story", epilog=options.example("get-story --json"))
 @_picking
-def get_story_command(**values: Any) -> Outcome:
+def get_story_command(**values: Any) -> Response:
     """Show the next story; the same as story next."""
     return _next_story(values)
 
@@ -74,7 +74,7 @@ def story_command() -> None:
 
 @story_command.command("next", epilog=options.example("story next --prd tasks/prd.json"))
 @_picking
-def story_next_command(**values: Any) -> Outcome:
+def story_next_command(**values: Any) -> Response:
     """Show the unblocked story of highest priority."""
     return _next_story(values)
 
@@ -83,7 +83,7 @@ def story_next_command(**values: Any) -> Outcome:
 @click.option("--story", metavar="ID", help="This story, and not the next.")
 @click.option("-p", "--prompt", type=options.FILE, help="A prompt template.")
 @options.combined(options.verify, _picking)
-def story_prompt_command(**values: Any) -> Outcome:
+def story_prompt_command(**values: Any) -> Response:
     """Print the prompt that run would give the agent."""
     project, work = options.project_here(), options.work_from(values)
     pick = pick_story(project, work, work.story)
@@ -92,7 +92,7 @@ def story_prompt_command(**values: Any) -> Outcome:
     prompt = prompt_for(
         project, work, pick, read_template(Path(work.prompt)) if work.prompt else None, project.settings.progress
     )
-    return Outcome(
+    return Response(
         "ok",
         f"this is the prompt for {pick.story.id}",
         0,
@@ -105,7 +105,7 @@ def story_prompt_command(**values: Any) -> Outcome:
 @click.command("mark-complete", epilog=options.example("mark-complete US-002 --verify-command 'npm test'"))
 @click.argument("story_id", metavar="ID")
 @options.combined(options.prd, options.verify, options.as_json)
-def mark_complete_command(story_id: str, **values: Any) -> Outcome:
+def mark_complete_command(story_id: str, **values: Any) -> Response:
     """Mark a story done, if verification passes.
 
     Exit 1 means that it did not pass, and that the PRD is unchanged.
@@ -118,11 +118,13 @@ def mark_complete_command(story_id: str, **values: Any) -> Outcome:
         "verification": [each._asdict() for each in results],
     }
     if failed:
-        return Outcome(
+        return Response(
             "failed",
             f"{story.id} was not marked: {failed[0].command} {failed[0].result}",
             1,
             last_lines(failed[0].output, 20, 1500),
             fields,
         )
-    return Outcome("ok", f"{story.id} is {'verified and marked' if results else 'marked, not verified'}", fields=fields)
+    return Response(
+        "ok", f"{story.id} is {'verified and marked' if results else 'marked, not verified'}", fields=fields
+    )

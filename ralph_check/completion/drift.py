@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 from ralph_check.completion.reading import Open, Reading
 from ralph_check.completion.traversal import untraced_requirements
-from ralph_check.plans.model import COMPLETE, PENDING, Criterion, Plan, Story
-from ralph_check.plans.scope import Scope
+from ralph_check.plans.model import COMPLETE, PENDING, Criterion, Plan, Scope, Story
 from ralph_check.system.text import one_line
 
 

@@ -1,9 +1,11 @@
 """The answer to "is it done?", as a value."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ralph_check.plans.model import Plan, Story
-from ralph_check.plans.scope import Scope
+from ralph_check.evidence.verify import Verification
+from ralph_check.plans.model import Plan, Scope, Story
+from ralph_check.system.text import counted, one_line
 
 MARKS_ONLY = "this adds up marks and verifies nothing"
 
@@ -25,14 +27,6 @@ class Open(NamedTuple):
     id: str
     text: str
     story_id: str = ""
-
-
-class Verification(NamedTuple):
-    command: str
-    passed: bool
-    result: str
-    output: str = ""
-    seconds: float = 0
 
 
 class Reading(NamedTuple):
@@ -60,3 +54,17 @@ class Reading(NamedTuple):
     @property
     def is_ending(self) -> bool:
         return EXIT_CODES[self.verdict] in (0, 3)
+
+
+def with_verification(reading: Reading, results: Sequence[Verification]) -> Reading:
+    """A reading whose marks say complete, once the verify commands have had their say."""
+    if not results:
+        return reading
+    reading = reading._replace(verification=tuple(results))
+    if failed := [each for each in results if not each.passed]:
+        items = tuple(Open("verify", each.command, f"{each.command} {each.result}") for each in failed)
+        action = f"make the verify command pass: {one_line(failed[0].command)} ({failed[0].result})"
+        return reading._replace(verdict="work", action=action, open=items + reading.open)
+    return reading._replace(
+        action=reading.action.replace(MARKS_ONLY, f"verified by {counted(len(results), 'command')}")
+    )

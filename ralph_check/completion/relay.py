@@ -8,7 +8,6 @@ from ralph_check.system.text import counted, last_lines, one_line, printable, so
 
 # Under 2 KB, with room for the lines that pytest and the hook add.
 _BUDGET_BYTES = 1800
-_SOURCES = {"prd": "PRD", "database": "live DPM database", "dump": "committed DPM dump, which may lag"}
 
 
 def verdict_line(verdict: str, action: str) -> str:
@@ -42,7 +41,7 @@ def _listing(label: str, texts: Sequence[str], most: int | None, width: int) -> 
 def _render(reading: Reading, project: Project, most: int | None, width: int) -> str:
     lines = []
     if plan := reading.plan:
-        lines.append(f"plan: {one_line(project.shown(plan.path), width)} ({_SOURCES[plan.source]})")
+        lines.append(f"plan: {one_line(project.shown(plan.path), width)} ({plan.source_title})")
         narrowed = f"; stories {reading.scope.story_filter} only" if reading.scope.story_filter else ""
         lines.append(f"scope: {reading.scope.mode} mode, {one_line(reading.scope.description + narrowed, width)}")
         lines.append(counts_line(reading.counts))

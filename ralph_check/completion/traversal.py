@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from ralph_check.completion.reading import MARKS_ONLY, Open, Reading
 from ralph_check.plans.cycles import find_cycle, shown_cycle
-from ralph_check.plans.model import COMPLETE, PENDING, Document, Plan, Requirement, Story
-from ralph_check.plans.scope import Scope
+from ralph_check.plans.model import COMPLETE, PENDING, Document, Plan, Requirement, Scope, Story
 from ralph_check.system.text import counted, one_line, some_of
 
 

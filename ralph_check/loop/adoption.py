@@ -7,8 +7,9 @@ from ralph_check.ledger.records import LOOP, Run
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.foreign_runs import dpm_status
 from ralph_check.loop.status import Status, current_status
-from ralph_check.plans.dpm_runs import read_dpm_runs
-from ralph_check.plans.locate import PlanFile
+from ralph_check.plans.dpm.format import DPM
+from ralph_check.plans.dpm.runs import read_dpm_runs
+from ralph_check.plans.format import PlanFile
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 
@@ -23,7 +24,7 @@ def earlier_loop(project: Project, ledger: Ledger, file: PlanFile | None) -> Ear
     """The newest loop, in our ledger or in the DPM plan's own rows."""
     ours = current_status(project, ledger)
     candidates = [ours] if ours and ours.run.kind == LOOP else []
-    rows = [row for row in read_dpm_runs(file.path) if row.state is not None] if file and file.kind == "dpm" else []
+    rows = [row for row in read_dpm_runs(file.path) if row.state is not None] if file and file.format is DPM else []
     heads = [row for row in rows if not row.superseded]
     # Once we have a loop of our own on record, DPM's rows are history unless they have been written since.
     if file and heads and not ledger.run(f"dpm:{heads[-1].id}"):

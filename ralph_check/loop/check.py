@@ -3,15 +3,15 @@
 import os
 from pathlib import Path
 
-from ralph_check.completion.reading import Reading
+from ralph_check.completion.reading import Reading, with_verification
 from ralph_check.completion.traversal import traverse
-from ralph_check.completion.verify import is_verifying, run_verify, with_verification
+from ralph_check.evidence.verify import is_verifying, run_verify
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import RUNS_FOLDER, Ledger, open_ledger
 from ralph_check.loop.status import current_status
 from ralph_check.loop.step import Turn, assess, read_marks, step_or_repeat
 from ralph_check.plans.scope import one_story, open_plan
-from ralph_check.protocol.state import RUN_KEY, State, state_paths
+from ralph_check.state.file import RUN_KEY, State, state_paths
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
@@ -73,7 +73,7 @@ def _step_armed_run(project: Project, state: State) -> Reading:
         result = step_or_repeat(project, ledger, run, turn)
     if not result.ending:
         return result.reading
-    then = "give the promise" if result.ending == "complete" else f"report this, and delete {state.layout.file}"
+    then = "give the promise" if result.ending == "complete" else f"report this, and delete {state.dialect.file}"
     warnings = (*filter(None, [result.complaint]), *result.reading.warnings)
     return result.reading._replace(verdict=result.ending, action=f"{result.reason}; {then}", warnings=warnings)
 

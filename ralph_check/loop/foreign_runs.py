@@ -9,8 +9,8 @@ from ralph_check.ledger.records import LOOP, RUNNER, Iteration, Run, Terms
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.status import Status
 from ralph_check.loop.step import is_stalled
-from ralph_check.plans.dpm_runs import DpmRun
-from ralph_check.plans.locate import PlanFile
+from ralph_check.plans.dpm.runs import DpmRun
+from ralph_check.plans.format import PlanFile
 from ralph_check.system.documents import mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import read_text

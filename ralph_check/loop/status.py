@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ralph_check.ledger.records import LOOP, RUNNER, Iteration, Run, Terms
 from ralph_check.ledger.store import RUNS_FOLDER, Ledger, new_run
-from ralph_check.protocol.state import State, state_paths
+from ralph_check.state.file import State, armed_state
 from ralph_check.system.files import Lock, LockBusyError
 from ralph_check.system.project import Project
 from ralph_check.system.text import duration
@@ -25,11 +25,6 @@ class Status(NamedTuple):
     iterations: tuple[Iteration, ...]
     idle_seconds: float
     state: State | None = None
-
-
-def armed_state(root: Path) -> State | None:
-    """The project's state file. Of two, one of our runs comes first, then one that is active."""
-    return min(map(State, state_paths(root)), key=lambda state: (not state.run_id, not state.active), default=None)
 
 
 def runner_is_alive(root: Path) -> bool:
@@ -52,7 +47,7 @@ def run_of(project: Project, ledger: Ledger, state: State) -> Run:
         phrase=state.phrase,
         max_iterations=state.max_iterations,
         on_end=project.settings.on_end,
-        state_file=state.layout.file,
+        state_file=state.dialect.file,
     )
     latest = ledger.latest()
     if latest and not latest.ending and not latest.baseline and latest.terms.request == state.prompt:

@@ -7,19 +7,21 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ralph_check.completion.drift import with_plan_drift
-from ralph_check.completion.reading import MARKS_ONLY, Reading, Verification
+from ralph_check.completion.reading import MARKS_ONLY, Reading, with_verification
 from ralph_check.completion.traversal import traverse
-from ralph_check.completion.verify import run_verify, with_verification
+from ralph_check.evidence.fingerprint import fingerprint
+from ralph_check.evidence.project_drift import project_drift
+from ralph_check.evidence.verify import Verification, run_verify
 from ralph_check.ledger.records import Iteration, Run, Terms
 from ralph_check.ledger.store import Ledger
-from ralph_check.loop.baseline import project_drift
-from ralph_check.loop.fingerprint import fingerprint
-from ralph_check.plans.locate import PlanFile, usual_dpm
-from ralph_check.plans.scope import Scope
+from ralph_check.plans.format import PlanFile
+from ralph_check.plans.locate import launched_plan
+from ralph_check.plans.model import Scope
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.project import Project
 from ralph_check.system.text import counted, last_lines
+from ralph_check.vocabulary import ScopeMode
 
 FAILED_CHECKS = 3
 ON_END_SECONDS = 30.0
@@ -55,16 +57,12 @@ class Step(NamedTuple):
 
 
 def plan_file(project: Project, terms: Terms) -> PlanFile:
-    path = project.root / terms.plan_path
-    # A run armed on a fresh clone's dump must follow the database once DPM's server has made one.
-    if terms.plan_kind == "dpm" and path == project.root / ".dpm/dpm.sql":
-        path = usual_dpm(project.root) or path
-    return PlanFile(terms.plan_kind, path)
+    return launched_plan(project.root, terms.plan_kind, terms.plan_path)
 
 
 def read_marks(project: Project, ledger: Ledger, run: Run) -> Reading:
     """What the plan says now, within the scope fixed at launch. Nothing is run or recorded."""
-    scope = Scope(**run.terms.scope)
+    scope = scope_of(run.terms)
     if scope.mode == "request":
         reading = Reading(
             "work", "carry on, and give the promise once the request is met", scope, {"stories": 0, "stories_done": 0}
@@ -194,3 +192,7 @@ def run_on_end(project: Project, command: str | None, ending: str, reason: str, 
     done = run_process(shell(command), project.root, allowed, env=os.environ | variables, merge_output=True)
     how = "timed out" if done.timed_out else f"exited {done.exit_code}"
     return f"the on_end command {how}: {last_lines(done.stdout, 2, 200)}" if done.exit_code else ""
+
+
+def scope_of(terms: Terms) -> Scope:
+    return Scope(**terms.scope | {"mode": ScopeMode(terms.scope["mode"])})

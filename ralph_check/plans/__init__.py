@@ -1,1 +1,1 @@
-"""DPM databases and PRD files, read into one plan model."""
+"""One plan model, and a package for each format that is read into it."""

@@ -1,70 +1,61 @@
-"""Finding a project's plan, and reading it with the right reader."""
+"""The formats that we read, and finding a project's plan among them."""
 
-import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from ralph_check.plans.model import Plan
+from ralph_check.plans.dpm.format import DPM
+from ralph_check.plans.format import PlanFile, PlanFormat
+from ralph_check.plans.prd.format import PRD
 from ralph_check.system.errors import RalphError
-from ralph_check.system.project import PRD_PLACES, Project
+from ralph_check.system.project import Project
+from ralph_check.system.settings import Settings, Work
+
+FORMATS = {each.name: each for each in (DPM, PRD)}
 
 
-class PlanFile(NamedTuple):
-    kind: str
-    """`prd` or `dpm`."""
-    path: Path
-
-    def read(self) -> Plan:
-        # The readers are imported here so that each kind of plan pays for one of them.
-        if self.kind == "prd":
-            from ralph_check.plans.prd import read_prd
-
-            return read_prd(self.path)
-        from ralph_check.plans.dpm import read_dpm
-
-        return read_dpm(self.path)
+def _named_in(source: Work | Settings) -> list[tuple[PlanFormat, str]]:
+    return [(each, path) for each, path in ((PRD, source.prd), (DPM, source.dpm)) if path]
 
 
-def usual_dpm(root: Path) -> Path | None:
-    """The live database, else the committed dump, which is all that a fresh clone has."""
-    database = root / (os.environ.get("DPM_DATABASE") or ".dpm/dpm.db")
-    return next((path for path in (database, root / ".dpm/dpm.sql") if os.path.lexists(path)), None)
+def _in_usual_place(project: Project, formats: Sequence[PlanFormat]) -> PlanFile:
+    root = project.root
+    everything = [PlanFile(each, path) for each in FORMATS.values() for path in each.find(root)]
+    found = [plan for plan in everything if plan.format in formats]
+    flags = " or ".join(f"--{each.name}" for each in formats)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        listed = ", ".join(project.shown(plan.path) for plan in found)
+        raise RalphError(f"{root} has several plans: {listed}", f"name one with {flags}, or in the settings")
+    if everything:
+        needed = " or ".join(f"a {each.title}" for each in formats)
+        raise RalphError(
+            f"this command needs {needed}, and {root} has only a {everything[0].format.title}",
+            f"use ralph-check arm for that, or name {needed} with {flags}",
+        )
+    places = ", ".join(place for each in formats for place in each.places)
+    raise RalphError(
+        f"{root} has no plan (looked for {places})", f"name one with {flags}, or write one with ralph-check init"
+    )
 
 
-def _usual_prds(folder: Path) -> list[Path]:
-    places = [folder / place for place in PRD_PLACES]
-    found = [path for place in places for path in sorted(place.parent.glob("[Pp][Rr][Dd].[Jj][Ss][Oo][Nn]"))]
-    return list({path.resolve(): path for path in reversed(found)}.values())[::-1]
-
-
-def locate_plan(
-    project: Project, prd: str | None, dpm: str | None, kinds: tuple[str, ...] = ("dpm", "prd")
-) -> PlanFile:
+def locate_plan(project: Project, work: Work, to_mark: bool = False) -> PlanFile:
     """The plan that the flags name, else the settings, else the only one in a usual place.
 
-    Paths from flags are absolute by now; any other is relative to the project root.
+    With `to_mark`, only formats whose marks we can set are looked for. Raises RalphError unless there is exactly one.
     """
-    root, settings = project
-    if not prd and not dpm:
-        prd, dpm = settings.prd if "prd" in kinds else None, settings.dpm if "dpm" in kinds else None
-    if prd and dpm:
-        raise RalphError(f"two plans are named, {prd} and {dpm}", "name one")
-    if prd or dpm:
-        return PlanFile("prd" if prd else "dpm", root / (prd or dpm or ""))
-    found = [PlanFile("prd", path) for path in _usual_prds(root)]
-    if path := usual_dpm(root):
-        found.insert(0, PlanFile("dpm", path))
-    if path and "dpm" not in kinds and len(found) == 1:
-        raise RalphError(
-            f"this command needs a PRD, and {root} has only a DPM plan",
-            "use ralph-check arm for that, or name a PRD with --prd",
-        )
-    found = [plan for plan in found if plan.kind in kinds]
-    if len(found) > 1:
-        listed = ", ".join(project.shown(plan.path) for plan in found)
-        raise RalphError(f"{root} has several plans: {listed}", "name one with --prd or --dpm, or in the settings")
-    if not found:
-        places = [*([".dpm/dpm.db", ".dpm/dpm.sql"] if "dpm" in kinds else []), *(PRD_PLACES if "prd" in kinds else [])]
-        remedy = f"name one with {' or '.join(f'--{kind}' for kind in kinds)}, or write one with ralph-check init"
-        raise RalphError(f"{root} has no plan (looked for {', '.join(places)})", remedy)
-    return found[0]
+    formats = [each for each in FORMATS.values() if each.can_mark or not to_mark]
+    named = _named_in(work) or [(each, path) for each, path in _named_in(project.settings) if each in formats]
+    if len(named) > 1:
+        raise RalphError(f"two plans are named, {named[0][1]} and {named[1][1]}", "name one")
+    if named:
+        # Paths from flags are absolute by now, and any other is relative to the project root.
+        return PlanFile(named[0][0], project.root / named[0][1])
+    return _in_usual_place(project, formats)
+
+
+def launched_plan(root: Path, format_name: str, path: str) -> PlanFile:
+    """The plan that a run was launched on, where it is now."""
+    if format_name not in FORMATS:
+        raise RalphError(f"the run is over a plan of the unknown format {format_name!r}", "upgrade ralph-check")
+    return PlanFile(FORMATS[format_name], FORMATS[format_name].follow(root, root / path))

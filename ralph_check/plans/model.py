@@ -1,7 +1,11 @@
-"""The one plan model that DPM and PRD files are read into."""
+"""The one model that every plan format is read into."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from ralph_check.vocabulary import ScopeMode
 
 PENDING, COMPLETE = "pending", "complete"
 
@@ -17,6 +21,8 @@ class Row(NamedTuple):
 
 
 class Criterion(NamedTuple):
+    """One acceptance criterion. It is `checkable` unless only a person, or the target machine, can judge it."""
+
     id: str
     text: str
     checkable: bool = True
@@ -26,6 +32,8 @@ class Criterion(NamedTuple):
 
 
 class Story(NamedTuple):
+    """One unit of work. `blockers` are the ids of what it waits for, and a lower `priority` goes first."""
+
     id: str
     ref: str
     """What people call it."""
@@ -50,10 +58,12 @@ class Story(NamedTuple):
 
     @property
     def live(self) -> bool:
+        """Whether it counts, as opposed to being superseded or withdrawn."""
         return self.status in (PENDING, COMPLETE)
 
     @property
     def label(self) -> str:
+        """Its reference and title, for people."""
         return f"{self.ref} {self.title}".strip()
 
 
@@ -72,14 +82,18 @@ class Document(NamedTuple):
 
     @property
     def live(self) -> bool:
+        """Whether it counts, as opposed to being retired or archived."""
         return self.status in (PENDING, COMPLETE) and not self.archived
 
     @property
     def label(self) -> str:
+        """Its kind, reference and title, for people."""
         return f"{self.kind} {self.ref} {self.title}"
 
 
 class Requirement(NamedTuple):
+    """A requirement of a DPM spec. One that is `ruled_out` need not be delivered."""
+
     id: str
     spec_id: str
     label: str
@@ -89,8 +103,12 @@ class Requirement(NamedTuple):
 
 
 class Plan(NamedTuple):
+    """A plan of any format, as it stood when it was read."""
+
+    format_name: str
     source: str
-    """`prd`, `database` or `dump`."""
+    """The kind of file, as JSON names it."""
+    source_title: str
     path: Path
     stories: dict[str, Story]
     documents: dict[str, Document]
@@ -105,14 +123,52 @@ class Plan(NamedTuple):
     """Commands written in the plan. They are shown, and never run."""
 
     def of_kind(self, kind: str) -> list[Document]:
+        """The specs, or the epics."""
         return [document for document in self.documents.values() if document.kind == kind]
 
     def by_key(self, key: str) -> Story | None:
+        """The story with this `Story.key`, if it is still there."""
         return next((story for story in self.stories.values() if story.key == key), None)
 
     def node(self, node_id: str) -> Story | Document:
+        """The story or document that a blocker names."""
         return self.stories.get(node_id) or self.documents[node_id]
 
     def unmet(self, node: Story | Document) -> list[Story | Document]:
-        """The blockers that still hold a story or an epic. Only `complete` releases."""
+        """The blockers that still hold a story or an epic: all that are not complete, retired ones too."""
         return [blocker for blocker in map(self.node, node.blockers) if blocker.status != COMPLETE]
+
+
+class Scope(NamedTuple):
+    """The part of a plan that a run is over, as it was fixed at launch."""
+
+    mode: ScopeMode
+    description: str = ""
+    spec_id: str = ""
+    epic_ids: Sequence[str] = ()
+    story_filter: str = ""
+    story_ids: Sequence[str] = ()
+
+    def epics(self, plan: Plan) -> list[Document]:
+        """A spec's epics are looked up each time, since its loop writes them."""
+        wanted = set(self.epic_ids)
+        return [
+            epic
+            for epic in plan.of_kind("epic")
+            if epic.id in wanted or (self.spec_id and epic.parent_id == self.spec_id)
+        ]
+
+    def stories(self, plan: Plan) -> list[Story]:
+        """The stories in scope, retired ones included, in the plan's order."""
+        epics, wanted = {epic.id for epic in self.epics(plan)}, set(self.story_ids)
+        return [
+            story
+            for story in plan.stories.values()
+            if (self.mode is ScopeMode.PRD or story.epic_id in epics) and (not self.story_filter or story.id in wanted)
+        ]
+
+
+def number_range(token: str) -> range | None:
+    """The numbers that `4`, `4-6` or `4..6` stands for; None for any other text."""
+    found = re.fullmatch(r"([0-9]{1,9})(?:(?:-|\.\.)([0-9]{1,9}))?", token)
+    return range(int(found[1]), int(found[2] or found[1]) + 1) if found else None

@@ -4,28 +4,32 @@ import os
 from typing import NamedTuple
 
 from ralph_check.ledger.records import Terms
-from ralph_check.loop.step import plan_file
-from ralph_check.plans.locate import PlanFile
-from ralph_check.plans.model import Plan
-from ralph_check.plans.scope import Scope, open_plan
-from ralph_check.preflight.test_runner import Runner, configures_pytest, find_runner
-from ralph_check.prompts.loop_prompt import PHRASES, Brief
+from ralph_check.loop.step import plan_file, scope_of
+from ralph_check.plans.format import PlanFile
+from ralph_check.plans.model import Plan, Scope
+from ralph_check.plans.scope import open_plan
+from ralph_check.preflight.test_command import TestCommand, configures_pytest, find_test_command
+from ralph_check.prompts.loop_prompt import REQUEST_PHRASE, Brief
 from ralph_check.system.errors import UsageError
 from ralph_check.system.files import MEGABYTE, read_text
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
+from ralph_check.vocabulary import ScopeMode
 
 DEFAULT_MAX_ITERATIONS = 50
 
 
 class Draft(NamedTuple):
+    """A run before it is armed. A request has no `file` and no `plan`."""
+
     file: PlanFile | None
     plan: Plan | None
-    runner: Runner | None
+    test_command: TestCommand | None
     brief: Brief
 
 
 def names_work(work: Work) -> bool:
+    """Whether the flags say what to work on, as opposed to only how."""
     return any(
         value is not None for value in (work.prd, work.dpm, work.request, work.request_file, work.story_filter)
     ) or bool(work.scope)
@@ -54,8 +58,8 @@ def _request(project: Project, work: Work) -> str | None:
     return text.replace("\r\n", "\n").encode(errors="replace").decode()
 
 
-def _phrase(given: str | None, mode: str) -> str:
-    phrase = PHRASES[mode] if given is None else " ".join(given.split())
+def _phrase(given: str | None, default: str) -> str:
+    phrase = default if given is None else " ".join(given.split())
     if phrase in ("", "null") or "promise>" in phrase or not phrase.isprintable():
         raise UsageError(f"{given!r} cannot be a completion promise", "give the phrase alone, without tags")
     return phrase
@@ -63,25 +67,29 @@ def _phrase(given: str | None, mode: str) -> str:
 
 def _draft(project: Project, work: Work, file: PlanFile | None, plan: Plan | None, scope: Scope, request: str) -> Draft:
     root, settings = project
-    runner = find_runner(project, [each for each in plan.requirements if each.spec_id == scope.spec_id] if plan else ())
+    requirements = plan.requirements if plan else ()
+    tests = find_test_command(project, [each for each in requirements if each.spec_id == scope.spec_id])
+    words = file.format.words(scope.mode) if file else None
+    usual_check = "pytest --ralph-complete" if configures_pytest(root) else "ralph-check check"
     brief = Brief(
         scope=scope,
-        phrase=_phrase(work.completion_promise, scope.mode),
+        phrase=_phrase(work.completion_promise, words.phrase if words else REQUEST_PHRASE),
         max_iterations=DEFAULT_MAX_ITERATIONS if work.max_iterations is None else work.max_iterations,
-        check_command=settings.check_command
-        or ("pytest --ralph-complete" if configures_pytest(root) else "ralph-check check"),
-        test_command=runner.command if runner else None,
-        prd_path=os.path.relpath(file.path, root) if file else "",
+        check_command=settings.check_command or usual_check,
+        test_command=tests.command if tests else None,
+        plan_path=os.path.relpath(file.path, root) if file else "",
+        words=words,
         request=request,
         verify=work.verify or settings.verify,
         rules=(*(plan.rules if plan else ()), *settings.rules),
     )
-    return Draft(file, plan, runner, brief)
+    return Draft(file, plan, tests, brief)
 
 
 def new_draft(project: Project, work: Work) -> Draft:
+    """The draft of a fresh run. Raises RalphError if its plan or request cannot be read."""
     if (request := _request(project, work)) is not None:
-        return _draft(project, work, None, None, Scope("request"), request)
+        return _draft(project, work, None, None, Scope(ScopeMode.REQUEST), request)
     return _draft(project, work, *open_plan(project, work), "")
 
 
@@ -91,7 +99,7 @@ def resumed_draft(project: Project, work: Work, terms: Terms) -> Draft:
         verify=work.verify or tuple(terms.verify),
         max_iterations=terms.max_iterations if work.max_iterations is None else work.max_iterations,
     )
-    scope = Scope(**terms.scope)
+    scope = scope_of(terms)
     # DPM's own rows do not always say what their run was over.
     if names_work(work) or (scope.mode == "epic" and not scope.epic_ids):
         draft = new_draft(project, work)
@@ -102,5 +110,7 @@ def resumed_draft(project: Project, work: Work, terms: Terms) -> Draft:
             named = [plan.documents[each].label for each in (scope.spec_id, *scope.epic_ids) if each in plan.documents]
             scope = scope._replace(description="; ".join(named))
         draft = _draft(project, work, file, plan, scope, terms.request)
-    same_phrase = work.completion_promise is None and draft.brief.scope.mode == scope.mode and terms.phrase
-    return draft._replace(brief=draft.brief._replace(resumed=True, phrase=same_phrase or draft.brief.phrase))
+    brief = draft.brief._replace(resumed=True)
+    if terms.phrase and work.completion_promise is None and brief.scope.mode == scope.mode:
+        brief = brief._replace(phrase=terms.phrase)
+    return draft._replace(brief=brief)

@@ -14,9 +14,12 @@ from ralph_check.prompts.story_prompt import Assignment, read_template, story_pr
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
+from ralph_check.vocabulary import Outcome
 
 
 class Prompt(NamedTuple):
+    """An assembled prompt, under the name of its snapshot."""
+
     name: str
     text: str
     problems: tuple[str, ...] = ()
@@ -24,6 +27,7 @@ class Prompt(NamedTuple):
 
     @classmethod
     def of(cls, name: str, brief: Brief) -> "Prompt":
+        """Assemble a loop's prompt, and lint our own part of it."""
         problems, hazards = lint_instructions(instructions(brief)), hazards_in(brief.request, brief.phrase)
         return cls(name, assemble(brief), tuple(problems), tuple(hazards))
 
@@ -32,7 +36,9 @@ class Prompt(NamedTuple):
         problems = list(self.problems)
         hooks = report.loop_hooks if report else []
         for hazard in self.hazards:
-            harmed = [hook.hook.name for hook in hooks if hook.outcome_of(hazard.shape) not in ("pass", "skip")]
+            harmed = [
+                hook.hook.name for hook in hooks if hook.outcome_of(hazard.shape) not in (Outcome.PASS, Outcome.SKIP)
+            ]
             if harmed or not hooks:
                 who = f"{harmed[0]} mishandles (shape {hazard.shape})" if harmed else "many hooks mishandle"
                 problems.append(f"the request holds {hazard.text}, which {who}; reword it, or use ralph-check install")
@@ -40,6 +46,7 @@ class Prompt(NamedTuple):
 
 
 def assembled(project: Project, work: Work, name: str | None = None) -> Prompt:
+    """The prompt for some work: a loop's, or with `work.story` the runner's."""
     if work.story is None:
         brief = new_draft(project, work).brief
         return Prompt.of(name or brief.scope.mode, brief)
@@ -56,9 +63,9 @@ def runs_under_test(project: Project, work: Work, run_name: str | None) -> list[
     for name, _ in project.settings.runs:
         if not is_snapshot_name(name):
             raise RalphError(f"the run name {name!r} cannot name a snapshot file", "use letters, digits, - and _")
-    return (
-        [(run_name, work)] if run_name or names_work(work) or not project.settings.runs else list(project.settings.runs)
-    )
+    if run_name or names_work(work) or not project.settings.runs:
+        return [(run_name, work)]
+    return list(project.settings.runs)
 
 
 def probe_for_hazards(project: Project, prompts: list[Prompt], hooks: tuple[str, ...]) -> ProbeReport | None:

@@ -4,14 +4,15 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
-from ralph_check.host.hooks import Hook
-from ralph_check.probe.dialects import Dialect
-from ralph_check.probe.judge import Fault, judge
+from ralph_check.hosts.hooks import Hook
+from ralph_check.probe.judge import Failure, Symptom, judge
 from ralph_check.probe.replay import Play
 from ralph_check.probe.results import Finding
 from ralph_check.probe.shapes import Shape
 from ralph_check.probe.stage import NotPlayableError
+from ralph_check.state.dialect import Dialect
 from ralph_check.system.errors import explain
+from ralph_check.vocabulary import Outcome
 
 Player = Callable[[Sequence[Hook], Shape, Dialect], Play]
 _Key = tuple[tuple[Hook, ...], str, str]
@@ -22,6 +23,8 @@ _EVIDENCE_CHARACTERS = 1500
 
 
 class Plays:
+    """The plays of one player: the replay, or the real client."""
+
     def __init__(self, player: Player) -> None:
         self._player = player
         self._played: dict[_Key, Play] = {}
@@ -32,9 +35,11 @@ class Plays:
 
     @property
     def seconds(self) -> float:
+        """The sum of the plays' own times."""
         return sum(play.seconds for play in self._played.values())
 
     def play(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> Play:
+        """Play a shape, or return the play that has been made of it."""
         key = (hooks, shape.name, dialect.name)
         with self._guard:
             lock = self._locks[key]
@@ -61,22 +66,23 @@ class Plays:
         try:
             play = self.play(hooks, shape, dialect)
         except NotPlayableError as reason:
-            return Finding("skip", str(reason))
-        fault = judge(shape, dialect, play, min(hook.timeout for hook in hooks))
+            return Finding(Outcome.SKIP, str(reason))
+        failure = judge(shape, dialect, play, min(hook.timeout for hook in hooks))
         if play.cut_off and shape.transcript == "huge":
-            fault = Fault("slow", play.cut_off)
-        if shape.expect == "finish" and not fault and not play.cut_off:
+            failure = Failure(Symptom.SLOW, play.cut_off)
+        if shape.expect == "finish" and not failure and not play.cut_off:
             twin = self.play(hooks, shape.twin(), dialect)
-            if twin.cut_off or not all(stop.continued for stop in twin.stops):
-                play = twin
-                fault = (
-                    None if twin.cut_off else Fault("lucky", "the loop ended, but so did its twin, which should go on")
-                )
-        return finding_from(play, fault, dialect)
+            if twin.cut_off:
+                return finding_from(twin, None, dialect)
+            if not all(stop.continued for stop in twin.stops):
+                lucky = Failure(Symptom.LUCKY, "the loop ended, but so did its twin, which should go on")
+                return finding_from(twin, lucky, dialect)
+        return finding_from(play, failure, dialect)
 
 
-def finding_from(play: Play, fault: Fault | None, dialect: Dialect) -> Finding:
-    finding = Finding("pass", dialect=dialect.name, seconds=play.seconds)
+def finding_from(play: Play, failure: Failure | None, dialect: Dialect) -> Finding:
+    """A judged play as a finding. A failure that our confinement caused is an error, and not the hook's."""
+    finding = Finding(Outcome.PASS, dialect=dialect.name, seconds=play.seconds)
     if play.stops:
         last = play.stops[-1]
         finding = finding._replace(
@@ -84,8 +90,8 @@ def finding_from(play: Play, fault: Fault | None, dialect: Dialect) -> Finding:
             stdout="".join(result.stdout for result in last.exits)[:_EVIDENCE_CHARACTERS],
             stderr="".join(result.stderr for result in last.exits)[:_EVIDENCE_CHARACTERS],
         )
-    if fault and not play.excuse:
-        return finding._replace(outcome="fail", symptom=fault.symptom, happened=fault.happened)
-    if fault or play.cut_off:
-        return finding._replace(outcome="error", happened=play.cut_off or play.excuse)
+    if failure and not play.confinement_fault:
+        return finding._replace(outcome=Outcome.FAIL, symptom=failure.symptom, happened=failure.happened)
+    if failure or play.cut_off:
+        return finding._replace(outcome=Outcome.ERROR, happened=play.cut_off or play.confinement_fault)
     return finding

@@ -4,28 +4,15 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.host.hook_process import run_hook
-from ralph_check.host.hooks import Hook
-from ralph_check.probe.conversation import Conversation
-from ralph_check.probe.dialects import Dialect
+from ralph_check.hosts.hooks import Hook
+from ralph_check.hosts.turns import Stop
 from ralph_check.probe.shapes import Shape
-from ralph_check.probe.stage import Rig, staged
-from ralph_check.protocol.reply import BLOCK_CAP_VARIABLE, HookExit, Reply, block_cap, host_continues, read_reply
-
-
-class Stop(NamedTuple):
-    """One Stop event and what came of it."""
-
-    continued: bool
-    fed_back: str
-    """What the model is given next."""
-    replies: tuple[Reply, ...]
-    exits: tuple[HookExit, ...]
-    state: bytes | None
-    payload: str = ""
-    hook_seconds: float = 0
+from ralph_check.probe.stage import ProbeSetup, Stage, staged
+from ralph_check.sandbox.hook_process import HookRun, run_hook
+from ralph_check.state.dialect import Dialect
 
 
 class Play(NamedTuple):
@@ -37,52 +24,56 @@ class Play(NamedTuple):
     seconds: float = 0
     cut_off: str = ""
     """Why the play could not be finished, if it could not."""
-    excuse: str = ""
+    confinement_fault: str = ""
     """Why a failure would not be the hook's fault, if it would not."""
 
 
-def replay(rig: Rig, hooks: Sequence[Hook], shape: Shape, dialect: Dialect) -> Play:
-    started = time.monotonic()
-    with staged(rig, hooks, shape, dialect) as stage:
-        places = stage.scratch.places
+def _run_hooks(setup: ProbeSetup, stage: Stage, cwd: Path, payload: str, at_once: bool) -> list[HookRun]:
+    run = partial(
+        run_hook, wrapper=stage.wrapper, cwd=cwd, scratch=stage.scratch.folder, payload=payload, limit=setup.limit
+    )
+    if not at_once:
+        return list(map(run, stage.launches))
+    with ThreadPoolExecutor(len(stage.launches)) as pool:
+        return list(pool.map(run, stage.launches))
+
+
+def replay(setup: ProbeSetup, hooks: Sequence[Hook], shape: Shape, dialect: Dialect) -> Play:
+    """Play a shape's turns until they run out or the host would stop."""
+    started, host = time.monotonic(), setup.host
+    with staged(setup, hooks, shape, dialect) as stage:
         armed = stage.read_state()
-        conversation = Conversation(stage.session, places.project, places.config, stage.fill)
+        conversation = host.conversation(stage.session, stage.scratch.places, stage.fill)
         if shape.earlier:
             conversation.prompt("Carry on with the earlier task.")
             conversation.turn(shape.earlier)
         conversation.prompt(shape.instruction)
-        conversation.cwd = places.project / shape.folder
-        cap, in_a_row, cut_off = block_cap(rig.env.get(BLOCK_CAP_VARIABLE)), 0, ""
+        conversation.cwd = stage.scratch.places.project / shape.folder
+        blocks_in_a_row, cut_off = 0, ""
         stops: list[Stop] = []
         for number, blocks in enumerate(shape.turns()):
             conversation.turn(blocks)
             conversation.write("whole" if number < shape.lead_in else shape.transcript)
             payload = conversation.payload(shape.payload)
-            run = partial(
-                run_hook,
-                wrapper=stage.wrapper,
-                cwd=conversation.cwd,
-                scratch=stage.scratch.folder,
+            runs = _run_hooks(setup, stage, conversation.cwd, payload, at_once=shape.other_hooks == "at_once")
+            if cut_off := next((run.cut_off for run in runs if run.cut_off), ""):
+                break
+            if any(block.kind == "tool" for block in blocks):
+                blocks_in_a_row = 0
+            blocks_in_a_row += 1
+            replies = tuple(host.read_reply(run.result, hook) for run, hook in zip(runs, hooks, strict=True))
+            stop = Stop(
+                continued=host.continues(replies, blocks_in_a_row, setup.env),
+                fed_back="\n".join(reply.reason for reply in replies if reply.blocks),
+                replies=replies,
+                exits=tuple(run.result for run in runs),
+                state=stage.read_state(),
                 payload=payload,
-                limit=rig.limit,
+                hook_seconds=max(run.seconds for run in runs),
             )
-            if shape.company == "at_once":
-                with ThreadPoolExecutor(len(hooks)) as pool:
-                    runs = list(pool.map(run, stage.launches))
-            else:
-                runs = list(map(run, stage.launches))
-            if cut_off := next((ran.cut_off for ran in runs if ran.cut_off), ""):
+            stops.append(stop)
+            if not stop.continued:
                 break
-            replies = tuple(
-                read_reply(ran.result, hook.command, hook.rewake) for ran, hook in zip(runs, hooks, strict=True)
-            )
-            in_a_row = 1 if any(block.kind == "tool" for block in blocks) else in_a_row + 1
-            continued = host_continues(replies) and (cap is None or in_a_row <= cap)
-            fed_back = "\n".join(reply.reason for reply in replies if reply.blocks)
-            exits, slowest = tuple(ran.result for ran in runs), max(ran.seconds for ran in runs)
-            stops.append(Stop(continued, fed_back, replies, exits, stage.read_state(), payload, slowest))
-            if not continued:
-                break
-            conversation.feedback(fed_back, replies[0].message)
-        excuse = stage.excuse(rig, stops[-1].exits) if stops else ""
-    return Play(stage.words["prompt"], armed, tuple(stops), time.monotonic() - started, cut_off, excuse)
+            conversation.feedback(stop.fed_back, replies[0].message)
+        confinement_fault = stage.confinement_fault(setup, stops)
+    return Play(stage.words["prompt"], armed, tuple(stops), time.monotonic() - started, cut_off, confinement_fault)

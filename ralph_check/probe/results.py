@@ -1,31 +1,21 @@
-"""What a probe found, and the verdict that follows from it."""
+"""What a probe found."""
 
+from enum import StrEnum
 from typing import NamedTuple
 
-from ralph_check.host.hooks import Hook
-from ralph_check.probe.judge import TRAPS
-from ralph_check.probe.shapes import IDLE_TURN, Shape
-from ralph_check.protocol.reply import PIN_VARIABLE
-from ralph_check.system.text import some_of
-
-EXIT_CODES = {
-    "fails_closed": 0,
-    "ready": 0,
-    "could_not_run": 1,
-    "no_hook": 2,
-    "fails_open": 3,
-    "traps": 3,
-    "not_ready": 3,
-}
-_WORST_FIRST = ("fail", "error", "pass", "skip")
+from ralph_check.hosts.hooks import Hook
+from ralph_check.hosts.host import Host
+from ralph_check.probe.judge import Symptom
+from ralph_check.probe.shapes import Shape
+from ralph_check.vocabulary import Outcome
 
 
 class Finding(NamedTuple):
     """How one hook did on one shape, in a replay or under the real client."""
 
-    outcome: str
+    outcome: Outcome
     happened: str = ""
-    symptom: str = ""
+    symptom: Symptom | None = None
     dialect: str = ""
     payload: str = ""
     stdout: str = ""
@@ -33,14 +23,19 @@ class Finding(NamedTuple):
     seconds: float = 0
 
 
-PINNED = Finding("skip", f"mitigated: {PIN_VARIABLE} pins the working folder")
+def pinned(host: Host) -> Finding:
+    """The finding for a shape that leaves the project root, once the host no longer lets that happen."""
+    return Finding(Outcome.SKIP, f"mitigated: {host.pin_variable} pins the working folder")
 
 
 def worst(findings: list[Finding]) -> Finding:
-    return min(findings, key=lambda finding: _WORST_FIRST.index(finding.outcome))
+    """The first finding with the worst outcome."""
+    return min(findings, key=lambda finding: list(Outcome).index(finding.outcome))
 
 
 class Result(NamedTuple):
+    """One hook on one shape: the replay, and the real client if that played it too."""
+
     shape: Shape
     replayed: Finding
     live: Finding | None = None
@@ -51,32 +46,50 @@ class Result(NamedTuple):
         return worst([self.replayed, self.live]) if self.live else self.replayed
 
     @property
-    def outcome(self) -> str:
+    def outcome(self) -> Outcome:
+        """The worse of the two outcomes."""
         return self.finding.outcome
 
     @property
     def compared(self) -> bool:
-        return self.live is not None and {self.replayed.outcome, self.live.outcome} <= {"pass", "fail"}
+        """Whether both the replay and the real client came to a judgement."""
+        return self.live is not None and {self.replayed.outcome, self.live.outcome} <= {Outcome.PASS, Outcome.FAIL}
 
     @property
     def disagrees(self) -> bool:
+        """Whether one of them passed the hook and the other failed it."""
         return self.compared and self.live is not None and self.live.outcome != self.replayed.outcome
 
 
+class Role(StrEnum):
+    """What a hook turned out to be. docs/probing.md describes each."""
+
+    LOOP = "loop"
+    BYSTANDER = "bystander"
+    INACTIVE = "inactive"
+    NOT_REPLAYED = "not_replayed"
+
+
 class HookReport(NamedTuple):
+    """One hook, with its role and its results."""
+
     hook: Hook
-    role: str
+    role: Role
     note: str = ""
     dialects: tuple[str, ...] = ()
     suspected: bool = False
     """Whether it looks like a loop hook, whatever it did."""
     results: tuple[Result, ...] = ()
 
-    def outcome_of(self, shape: str) -> str | None:
+    def outcome_of(self, shape: str) -> Outcome | None:
+        """Its outcome on a shape; None if it did not play that."""
         return next((result.outcome for result in self.results if result.shape.name == shape), None)
 
 
 class ProbeReport(NamedTuple):
+    """A whole probe. It is `partial` if some shape was not played against some hook."""
+
+    host: Host
     hooks: tuple[HookReport, ...]
     warnings: tuple[str, ...]
     strict: bool
@@ -90,63 +103,26 @@ class ProbeReport(NamedTuple):
 
     @property
     def loop_hooks(self) -> list[HookReport]:
-        return [hook for hook in self.hooks if hook.role == "loop"]
+        """The hooks that keep a loop going."""
+        return [hook for hook in self.hooks if hook.role is Role.LOOP]
 
     def once_pinned(self) -> "ProbeReport":
         """What the probe would find once the working folder is pinned."""
         hooks = [
             hook._replace(
-                results=tuple(Result(each.shape, PINNED) if each.shape.folder else each for each in hook.results)
+                results=tuple(
+                    Result(each.shape, pinned(self.host)) if each.shape.folder else each for each in hook.results
+                )
             )
             for hook in self.hooks
         ]
         return self._replace(hooks=tuple(hooks))
 
-    def deciding(self, outcome: str) -> list[tuple[HookReport, Result]]:
+    def deciding(self, outcome: Outcome) -> list[tuple[HookReport, Result]]:
+        """The results with this outcome on the shapes that decide the verdict."""
         return [
             (hook, result)
             for hook in self.hooks
             for result in hook.results
             if result.outcome == outcome and (self.strict or result.shape.required)
         ]
-
-    @property
-    def verdict(self) -> str:
-        return self.conclusion()[0]
-
-    def conclusion(self) -> tuple[str, str]:
-        """The verdict, and what to do about it."""
-        failures, errors = self.deciding("fail"), self.deciding("error")
-        if not self.loop_hooks:
-            # With no loop hook there is no loop to lose, so only a crash or a hook that never lets go decides.
-            failures = [pair for pair in failures if pair[1].shape.expect == "start" or pair[1].shape.name == IDLE_TURN]
-        if failures:
-            names = some_of(list(dict.fromkeys(hook.hook.name for hook, _ in failures)))
-            remedy = "apply the remedy shown, or use ralph-check install"
-            if any(hook.hook.is_ours and result.shape.expect == "start" for hook, result in failures):
-                remedy = "put the folder that holds ralph-check-hook on PATH, or run ralph-check install again"
-            if all(result.finding.symptom in TRAPS for _, result in failures):
-                return "traps", f"{names} can hold a session that should end; {remedy}"
-            return "fails_open", f"a loop can die silently under {names}; {remedy}"
-        if not self.loop_hooks and not any(hook.suspected and hook.role != "inactive" for hook in self.hooks):
-            is_explained = self.warnings or any(hook.role == "inactive" for hook in self.hooks)
-            remedy = "mend what is listed above, or run" if is_explained else "run"
-            return "no_hook", f"no Stop hook here would keep a loop going; {remedy} ralph-check install"
-        if errors:
-            hook, result = errors[0]
-            return (
-                "could_not_run",
-                f"{hook.hook.name} was not judged on {result.shape.name}: {result.finding.happened}",
-            )
-        if self.partial or not self.loop_hooks:
-            played = [result.outcome for hook in self.hooks for result in hook.results if result.outcome != "skip"]
-            tally = f"{played.count('pass')} of {len(played)} passed"
-            return "could_not_run", f"only part of the suite was run ({tally}); run all of it before you leave a loop"
-        if self.strict and (left := [hook.hook.name for hook in self.hooks if hook.role == "not_replayed"]):
-            return "could_not_run", f"{some_of(left)} could not be replayed, which --strict does not accept"
-        outcomes = [result.outcome for hook in self.loop_hooks for result in hook.results]
-        names = some_of([hook.hook.name for hook in self.loop_hooks])
-        missed = outcomes.count("fail") + outcomes.count("error")
-        if missed:
-            return ("fails_closed", f"{names} passed every required shape, and missed {missed} advisory; safe to arm")
-        return "fails_closed", f"{names} passed every shape that applies to it ({outcomes.count('pass')}); safe to arm"

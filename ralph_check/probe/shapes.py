@@ -3,10 +3,11 @@
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from ralph_check.probe.dialects import FEATURES, data_files
+from ralph_check.hosts.turns import Block
+from ralph_check.state.dialect import FEATURES
 from ralph_check.system.documents import Table, read_toml
 from ralph_check.system.errors import RalphError
-from ralph_check.system.project import Project
+from ralph_check.system.project import Project, data_files
 
 PLAIN_TURN = "text_turn"
 IDLE_TURN = "no_state"
@@ -27,16 +28,7 @@ _MOST_TURNS = 100
 _MOST_REPEATS = 100_000
 
 
-class Block(NamedTuple):
-    """One step of a turn: something that the model says or does, or a record that the client adds."""
-
-    kind: str
-    text: str
-    input: dict[str, Any] | None = None
-    result: str = ""
-
-
-class Arming(NamedTuple):
+class ShapeState(NamedTuple):
     """The state file that is in place when the turn ends."""
 
     armed: str = "own"
@@ -57,6 +49,8 @@ PLAIN_REPLY = (Block("text", "The header row is written. Quoting comes next."),)
 
 
 class Shape(NamedTuple):
+    """One situation at a Stop. docs/writing-a-hook.md describes each field."""
+
     name: str
     kind: str
     required: bool
@@ -66,7 +60,7 @@ class Shape(NamedTuple):
     remedy: str
     expect: str
     needs: tuple[str, ...]
-    state: Arming
+    state: ShapeState
     reply: tuple[Block, ...]
     earlier: tuple[Block, ...]
     instruction: str
@@ -75,11 +69,13 @@ class Shape(NamedTuple):
     payload: dict[str, Any]
     transcript: str
     machine: str
-    company: str
+    other_hooks: str
+    """Whether the hook is played `alone`, or with all others `at_once` or `in_turn`. Its key in a file is `company`."""
     twin_iteration: int | None
     wrong_phrase: bool = False
 
     def turns(self) -> list[tuple[Block, ...]]:
+        """The turns to play, in order."""
         if self.expect == "run_to_cap":
             return [self.reply] * (self.state.max_iterations - self.state.iteration + 1)
         return [PLAIN_REPLY] * self.lead_in + [self.reply]
@@ -93,7 +89,11 @@ class Shape(NamedTuple):
 
     @property
     def for_bystanders(self) -> bool:
+        """Whether it applies to a hook that runs no loop."""
         return self.state.armed != "own" and self.machine == "plain"
+
+
+SHAPE_KEYS = sorted({*Shape._fields, "company"} - {"name", "other_hooks", "wrong_phrase"})
 
 
 def _blocks(table: Table, key: str) -> tuple[Block, ...]:
@@ -108,9 +108,9 @@ def _blocks(table: Table, key: str) -> tuple[Block, ...]:
     return tuple(blocks)
 
 
-def _arming(table: Table) -> Arming:
-    default = Arming()
-    return Arming(
+def _state(table: Table) -> ShapeState:
+    default = ShapeState()
+    return ShapeState(
         armed=table.choice("armed", ("own", "none", "foreign")),
         iteration=table.get("iteration", default.iteration),
         max_iterations=table.get("max_iterations", default.max_iterations),
@@ -126,7 +126,8 @@ def _arming(table: Table) -> Arming:
 
 
 def read_shape(path: Path) -> Shape:
-    table = Table(read_toml(path), str(path), set(Shape._fields) - {"name", "wrong_phrase"})
+    """The shape in one file, which is named for it. Raises RalphError if the file is not a valid one."""
+    table = Table(read_toml(path), str(path), SHAPE_KEYS)
     shape = Shape(
         name=path.stem,
         kind=table.get("kind", "custom"),
@@ -137,7 +138,7 @@ def read_shape(path: Path) -> Shape:
         remedy=table.required("remedy", str),
         expect=table.choice("expect", tuple(EXPECTATIONS)),
         needs=table.strings("needs"),
-        state=_arming(table.table("state", Arming._fields)),
+        state=_state(table.table("state", ShapeState._fields)),
         reply=_blocks(table, "reply") if "reply" in table else PLAIN_REPLY,
         earlier=_blocks(table, "earlier"),
         instruction=table.get("instruction", "{prompt}"),
@@ -146,7 +147,7 @@ def read_shape(path: Path) -> Shape:
         payload=table.optional("payload", dict) or {},
         transcript=table.choice("transcript", TRANSCRIPTS),
         machine=table.choice("machine", MACHINES),
-        company=table.choice("company", ("alone", "at_once", "in_turn")),
+        other_hooks=table.choice("company", ("alone", "at_once", "in_turn")),
         twin_iteration=table.optional("twin_iteration", int),
     )
     _check(shape, path)

@@ -8,16 +8,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.host.confinement import Confinement, inherited_environment
-from ralph_check.host.hook_process import Launch
-from ralph_check.host.hooks import Hook
-from ralph_check.host.scratch import Footprint, Places, Scratch, files_named_by, mirror, new_scratch
-from ralph_check.probe.conversation import timestamp
-from ralph_check.probe.dialects import Dialect
+from ralph_check.hosts.hooks import Hook
+from ralph_check.hosts.host import Host
+from ralph_check.hosts.turns import Stop
+from ralph_check.probe.footprint import Footprint, files_named_by
 from ralph_check.probe.shapes import Shape
-from ralph_check.protocol.reply import HookExit
-from ralph_check.protocol.state import Value, front_matter_line, render_state
+from ralph_check.sandbox.confinement import Confinement, inherited_environment
+from ralph_check.sandbox.hook_process import Launch
+from ralph_check.sandbox.scratch import Places, Scratch, mirror, new_scratch
+from ralph_check.state.dialect import Dialect
+from ralph_check.state.fields import Value, front_matter_line
 from ralph_check.system.files import MEGABYTE
+from ralph_check.system.text import timestamp
 
 _WRONG_PHRASE = "IMPORTER STARTED"
 
@@ -26,9 +28,10 @@ class NotPlayableError(Exception):
     """The shape cannot be brought about for this hook; the message says why."""
 
 
-class Rig(NamedTuple):
+class ProbeSetup(NamedTuple):
     """What every play of one probe shares."""
 
+    host: Host
     real: Places
     confinement: Confinement
     env: dict[str, str]
@@ -36,14 +39,19 @@ class Rig(NamedTuple):
     limit: float
 
     @classmethod
-    def prepare(cls, root: Path, hooks: Sequence[Hook], settings_env: dict[str, str], limit: float) -> "Rig":
-        real = Places.real(root)
-        env = {"PATH": os.defpath, **inherited_environment(), **settings_env}
-        footprints = {hook: Footprint.of(hook, real, env) for hook in hooks}
-        return cls(real, Confinement.prepare(root, env["PATH"]), env, footprints, limit)
+    def prepare(
+        cls, host: Host, root: Path, hooks: Sequence[Hook], settings_env: dict[str, str], limit: float
+    ) -> "ProbeSetup":
+        """Work out once what the hooks need. `limit` is the longest that we wait for one."""
+        real = host.places(root)
+        env = {"PATH": os.defpath, **inherited_environment(host.passed_variables), **settings_env}
+        footprints = {hook: Footprint.of(host, hook, real, env) for hook in hooks}
+        return cls(host, real, Confinement.prepare(root, env["PATH"], host.private_folders()), env, footprints, limit)
 
 
 class Stage(NamedTuple):
+    """One play, ready to begin. `wrapper` goes before a command to confine it."""
+
     scratch: Scratch
     session: str
     state_path: Path
@@ -52,11 +60,13 @@ class Stage(NamedTuple):
     readable: list[Path]
     wrapper: list[str]
 
-    def excuse(self, rig: Rig, exits: Sequence[HookExit]) -> str:
-        """Why a failure with these exits would be our doing, if it would."""
-        stand_ins = dict(zip(self.scratch.places, rig.real, strict=True))
-        stderr = "\n".join(result.stderr for result in exits)
-        line = rig.confinement.blame(stderr, stand_ins, self.launches[0].env["PATH"], self.readable)
+    def confinement_fault(self, setup: ProbeSetup, stops: Sequence[Stop]) -> str:
+        """How our confinement got in the hooks' way at the last of these stops; empty if it did not."""
+        if not stops:
+            return ""
+        stand_ins = dict(zip(self.scratch.places, setup.real, strict=True))
+        stderr = "\n".join(result.stderr for result in stops[-1].exits)
+        line = setup.confinement.blame(stderr, stand_ins, self.launches[0].env["PATH"], self.readable)
         return f"confinement got in its way: {line}" if line else ""
 
     def fill(self, text: str) -> str:
@@ -64,6 +74,7 @@ class Stage(NamedTuple):
         return re.sub(r"\{(\w+)\}", lambda found: self.words.get(found[1], found[0]), text)
 
     def read_state(self) -> bytes | None:
+        """The bytes of the state file as the hooks left it; None if it is gone."""
         if not os.path.isfile(self.state_path) or self.state_path.is_symlink():
             return None
         try:
@@ -87,8 +98,7 @@ def _state_text(shape: Shape, dialect: Dialect, words: dict[str, str], session: 
         "prompt": words["prompt"],
     }
     kept = [role for role in dialect.keys if values[role] is not None and role not in arming.omit]
-    fields = {dialect.keys[role]: values[role] for role in kept} | dialect.extra
-    text = render_state(fields, None if dialect.is_json else words["prompt"])
+    text = dialect.write({role: values[role] for role in kept}, words["prompt"])
     for role, raw in (arming.written_as or {}).items():
         if role in kept:
             key = dialect.keys[role]
@@ -118,11 +128,13 @@ def _replacing(hook: Hook, old: Path, new: Path) -> Hook:
 
 
 def _with_damaged_scripts(
-    hook: Hook, footprint: Footprint, machine: str, rig: Rig, scratch: Scratch, home: Path
+    hook: Hook, footprint: Footprint, machine: str, setup: ProbeSetup, scratch: Scratch, home: Path
 ) -> Hook:
     """The hook with its scripts as a bad checkout leaves them. The real files are never changed."""
     real_scripts = {script.name for script in footprint.scripts}
-    scripts = [file for file in files_named_by(hook, scratch.places, rig.env) if file.name in real_scripts]
+    scripts = [
+        file for file in files_named_by(setup.host, hook, scratch.places, setup.env) if file.name in real_scripts
+    ]
     if not scripts:
         raise NotPlayableError("its command names no script file")
     damaged = {
@@ -148,45 +160,25 @@ def _with_damaged_scripts(
     return hook
 
 
-def _ready(hook: Hook, scratch: Scratch, env: dict[str, str]) -> Launch:
-    if hook.plugin_root:
-        data = scratch.places.config / "plugins/data" / re.sub(r"[^\w-]", "-", hook.plugin_id)
-        data.mkdir(parents=True, exist_ok=True)
-        env = {**env, "CLAUDE_PLUGIN_ROOT": str(hook.plugin_root), "CLAUDE_PLUGIN_DATA": str(data)}
-    if hook.args is None:
-        return Launch(["/bin/sh", "-c", hook.command], env, hook.timeout)
-    placeholder = re.compile(r"\$\{(CLAUDE_PROJECT_DIR|CLAUDE_PLUGIN_ROOT|CLAUDE_PLUGIN_DATA)\}")
-    argv = [placeholder.sub(lambda found: env.get(found[1], found[0]), word) for word in hook.words()]
-    return Launch(argv, env, hook.timeout)
-
-
-def _launch(hook: Hook, machine: str, rig: Rig, scratch: Scratch, env: dict[str, str], home: Path) -> Launch:
-    footprint = rig.footprints[hook]
-    scratch.bring(footprint, rig.real)
-    if not hook.plugin_root and rig.real.project != Path("/"):
+def _launch(hook: Hook, machine: str, setup: ProbeSetup, scratch: Scratch, env: dict[str, str], home: Path) -> Launch:
+    footprint = setup.footprints[hook]
+    footprint.bring(setup.real, scratch.places)
+    if not hook.plugin_root and setup.real.project != Path("/"):
         # A command that spells out the project's path must not reach the real project.
-        hook = _replacing(hook, rig.real.project, scratch.places.project)
+        hook = _replacing(hook, setup.real.project, scratch.places.project)
     if machine == "space_in_root" and hook.plugin_root:
         home.mkdir()
         (home / "my plugin").symlink_to(hook.plugin_root)
         hook = hook._replace(plugin_root=home / "my plugin")
     elif machine in ("no_exec_bit", "crlf_script"):
-        hook = _with_damaged_scripts(hook, footprint, machine, rig, scratch, home)
-    return _ready(hook, scratch, env)
+        hook = _with_damaged_scripts(hook, footprint, machine, setup, scratch, home)
+    return setup.host.launch(hook, scratch.places, env)
 
 
-def _environment(rig: Rig, machine: str, scratch: Scratch, session: str) -> dict[str, str]:
-    env = {
-        **rig.env,
-        **scratch.places.variables(),
-        "TMPDIR": str(scratch.folder / "tmp"),
-        "CLAUDECODE": "1",
-        # Hooks ask whether the client is alive. Under bubblewrap, the first process stands in for it.
-        "CLAUDE_PID": "2" if rig.confinement.bubblewrap else str(os.getpid()),
-        "CLAUDE_CODE_SESSION_ID": session,
-        "CLAUDE_CODE_ENTRYPOINT": "cli",
-        "CLAUDE_CODE_SESSION_ATTENDED": "1",
-    }
+def _environment(setup: ProbeSetup, machine: str, scratch: Scratch, session: str) -> dict[str, str]:
+    # Hooks ask whether the client is alive. Under bubblewrap, the first process stands in for it.
+    client_process = 2 if setup.confinement.bubblewrap else os.getpid()
+    env = {**setup.env, "TMPDIR": str(scratch.folder / "tmp"), **setup.host.session_variables(session, client_process)}
     if machine == "no_jq":
         env["PATH"] = _path_without("jq", env["PATH"], scratch.folder)
     elif machine == "xpg_echo":
@@ -197,11 +189,14 @@ def _environment(rig: Rig, machine: str, scratch: Scratch, session: str) -> dict
 
 @contextlib.contextmanager
 def staged(
-    rig: Rig, hooks: Sequence[Hook], shape: Shape, dialect: Dialect, also_readable: Sequence[Path] = ()
+    setup: ProbeSetup, hooks: Sequence[Hook], shape: Shape, dialect: Dialect, also_readable: Sequence[Path] = ()
 ) -> Iterator[Stage]:
+    """A stage for one play, which is removed afterwards. Raises NotPlayableError if the shape does not fit the hook."""
     # Where a command spells out the project's path, a space in our stand-in for it would be our own doing.
-    spaced = shape.machine == "space_in_root" and not any(str(rig.real.project) in hook.command_line for hook in hooks)
-    with new_scratch("my project" if spaced else "project") as scratch:
+    spaced = shape.machine == "space_in_root" and not any(
+        str(setup.real.project) in hook.command_line for hook in hooks
+    )
+    with new_scratch(setup.host.config_name, "my project" if spaced else "project") as scratch:
         session, project = str(uuid.uuid4()), scratch.places.project
         phrase = dialect.fixed_phrase or shape.state.phrase
         spoken = _WRONG_PHRASE if shape.wrong_phrase else phrase
@@ -212,9 +207,9 @@ def staged(
             "signal": dialect.signal.replace("{phrase}", spoken),
             "wrong_signal": dialect.signal.replace("{phrase}", _WRONG_PHRASE),
         }
-        env = _environment(rig, shape.machine, scratch, session)
+        env = _environment(setup, shape.machine, scratch, session)
         launches = [
-            _launch(hook, shape.machine, rig, scratch, env, scratch.folder / f"hook-{index}")
+            _launch(hook, shape.machine, setup, scratch, env, scratch.folder / f"hook-{index}")
             for index, hook in enumerate(hooks)
         ]
         (project / shape.folder).mkdir(parents=True, exist_ok=True)
@@ -223,6 +218,6 @@ def staged(
             text = _state_text(shape, dialect, words, session, project)
             state_path.parent.mkdir(parents=True, exist_ok=True)
             state_path.write_bytes(text.encode())
-        readable = [*also_readable, *(path for hook in hooks for path in rig.footprints[hook].readable)]
-        wrapper = rig.confinement.wrapper(scratch.folder, readable, [h.plugin_root for h in hooks if h.plugin_root])
+        readable = [*also_readable, *(path for hook in hooks for path in setup.footprints[hook].readable)]
+        wrapper = setup.confinement.wrapper(scratch.folder, readable, [h.plugin_root for h in hooks if h.plugin_root])
         yield Stage(scratch, session, state_path, words, launches, readable, wrapper)

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ralph_check.prompts.plain import HEADER_KEYS, RISKY_LINE_START, TAG
-from ralph_check.protocol.promise import tagged
+from ralph_check.state.promise import tagged
 from ralph_check.system.text import one_line
 
 # One argument of a command holds 128 KB, and shell hooks pass the prompt as one.
@@ -30,6 +30,7 @@ def lint_instructions(text: str) -> list[str]:
 
 
 def hazards_in(request: str, phrase: str) -> list[Hazard]:
+    """What a request holds that some hooks mishandle."""
     found = {
         Hazard("dashes_in_body", "a line that is exactly ---"): re.search(r"(?m)^---$", request),
         Hazard("key_in_body", "a line that starts like a key of the state file"): re.search(

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ralph_check.plans.scope import Scope
+from ralph_check.plans.format import PromptWords
+from ralph_check.plans.model import Scope
 from ralph_check.prompts.plain import flatten, wrap
-from ralph_check.protocol.state import MARKDOWN
+from ralph_check.state.dialect import MARKDOWN
 
-PHRASES = {"epic": "ALL_EPICS_COMPLETE", "spec": "SPEC_DELIVERED", "prd": "COMPLETE", "request": "DONE"}
+REQUEST_PHRASE = "DONE"
 
 _CHECK_FIRST = (
     "Run the check first in every iteration, and relay its verdict. Never judge completion yourself. "
@@ -22,11 +23,6 @@ _GIVING_UP = (
     "Give up on a story after three failures, counting only red test runs that follow an edit, "
     "or when its criteria are too ambiguous to judge. The check then passes over it."
 )
-_DPM_GATES = (
-    "At the retro gate, apply the safe categories (codebase discoveries and patterns worth reusing), defer the rest, "
-    "list both, and retire no observation. At the change-type gate, take the unattended path that /dpm:do "
-    "describes for autonomous mode. /dpm:pivot is forbidden."
-)
 
 
 class Brief(NamedTuple):
@@ -37,7 +33,9 @@ class Brief(NamedTuple):
     max_iterations: int
     check_command: str
     test_command: str | None = None
-    prd_path: str = ""
+    plan_path: str = ""
+    words: PromptWords | None = None
+    """What its plan's format has to say; None for a request."""
     request: str = ""
     verify: Sequence[str] = ()
     rules: Sequence[str] = ()
@@ -49,21 +47,6 @@ class Brief(NamedTuple):
 def _command(lead: str, label: str, command: str) -> str:
     # A command keeps a line of its own, since a line break would change it.
     return f"{wrap(lead)}\n{label}: {command}"
-
-
-def _opening(brief: Brief) -> str:
-    scope = flatten(brief.scope.description, brief.phrase)
-    return {
-        "epic": (
-            f"Build these epics of the DPM plan, as fixed at launch: {scope}. Take ready epics first; "
-            "a held epic follows once its blocker is complete."
-        ),
-        "spec": (
-            f"Deliver {scope} from the DPM plan. While the check answers plan, some requirement is untraced or some "
-            "epic has no stories: plan the epics with /dpm:epics first, and build nothing until it answers work."
-        ),
-        "prd": f"Build the stories of the PRD in {flatten(brief.prd_path)}.",
-    }[brief.scope.mode]
 
 
 def _limits(brief: Brief) -> str:
@@ -88,58 +71,42 @@ def _how_to_promise(brief: Brief) -> str:
     )
 
 
-def _completion(brief: Brief) -> str:
-    meaning = {
-        "epic": "the epics in scope are done; it does not say that their spec is delivered",
-        "spec": "every requirement of the spec is traced and its work is done",
-        "prd": "the stories in scope are done",
-    }[brief.scope.mode]
-    return f"Give the promise only when the check answers complete, which means that {meaning}."
-
-
 def _tests(brief: Brief) -> str:
     if brief.test_command:
         return _command("Run the tests after each change.", "Test command", brief.test_command)
     return wrap("No test command is known. Find how this project runs its tests, and run them after each change.")
 
 
-def _how_to_stop(is_dpm: bool) -> str:
+def _how_to_stop(words: PromptWords) -> str:
     return (
-        f"A stop verdict is {'no_epics or ' if is_dpm else ''}any verdict that begins with stop. On one, report what "
+        f"A stop verdict is {words.stop_verdicts}. On one, report what "
         f"is left and why, and delete the state file, which is {MARKDOWN.file} unless the check names another. "
         "That is the only way to end without the promise: saying that you are stopping does not end the loop, "
         "and nor does setting active to false."
     )
 
 
-def _how_to_work(is_dpm: bool) -> str:
-    work = "build the next story that it names, and mark that story done in the PRD once its criteria are met"
-    commit = "Commit after each story"
-    if is_dpm:
-        work = "work through /dpm:do on the story or row that it names"
-        commit = (
-            "After each story, publish the DPM plan and then commit, since its guard refuses a commit before a publish"
-        )
+def _how_to_work(words: PromptWords) -> str:
     return (
-        f"When the check answers work, {work}. Nobody is there to answer, so decide every gate yourself, "
-        f"and plan inline without entering plan mode. {commit}. Push nothing."
+        f"When the check answers work, {words.how_to_work}. Nobody is there to answer, so decide every gate yourself, "
+        f"and plan inline without entering plan mode. {words.how_to_commit}. Push nothing."
     )
 
 
-def _plan_paragraphs(brief: Brief) -> Iterator[str]:
-    is_dpm = brief.scope.mode != "prd"
-    yield wrap(_opening(brief))
+def _plan_paragraphs(brief: Brief, words: PromptWords) -> Iterator[str]:
+    yield wrap(
+        words.opening.format(scope=flatten(brief.scope.description, brief.phrase), path=flatten(brief.plan_path))
+    )
     yield wrap(_limits(brief))
     yield _command(_CHECK_FIRST, "Check command", brief.check_command)
-    yield wrap(_completion(brief))
+    yield wrap(f"Give the promise only when the check answers complete, which means that {words.complete_means}.")
     yield wrap(_how_to_promise(brief))
-    yield wrap(_how_to_stop(is_dpm))
-    yield wrap(_how_to_work(is_dpm))
+    yield wrap(_how_to_stop(words))
+    yield wrap(_how_to_work(words))
     yield _tests(brief)
     yield wrap(_CRITERIA)
     yield _command(_GIVING_UP, "Skip command", "ralph-check skip ID --reason TEXT")
-    if is_dpm:
-        yield wrap(_DPM_GATES)
+    yield from map(wrap, words.closing_paragraphs)
 
 
 def _request_paragraphs(brief: Brief) -> Iterator[str]:
@@ -152,7 +119,7 @@ def _request_paragraphs(brief: Brief) -> Iterator[str]:
 
 def instructions(brief: Brief) -> str:
     """Our own part of the prompt, which is all of it unless there is a request."""
-    paragraphs = list(_request_paragraphs(brief) if brief.scope.mode == "request" else _plan_paragraphs(brief))
+    paragraphs = list(_plan_paragraphs(brief, brief.words) if brief.words else _request_paragraphs(brief))
     paragraphs += [wrap(f"Project rule: {rule}") for text in brief.rules if (rule := flatten(text, brief.phrase))]
     return "\n\n".join(paragraphs)
 

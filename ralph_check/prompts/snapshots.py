@@ -12,10 +12,12 @@ ACCEPT = "accept it with pytest --ralph-prompts --snapshot-update, or ralph-chec
 
 
 def snapshot_path(root: Path, name: str) -> Path:
+    """Where the snapshot of this name is kept."""
     return root / SNAPSHOT_FOLDER / f"{name}.txt"
 
 
 def is_snapshot_name(name: str) -> bool:
+    """Whether a run's name can be a file's name on any system."""
     return re.fullmatch(r"[A-Za-z0-9_-]{1,80}", name) is not None
 
 
@@ -28,8 +30,11 @@ def snapshot_difference(root: Path, name: str, prompt: str) -> str:
     diff = "\n".join(
         difflib.unified_diff(kept.split("\n"), prompt.split("\n"), "snapshot", "assembled", n=1, lineterm="")
     )
-    return diff and f"the prompt differs from {shown}; {ACCEPT}\n{diff}"
+    if not diff:
+        return ""
+    return f"the prompt differs from {shown}; {ACCEPT}\n{diff}"
 
 
 def write_snapshot(root: Path, name: str, prompt: str) -> None:
+    """Accept `prompt` as the snapshot of this name."""
     write_atomic(snapshot_path(root, name), prompt + "\n")

@@ -34,6 +34,7 @@ class Assignment(NamedTuple):
 
 
 def read_template(path: Path) -> str:
+    """A user's template. Raises RalphError if it is empty or holds an unknown variable."""
     template = read_text(path, MEGABYTE)
     for found in _VARIABLE.finditer(template):
         if found[1] not in VARIABLES:

@@ -8,8 +8,8 @@ import pytest
 
 from ralph_check.loop.check import check
 from ralph_check.pytest_plugin.mode import Judged, Mode
-from ralph_check.reports.check_outcome import check_outcome, ping_outcome
-from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.check_response import check_response, ping_response
+from ralph_check.reports.response import Response
 from ralph_check.system.text import one_line
 
 
@@ -37,15 +37,15 @@ class CompleteMode(Mode):
                 yield "verify", command, Judged("skip", "it runs once the marks say complete")
 
     def collect(self) -> Sequence[pytest.Item]:
-        if ping_outcome():
+        if ping_response():
             return []
         self._reading = check(self.project, self.work(), preview=self.option.collectonly)
         return [self.item(group, name, partial(Judged, *judged)) for group, name, judged in self._results()]
 
-    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Outcome:
-        if ping := ping_outcome():
+    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Response:
+        if ping := ping_response():
             return ping
         reading = self._reading
         if reading.verdict == "complete" and not whole:
             reading = reading._replace(verdict="could_not_run", action="only some of the items were run; run them all")
-        return check_outcome(self.project, reading, self.verbose, bool(self.option.ralph_json))
+        return check_response(self.project, reading, self.verbose, bool(self.option.ralph_json))

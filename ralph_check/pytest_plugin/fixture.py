@@ -11,6 +11,7 @@ from ralph_check.probe.results import Finding, worst
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
+from ralph_check.vocabulary import Outcome
 
 
 class Replay(NamedTuple):
@@ -42,8 +43,8 @@ def replayer(root: Path) -> Callable[..., Replay]:
         found = (
             worst(findings)
             if findings
-            else Finding("error", "it answers to no known state file; play command_starts and text_turn")
+            else Finding(Outcome.ERROR, "it answers to no known state file; play command_starts and text_turn")
         )
-        return Replay(found.outcome, found.happened, found.stdout, found.stderr)
+        return Replay(found.outcome.value, found.happened, found.stdout, found.stderr)
 
     return replay

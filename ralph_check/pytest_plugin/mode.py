@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.response import Response
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
@@ -58,7 +58,7 @@ class Mode:
     def begin(self, selected: Sequence[pytest.Item]) -> None:
         """Called once the items to run are known; never under --collect-only."""
 
-    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Outcome:
+    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Response:
         raise NotImplementedError
 
     def close(self) -> None:

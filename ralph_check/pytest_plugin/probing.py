@@ -11,10 +11,11 @@ from ralph_check.probe.results import ProbeReport
 from ralph_check.probe.shapes import EXPECTATIONS
 from ralph_check.probe.suite import DEFAULT_LIMIT, Case, ProbeOptions, Suite
 from ralph_check.pytest_plugin.mode import Check, Judged, Mode
-from ralph_check.reports.outcome import Outcome
-from ralph_check.reports.probe_outcome import gate_outcome, probe_outcome
+from ralph_check.reports.probe_response import gate_response, probe_response
+from ralph_check.reports.response import Response
 from ralph_check.system.errors import RalphError
 from ralph_check.system.text import seconds_in
+from ralph_check.vocabulary import Level
 
 
 def _cases(items: Sequence[pytest.Item]) -> list[Case]:
@@ -66,8 +67,8 @@ class ProbeMode(Mode):
         report = self.suite.report(_cases(ran))
         return report._replace(partial=report.partial or not whole)
 
-    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Outcome:
-        return probe_outcome(self.report(ran, whole), self.verbose, self.option.ralph_html)
+    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Response:
+        return probe_response(self.report(ran, whole), self.verbose, self.option.ralph_html)
 
     def close(self) -> None:
         self.suite.close()
@@ -80,13 +81,13 @@ class GateMode(ProbeMode):
 
     def _preflight(self) -> Judged:
         self._gate = run_gate(self.project, self._work, self.suite.report(self.selected), self.option.ralph_run)
-        failures = [f"{note.topic}: {note.text}" for note in self._gate.notes if note.level == "fail"]
+        failures = [f"{note.topic}: {note.text}" for note in self._gate.notes if note.level is Level.FAIL]
         return Judged("fail" if failures else "pass", "\n".join(failures))
 
     def collect(self) -> Sequence[pytest.Item]:
         self._work = named_run(self.project, self.option.ralph_run, self.work())
         return [*super().collect(), self.item("gate", "prompts_and_preflight", self._preflight)]
 
-    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Outcome:
+    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Response:
         report = self.report(ran, whole and self._gate is not None)
-        return gate_outcome(GateReport(report, self._gate.notes if self._gate else ()), self.verbose)
+        return gate_response(GateReport(report, self._gate.notes if self._gate else ()), self.verbose)

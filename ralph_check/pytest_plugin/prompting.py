@@ -13,7 +13,7 @@ from ralph_check.preflight.draft import named_run
 from ralph_check.preflight.prompt_checks import Prompt, assembled, probe_for_hazards, runs_under_test
 from ralph_check.prompts.snapshots import SNAPSHOT_FOLDER, snapshot_difference
 from ralph_check.pytest_plugin.mode import Mode
-from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.response import Response
 from ralph_check.system.text import counted
 
 
@@ -73,14 +73,14 @@ class PromptsMode(Mode):
     def begin(self, selected: Sequence[pytest.Item]) -> None:
         self._hazards = probe_for_hazards(self.project, self._prompts, tuple(self.option.ralph_hook or ()))
 
-    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Outcome:
+    def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Response:
         problems = [f"{name}: {problem}" for name, found in self._problems.items() for problem in found]
         fields = {
             "prompts": [{"name": prompt.name, "text": prompt.text} for prompt in self._prompts],
             "problems": problems,
         }
         if problems:
-            return Outcome(
+            return Response(
                 "failed",
                 problems[0].partition("\n")[0],
                 1,
@@ -88,8 +88,8 @@ class PromptsMode(Mode):
                 fields,
             )
         if len(self._problems) < len(self._prompts):
-            return Outcome.could_not_run(
+            return Response.could_not_run(
                 "prompt", "not every prompt was checked; run them all, with -ra to see any error"
             )
         done = f"written to {SNAPSHOT_FOLDER}; commit them" if self.option.update_snapshots else "as in the snapshots"
-        return Outcome("ok", f"{counted(len(self._prompts), 'prompt')} linted, and {done}", fields=fields)
+        return Response("ok", f"{counted(len(self._prompts), 'prompt')} linted, and {done}", fields=fields)

@@ -8,7 +8,7 @@ import pytest
 
 from ralph_check.pytest_plugin import entry
 from ralph_check.pytest_plugin.mode import Check, Mode
-from ralph_check.reports.outcome import Outcome
+from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import write_atomic
@@ -98,7 +98,7 @@ class _Inner:
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.error = excinfo.value
 
-    def outcome(self) -> Outcome:
+    def response(self) -> Response:
         if self.error:
             raise self.error
         if self.mode is None:
@@ -119,7 +119,7 @@ def _chosen_mode(typed: list[str]) -> str:
     return modes[0]
 
 
-def _run(name: str, typed: list[str]) -> Outcome:
+def _run(name: str, typed: list[str]) -> Response:
     environment = {key: os.environ.pop(key) for key in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS") if key in os.environ}
     # The check's output is read by a model, so it has no room for a letter per story.
     counts_only = name == "complete" and not any(each.startswith(("-v", "--verbose", "--co")) for each in typed)
@@ -139,7 +139,7 @@ def _run(name: str, typed: list[str]) -> Outcome:
     )
     try:
         pytest.main([*defaults, *typed, *fixed], plugins=[plugin])
-        return plugin.outcome()
+        return plugin.response()
     finally:
         if plugin.mode:
             plugin.mode.close()
@@ -154,16 +154,16 @@ def run_inner_session(typed: list[str]) -> int:
     """Run the mode that was typed, print its report and its verdict, and return its exit code."""
     command = next((_MODES[mode][0] for mode in _MODES if f"--ralph-{mode}" in typed), "probe")
     try:
-        outcome = _run(_chosen_mode(typed), typed)
+        response = _run(_chosen_mode(typed), typed)
     except (Exception, KeyboardInterrupt) as error:
-        outcome = Outcome.of_error(command, error)
+        response = Response.of_error(command, error)
     try:
         if path := _json_file(typed):
-            write_atomic(path, outcome.json() + "\n")
+            write_atomic(path, response.json() + "\n")
     except RalphError as error:
-        outcome = Outcome.of_error(command, error)
+        response = Response.of_error(command, error)
     terminal = Terminal()
-    terminal.say(outcome.text)
-    if not outcome.verdict_in_text:
-        terminal.conclude(outcome.verdict, outcome.action)
-    return outcome.exit_code
+    terminal.say(response.text)
+    if not response.verdict_in_text:
+        terminal.conclude(response.verdict, response.action)
+    return response.exit_code

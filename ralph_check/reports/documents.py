@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from ralph_check.vocabulary import Outcome
+
 # The check is run in every iteration, so it must not pay for importing the probe.
 if TYPE_CHECKING:
     from ralph_check.completion.reading import Reading
@@ -12,32 +14,32 @@ if TYPE_CHECKING:
     from ralph_check.loop.status import Status
     from ralph_check.loop.summary import Summary
     from ralph_check.plans.model import Story
-    from ralph_check.preflight.checks import Note
+    from ralph_check.preflight.notes import Note
     from ralph_check.probe.results import HookReport, ProbeReport, Result
 
-Document = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
-def dumps(verdict: str, action: str, fields: Document) -> str:
+def dumps(verdict: str, action: str, fields: JsonObject) -> str:
     text = json.dumps({"schema": 1, "verdict": verdict, "action": action, **fields}, indent=2)
     # The same JSON, but no hook that greps for the promise tag can find one.
     return text.replace("<", "\\u003c")
 
 
-def _result(report: "ProbeReport", result: "Result") -> Document:
+def _result(report: "ProbeReport", result: "Result") -> JsonObject:
     from ralph_check.probe.shapes import EXPECTATIONS
     from ralph_check.reports.probe_text import rerun_command
 
     shape, finding = result.shape, result.finding
-    document: Document = {
+    document: JsonObject = {
         "shape": shape.name,
         "kind": shape.kind,
         "required": shape.required,
         "outcome": result.outcome,
     }
     document |= {"dialect": finding.dialect, "happened": finding.happened, "seconds": round(result.replayed.seconds, 4)}
-    if result.outcome in ("fail", "error"):
-        document |= {"symptom": finding.symptom, "sent": shape.sent, "expected": EXPECTATIONS[shape.expect]}
+    if result.outcome in (Outcome.FAIL, Outcome.ERROR):
+        document |= {"symptom": finding.symptom or "", "sent": shape.sent, "expected": EXPECTATIONS[shape.expect]}
         document |= {"remedy": shape.remedy, "source": shape.source, "rerun": rerun_command(report, [shape.name])}
         document |= {"payload": finding.payload, "stdout": finding.stdout, "stderr": finding.stderr}
     if result.live:
@@ -45,7 +47,7 @@ def _result(report: "ProbeReport", result: "Result") -> Document:
     return document
 
 
-def _hook(report: "ProbeReport", each: "HookReport") -> Document:
+def _hook(report: "ProbeReport", each: "HookReport") -> JsonObject:
     return {
         "name": each.hook.name,
         "source": each.hook.source,
@@ -57,7 +59,7 @@ def _hook(report: "ProbeReport", each: "HookReport") -> Document:
     }
 
 
-def probe_document(report: "ProbeReport") -> Document:
+def probe_document(report: "ProbeReport") -> JsonObject:
     return {
         "hooks": [_hook(report, each) for each in report.hooks],
         "warnings": report.warnings,
@@ -70,11 +72,11 @@ def probe_document(report: "ProbeReport") -> Document:
     }
 
 
-def notes_document(notes: Iterable["Note"]) -> Document:
+def notes_document(notes: Iterable["Note"]) -> JsonObject:
     return {"checks": [note._asdict() for note in notes]}
 
 
-def check_document(reading: "Reading") -> Document:
+def check_document(reading: "Reading") -> JsonObject:
     plan = reading.plan
     return {
         "mode": reading.scope.mode,
@@ -92,7 +94,7 @@ def check_document(reading: "Reading") -> Document:
     }
 
 
-def story_document(story: "Story") -> Document:
+def story_document(story: "Story") -> JsonObject:
     return {
         "id": story.id,
         "title": story.title,
@@ -103,7 +105,7 @@ def story_document(story: "Story") -> Document:
     }
 
 
-def _iteration(entry: "Iteration") -> Document:
+def _iteration(entry: "Iteration") -> JsonObject:
     at = datetime.fromtimestamp(entry.at, UTC).isoformat(timespec="seconds")
     return {
         "iteration": entry.number,
@@ -116,7 +118,7 @@ def _iteration(entry: "Iteration") -> Document:
     }
 
 
-def status_document(status: "Status | None") -> Document:
+def status_document(status: "Status | None") -> JsonObject:
     if status is None:
         return {"status": None, "ending": None, "iteration": 0, "max_iterations": 0, "iterations": []}
     spent = status.run.checkpoint or {}
@@ -137,7 +139,7 @@ def status_document(status: "Status | None") -> Document:
     }
 
 
-def summary_document(summary: "Summary") -> Document:
+def summary_document(summary: "Summary") -> JsonObject:
     return status_document(summary.status) | {
         "commits": summary.commits,
         "open": [item._asdict() for item in summary.open_work(for_a_person=False)],

@@ -25,6 +25,7 @@ def element(name: str, /, *children: str | Iterable[str], **attributes: object) 
 
 
 def listing(title: str, texts: Iterable[str]) -> Markup:
+    """A section with a heading and a list."""
     items = [element("li", text) for text in texts]
     return element(
         "section", element("h2", title), element("ul", items) if items else element("p", "None.", class_="soft")
@@ -32,6 +33,7 @@ def listing(title: str, texts: Iterable[str]) -> Markup:
 
 
 def page(title: str, *content: str | Iterable[str]) -> str:
+    """A whole document, with our styles inline and a policy that loads nothing."""
     style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'

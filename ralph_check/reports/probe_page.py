@@ -2,24 +2,27 @@
 
 from collections.abc import Iterator
 
-from ralph_check.probe.results import HookReport, ProbeReport, Result
+from ralph_check.probe.results import HookReport, ProbeReport, Result, Role
 from ralph_check.probe.shapes import EXPECTATIONS, Shape
+from ralph_check.probe.verdict import probe_conclusion
 from ralph_check.reports.page import Markup, element, listing, page
 from ralph_check.reports.probe_text import rerun_command
+from ralph_check.reports.sentences.readiness import readiness_action
+from ralph_check.vocabulary import Outcome, Readiness
 
 
 def _cell(report: ProbeReport, result: Result | None) -> Markup:
     if result is None:
         return element("td", "-", class_="skip")
     shape, finding = result.shape, result.finding
-    label = "warn" if result.outcome == "fail" and not (shape.required or report.strict) else result.outcome
+    label = "warn" if result.outcome is Outcome.FAIL and not (shape.required or report.strict) else result.outcome
     prose = {
         "Rule": shape.rule,
         "Sent": shape.sent,
         "Expected": EXPECTATIONS[shape.expect],
         "Happened": finding.happened or "what was expected",
         "Replay and live": f"{result.replayed.outcome} and {result.live.outcome}" if result.live else "",
-        "Remedy": shape.remedy if result.outcome == "fail" else "",
+        "Remedy": shape.remedy if result.outcome is Outcome.FAIL else "",
         "Source": shape.source,
     }
     code = {
@@ -52,8 +55,10 @@ def _rows(report: ProbeReport, hooks: list[HookReport]) -> Iterator[Markup]:
 
 
 def probe_page(report: ProbeReport) -> str:
-    verdict, action = report.conclusion()
-    hooks = sorted((hook for hook in report.hooks if hook.results), key=lambda hook: hook.role != "loop")
+    """A probe as one self-contained HTML page."""
+    conclusion = probe_conclusion(report)
+    verdict = conclusion.verdict
+    hooks = sorted((hook for hook in report.hooks if hook.results), key=lambda hook: hook.role is not Role.LOOP)
     head = element(
         "thead",
         element(
@@ -63,15 +68,14 @@ def probe_page(report: ProbeReport) -> str:
     setting = (
         "Confined by bubblewrap." if report.bubblewrap else "Run without a sandbox, in a scratch project and HOME."
     )
-    client = f" Also played under Claude Code {report.client_version}." if report.client_version else ""
+    client = f" Also played under {report.host.name} {report.client_version}." if report.client_version else ""
+    matrix = element("section", element("table", head, element("tbody", _rows(report, hooks))), class_="scroll")
     return page(
         f"ralph-check: {verdict}",
-        element("h1", verdict, class_="good" if verdict == "fails_closed" else "bad"),
-        element("p", action),
+        element("h1", verdict, class_="good" if verdict is Readiness.FAILS_CLOSED else "bad"),
+        element("p", readiness_action(conclusion)),
         element("p", setting + client, class_="soft"),
-        [element("section", element("table", head, element("tbody", _rows(report, hooks))), class_="scroll")]
-        if hooks
-        else [],
+        [matrix] if hooks else [],
         listing(
             "Hooks",
             (

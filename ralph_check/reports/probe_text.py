@@ -4,33 +4,38 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from ralph_check.preflight.checks import Note
-from ralph_check.probe.results import HookReport, ProbeReport, Result
+from ralph_check.preflight.notes import Note, Topic
+from ralph_check.probe.judge import Symptom
+from ralph_check.probe.results import HookReport, ProbeReport, Result, Role
 from ralph_check.probe.shapes import EXPECTATIONS
+from ralph_check.probe.verdict import probe_conclusion
+from ralph_check.reports.sentences.readiness import readiness_reason
 from ralph_check.system.text import counted, one_line
+from ralph_check.vocabulary import Level, Outcome, Readiness
 
 _HOOKS_PER_TABLE = 4
 
 
 def rerun_command(report: ProbeReport, shapes: Sequence[str]) -> str:
+    """The command that plays these shapes again, against the same hooks."""
     strict = ["--strict"] if report.strict else []
     return shlex.join(["ralph-check", "probe", *report.rerun, *strict, *(f"--shape={shape}" for shape in shapes), "-v"])
 
 
 def _decides(report: ProbeReport, result: Result) -> bool:
-    return result.outcome in ("fail", "error") and (report.strict or result.shape.required)
+    return result.outcome in (Outcome.FAIL, Outcome.ERROR) and (report.strict or result.shape.required)
 
 
 def _label(report: ProbeReport, missed: list[Result]) -> str:
     deciding = {result.outcome for result in missed if _decides(report, result)}
     if not deciding:
         return "warn"
-    return "FAIL" if "fail" in deciding else "ERROR"
+    return "FAIL" if Outcome.FAIL in deciding else "ERROR"
 
 
 def _cell(report: ProbeReport, results: list[Result]) -> str:
-    judged = [result for result in results if result.outcome != "skip"]
-    missed = [result for result in judged if result.outcome != "pass"]
+    judged = [result for result in results if result.outcome is not Outcome.SKIP]
+    missed = [result for result in judged if result.outcome is not Outcome.PASS]
     if not missed:
         return "ok" if judged else "-"
     return f"{_label(report, missed)} {len(missed)}/{len(judged)}"
@@ -43,12 +48,16 @@ def _aligned(rows: list[list[str]]) -> Iterator[str]:
 
 
 def _table(report: ProbeReport, hooks: list[HookReport], verbose: bool) -> Iterator[str]:
-    rows = [["kind", *(one_line(each.hook.name, 40) for each in hooks)]]
+    deciding, others = [], []
     for kind in dict.fromkeys(result.shape.kind for each in hooks for result in each.results):
         cells = [_cell(report, [result for result in each.results if result.shape.kind == kind]) for each in hooks]
-        rows += [[kind, *cells]] if verbose or set(cells) - {"ok", "-"} else []
-    rows[1:] = sorted(rows[1:], key=lambda row: not any(cell.startswith(("FAIL", "ERROR")) for cell in row))
-    yield from _aligned(rows) if len(rows) > 1 else ()
+        results = [result for each in hooks for result in each.results if result.shape.kind == kind]
+        if any(_decides(report, result) for result in results):
+            deciding.append([kind, *cells])
+        elif verbose or any(result.outcome in (Outcome.FAIL, Outcome.ERROR) for result in results):
+            others.append([kind, *cells])
+    if deciding or others:
+        yield from _aligned([["kind", *(one_line(each.hook.name, 40) for each in hooks)], *deciding, *others])
 
 
 def _groups(hook: HookReport) -> list[list[Result]]:
@@ -57,9 +66,9 @@ def _groups(hook: HookReport) -> list[list[Result]]:
     plain = next((result.finding for result in hook.results if result.shape.name == "text_turn"), None)
     for result in hook.results:
         finding = result.finding
-        if finding.outcome in ("fail", "error"):
-            like_plain = plain and plain.outcome == "fail" and finding.symptom in (plain.symptom, "lucky")
-            cause = finding.happened if finding.outcome == "error" else result.shape.remedy
+        if finding.outcome in (Outcome.FAIL, Outcome.ERROR):
+            like_plain = plain and plain.outcome is Outcome.FAIL and finding.symptom in (plain.symptom, Symptom.LUCKY)
+            cause = finding.happened if finding.outcome is Outcome.ERROR else result.shape.remedy
             groups["" if like_plain else cause].append(result)
     return list(groups.values())
 
@@ -72,7 +81,7 @@ def _details(report: ProbeReport, hook: HookReport, group: list[Result], verbose
     yield f"  sent      {shape.sent}"
     yield f"  expected  {EXPECTATIONS[shape.expect]}"
     yield f"  happened  {one_line(finding.happened, 400)}"
-    if finding.outcome == "fail":
+    if finding.outcome is Outcome.FAIL:
         yield f"  remedy    {shape.remedy}"
     yield f"  replay    {rerun_command(report, [shape.name])}"
     evidence = {
@@ -97,13 +106,14 @@ def _live(report: ProbeReport, verbose: bool) -> Iterator[str]:
             "DISAGREE" if result.disagrees else "",
         ]
         for hook, result in pairs
-        if result.live and (verbose or result.outcome != "pass")
+        if result.live and (verbose or result.outcome is not Outcome.PASS)
     ]
-    yield from _aligned([["hook", "shape", "replay", "live", ""], *rows]) if rows else ()
+    if rows:
+        yield from _aligned([["hook", "shape", "replay", "live", ""], *rows])
     disagreeing = [result.shape.name for _, result in pairs if result.disagrees]
     compared = counted(sum(result.compared for _, result in pairs), "cell")
     yield (
-        f"live: Claude Code {report.client_version}, {compared} compared with the replay, "
+        f"live: {report.host.name} {report.client_version}, {compared} compared with the replay, "
         f"{counted(len(disagreeing), 'disagreement')}"
     )
     if disagreeing:
@@ -117,8 +127,10 @@ def _live(report: ProbeReport, verbose: bool) -> Iterator[str]:
 def probe_text(report: ProbeReport, verbose: bool = False) -> str:
     """Everything but the verdict line. A clean pass says nothing."""
     lines: list[str] = []
-    if verbose or report.deciding("fail") or report.deciding("error"):
-        shown = [hook for hook in report.hooks if hook.role == "loop" or (hook.results and (verbose or _groups(hook)))]
+    if verbose or report.deciding(Outcome.FAIL) or report.deciding(Outcome.ERROR):
+        shown = [
+            hook for hook in report.hooks if hook.role is Role.LOOP or (hook.results and (verbose or _groups(hook)))
+        ]
         for start in range(0, len(shown), _HOOKS_PER_TABLE):
             lines += _table(report, shown[start : start + _HOOKS_PER_TABLE], verbose)
     warnings = list(report.warnings)
@@ -134,11 +146,12 @@ def probe_text(report: ProbeReport, verbose: bool = False) -> str:
                 f"{hook.hook.name} missed {counted(len(advisory), 'advisory shape')} (-v explains): "
                 f"{', '.join(advisory)}"
             )
-    lines += _live(report, verbose) if report.client_version else ()
+    if report.client_version:
+        lines += _live(report, verbose)
     lines += [
         f"will not run: {each.hook.name}, from {each.hook.source}: {each.note}"
         for each in report.hooks
-        if each.role == "inactive"
+        if each.role is Role.INACTIVE
     ]
     lines += [f"warning: {warning}" for warning in warnings]
     if not report.bubblewrap and any(hook.results for hook in report.hooks):
@@ -149,10 +162,13 @@ def probe_text(report: ProbeReport, verbose: bool = False) -> str:
 
 
 def note_line(note: Note) -> str:
-    return f"{'FAIL' if note.level == 'fail' else note.level:<5}{note.topic}: {note.text}"
+    """A pre-flight note as one line, with its level first."""
+    return f"{'FAIL' if note.level is Level.FAIL else note.level:<5}{note.topic}: {note.text}"
 
 
 def gate_text(report: ProbeReport, notes: Iterable[Note], verbose: bool = False) -> str:
-    verdict, action = report.conclusion()
-    hook = Note("hook", "ok" if verdict == "fails_closed" else "fail", action.removesuffix("; safe to arm"))
+    """The probe's text and the gate's notes, without the verdict line."""
+    conclusion = probe_conclusion(report)
+    level = Level.OK if conclusion.verdict is Readiness.FAILS_CLOSED else Level.FAIL
+    hook = Note(Topic.HOOK, level, readiness_reason(conclusion))
     return "\n".join(filter(None, [probe_text(report, verbose), *map(note_line, [hook, *notes])]))

@@ -18,6 +18,8 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 class Terminal:
+    """Stdout, or stderr where stdout is kept for JSON. It may be used from any thread."""
+
     def __init__(self, to_stderr: bool = False) -> None:
         self._stream = sys.stderr if to_stderr else sys.stdout
         if isinstance(self._stream, io.TextIOWrapper):
@@ -41,10 +43,12 @@ class Terminal:
         return self._painted(lead, _LINE_COLOURS[lead]) + line[len(lead) :] if lead else line
 
     def say(self, text: str) -> None:
+        """Print text, with control characters made harmless. Empty text prints nothing."""
         if text:
             self._write("\n".join(map(self._styled, printable(text).split("\n"))))
 
     def conclude(self, verdict: str, action: str) -> None:
+        """Print the verdict line."""
         colour = _VERDICT_COLOURS.get(verdict, _RED)
         self._write(f"ralph-check: {self._painted(verdict, colour)}: {without_promise_tags(one_line(action, 1500))}")
 
@@ -57,4 +61,5 @@ class Terminal:
             self._showing_progress = bool(text)
 
     def count_replays(self, done: int, total: int) -> None:
+        """Show a probe's progress, and clear it at the end."""
         self.progress(f"replaying {done}/{total}" if done < total else "")

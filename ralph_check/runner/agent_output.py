@@ -21,7 +21,7 @@ _LOGIN = re.compile(
 _KEPT_TEXT = 4 * MEGABYTE
 
 
-class Outcome(NamedTuple):
+class AgentResult(NamedTuple):
     """What one call of an agent came to."""
 
     text: str = ""
@@ -55,7 +55,7 @@ class Reader:
         self._pending = b""
         self._texts: list[str] = []
         self._text_size = 0
-        self.seen = Outcome()
+        self.seen = AgentResult()
         self.error = ""
         self.status = 0
         self.finished = not self.headless
@@ -85,7 +85,7 @@ class Reader:
     def deny(self, what: object) -> None:
         self.seen = self.seen._replace(denied=(*self.seen.denied, str(what)))
 
-    def outcome(self, done: Finished) -> Outcome:
+    def outcome(self, done: Finished) -> AgentResult:
         self.feed(b"\n" if self._pending else b"")
         seen = self.seen._replace(text="\n".join(self._texts))
         if done.timed_out:
@@ -164,7 +164,7 @@ class _Codex(Reader):
         elif event.get("type") == "turn.failed":
             self.error = str(mapping(event.get("error")).get("message", "the turn failed"))
 
-    def outcome(self, done: Finished) -> Outcome:
+    def outcome(self, done: Finished) -> AgentResult:
         # In its events, an edit that nobody could approve looks like any other that failed.
         for action in re.findall(r'"([a-z ]+) approval is not supported in exec mode', done.stderr):
             self.deny(action)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.runner.agent_output import READERS, Outcome, Reader
+from ralph_check.runner.agent_output import READERS, AgentResult, Reader
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
 
@@ -53,7 +53,7 @@ class Agent(NamedTuple):
         env: Mapping[str, str],
         on_text: Callable[[str], None],
         stop_when: Callable[[], bool] | None = None,
-    ) -> Outcome:
+    ) -> AgentResult:
         reader = self.reader(on_text)
         try:
             # opencode takes its project from PWD, and not from its working folder.
@@ -68,5 +68,7 @@ class Agent(NamedTuple):
                 keep=8192,
             )
         except OSError as error:
-            return Outcome(fault="missing", message=f"the agent {self.command[0]} cannot be started: {error.strerror}")
+            return AgentResult(
+                fault="missing", message=f"the agent {self.command[0]} cannot be started: {error.strerror}"
+            )
         return reader.outcome(done)

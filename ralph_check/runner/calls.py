@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.runner.agent_output import Outcome
+from ralph_check.runner.agent_output import AgentResult
 from ralph_check.runner.agents import Agent
 from ralph_check.runner.options import Checkpoint
 from ralph_check.system.process import kill_tagged, new_tag
@@ -31,7 +31,7 @@ class Caller(NamedTuple):
 
     def call(
         self, prompt: str, cwd: Path, env: dict[str, str], on_text: Callable[[str], None], note: Callable[[str], None]
-    ) -> Outcome:
+    ) -> AgentResult:
         spent, pause, patience = Checkpoint(), _FIRST_RATE_LIMIT_WAIT, self.patience
         while True:
             tag, timeout = new_tag(), min(self.timeout or math.inf, self.time_left())

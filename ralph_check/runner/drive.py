@@ -10,17 +10,16 @@ from dataclasses import asdict
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from ralph_check.completion.reading import Reading, Verification
-from ralph_check.completion.verify import run_verify
+from ralph_check.completion.reading import Reading
+from ralph_check.evidence.verify import Verification, run_verify
 from ralph_check.ledger.records import Iteration, Run
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.check import PRD_VARIABLE, RUNNER_VARIABLE
 from ralph_check.loop.step import Turn, assess, end_run, step
 from ralph_check.plans.model import PENDING, Plan, Story
-from ralph_check.plans.prd import read_prd
+from ralph_check.plans.prd.reader import read_prd
 from ralph_check.prompts.story_prompt import Assignment, story_prompt
-from ralph_check.protocol.promise import gives_promise
-from ralph_check.runner.agent_output import Outcome
+from ralph_check.runner.agent_output import AgentResult
 from ralph_check.runner.agents import Agent
 from ralph_check.runner.calls import Caller
 from ralph_check.runner.marks import back_up, open_keys, set_mark
@@ -29,6 +28,7 @@ from ralph_check.runner.progress import append_progress, recent_progress
 from ralph_check.runner.recovery import settle
 from ralph_check.runner.repository import Repository
 from ralph_check.runner.workplaces import InPlace, InWorktree, Site
+from ralph_check.state.promise import gives_promise
 from ralph_check.system.project import Project
 from ralph_check.system.text import counted, last_lines, one_line
 
@@ -98,7 +98,7 @@ class Driver:
         self._began = time.monotonic() - self._checkpoint.seconds
         deadline = self._began + (self._options.max_time or math.inf)
         self._caller = Caller(agent, self._options.timeout, project.settings.rate_limit_wait, deadline, self._halt)
-        self._flying: dict[Future[Outcome], _Attempt] = {}
+        self._flying: dict[Future[AgentResult], _Attempt] = {}
         root = project.root
         prd = root / run.terms.plan_path if run.terms.plan_path else None
         self._site = Site(
@@ -185,7 +185,7 @@ class Driver:
         )
         self._flying[call] = attempt
 
-    def _fatal(self, outcome: Outcome, in_vain: bool) -> tuple[str, str] | None:
+    def _fatal(self, outcome: AgentResult, in_vain: bool) -> tuple[str, str] | None:
         """A fault that another iteration would only repeat."""
         if outcome.fault in _FATAL_FAULTS and self._caller.time_left() > 0:
             return "stop_error", f"{outcome.message}; {_FATAL_FAULTS[outcome.fault]}"
@@ -210,7 +210,7 @@ class Driver:
             checkpoint.not_ours = self._site.repository.changed()
         return None
 
-    def _finish(self, attempt: _Attempt, outcome: Outcome) -> tuple[Reading | None, tuple[str, str] | None]:
+    def _finish(self, attempt: _Attempt, outcome: AgentResult) -> tuple[Reading | None, tuple[str, str] | None]:
         """Judge an attempt and step the run. Returns the new reading, and the ending if there is one."""
         checkpoint, place = self._checkpoint, attempt.place
         checkpoint.spend(outcome)
@@ -273,7 +273,7 @@ class Driver:
             self._take_off(place, plan)
             if not in_worktree:
                 set_mark(prd, key, True)
-            if ending := self._finish(_Attempt(place, one_line(story.label, 70), time.monotonic()), Outcome())[1]:
+            if ending := self._finish(_Attempt(place, one_line(story.label, 70), time.monotonic()), AgentResult())[1]:
                 return ending
         return None
 

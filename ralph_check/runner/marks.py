@@ -5,8 +5,9 @@ from pathlib import Path
 
 from ralph_check.ledger.store import runs_folder
 from ralph_check.plans.model import COMPLETE, Plan
-from ralph_check.plans.prd import SIZE_LIMIT, read_prd
-from ralph_check.plans.prd_marks import mark_story
+from ralph_check.plans.prd import SIZE_LIMIT
+from ralph_check.plans.prd.marks import mark_story
+from ralph_check.plans.prd.reader import read_prd
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import read_bytes, read_tail, write_atomic
 

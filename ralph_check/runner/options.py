@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ralph_check.runner.agent_output import Outcome
+from ralph_check.runner.agent_output import AgentResult
 from ralph_check.runner.agents import Agent
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import tag_named
@@ -75,14 +75,14 @@ class Checkpoint:
     def tag(self) -> str:
         return tag_named(self.family)
 
-    def spend(self, outcome: Outcome) -> None:
+    def spend(self, outcome: AgentResult) -> None:
         if outcome.tokens is not None:
             self.tokens = (self.tokens or 0) + outcome.tokens
         if outcome.cost is not None:
             self.cost = (self.cost or 0) + outcome.cost
 
 
-def spent_budget(options: RunOptions, spent: Checkpoint, outcome: Outcome | None = None) -> tuple[str, str] | None:
+def spent_budget(options: RunOptions, spent: Checkpoint, outcome: AgentResult | None = None) -> tuple[str, str] | None:
     """The ending and its reason, if a budget is used up."""
     if 0 < options.max_tokens <= (spent.tokens or 0):
         return (

@@ -15,17 +15,17 @@ from ralph_check.loop.adoption import Earlier, adopt, keep_on_record, require_re
 from ralph_check.loop.baseline import take_baseline
 from ralph_check.loop.check import runner_root
 from ralph_check.loop.status import RUNNER_LOCK, Status, runner_is_alive, status_of
-from ralph_check.loop.step import end_run
+from ralph_check.loop.step import end_run, scope_of
 from ralph_check.plans.locate import locate_plan
-from ralph_check.plans.prd import read_prd
-from ralph_check.plans.scope import Scope, resolve_scope
+from ralph_check.plans.prd.reader import read_prd
+from ralph_check.plans.scope import resolve_scope
 from ralph_check.prompts.story_prompt import read_template
-from ralph_check.protocol.state import State, state_paths
 from ralph_check.runner.agents import Agent
 from ralph_check.runner.drive import Driver, Observer, Preparation
 from ralph_check.runner.options import Checkpoint, RunOptions
 from ralph_check.runner.recovery import settle
 from ralph_check.runner.repository import Repository
+from ralph_check.state.file import State, state_paths
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.system.files import Lock, LockBusyError
 from ralph_check.system.project import Project
@@ -63,7 +63,7 @@ def new_terms(project: Project, work: Work, options: RunOptions) -> Terms:
         if work.prd or not work.request.strip():
             raise RalphError("a request must have some text, and no --prd beside it", "give a request or a PRD")
         return _terms(project, Terms({"mode": "request"}, request=work.request, verify=verify), options)
-    file = locate_plan(project, work.prd, None, ("prd",))
+    file = locate_plan(project, work, to_mark=True)
     scope = resolve_scope(file.read(), (), work.story_filter)
     return _terms(project, Terms(scope._asdict(), "prd", project.shown(file.path), verify=verify), options)
 
@@ -132,7 +132,7 @@ def _drive(
 
 def _baseline(project: Project, terms: Terms) -> dict[str, Any]:
     plan = read_prd(project.root / terms.plan_path) if terms.plan_path else None
-    return take_baseline(project, plan, Scope(**terms.scope))
+    return take_baseline(project, plan, scope_of(terms))
 
 
 def _repository(project: Project, terms: Terms) -> Repository | None:

@@ -7,15 +7,15 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.completion.reading import Reading, Verification
+from ralph_check.completion.reading import Reading
 from ralph_check.completion.traversal import traverse
-from ralph_check.completion.verify import run_verify
+from ralph_check.evidence.verify import Verification, run_verify
 from ralph_check.ledger.store import runs_folder
 from ralph_check.loop.check import marks_under_terms
 from ralph_check.plans.locate import locate_plan
 from ralph_check.plans.model import Plan, Story
-from ralph_check.plans.prd import parse_prd
-from ralph_check.plans.prd_marks import mark_story
+from ralph_check.plans.prd.marks import mark_story
+from ralph_check.plans.prd.reader import parse_prd
 from ralph_check.plans.scope import one_story, resolve_scope
 from ralph_check.prompts.story_prompt import Assignment, story_prompt
 from ralph_check.runner.agents import Agent
@@ -52,7 +52,7 @@ def pick_story(project: Project, work: Work, token: str | None = None) -> Pick:
         or plan.source != "prd"
         or (work.prd and Path(work.prd).resolve() != plan.path.resolve())
     ):
-        plan = locate_plan(project, work.prd, None, ("prd",)).read()
+        plan = locate_plan(project, work, to_mark=True).read()
         reading = traverse(plan, resolve_scope(plan, (), work.story_filter))
         reading = reading._replace(verify_commands=work.verify or project.settings.verify)
     else:

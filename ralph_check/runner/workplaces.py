@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.completion.reading import Verification
-from ralph_check.loop.fingerprint import fingerprint
+from ralph_check.evidence.fingerprint import fingerprint
+from ralph_check.evidence.verify import Verification
 from ralph_check.plans.model import Story
 from ralph_check.plans.prd import SIZE_LIMIT
 from ralph_check.runner.marks import is_marked, restore_if_broken, set_mark, take_back_marks

@@ -1,30 +1,35 @@
-"""What our hook says to the client, and counting the turn that it lets go on."""
+"""What our hook says to the host, and counting the turn that it lets go on."""
 
 import time
 
-from ralph_check.protocol.state import ERRORS_KEY, JSON_CURRENT, State, Value
+from ralph_check.state.dialect import JSON_CURRENT
+from ralph_check.state.fields import Value
+from ralph_check.state.file import ERRORS_KEY, State
 from ralph_check.system.text import one_line, without_promise_tags
 
-Reply = dict[str, str]
+
+class HookReply:
+    """A message for the person, and `feedback` for the model if the loop is to go on."""
+
+    def __init__(self, message: str, feedback: str | None = None) -> None:
+        self.message = without_promise_tags(f"ralph-check: {one_line(message, 1200)}")
+        self.feedback = feedback
 
 
-def tell(message: str) -> Reply:
-    """Let the turn end, with a message for the person."""
-    return {"systemMessage": without_promise_tags(f"ralph-check: {one_line(message, 1200)}")}
-
-
-def go_on(state: State, session: str, addition: str = "", note: str = "", errors: int | None = None) -> Reply:
+def go_on(state: State, session: str, addition: str = "", note: str = "", errors: int | None = None) -> HookReply:
     """Count the turn and feed the prompt back. The caller has held the lock since it read `state`."""
-    number = state.iteration + 1
-    changes: dict[str, Value] = {state.layout.counter: number, ERRORS_KEY: errors}
+    dialect, number = state.dialect, state.iteration + 1
+    changes: dict[str, Value] = {dialect.key("iteration"): number, ERRORS_KEY: errors}
     if session and not state.owner:
-        changes["session_id"] = session
-    if state.layout is JSON_CURRENT:
+        changes[dialect.key("session")] = session
+    if dialect is JSON_CURRENT:
         changes["last_continued_at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     state.save(changes)
-    of = f" of {state.max_iterations}" if state.max_iterations else ""
-    return {
-        "decision": "block",
-        "reason": f"{state.prompt}\n\n{without_promise_tags(addition)}" if addition else state.prompt,
-        **tell(f"iteration {number}{of}{note and '; '}{note}"),
-    }
+    message, feedback = f"iteration {number}", state.prompt
+    if state.max_iterations:
+        message += f" of {state.max_iterations}"
+    if note:
+        message += f"; {note}"
+    if addition:
+        feedback += f"\n\n{without_promise_tags(addition)}"
+    return HookReply(message, feedback)

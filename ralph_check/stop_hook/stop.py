@@ -1,24 +1,17 @@
 """Answering one Stop. A loop that another tool armed is served here; a run of ours goes to `verified`."""
 
-import json
 import os
 import time
 
-from ralph_check.protocol.state import JSON_ACTIVE, JSON_CURRENT, State
-from ralph_check.protocol.transcript import turn_gives_promise
-from ralph_check.stop_hook.replies import Reply, go_on, tell
+from ralph_check.hosts.detection import read_stop_event
+from ralph_check.hosts.stop_event import StopEvent
+from ralph_check.state.dialect import JSON_ACTIVE
+from ralph_check.state.file import State
+from ralph_check.stop_hook.replies import HookReply, go_on
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.system.files import lock_beside
 
 _MOST_ERRORS = 3
-
-
-def _payload(data: bytes) -> dict[str, object]:
-    try:
-        payload = json.loads(data.decode("utf-8-sig", errors="replace"), strict=False)
-    except (ValueError, RecursionError):
-        return {}
-    return payload if isinstance(payload, dict) else {}
 
 
 def _why_not_ours(state: State, session: str) -> str:
@@ -39,26 +32,30 @@ def _choose(found: list[tuple[str, bool]], session: str) -> tuple[State | None, 
     for path, may_claim in found:
         try:
             state = State(path)
-            if state.layout is JSON_ACTIVE or not (may_claim or (state.owner and state.owner == session)):
+            is_own = bool(state.owner) and state.owner == session
+            if state.dialect is JSON_ACTIVE or not (may_claim or is_own):
                 continue
-            note = _why_not_ours(state, session)
+            if note := _why_not_ours(state, session):
+                notes.append(note)
+            else:
+                runnable.append(state)
         except RalphError as error:
-            note = f"the loop has stopped and its state is kept: {error}" if os.path.exists(path) else ""
-        else:
-            runnable += [] if note else [state]
-        notes.append(note)
-    return min(runnable, key=lambda state: not state.owner, default=None), next(filter(None, notes), "")
+            if os.path.exists(path):
+                notes.append(f"the loop has stopped and its state is kept: {error}")
+    # A loop that this session owns comes before one that it could claim.
+    return min(runnable, key=lambda state: not state.owner, default=None), next(iter(notes), "")
 
 
-def _stop(path: str, payload: dict[str, object], session: str, started: float) -> Reply:
+def _stop(path: str, event: StopEvent, started: float) -> HookReply | None:
+    session = event.session
     with lock_beside(path):
         # Another stop may have claimed or ended the loop since it was chosen.
         if not os.path.exists(path):
-            return {}
+            return None
         state = State(path)
         if note := _why_not_ours(state, session):
-            return tell(note)
-        promised = turn_gives_promise(payload, state.phrase, bare_counts=state.layout is JSON_CURRENT)
+            return HookReply(note)
+        promised = event.gives_promise(state.phrase, bare_counts=state.dialect.signal_is_bare)
         if state.run_id:
             if session and not state.owner:
                 state.save({"session_id": session})
@@ -70,11 +67,11 @@ def _stop(path: str, payload: dict[str, object], session: str, started: float) -
     from ralph_check.stop_hook import verified
 
     if state.run_id:
-        return verified.step_run(state, session, promised, bool(payload.get("background_tasks")), started)
+        return verified.step_run(state, event, promised, started)
     return verified.announce_plain_ending(state, promised)
 
 
-def _after_error(path: str, session: str, error: RalphError) -> Reply:
+def _after_error(path: str, session: str, error: RalphError) -> HookReply | None:
     """Keep the loop going a few times, and then stop it aloud with its state kept."""
     reason = f"the loop has stopped on an error, and its state is kept: {error}"
     try:
@@ -89,26 +86,28 @@ def _after_error(path: str, session: str, error: RalphError) -> Reply:
         verified.record_ending(state, "stop_error", reason)
     except Exception:
         # A turn that cannot be counted must not go on, or the cap would never come.
-        return tell(reason)
-    return tell(reason)
+        return HookReply(reason)
+    return HookReply(reason)
 
 
-def respond(data: bytes, found: list[tuple[str, bool]]) -> str:
-    """The hook's whole output."""
-    started, payload = time.monotonic(), _payload(data)
-    session = "".join(str(payload.get("session_id") or os.environ.get("CLAUDE_CODE_SESSION_ID", "")).split())
-    event = payload.get("hook_event_name", "Stop")
-    state, note = _choose(found, session)
-    reply = tell(note) if note and event == "Stop" else {}
-    if state and event == "StopFailure":
+def _reply_to(event: StopEvent, found: list[tuple[str, bool]], started: float) -> HookReply | None:
+    state, note = _choose(found, event.session)
+    if state and event.api_error:
         from ralph_check.stop_hook import verified
 
-        verified.record_api_error(
-            state, f"{payload.get('error', 'unknown')}: {payload.get('last_assistant_message', '')}"
-        )
-    elif state and event == "Stop":
-        try:
-            reply = _stop(state.path, payload, session, started)
-        except Exception as error:
-            reply = _after_error(state.path, session, explain(error))
-    return json.dumps(reply) + "\n" if reply else ""
+        verified.record_api_error(state, event.api_error)
+    if not event.ends_turn:
+        return None
+    if state is None:
+        return HookReply(note) if note else None
+    try:
+        return _stop(state.path, event, started)
+    except Exception as error:
+        return _after_error(state.path, event.session, explain(error))
+
+
+def respond(payload: bytes, found: list[tuple[str, bool]]) -> str:
+    """The hook's whole output. `found` holds each state file in sight, and whether it may be claimed."""
+    started, event = time.monotonic(), read_stop_event(payload)
+    reply = _reply_to(event, found, started)
+    return event.reply(reply.message, reply.feedback) if reply else ""

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ralph_check.completion.relay import drift_note, relay_text
+from ralph_check.hosts.stop_event import StopEvent
 from ralph_check.ledger.records import Iteration, Run
 from ralph_check.ledger.store import Ledger, open_ledger, runs_folder
 from ralph_check.loop.status import run_of
 from ralph_check.loop.step import ON_END_SECONDS, Step, Turn, end_run, step_or_repeat
-from ralph_check.protocol.reply import DEFAULT_TIMEOUT
-from ralph_check.protocol.state import State, remove_state, update_state
-from ralph_check.stop_hook.replies import Reply, go_on, tell
+from ralph_check.state.file import State
+from ralph_check.state.switches import pause_state, remove_state
+from ralph_check.stop_hook.replies import HookReply, go_on
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.system.files import Lock, lock_beside
 from ralph_check.system.project import Project
@@ -25,30 +26,26 @@ def _project(state: State) -> Project:
     return Project.whatever_its_settings(Path(state.path).parents[1].resolve())
 
 
-def _seconds_to_verify(root: Path) -> float:
+def _seconds_to_verify(event: StopEvent, root: Path) -> float:
     """The part of our registered timeout that verify commands may use. Past the timeout, a block is lost."""
-    from ralph_check.host.client_settings import ClientSettings
-    from ralph_check.host.hooks import Hook, stop_hooks
-
-    files = ClientSettings.load(Path(os.environ.get("CLAUDE_PROJECT_DIR") or root)).in_force()
-    hooks = [hook for file in files for hook in stop_hooks(file.values.get("hooks"), Hook("", "", ""))]
-    timeout = min((hook.timeout for hook in hooks if hook.is_ours and not hook.inactive), default=DEFAULT_TIMEOUT)
+    timeout = event.seconds_allowed(str(root))
     return timeout - min(ON_END_SECONDS, timeout * 0.4)
 
 
-def _announce(state: State, ending: str, reason: str, extra: str = "") -> Reply:
-    return tell(
+def _announce(state: State, ending: str, reason: str, extra: str = "") -> HookReply | None:
+    return HookReply(
         f"{ending}: the loop has ended at iteration {state.iteration}: "
         f"{reason.removeprefix('stop; ')}{extra and '; '}{extra}"
     )
 
 
-def step_run(state: State, session: str, promised: bool, waiting: bool, started: float) -> Reply:
+def step_run(state: State, event: StopEvent, promised: bool, started: float) -> HookReply | None:
+    session, waiting = event.session, event.is_waiting
     project = _project(state)
     # The state file itself stays unlocked while verify commands run, so that pause and cancel work.
     with Lock(runs_folder(project.root), _WAIT_FOR_OTHER_STOP_SECONDS), open_ledger(project.root) as ledger:
         if not os.path.exists(state.path):
-            return {}
+            return None
         state = State(state.path)
         run = ledger.head(state.run_id)
         if run is None:
@@ -57,25 +54,25 @@ def step_run(state: State, session: str, promised: bool, waiting: bool, started:
             ledger.set_owner(run.id, session)
         turn = Turn(state.iteration, closing=True, cap=state.max_iterations, promised=promised, waiting=waiting)
         if run.terms.verify or run.terms.on_end:
-            turn = turn._replace(deadline=started + _seconds_to_verify(project.root))
+            turn = turn._replace(deadline=started + _seconds_to_verify(event, project.root))
         result = step_or_repeat(project, ledger, run, turn)
         if not result.ending:
             return _feed_back(project, state, session, result)
         if result.ending == "stop_error":
-            update_state(state.path, {"active": False})
+            pause_state(state.path)
         else:
             remove_state(state.path)
     notes = [result.complaint, drift_note(result.reading.drift)]
     return _announce(state, result.ending, result.reason, "; ".join(filter(None, notes)))
 
 
-def _feed_back(project: Project, stepped: State, session: str, result: Step) -> Reply:
+def _feed_back(project: Project, stepped: State, session: str, result: Step) -> HookReply | None:
     refusal = "The promise was refused, because the work is not complete.\n" if result.refused else ""
     note = f"{'promise refused; ' if result.refused else ''}{one_line(result.reason)}"
     with lock_beside(stepped.path):
         state = State(stepped.path) if os.path.exists(stepped.path) else None
         if not state or not state.active or state.run_id != stepped.run_id:
-            return tell("the loop was paused, cancelled or replaced while this turn was being checked")
+            return HookReply("the loop was paused, cancelled or replaced while this turn was being checked")
         return go_on(state, session, refusal + relay_text(result.reading, project), note)
 
 
@@ -97,7 +94,7 @@ def record_ending(state: State, ending: str, reason: str) -> str:
         return end_run(project, ledger, run, ending, reason)
 
 
-def announce_plain_ending(state: State, promised: bool) -> Reply:
+def announce_plain_ending(state: State, promised: bool) -> HookReply | None:
     ending, reason = "max_iterations", f"the cap of {state.max_iterations} was reached without the promise"
     if promised:
         ending, reason = "complete", "the agent gave the promise, which nothing verified"

@@ -1,6 +1,7 @@
 """The user's project: its root and its settings."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,3 +61,13 @@ def bundled(name: str) -> Path:
     """The folder `fixtures` or `hook_samples`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).resolve().parent.parent
     return package / name if (package / name).is_dir() else package.parent / name
+
+
+def data_files(project: Project, folder: str, added: Iterable[str]) -> list[Path]:
+    """The bundled files of `fixtures/<folder>`, then the files and folders that the settings add."""
+    files = {path.stem: path for path in sorted((bundled("fixtures") / folder).glob("*.toml"))}
+    for place in (project.root / each for each in added):
+        for path in sorted(place.glob("*.toml")) if place.is_dir() else [place]:
+            if files.setdefault(path.stem, path) != path:
+                raise RalphError(f"{path} has the same name as {files[path.stem]}", "rename it")
+    return list(files.values())

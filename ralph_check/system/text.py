@@ -50,3 +50,10 @@ def duration(seconds: float) -> str:
         return f"{seconds:.1f} s"
     minutes = int(seconds // 60)
     return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def timestamp() -> str:
+    """The time now, as JavaScript writes it."""
+    from datetime import UTC, datetime  # The Stop hook loads this module, and never calls this.
+
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

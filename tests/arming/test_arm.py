@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.plans.dpm import read_dpm
-from ralph_check.protocol.state import State
+from ralph_check.plans.dpm.reader import read_dpm
+from ralph_check.state.file import State
 from tests.support.commands import (
     STATE,
     arm,

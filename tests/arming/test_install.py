@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.arming.slash import split_arguments
+from ralph_check.arming.slash_arguments import split_arguments
 from ralph_check.system.project import bundled
 from tests.support.commands import (
     cli,

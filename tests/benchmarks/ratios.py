@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import pytest
 
-from ralph_check.host.scripted_model import client_environment, scripted_model
-from ralph_check.loop.fingerprint import fingerprint
+from ralph_check.evidence.fingerprint import fingerprint
+from ralph_check.hosts.claude.scripted_model import client_environment, scripted_model
 from tests.support import client, commands, outside
 from tests.support.agents import EDIT
 from tests.support.commands import arm, commit_all, install_hook, write, write_prd, write_state

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from ralph_check.completion.traversal import traverse
-from ralph_check.plans.dpm import read_dpm
+from ralph_check.plans.dpm.reader import read_dpm
 from ralph_check.plans.scope import resolve_scope
 from tests.support import outside
 from tests.support.commands import write

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from ralph_check.host.discovery import discover
+from ralph_check.hosts.claude.discovery import discover
 from tests.support import outside
 from tests.support.client import claude
 from tests.support.commands import cli_json, commit_all, git, stop_settings, write

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.host.scripted_model import Answer, client_environment, scripted_model
-from ralph_check.protocol.state import State
+from ralph_check.hosts.claude.scripted_model import Answer, client_environment, scripted_model
+from ralph_check.state.file import State
 from ralph_check.system.process import signal_group
 from tests.support.client import Script, bash, converse, program, skip_onboarding
 from tests.support.commands import STATE, cli, cli_json, commit_all, wait_until, write, write_prd

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from ralph_check.host.scripted_model import client_environment, saying, scripted_model
+from ralph_check.hosts.claude.scripted_model import client_environment, saying, scripted_model
 from tests.support import outside
 from tests.support.client import bash, calling, program
 from tests.support.commands import commit_all, git, last_line, marks, run, write, write_prd

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from ralph_check.host.scripted_model import Answer, client_environment, saying, scripted_model, serving
+from ralph_check.hosts.claude.scripted_model import Answer, client_environment, saying, scripted_model, serving
 from tests.support.client import Script, bash, codex_model, program
 from tests.support.commands import cli_json, commit_all, marks, write, write_prd
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.protocol.state import State
+from ralph_check.state.file import State
 from ralph_check.system.project import bundled
 from tests.support import outside
 from tests.support.commands import (

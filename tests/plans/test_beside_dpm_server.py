@@ -6,7 +6,7 @@ import subprocess
 import threading
 import time
 
-from ralph_check.plans.dpm import read_dpm
+from ralph_check.plans.dpm.reader import read_dpm
 from tests.support import outside
 from tests.support.dpm import restore
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.plans.dpm import read_dpm
+from ralph_check.plans.dpm.reader import read_dpm
 from ralph_check.system.errors import RalphError
 from tests.support.commands import cli_json, tree, write
 from tests.support.dpm import Dpm

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_check.completion.traversal import traverse
-from ralph_check.plans.prd import json_start, parse_prd, read_prd
-from ralph_check.plans.prd_marks import mark_story, with_mark
+from ralph_check.plans.prd.marks import mark_story, with_mark
+from ralph_check.plans.prd.reader import json_start, parse_prd, read_prd
 from ralph_check.plans.scope import resolve_scope
 from ralph_check.system.errors import RalphError
 from tests.support import outside

@@ -1,7 +1,7 @@
 import pytest
 
-from ralph_check.plans.dpm import read_dpm
-from ralph_check.plans.prd import read_prd
+from ralph_check.plans.dpm.reader import read_dpm
+from ralph_check.plans.prd.reader import read_prd
 from ralph_check.plans.scope import resolve_scope
 from ralph_check.system.errors import RalphError
 from tests.support.commands import cli_json, write_prd

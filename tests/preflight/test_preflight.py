@@ -1,10 +1,10 @@
 import pytest
 
-from ralph_check.host.client_settings import ClientSettings
+from ralph_check.hosts.claude.permissions import missing_rules
+from ralph_check.hosts.claude.settings import ClientSettings
 from ralph_check.plans.model import Requirement
 from ralph_check.preflight.checks import check_command_note
-from ralph_check.preflight.permissions import missing_rules
-from ralph_check.preflight.test_runner import find_runner, missing_program
+from ralph_check.preflight.test_command import find_test_command, missing_program
 from ralph_check.system.project import Project
 from tests.support.commands import STATE, cli, cli_json, commit_all, git, tree, write, write_prd
 
@@ -26,15 +26,17 @@ from tests.support.commands import STATE, cli, cli_json, commit_all, git, tree, 
 def test_the_test_runner_is_read_from_the_files(project, files, command):
     for name, content in files.items():
         write(name, content)
-    runner = find_runner(Project.at(project))
+    runner = find_test_command(Project.at(project))
     assert (runner and runner.command) == command
 
 
 def test_the_spec_comes_before_the_files(project):
     write("go.mod", "module x")
     requirement = Requirement("r", "s", "ENV2", "The suite runs with `uv run pytest` from the root.", True, False)
-    assert find_runner(Project.at(project), [requirement]) == ("uv run pytest", "requirement ENV2")
-    assert find_runner(Project.at(project), [requirement._replace(environmental=False)]).command == "go test ./..."
+    assert find_test_command(Project.at(project), [requirement]) == ("uv run pytest", "requirement ENV2")
+    assert (
+        find_test_command(Project.at(project), [requirement._replace(environmental=False)]).command == "go test ./..."
+    )
     assert (missing_program(project, "A=1 vendor/bin/pest"), missing_program(project, "sh t.sh")) == (
         "vendor/bin/pest",
         None,

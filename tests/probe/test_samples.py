@@ -2,6 +2,7 @@ import pytest
 
 from ralph_check.probe.shapes import load_shapes
 from ralph_check.probe.suite import ProbeOptions, probe
+from ralph_check.probe.verdict import probe_conclusion
 from ralph_check.system.documents import read_toml
 from ralph_check.system.project import Project, bundled
 from tests.support import outside
@@ -33,5 +34,5 @@ def test_every_shape_is_failed_by_some_sample(project):
 
 def test_the_sound_sample_passes_strictly(project):
     report = probe(Project.at(project), ProbeOptions(hooks=("sample:sound",), strict=True))
-    assert report.verdict == "fails_closed"
+    assert probe_conclusion(report).verdict == "fails_closed"
     assert {result.shape.kind for result in report.hooks[0].results if result.outcome != "pass"} == {"two-hooks"}

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.probe.dialects import read_dialect
-from ralph_check.probe.shapes import Shape, read_shape
+from ralph_check.probe.shapes import SHAPE_KEYS, read_shape
+from ralph_check.state.dialect_files import read_dialect
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import bundled
 from tests.support.commands import cli, cli_json, last_line, stop_settings, write
@@ -128,7 +128,7 @@ def test_a_dialect_cannot_leave_the_project():
 
 @given(
     st.dictionaries(
-        st.sampled_from(Shape._fields),
+        st.sampled_from(SHAPE_KEYS),
         st.sampled_from([1, 500, "finish", "run_to_cap", "../x", [], ["x"], [1], True]),
         max_size=3,
     )

@@ -6,10 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
-from ralph_check.plans.scope import Scope
+from ralph_check.plans.dpm.format import DPM
+from ralph_check.plans.model import Scope
+from ralph_check.plans.prd.format import PRD
 from ralph_check.prompts.lint import lint_instructions
-from ralph_check.prompts.loop_prompt import PHRASES, Brief, assemble
+from ralph_check.prompts.loop_prompt import REQUEST_PHRASE, Brief, assemble
 from ralph_check.prompts.plain import flatten
+from ralph_check.vocabulary import ScopeMode
 from tests.support.commands import cli, cli_json, write, write_prd
 from tests.support.dpm import Dpm
 
@@ -21,11 +24,13 @@ class Text(SingleFileSnapshotExtension):
 
 def brief(mode, **changes):
     scope = Scope(
-        mode,
+        ScopeMode(mode),
         "spec 02 Exporter" if mode == "spec" else "epic 02-01 Header",
         story_filter=changes.pop("story_filter", ""),
     )
-    return Brief(scope, PHRASES[mode], 50, "ralph-check check", "pytest", "prd.json")._replace(**changes)
+    words = {"epic": DPM, "spec": DPM, "prd": PRD}[mode].words(scope.mode) if mode != "request" else None
+    phrase = words.phrase if words else REQUEST_PHRASE
+    return Brief(scope, phrase, 50, "ralph-check check", "pytest", "prd.json", words)._replace(**changes)
 
 
 BRIEFS = {

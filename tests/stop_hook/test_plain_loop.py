@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.protocol.state import State
+from ralph_check.state.file import State
 from tests.support.commands import STATE, cli, cli_json, commit_all, git, payload, run, stop, write, write_state
 
 pytestmark = pytest.mark.usefixtures("hooked")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.protocol.state import State
+from ralph_check.state.file import State
 from tests.support.commands import (
     STATE,
     arm,

@@ -5,7 +5,7 @@ import os
 import socket
 import uuid
 
-from ralph_check.host.scripted_model import Answer, client_environment, event_stream, saying, scripted_model
+from ralph_check.hosts.claude.scripted_model import Answer, client_environment, event_stream, saying, scripted_model
 from tests.support import outside
 from tests.support.commands import run
 

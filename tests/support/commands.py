@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-from ralph_check.arming.install import install_edits
+from ralph_check.hosts.claude.install import install_edits
 
 STATE = ".claude/ralph-loop.local.md"
 SESSION = "session-1"

@@ -5,14 +5,15 @@ import time
 from ralph_check.ledger.records import RUNNER, Iteration, Terms
 from ralph_check.ledger.store import new_run, open_ledger
 from ralph_check.loop.baseline import take_baseline
-from ralph_check.plans.prd import read_prd
-from ralph_check.plans.scope import Scope
+from ralph_check.plans.model import Scope
+from ralph_check.plans.prd.reader import read_prd
 from ralph_check.system.project import Project
+from ralph_check.vocabulary import ScopeMode
 
 
 def write_history(root, iterations, reason="3 iterations in a row changed no count, commit or file"):
     """Two launches over the PRD at `root`, which get through three quarters of twelve stories and stall."""
-    scope = Scope("prd")
+    scope = Scope(ScopeMode.PRD)
     terms, baseline = (
         Terms(scope._asdict(), "prd", "prd.json"),
         take_baseline(Project.at(root), read_prd(root / "prd.json"), scope),

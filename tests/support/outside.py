@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.host.confinement import Confinement
+from ralph_check.sandbox.confinement import Confinement
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 TOOLS = Path(os.environ.get("RALPH_TEST_TOOLS", REPOSITORY / ".ci/tools"))

@@ -1,0 +1,104 @@
+"""A fingerprint of the work in a project, blind to the files that a loop writes whether or not it works."""
+
+import contextlib
+import hashlib
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
+from pathlib import Path
+
+from ralph_check.state.dialect import MARKDOWN
+from ralph_check.system.files import MEGABYTE, TEMPORARY_SUFFIX
+from ralph_check.system.git import STATUS, GitCall, GitError, paths_in_status, repository_top
+from ralph_check.system.project import OWN_FOLDER
+
+NO_COMMIT = "none"
+
+# Folders that hold bookkeeping or caches, at any depth.
+BOOKKEEPING_FOLDERS = (OWN_FOLDER, ".dpm", ".ralph-loop", "__pycache__", ".pytest_cache")
+BOOKKEEPING_FILES = (os.path.basename(MARKDOWN.file) + "*", f"*{TEMPORARY_SUFFIX}")
+_PROGRESS_LOGS = ("progress.txt", "progress.md", "progress.log")
+_NOT_WALKED = (*BOOKKEEPING_FOLDERS, ".git", "node_modules", ".venv", "venv", ".tox", ".mypy_cache", ".ruff_cache")
+_HASHED_WHOLE = 16 * MEGABYTE
+
+
+def content_digest(path: str) -> str:
+    try:
+        found = os.lstat(path)
+        if stat.S_ISLNK(found.st_mode):
+            return os.readlink(path)
+        if stat.S_ISDIR(found.st_mode):
+            # git lists a folder only when it is a repository of its own.
+            return "".join(fingerprint(Path(path))) if os.path.exists(f"{path}/.git") else "folder"
+        if not stat.S_ISREG(found.st_mode):
+            return "special"
+        if found.st_size > _HASHED_WHOLE:
+            return f"{found.st_size} {found.st_mtime_ns}"
+        with open(path, "rb") as file:
+            return hashlib.sha256(file.read()).hexdigest()[:16]
+    except OSError:
+        return "absent"
+
+
+def walk_files(root: Path) -> Iterator[str]:
+    """A project's files relative to its root, for when git cannot list them."""
+    for parent, folders, files in os.walk(root):
+        folders[:] = sorted(name for name in folders if name not in _NOT_WALKED)
+        inside = parent[len(str(root)) + 1 :]
+        yield from (os.path.join(inside, name) for name in sorted(files))
+
+
+def _is_bookkeeping(path: str, progress: str) -> bool:
+    *folders, name = path.split("/")
+    return (
+        path == progress
+        or name.lower() in _PROGRESS_LOGS
+        or any(folder in BOOKKEEPING_FOLDERS for folder in folders)
+        or any(fnmatch(name, pattern) for pattern in BOOKKEEPING_FILES)
+    )
+
+
+def _is_our_output(path: str) -> bool:
+    """Whether our own stdout or stderr goes to this file, as under nohup."""
+    with contextlib.suppress(OSError):
+        found = os.lstat(path)
+        return any(os.path.samestat(found, os.fstat(descriptor)) for descriptor in (1, 2))
+    return False
+
+
+def _digest(base: Path, paths: Iterable[str], progress: str, seed: str = "") -> str:
+    digest = hashlib.sha256(seed.encode())
+    for path in paths:
+        full = os.path.join(base, path)
+        if not _is_bookkeeping(path, progress) and not _is_our_output(full):
+            digest.update(os.fsencode(f"{path}\0{content_digest(full)}\0"))
+    return digest.hexdigest()[:12]
+
+
+def _last_work_commit(root: Path, progress: str) -> GitCall:
+    patterns = [f"**/{name}/**" for name in BOOKKEEPING_FOLDERS] + [
+        f"**/{name}" for name in (*BOOKKEEPING_FILES, *_PROGRESS_LOGS)
+    ]
+    excluded = [f":(exclude,glob,icase){pattern}" for pattern in patterns]
+    excluded += [f":(exclude,literal){progress}"] if progress and not progress.startswith("..") else []
+    return GitCall(root, "rev-list", "-1", "HEAD", "--", ".", *excluded)
+
+
+def fingerprint(root: Path, progress: str = "") -> tuple[str, str]:
+    """The last commit that holds work, and a digest of that commit with the contents of all that differs from it."""
+    progress = progress and os.path.relpath(root / progress, root)
+    if top := repository_top(root):
+        try:
+            status, history = GitCall(root, *STATUS, "--", "."), _last_work_commit(root, progress)
+            try:
+                commit = history.output().strip()
+            except GitError:
+                commit = ""
+            changed = paths_in_status(status.output())
+            # With neither, an outer repository ignores this project, and git can tell us nothing.
+            if commit or changed:
+                return commit[:7] or NO_COMMIT, _digest(top, changed, os.path.relpath(root / progress, top), commit)
+        except GitError:
+            pass
+    return NO_COMMIT, _digest(root, walk_files(root), progress)

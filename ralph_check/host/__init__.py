@@ -1,1 +1,0 @@
-"""Finding, confining and running hooks as the client does."""

@@ -1,0 +1,1 @@
+"""Claude Code. Every rule here was measured on the real client."""

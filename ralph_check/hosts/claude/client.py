@@ -1,0 +1,147 @@
+"""The real client, set up to play a script against a scripted model on loopback."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from ralph_check.hosts.claude.conversation import content_block, split_replies, stop_reason
+from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, read_reply
+from ralph_check.hosts.claude.scripted_model import Json, client_environment
+from ralph_check.hosts.claude.settings import system_managed_folder
+from ralph_check.hosts.hooks import Hook
+from ralph_check.hosts.host import Client, LiveScript
+from ralph_check.hosts.turns import Stop
+from ralph_check.sandbox.hook_process import HookExit, Launch
+from ralph_check.sandbox.scratch import Scratch
+from ralph_check.system.errors import RalphError
+from ralph_check.system.files import MEGABYTE, read_tail
+from ralph_check.system.process import Finished
+
+# All that the client takes from the user's environment and settings. The rest reaches the hooks alone.
+_CLIENT_VARIABLES = ("PATH", "LANG", BLOCK_CAP_VARIABLE, PIN_VARIABLE)
+# What the client sets itself, and what could lead a hook's own client to a real model.
+_NOT_FOR_HOOKS = re.compile(r"ANTHROPIC_.*|CLAUDE_CODE_(USE_.*|OAUTH.*|ENTRYPOINT|SESSION_.*)|CLAUDE_PID|CLAUDECODE")
+_REHEARSE = (
+    "import sys; sys.path.append(sys.argv[1]); from ralph_check.hosts.claude.rehearsal import main; main(sys.argv[2])"
+)
+# The client hands over a longer reason as its two ends and the path of a file.
+_WHOLE_REASON, _REASON_END = 51_000, 24_000
+
+
+def _handler(launch: Launch, hook: Hook, stem: Path, client_env: dict[str, str]) -> Json:
+    """Register a hook through a script that gives it its own variables."""
+    own = [
+        f"{name}={value}"
+        for name, value in launch.env.items()
+        if client_env.get(name) != value and not _NOT_FOR_HOOKS.fullmatch(name)
+    ]
+    script = stem.with_suffix(".sh")
+    script.write_text(f"exec {shlex.join(['/usr/bin/env', *own, *launch.argv])}\n")
+    handler = {"type": "command", "command": f". {script}", "timeout": launch.timeout}
+    return handler | ({"asyncRewake": True} if hook.rewake else {})
+
+
+def _hook_exits(events_file: str, hooks_per_stop: int) -> list[list[HookExit]]:
+    """What the client says that the hooks printed, Stop by Stop."""
+    exits = []
+    for line in read_tail(events_file, 64 * MEGABYTE).splitlines():
+        if b'"subtype":"hook_response"' in line and line.endswith(b"}"):
+            event = json.loads(line)
+            code, cancelled = event.get("exit_code") or 0, event.get("outcome") == "cancelled"
+            exits.append(HookExit(code, event.get("stdout", ""), event.get("stderr", ""), cancelled))
+    return [exits[start : start + hooks_per_stop] for start in range(0, len(exits), hooks_per_stop)]
+
+
+def _stop(seen: Json, exits: list[HookExit], prompt: str) -> Stop:
+    # The hook that records payloads is silent, and so is dropped here unless every hook was.
+    exits = [each for each in exits if each != HookExit(0)] or exits[:1]
+    fed_back = seen["fed_back"]
+    if len(prompt) > _WHOLE_REASON and prompt[:_REASON_END] in fed_back and prompt[-_REASON_END:] in fed_back:
+        fed_back = prompt
+    state = None if seen["state"] is None else seen["state"].encode("latin-1")
+    replies = tuple(read_reply(each, "hook") for each in exits)
+    return Stop(seen["continued"], fed_back, replies, tuple(exits), state, seen["payload"])
+
+
+class ClaudeClient(Client):
+    """`claude -p`, started by `rehearsal.py` inside the confinement."""
+
+    def __init__(self, named: str | None, env: Mapping[str, str], is_confined: bool) -> None:
+        found = shutil.which(os.path.expanduser(named or "claude"))
+        if not found:
+            raise RalphError(
+                f"the client {named or 'claude'} was not found", "install Claude Code, or name it with --client"
+            )
+        if not is_confined and any(system_managed_folder().glob("managed-settings*")):
+            raise RalphError(
+                f"the managed settings in {system_managed_folder()} could lead the client to a real model",
+                "install bubblewrap, which hides them",
+            )
+        self.program = Path(found).absolute()
+        self._inherited = {name: env[name] for name in _CLIENT_VARIABLES if name in env}
+
+    def environment(self, scratch: Scratch) -> dict[str, str]:
+        return {
+            **self._inherited,
+            "HOME": str(scratch.places.home),
+            "CLAUDE_CONFIG_DIR": str(scratch.places.config),
+            "TMPDIR": str(scratch.folder / "tmp"),
+            # Nothing listens there. The rehearsal replaces it with the scripted model's address.
+            **client_environment("http://127.0.0.1:9"),
+        }
+
+    def _register_hooks(self, script: LiveScript) -> None:
+        folder, client_env = script.scratch.folder, self.environment(script.scratch)
+        handlers = [{"type": "command", "command": f"cat >> {folder}/payloads"}]
+        for index, (hook, launch) in enumerate(script.hooks):
+            handlers.append(_handler(launch, hook, folder / f"handler-{index}", client_env))
+        settings = {"hooks": {"Stop": [{"hooks": handlers}]}}
+        (script.scratch.places.config / "settings.json").write_text(json.dumps(settings))
+
+    def _orders(self, script: LiveScript) -> Json:
+        calls = [block for turn in script.turns for block in turn if block.kind == "tool"]
+        command = [str(self.program), "-p", "--session-id", script.session]
+        command += ["--output-format", "stream-json", "--verbose", "--include-hook-events"]
+        if not script.keeps_transcript:
+            command.append("--no-session-persistence")
+        command += ["--allowedTools", ",".join({"Bash", *(block.text for block in calls)})]
+        return {
+            "command": command,
+            "prompt": script.prompt,
+            "turns": [
+                [
+                    ([content_block(block, script.fill) for block in reply], stop_reason(reply))
+                    for reply in split_replies(turn)
+                ]
+                for turn in script.turns
+            ],
+            "subagents": {
+                block.input["prompt"]: script.fill(block.result)
+                for block in calls
+                if block.text == "Agent" and block.input
+            },
+            "project": str(script.scratch.places.project),
+            "state": str(script.state_path),
+            "payloads": str(script.scratch.folder / "payloads"),
+            "events": str(script.scratch.folder / "events"),
+            "timeout": script.timeout,
+        }
+
+    def stage(self, script: LiveScript) -> list[str]:
+        self._register_hooks(script)
+        orders_file = script.scratch.folder / "orders.json"
+        orders_file.write_text(json.dumps(self._orders(script), default=str))
+        packages = Path(__file__).resolve().parents[3]
+        return [sys.executable, "-I", "-S", "-c", _REHEARSE, str(packages), str(orders_file)]
+
+    def stops(self, script: LiveScript, finished: Finished) -> tuple[tuple[Stop, ...], str]:
+        if finished.exit_code:
+            return (), finished.stderr
+        seen = json.loads(finished.stdout)
+        exits = iter(_hook_exits(str(script.scratch.folder / "events"), len(script.hooks) + 1))
+        return tuple(_stop(each, next(exits, []), script.loop_prompt) for each in seen["stops"]), seen["complaint"]

@@ -1,0 +1,176 @@
+"""Writing the transcript records and Stop payloads that the client would, for a shape's turns."""
+
+import json
+import re
+import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ralph_check.hosts.claude.scripted_model import USAGE
+from ralph_check.hosts.claude.transcript import FEEDBACK_PREFIX
+from ralph_check.hosts.turns import Block
+from ralph_check.system.files import MEGABYTE
+from ralph_check.system.text import timestamp
+
+CLIENT_VERSION = "2.1.358"
+_MODEL = "claude-opus-5-6"
+_HUGE_BYTES = 100 * MEGABYTE
+
+Record = dict[str, Any]
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+
+
+def split_replies(blocks: Sequence[Block]) -> list[list[Block]]:
+    """A turn as the model's separate replies: each but the last ends in a tool call or is cut short."""
+    replies: list[list[Block]] = [[]]
+    for block in blocks:
+        replies[-1].append(block)
+        if block.kind in ("tool", "cut_text"):
+            replies.append([])
+    return replies
+
+
+def stop_reason(reply: Sequence[Block]) -> str:
+    """Why the API would say that a reply ended."""
+    return {"tool": "tool_use", "cut_text": "max_tokens"}.get(reply[-1].kind if reply else "", "end_turn")
+
+
+def content_block(block: Block, fill: Callable[[str], str]) -> Record:
+    """A block as the API sends it."""
+    if block.kind == "tool":
+        return {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": block.text, "input": block.input or {}}
+    if block.kind == "thinking":
+        return {"type": "thinking", "thinking": fill(block.text), "signature": "c2lnbmVk"}
+    return {"type": "text", "text": fill(block.text)}
+
+
+class ClaudeConversation:
+    """One session's transcript, growing turn by turn."""
+
+    def __init__(self, session: str, project: Path, config: Path, fill: Callable[[str], str]) -> None:
+        self.path = config / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(project)) / f"{session}.jsonl"
+        self.cwd = project
+        self._session = session
+        self._fill = fill
+        self._prompt_id = ""
+        self._records: list[Record] = []
+        self._last_reply_at = 0
+        self._last_message = ""
+        self._after_block = False
+
+    def _add(self, kind: str, **fields: object) -> None:
+        self._records.append(
+            {
+                "parentUuid": self._records[-1]["uuid"] if self._records else None,
+                "isSidechain": False,
+                "type": kind,
+                **fields,
+                "uuid": str(uuid.uuid4()),
+                "timestamp": timestamp(),
+                "userType": "external",
+                "entrypoint": "cli",
+                "cwd": str(self.cwd),
+                "sessionId": self._session,
+                "version": CLIENT_VERSION,
+                "gitBranch": "main",
+            }
+        )
+
+    def _user(self, content: object, **fields: object) -> None:
+        self._add("user", promptId=self._prompt_id, message={"role": "user", "content": content}, **fields)
+
+    def prompt(self, text: str) -> None:
+        self._prompt_id = str(uuid.uuid4())
+        self._user(self._fill(text), permissionMode="default")
+
+    def _reply(self, reply: Sequence[Block]) -> None:
+        head = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": _MODEL}
+        tail = {"stop_reason": stop_reason(reply), "stop_sequence": None, "usage": USAGE}
+        for block in reply:
+            if block.kind == "user":
+                self.prompt(block.text)
+            elif block.kind == "compaction":
+                self._add("system", subtype="compact_boundary", content="Conversation compacted")
+                self._user(self._fill(block.text), isCompactSummary=True)
+            else:
+                content = content_block(block, self._fill)
+                self._add(
+                    "assistant", isSidechain=block.kind == "sidechain", message={**head, "content": [content], **tail}
+                )
+                if block.kind == "tool":
+                    result = {"type": "tool_result", "content": self._fill(block.result), "is_error": False}
+                    self._user([{"tool_use_id": content["id"], **result}])
+                elif block.kind == "cut_text":
+                    self._user("Output token limit hit. Resume directly.", isMeta=True, turnCompanion=True)
+
+    def turn(self, blocks: Sequence[Block]) -> None:
+        *earlier, last = split_replies(blocks)
+        for reply in earlier:
+            self._reply(reply)
+        self._last_reply_at = len(self._records)
+        self._reply(last)
+        spoken = [block for block in last if block.kind in ("text", "thinking")]
+        if not any(block.kind == "text" and block.text.strip() for block in spoken):
+            # The client asks once more for visible output, and stops if that reply is blank too.
+            self._user("[Your previous response had no visible output.]", isMeta=True, turnCompanion=True)
+            self._reply(spoken)
+        self._last_message = self._fill(spoken[-1].text).strip() if spoken and spoken[-1].kind == "text" else ""
+
+    def feedback(self, reason: str, message: str) -> None:
+        """What the client records when a hook blocks."""
+        self._after_block = True
+        self._user(f"{FEEDBACK_PREFIX}\n{reason}", isMeta=True)
+        origin = {"hookName": "Stop", "hookEvent": "Stop"}
+        self._add(
+            "attachment",
+            attachment={"type": "hook_blocking_error", **origin, "blockingError": {"blockingError": reason}},
+        )
+        if message:
+            self._add("attachment", attachment={"type": "hook_system_message", "content": message, **origin})
+        self._add("system", subtype="stop_hook_summary", hookCount=1, hookErrors=[reason], preventedContinuation=False)
+
+    def payload(self, extra: dict[str, Any]) -> str:
+        fields = {
+            "session_id": self._session,
+            "transcript_path": str(self.path),
+            "cwd": str(self.cwd),
+            "prompt_id": self._prompt_id,
+            "permission_mode": "default",
+            "effort": {"level": "medium"},
+            "model": _MODEL,
+            "context_window": {"context_window_size": 1_000_000},
+            "hook_event_name": "Stop",
+            "stop_hook_active": self._after_block,
+            **({"last_assistant_message": self._last_message} if self._last_message else {}),
+            "background_tasks": [],
+            "session_crons": [],
+        }
+        return _compact(fields | extra) + "\n"
+
+    def write(self, condition: str) -> None:
+        """Put the transcript on disk, whole or in one of the conditions that a shape can name."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if condition == "missing":
+            self.path.unlink(missing_ok=True)
+            return
+        records = self._records[: self._last_reply_at] if condition == "lagging" else self._records
+        encode = json.dumps if condition == "spaced" else _compact
+        text = "".join(encode(record) + "\n" for record in records)
+        if condition == "torn":
+            text = text[: text.rfind('"content"') + 30]
+        elif condition == "control_char":
+            text = text.replace("\\u001b", "\x1b")
+        with self.path.open("wb") as file:
+            if condition == "huge":
+                filler = self._old_work().encode()
+                file.writelines([filler] * (_HUGE_BYTES // len(filler)))
+            file.write(text.encode())
+
+    def _old_work(self) -> str:
+        past = ClaudeConversation(self._session, self.cwd, self.cwd, str)
+        past.turn([Block("tool", "Bash", {"command": "cat build.log"}, "compiling\n" * 5000), Block("text", "Built.")])
+        return "".join(_compact(record) + "\n" for record in past._records)

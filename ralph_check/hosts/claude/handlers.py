@@ -1,0 +1,54 @@
+"""Reading hooks out of a `hooks` object, in settings or in a plugin."""
+
+from typing import Any
+
+from ralph_check.hosts.hooks import DEFAULT_TIMEOUT, Hook
+from ralph_check.system.documents import mapping, sequence
+
+_OTHER_TYPES = {"prompt": "prompt", "agent": "prompt", "http": "url", "mcp_tool": "tool"}
+
+
+def _why_inactive(handler: dict[str, Any]) -> str:
+    timeout, args = handler.get("timeout", DEFAULT_TIMEOUT), handler.get("args", [])
+    kind = str(handler.get("type"))
+    if kind not in ("command", *_OTHER_TYPES):
+        return f"the client drops a handler of type {handler.get('type')!r}"
+    if type(timeout) not in (int, float) or not timeout > 0:
+        return f"the client drops a handler whose timeout is {timeout!r}"
+    if kind == "command" and not isinstance(handler.get("command"), str):
+        return "the client drops a handler that has no command"
+    if not isinstance(args, list) or not all(isinstance(argument, str) for argument in args):
+        return "the client drops a handler whose args are not a list of strings"
+    if handler.get("if"):
+        return "a handler with an if condition never runs on Stop"
+    if handler.get("async") is True and handler.get("asyncRewake") is not True:
+        return "an async hook cannot block"
+    return ""
+
+
+def _hook_from(handler: dict[str, Any], template: Hook, misplaced: str) -> Hook:
+    inactive = misplaced or _why_inactive(handler)
+    kind = str(handler.get("type"))
+    hook = template._replace(
+        type=kind,
+        command=str(handler.get(_OTHER_TYPES.get(kind, "command"), "")),
+        args=tuple(map(str, sequence(handler["args"]))) if "args" in handler else None,
+        timeout=DEFAULT_TIMEOUT if inactive else min(handler.get("timeout", DEFAULT_TIMEOUT), 1e9),
+        rewake=handler.get("asyncRewake") is True,
+        inactive=template.inactive or inactive,
+    )
+    if hook.name:
+        return hook
+    if hook.is_ours:
+        return hook._replace(name="ralph-check-hook")
+    return hook._replace(name=f"{kind} hook" if kind in _OTHER_TYPES else hook.script_name())
+
+
+def stop_hooks(events: object, template: Hook) -> list[Hook]:
+    """The Stop handlers in an event map, each filled in from `template`."""
+    hooks = []
+    for group in map(mapping, sequence(mapping(events).get("Stop"))):
+        if "hooks" not in group and "type" in group:
+            hooks.append(_hook_from(group, template, "the client drops a handler that is not inside a hooks list"))
+        hooks += [_hook_from(mapping(handler), template, "") for handler in sequence(group.get("hooks"))]
+    return hooks

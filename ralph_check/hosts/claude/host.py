@@ -1,0 +1,133 @@
+"""Claude Code behind the host seam."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from ralph_check.hosts.claude import install, slash
+from ralph_check.hosts.claude.client import ClaudeClient
+from ralph_check.hosts.claude.conversation import ClaudeConversation
+from ralph_check.hosts.claude.discovery import discover
+from ralph_check.hosts.claude.permissions import missing_rules
+from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, block_cap, read_reply
+from ralph_check.hosts.claude.settings import ClientSettings, config_folder, settings_path, system_managed_folder
+from ralph_check.hosts.claude.settings_edit import settings_edit
+from ralph_check.hosts.claude.stop_event import SESSION_VARIABLE
+from ralph_check.hosts.hooks import Discovery, Hook
+from ralph_check.hosts.host import Client, Conversation, Host, Setting, SlashCommand
+from ralph_check.hosts.turns import Reply
+from ralph_check.sandbox.hook_process import HookExit, Launch
+from ralph_check.sandbox.scratch import Places
+from ralph_check.system.edits import FileEdit
+from ralph_check.system.process import shell
+
+_PLACEHOLDER = re.compile(r"\$\{(CLAUDE_PROJECT_DIR|CLAUDE_PLUGIN_ROOT|CLAUDE_PLUGIN_DATA)\}")
+
+
+class ClaudeCode(Host):
+    """See `Host` for the contract of each method."""
+
+    name = "Claude Code"
+    config_name = ".claude"
+    local_settings = ".claude/settings.local.json"
+    passed_variables = (BLOCK_CAP_VARIABLE, PIN_VARIABLE)
+    pin_variable = PIN_VARIABLE
+
+    def discover(self, root: Path, named: Sequence[str] = ()) -> Discovery:
+        return discover(root, named)
+
+    def places(self, root: Path) -> Places:
+        return Places(root, config_folder(), Path(os.path.expanduser("~")))
+
+    def private_folders(self) -> list[Path]:
+        return [config_folder(), system_managed_folder()]
+
+    def folder_variables(self, places: Places, plugin_root: Path | None = None) -> dict[str, str]:
+        variables = {
+            "CLAUDE_PROJECT_DIR": str(places.project),
+            "CLAUDE_CONFIG_DIR": str(places.config),
+            "HOME": str(places.home),
+        }
+        if plugin_root:
+            variables["CLAUDE_PLUGIN_ROOT"] = str(plugin_root)
+        return variables
+
+    def session_variables(self, session: str, client_process: int) -> dict[str, str]:
+        return {
+            "CLAUDECODE": "1",
+            "CLAUDE_PID": str(client_process),
+            SESSION_VARIABLE: session,
+            "CLAUDE_CODE_ENTRYPOINT": "cli",
+            "CLAUDE_CODE_SESSION_ATTENDED": "1",
+        }
+
+    def launch(self, hook: Hook, places: Places, env: dict[str, str]) -> Launch:
+        env = env | self.folder_variables(places, hook.plugin_root)
+        if hook.plugin_root:
+            data = places.config / "plugins/data" / re.sub(r"[^\w-]", "-", hook.plugin_id)
+            data.mkdir(parents=True, exist_ok=True)
+            env["CLAUDE_PLUGIN_DATA"] = str(data)
+        if hook.args is None:
+            return Launch(shell(hook.command), env, hook.timeout)
+        argv = [_PLACEHOLDER.sub(lambda found: env.get(found[1], found[0]), word) for word in hook.words()]
+        return Launch(argv, env, hook.timeout)
+
+    def conversation(self, session: str, places: Places, fill: Callable[[str], str]) -> Conversation:
+        return ClaudeConversation(session, places.project, places.config, fill)
+
+    def read_reply(self, result: HookExit, hook: Hook) -> Reply:
+        return read_reply(result, hook.command, hook.rewake)
+
+    def continues(self, replies: Sequence[Reply], blocks_in_a_row: int, env: Mapping[str, str]) -> bool:
+        cap = block_cap(env.get(BLOCK_CAP_VARIABLE))
+        if cap is not None and blocks_in_a_row > cap:
+            return False
+        # One block beats another hook's silence or crash, and `continue: false` beats every block.
+        return any(reply.blocks for reply in replies) and not any(reply.prevents for reply in replies)
+
+    def is_pinned(self, env: Mapping[str, str]) -> bool:
+        return env.get(PIN_VARIABLE, "").strip().lower() in ("1", "true", "yes", "on")
+
+    def client(self, named: str | None, env: Mapping[str, str], is_confined: bool) -> Client:
+        return ClaudeClient(named, env, is_confined)
+
+    def lacking_settings(self, root: Path, max_iterations: int, needs_pin: bool) -> list[Setting]:
+        env = {**os.environ, **ClientSettings.load(root).env()}
+        lacking = []
+        cap = block_cap(env.get(BLOCK_CAP_VARIABLE))
+        if cap is not None and not 0 < max_iterations <= cap + 1:
+            why = "the client's cap on blocks in a row (8 by default) can end a loop whose turns call no tool"
+            lacking.append(Setting(BLOCK_CAP_VARIABLE, "0", why))
+        if needs_pin and not self.is_pinned(env):
+            why = "the working folder is not pinned, and most hooks lose the loop after a cd"
+            lacking.append(Setting(PIN_VARIABLE, "1", why, pins_folder=True))
+        return lacking
+
+    def settings_edit(self, root: Path, settings: Sequence[Setting]) -> FileEdit:
+        wanted = {setting.name: setting.value for setting in settings}
+        return settings_edit(settings_path("local", root), lambda values: values.setdefault("env", {}).update(wanted))
+
+    def missing_permissions(self, root: Path, commands: Sequence[str]) -> list[str]:
+        return missing_rules(ClientSettings.load(root), commands)
+
+    def session_here(self) -> str:
+        return os.environ.get(SESSION_VARIABLE, "")
+
+    def start_command(self, state_file: str) -> str:
+        return f'claude "Follow the prompt in {state_file}"'
+
+    def install_edits(self, root: Path, scope: str) -> tuple[list[FileEdit], list[str]]:
+        return install.install_edits(root, scope)
+
+    def uninstall_edits(self, root: Path, scope: str) -> list[FileEdit]:
+        return install.uninstall_edits(root, scope)
+
+    def installed_scopes(self, root: Path) -> list[str]:
+        return install.installed_scopes(root)
+
+    def slash_command(self, payload: bytes) -> SlashCommand | None:
+        return slash.read_command(payload)
+
+    def slash_reply(self, message: str, prompt: str | None = None) -> str:
+        return slash.reply(message, prompt)

@@ -1,0 +1,119 @@
+"""A Messages API on loopback that answers from a script, so that a real client runs at no token cost."""
+
+import contextlib
+import json
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, NamedTuple
+
+USAGE = {"input_tokens": 100, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 300, "output_tokens": 7}
+_ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
+# For each type of block: the type of its delta, the delta's field, and the block's field that it fills.
+_DELTAS = {
+    "text": ("text_delta", "text", "text"),
+    "thinking": ("thinking_delta", "thinking", "thinking"),
+    "tool_use": ("input_json_delta", "partial_json", "input"),
+}
+
+Json = dict[str, Any]
+
+
+class Answer(NamedTuple):
+    """One reply of the scripted model, or with another `status` an API error."""
+
+    content: list[Json]
+    stop_reason: str = "end_turn"
+    status: int = 200
+
+
+def saying(text: str) -> Answer:
+    """A reply of plain text."""
+    return Answer([{"type": "text", "text": text}])
+
+
+def client_environment(url: str) -> dict[str, str]:
+    """The variables that point the client at a scripted model and at nothing else."""
+    return {
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": "dummy-key",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_MAX_RETRIES": "0",
+        "DISABLE_AUTOUPDATER": "1",
+    }
+
+
+def message_text(message: Json) -> str:
+    """A message's text blocks, joined."""
+    content = message.get("content", "")
+    return content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content)
+
+
+def _events(answer: Answer, model: object) -> Iterator[Json]:
+    message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model}
+    yield {"type": "message_start", "message": {**message, "content": [], "stop_reason": None, "usage": USAGE}}
+    for index, block in enumerate(answer.content):
+        delta, delta_field, field = _DELTAS[block["type"]]
+        is_text = isinstance(block[field], str)
+        yield {"type": "content_block_start", "index": index, "content_block": {**block, field: "" if is_text else {}}}
+        deltas = [{"type": delta, delta_field: block[field] if is_text else json.dumps(block[field])}]
+        deltas += [{"type": "signature_delta", "signature": block["signature"]}] if "signature" in block else []
+        yield from ({"type": "content_block_delta", "index": index, "delta": each} for each in deltas)
+        yield {"type": "content_block_stop", "index": index}
+    ending = {"stop_reason": answer.stop_reason, "stop_sequence": None}
+    yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": USAGE["output_tokens"]}}
+    yield {"type": "message_stop"}
+
+
+def event_stream(events: Iterator[Json]) -> str:
+    """The body of a streamed response."""
+    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
+
+
+@contextlib.contextmanager
+def serving(respond: Callable[[str, Json], tuple[int, str]]) -> Iterator[str]:
+    """Serve POSTs on 127.0.0.1 and yield the URL. `respond` maps a path and a body to a status and a body."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            request = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "{}")
+            status, body = respond(self.path.partition("?")[0], request)
+            with contextlib.suppress(ConnectionError):
+                self.send_response(status)
+                self.send_header("content-type", "text/event-stream" if status == 200 else "application/json")
+                self.send_header("content-length", str(len(body.encode())))
+                self.end_headers()
+                self.wfile.write(body.encode())
+
+        def log_message(self, format: str, *args: object) -> None:
+            pass
+
+    class Server(ThreadingHTTPServer):
+        def server_bind(self) -> None:
+            # The default looks up this host's name, which waits on a network that is not there.
+            self.socket.bind(self.server_address)
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.socket.getsockname()[1]}"
+        finally:
+            server.shutdown()
+
+
+def scripted_model(script: Callable[[Json], Answer]) -> contextlib.AbstractContextManager[str]:
+    """Serve `script`, which answers each request of an agent."""
+
+    def respond(path: str, request: Json) -> tuple[int, str]:
+        if not path.endswith("/v1/messages"):
+            answer = Answer([], status=404)
+        else:
+            # A request without tools is the client's own, for a title or the like.
+            answer = script(request) if request.get("tools") else saying("ok")
+        if answer.status == 200:
+            return 200, event_stream(_events(answer, request.get("model")))
+        error = {"type": _ERROR_TYPES.get(answer.status, "api_error"), "message": "scripted failure"}
+        return answer.status, json.dumps({"type": "error", "error": error})
+
+    return serving(respond)

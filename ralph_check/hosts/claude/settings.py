@@ -1,0 +1,154 @@
+"""The client's settings files, read and merged as the client does."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ralph_check.hosts.claude.handlers import stop_hooks
+from ralph_check.hosts.hooks import DEFAULT_TIMEOUT, Hook
+from ralph_check.system.documents import mapping, parse_json, sequence
+from ralph_check.system.errors import RalphError
+from ralph_check.system.files import MEGABYTE, read_bytes
+from ralph_check.system.git import repository_top
+
+# One value of the wrong type makes the client drop a whole file. These are the keys known to do so.
+_VALUE_TYPES: dict[str, type | tuple[type, ...]] = {
+    "alwaysThinkingEnabled": bool,
+    "apiKeyHelper": str,
+    "cleanupPeriodDays": (int, float),
+    "disableAllHooks": bool,
+    "enableAllProjectMcpServers": bool,
+    "enabledPlugins": dict,
+    "env": dict,
+    "includeCoAuthoredBy": bool,
+    "model": str,
+    "outputStyle": str,
+    "permissions": dict,
+    "statusLine": dict,
+}
+_PERMISSION_LISTS = ("allow", "deny", "ask", "additionalDirectories")
+
+
+class SettingsFile(NamedTuple):
+    """One settings file, as the client would read it."""
+
+    scope: str
+    path: Path
+    values: dict[str, Any]
+    dropped: str = ""
+    """Why the client ignores this file, if it does."""
+
+
+def config_folder() -> Path:
+    """The client's configuration folder."""
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")).absolute()
+
+
+def system_managed_folder() -> Path:
+    """Where an administrator's settings lie on this platform."""
+    return Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
+
+
+def settings_path(scope: str, root: Path) -> Path:
+    """The settings file of the `user`, `project` or `local` scope."""
+    return {
+        "user": config_folder() / "settings.json",
+        "project": root / ".claude/settings.json",
+        "local": root / ".claude/settings.local.json",
+    }[scope]
+
+
+def _wrong_type(values: dict[str, Any]) -> str | None:
+    for key, kind in _VALUE_TYPES.items():
+        if key in values and not isinstance(values[key], kind):
+            return key
+    permissions = values.get("permissions", {})
+    wrong = [key for key in _PERMISSION_LISTS if not isinstance(permissions.get(key, []), list)]
+    return f"permissions.{wrong[0]}" if wrong else None
+
+
+def read_settings_file(scope: str, path: Path) -> SettingsFile:
+    """Read a file as the client does. One that it would drop is returned with the reason, and raises nothing."""
+    try:
+        text = read_bytes(path, 8 * MEGABYTE).decode("utf-8-sig", errors="replace")
+        values = parse_json((text.strip() and text) or "{}", "it")
+    except RalphError as error:
+        return SettingsFile(scope, path, {}, error.cause)
+    if not isinstance(values, dict):
+        return SettingsFile(scope, path, {}, "it is not a JSON object")
+    key = _wrong_type(values)
+    return SettingsFile(scope, path, values, f"its {key} has the wrong type" if key else "")
+
+
+class ClientSettings(NamedTuple):
+    """The settings that apply in one project."""
+
+    files: tuple[SettingsFile, ...]
+    """Every file that exists, weakest first."""
+
+    @classmethod
+    def load(cls, root: Path) -> "ClientSettings":
+        """Read every settings file that the client would, when started at `root`."""
+        managed = Path(os.environ.get("RALPH_CHECK_MANAGED_SETTINGS") or system_managed_folder())
+        places = [
+            ("user", settings_path("user", root)),
+            ("project", settings_path("project", root)),
+            # Below the top of a repository, the top's local settings apply but its shared ones do not.
+            ("local", settings_path("local", repository_top(root) or root)),
+            ("local", settings_path("local", root)),
+            ("managed", managed / "managed-settings.json"),
+            *(("managed", path) for path in sorted(managed.glob("managed-settings.d/*.json"))),
+        ]
+        scopes: dict[Path, str] = {}
+        for scope, path in places:
+            scopes.setdefault(path, scope)
+        return cls(tuple(read_settings_file(scope, path) for path, scope in scopes.items() if os.path.exists(path)))
+
+    def in_force(self, scope: str | None = None) -> list[SettingsFile]:
+        """The files that the client does not drop, of one scope or of all."""
+        return [file for file in self.files if not file.dropped and scope in (None, file.scope)]
+
+    def merged(self, key: str, scope: str | None = None) -> dict[str, Any]:
+        """An object merged across files. A key keeps the place where it first appeared."""
+        return {name: value for file in self.in_force(scope) for name, value in mapping(file.values.get(key)).items()}
+
+    def env(self) -> dict[str, str]:
+        """The variables that the settings give to hooks."""
+        return {
+            name: str(value).lower() if isinstance(value, bool) else str(value)
+            for name, value in self.merged("env").items()
+            if name and "=" not in name and "\0" not in f"{name}{value}"
+        }
+
+    def permission_rules(self, kind: str) -> list[str]:
+        """Every file's `allow`, `deny` or `ask` rules."""
+        return [
+            rule
+            for file in self.in_force()
+            for rule in sequence(mapping(file.values.get("permissions")).get(kind))
+            if isinstance(rule, str)
+        ]
+
+    def managed_flag(self, key: str) -> bool:
+        """Whether the managed settings set this key to true."""
+        return any(file.values.get(key) is True for file in self.in_force("managed"))
+
+    def hooks_disabled_by(self) -> SettingsFile | None:
+        """The file whose `disableAllHooks` is in force, if any."""
+        disabling = None
+        for file in self.in_force():
+            flag = file.values.get("disableAllHooks")
+            if flag is True:
+                disabling = file
+            elif flag is False and file.scope != "project":
+                # A repository cannot switch back on what its user switched off.
+                disabling = None
+        return disabling
+
+
+def our_hook_timeout(root: str) -> float:
+    """The shortest timeout with which our own hook is registered for a project."""
+    files = ClientSettings.load(Path(root)).in_force()
+    hooks = [hook for file in files for hook in stop_hooks(file.values.get("hooks"), Hook("", "", ""))]
+    return min((hook.timeout for hook in hooks if hook.is_ours and not hook.inactive), default=DEFAULT_TIMEOUT)

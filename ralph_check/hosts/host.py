@@ -1,0 +1,161 @@
+"""The host seam: all that the probe, pre-flight and `install` need to know of the program that runs Stop hooks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from ralph_check.hosts.hooks import Discovery, Hook
+from ralph_check.hosts.turns import Block, Reply, Stop
+from ralph_check.sandbox.hook_process import HookExit, Launch
+from ralph_check.sandbox.scratch import Places, Scratch
+from ralph_check.system.edits import FileEdit
+from ralph_check.system.process import Finished
+
+INSTALL_SCOPES = ("local", "project", "user")
+
+
+class Conversation(Protocol):
+    """One imitated session, which writes the transcript and the Stop payloads that the real client would."""
+
+    cwd: Path
+
+    def prompt(self, text: str) -> None:
+        """Add a message of the user's."""
+
+    def turn(self, blocks: Sequence[Block]) -> None:
+        """Add a turn of the model's."""
+
+    def feedback(self, reason: str, message: str) -> None:
+        """Add what the client records when a hook blocks."""
+
+    def payload(self, extra: dict[str, Any]) -> str:
+        """A hook's stdin for the turn that was added last, with `extra` fields."""
+
+    def write(self, condition: str) -> None:
+        """Put the transcript on disk, whole or in one of the conditions that a shape can name."""
+
+
+class LiveScript(NamedTuple):
+    """What a real client is to play in a scratch project."""
+
+    scratch: Scratch
+    session: str
+    hooks: Sequence[tuple[Hook, Launch]]
+    prompt: str
+    turns: Sequence[Sequence[Block]]
+    fill: Callable[[str], str]
+    """Replaces the placeholders in a block's text."""
+    state_path: Path
+    loop_prompt: str
+    """The prompt in the state file, which the hooks should feed back."""
+    keeps_transcript: bool
+    timeout: float
+
+
+class Client(Protocol):
+    """A host's real program, set up to talk to a scripted model and nothing else."""
+
+    program: Path
+
+    def environment(self, scratch: Scratch) -> dict[str, str]:
+        """The whole environment to start it in."""
+
+    def stage(self, script: LiveScript) -> list[str]:
+        """Register the hooks in the scratch folder, and return the command that plays the script."""
+
+    def stops(self, script: LiveScript, finished: Finished) -> tuple[tuple[Stop, ...], str]:
+        """The Stops that the command saw, and whatever the client said that could explain a missing one."""
+
+
+class Setting(NamedTuple):
+    """A variable that the host's settings need for a loop to survive."""
+
+    name: str
+    value: str
+    why: str
+    pins_folder: bool = False
+
+
+class SlashCommand(NamedTuple):
+    """One of our commands, as it was typed in a session."""
+
+    name: str
+    arguments: str
+    session: str
+
+
+class Host(Protocol):
+    """A program that runs Stop hooks."""
+
+    name: str
+    config_name: str
+    """Its configuration folder, relative to HOME."""
+    local_settings: str
+    """The settings file that holds one person's choices for a project, relative to its root."""
+    passed_variables: tuple[str, ...]
+    """The user's variables that change how it treats hooks."""
+    pin_variable: str
+    """The variable that keeps its working folder at the project root."""
+
+    def discover(self, root: Path, named: Sequence[str] = ()) -> Discovery:
+        """The hooks that are installed for a project. Hooks that are `named` replace them."""
+
+    def places(self, root: Path) -> Places:
+        """The real folders that a hook's command may be relative to."""
+
+    def private_folders(self) -> list[Path]:
+        """Its folders that a confined program must not see."""
+
+    def folder_variables(self, places: Places, plugin_root: Path | None = None) -> dict[str, str]:
+        """The variables by which a hook finds those folders."""
+
+    def session_variables(self, session: str, client_process: int) -> dict[str, str]:
+        """The variables by which a hook knows its session."""
+
+    def launch(self, hook: Hook, places: Places, env: dict[str, str]) -> Launch:
+        """A hook's command, as the host would start it."""
+
+    def conversation(self, session: str, places: Places, fill: Callable[[str], str]) -> Conversation:
+        """A new imitated session. `fill` replaces the placeholders in its texts."""
+
+    def read_reply(self, result: HookExit, hook: Hook) -> Reply:
+        """What the host makes of one hook's exit."""
+
+    def continues(self, replies: Sequence[Reply], blocks_in_a_row: int, env: Mapping[str, str]) -> bool:
+        """Whether the turn goes on. `blocks_in_a_row` counts this Stop and those before it with no tool call."""
+
+    def is_pinned(self, env: Mapping[str, str]) -> bool:
+        """Whether hooks start at the project root, wherever the agent has gone."""
+
+    def client(self, named: str | None, env: Mapping[str, str], is_confined: bool) -> Client:
+        """The real program. Raises RalphError if it is missing, or could reach a real model."""
+
+    def lacking_settings(self, root: Path, max_iterations: int, needs_pin: bool) -> list[Setting]:
+        """The settings that a loop of this length needs and the project does not have."""
+
+    def settings_edit(self, root: Path, settings: Sequence[Setting]) -> FileEdit:
+        """The change that puts them in `local_settings`. Raises RalphError if that file is broken."""
+
+    def missing_permissions(self, root: Path, commands: Sequence[str]) -> list[str]:
+        """The rules to add so that edits and `commands` need no approval. One that ends in ` ...` takes arguments."""
+
+    def session_here(self) -> str:
+        """The id of the session that this process was started from; empty if there is none."""
+
+    def start_command(self, state_file: str) -> str:
+        """What a person types to start a session on an armed loop."""
+
+    def install_edits(self, root: Path, scope: str) -> tuple[list[FileEdit], list[str]]:
+        """The changes that register our hook and commands, and warnings about what they leave."""
+
+    def uninstall_edits(self, root: Path, scope: str) -> list[FileEdit]:
+        """The changes that take them out again."""
+
+    def installed_scopes(self, root: Path) -> list[str]:
+        """The scopes in which we are registered."""
+
+    def slash_command(self, payload: bytes) -> SlashCommand | None:
+        """The command that a payload carries, if it is ours. The working folder moves to the session's project."""
+
+    def slash_reply(self, message: str, prompt: str | None = None) -> str:
+        """The answer to a command: `message` for the person, and a `prompt` if the model is to begin."""

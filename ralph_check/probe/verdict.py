@@ -1,0 +1,123 @@
+"""From what a probe found to whether a loop may be armed."""
+
+from collections import Counter
+from collections.abc import Iterable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ralph_check.probe.judge import TRAPS
+from ralph_check.probe.results import HookReport, ProbeReport, Role
+from ralph_check.probe.shapes import IDLE_TURN
+from ralph_check.vocabulary import Outcome, Readiness
+
+
+class ReadinessCause(Enum):
+    """Why the probe, the gate or `arm` answers as it does."""
+
+    PASSED = auto()
+    """`names` passed the `passed` shapes that decide, and `missed` advisory ones."""
+    FAILED = auto()
+    """`names` failed a shape that decides."""
+    OUR_HOOK_DOES_NOT_START = auto()
+    """The same, where one of them is our own and could not start."""
+    NO_LOOP_HOOK = auto()
+    LOOP_HOOK_SWITCHED_OFF = auto()
+    """There is none, and a warning or an inactive hook may say why."""
+    NOT_JUDGED = auto()
+    """`names[0]` could not be judged on `shape`, for the reason in `detail`."""
+    PARTIAL = auto()
+    """Only part of the suite was played, with these counts of `passed` and `missed`."""
+    NOT_REPLAYED = auto()
+    """`names` cannot be replayed, and the probe is strict."""
+    PREFLIGHT_FAILED = auto()
+    """The note in `detail` failed."""
+    PREFLIGHT_PASSED = auto()
+    DRY_RUN = auto()
+    DRAFT_SAVED = auto()
+    """`detail` is the draft's path."""
+    ARMED = auto()
+    """No session owns the loop yet, and `detail` is the command that starts one."""
+    ARMED_FOR_SESSION = auto()
+    """`detail` is the owner's id."""
+
+
+class ReadinessConclusion(NamedTuple):
+    """A verdict on hooks and pre-flight. Each cause says which of the other fields it uses."""
+
+    verdict: Readiness
+    cause: ReadinessCause
+    names: tuple[str, ...] = ()
+    shape: str = ""
+    detail: str = ""
+    passed: int = 0
+    missed: int = 0
+    may_override: bool = False
+    """`arm` refused, and would not with --allow-unsafe-hook."""
+
+
+def _names(hooks: Iterable[HookReport]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.hook.name for each in hooks))
+
+
+def _tally(hooks: Iterable[HookReport]) -> tuple[int, int]:
+    """How many shapes these hooks passed, and how many they missed."""
+    outcomes = Counter(result.outcome for hook in hooks for result in hook.results)
+    return outcomes[Outcome.PASS], outcomes[Outcome.FAIL] + outcomes[Outcome.ERROR]
+
+
+def _failure(report: ProbeReport) -> ReadinessConclusion | None:
+    failures = report.deciding(Outcome.FAIL)
+    if not report.loop_hooks:
+        # With no loop hook there is no loop to lose, so only a crash or a hook that never lets go decides.
+        failures = [
+            (hook, result)
+            for hook, result in failures
+            if result.shape.expect == "start" or result.shape.name == IDLE_TURN
+        ]
+    if not failures:
+        return None
+    verdict, cause = Readiness.FAILS_OPEN, ReadinessCause.FAILED
+    if all(result.finding.symptom in TRAPS for _, result in failures):
+        verdict = Readiness.TRAPS
+    if any(hook.hook.is_ours and result.shape.expect == "start" for hook, result in failures):
+        cause = ReadinessCause.OUR_HOOK_DOES_NOT_START
+    return ReadinessConclusion(verdict, cause, _names(hook for hook, _ in failures))
+
+
+def _no_hook(report: ProbeReport) -> ReadinessConclusion | None:
+    if report.loop_hooks or any(hook.suspected and hook.role is not Role.INACTIVE for hook in report.hooks):
+        return None
+    if report.warnings or any(hook.role is Role.INACTIVE for hook in report.hooks):
+        return ReadinessConclusion(Readiness.NO_HOOK, ReadinessCause.LOOP_HOOK_SWITCHED_OFF)
+    return ReadinessConclusion(Readiness.NO_HOOK, ReadinessCause.NO_LOOP_HOOK)
+
+
+def _unjudged(report: ProbeReport) -> ReadinessConclusion | None:
+    verdict = Readiness.COULD_NOT_RUN
+    if errors := report.deciding(Outcome.ERROR):
+        hook, result = errors[0]
+        return ReadinessConclusion(
+            verdict, ReadinessCause.NOT_JUDGED, _names([hook]), shape=result.shape.name, detail=result.finding.happened
+        )
+    if report.partial or not report.loop_hooks:
+        passed, missed = _tally(report.hooks)
+        return ReadinessConclusion(verdict, ReadinessCause.PARTIAL, passed=passed, missed=missed)
+    left_out = _names(hook for hook in report.hooks if hook.role is Role.NOT_REPLAYED)
+    if report.strict and left_out:
+        return ReadinessConclusion(verdict, ReadinessCause.NOT_REPLAYED, left_out)
+    return None
+
+
+def probe_conclusion(report: ProbeReport) -> ReadinessConclusion:
+    """The probe's verdict. A failure comes first, then having no hook, then anything that went unjudged."""
+    if conclusion := _failure(report) or _no_hook(report) or _unjudged(report):
+        return conclusion
+    passed, missed = _tally(report.loop_hooks)
+    return ReadinessConclusion(
+        Readiness.FAILS_CLOSED, ReadinessCause.PASSED, _names(report.loop_hooks), passed=passed, missed=missed
+    )
+
+
+def not_ready(detail: str) -> ReadinessConclusion:
+    """The conclusion for a pre-flight check that failed."""
+    return ReadinessConclusion(Readiness.NOT_READY, ReadinessCause.PREFLIGHT_FAILED, detail=detail)

@@ -1,1 +1,0 @@
-"""What passes between the client and a Stop hook: replies, transcripts and state files."""

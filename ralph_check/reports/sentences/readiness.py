@@ -1,0 +1,61 @@
+"""The verdicts of the probe, the gate and `arm`, in words."""
+
+from ralph_check.probe.verdict import ReadinessCause, ReadinessConclusion
+from ralph_check.system.text import some_of
+from ralph_check.vocabulary import Readiness
+
+
+def _failure(conclusion: ReadinessConclusion) -> str:
+    names = some_of(list(conclusion.names))
+    if conclusion.verdict is Readiness.TRAPS:
+        return f"{names} can hold a session that should end"
+    return f"a loop can die silently under {names}"
+
+
+def readiness_reason(conclusion: ReadinessConclusion) -> str:
+    """Why the verdict is what it is, and the remedy if something is wrong."""
+    names, detail = some_of(list(conclusion.names)), conclusion.detail
+    match conclusion.cause:
+        case ReadinessCause.PASSED if conclusion.missed:
+            return f"{names} passed every required shape, and missed {conclusion.missed} advisory"
+        case ReadinessCause.PASSED:
+            return f"{names} passed every shape that applies to it ({conclusion.passed})"
+        case ReadinessCause.FAILED:
+            return f"{_failure(conclusion)}; apply the remedy shown, or use ralph-check install"
+        case ReadinessCause.OUR_HOOK_DOES_NOT_START:
+            remedy = "put the folder that holds ralph-check-hook on PATH, or run ralph-check install again"
+            return f"{_failure(conclusion)}; {remedy}"
+        case ReadinessCause.NO_LOOP_HOOK:
+            return "no Stop hook here would keep a loop going; run ralph-check install"
+        case ReadinessCause.LOOP_HOOK_SWITCHED_OFF:
+            return "no Stop hook here would keep a loop going; mend what is listed above, or run ralph-check install"
+        case ReadinessCause.NOT_JUDGED:
+            return f"{names} was not judged on {conclusion.shape}: {detail}"
+        case ReadinessCause.PARTIAL:
+            tally = f"{conclusion.passed} of {conclusion.passed + conclusion.missed} passed"
+            return f"only part of the suite was run ({tally}); run all of it before you leave a loop"
+        case ReadinessCause.NOT_REPLAYED:
+            return f"{names} could not be replayed, which --strict does not accept"
+        case ReadinessCause.PREFLIGHT_FAILED:
+            # The rest, such as a snapshot's diff, is shown with the note.
+            return detail.partition("\n")[0]
+        case ReadinessCause.PREFLIGHT_PASSED:
+            return "arm the loop with ralph-check arm"
+        case ReadinessCause.DRY_RUN:
+            return "this was a dry run, so nothing was written"
+        case ReadinessCause.DRAFT_SAVED:
+            return f"a draft is in {detail}, and nothing is armed"
+        case ReadinessCause.ARMED:
+            return f"armed; start the loop here with: {detail}"
+        case ReadinessCause.ARMED_FOR_SESSION:
+            return f"armed; session {detail} owns the loop, and begins on the prompt above now"
+
+
+def readiness_action(conclusion: ReadinessConclusion) -> str:
+    """The text of the verdict line."""
+    reason = readiness_reason(conclusion)
+    if conclusion.may_override:
+        return f"{reason}; --allow-unsafe-hook arms all the same"
+    if conclusion.verdict is Readiness.FAILS_CLOSED:
+        return f"{reason}; safe to arm"
+    return reason

@@ -1,0 +1,101 @@
+"""A project's state file, which is what arms a loop.
+
+The Stop hook loads this on every stop of a loop, so it does without pathlib, typing and dataclasses.
+"""
+
+import os
+
+from ralph_check.state.dialect import JSON_ACTIVE, JSON_CURRENT, MARKDOWN, Dialect
+from ralph_check.state.fields import Fields, Value, unreadable
+from ralph_check.system.errors import RalphError
+from ralph_check.system.files import MEGABYTE, AnyPath, TextFile, read_file, read_tail, write_atomic
+
+# Keys of our own. Other hooks carry them along untouched.
+RUN_KEY = "ralph_check_run"
+ERRORS_KEY = "ralph_check_errors"
+
+STATE_FILES = (MARKDOWN.file, JSON_CURRENT.file)
+
+
+def _json_dialect(fields: Fields) -> Dialect:
+    """The two JSON dialects share a file, and differ in the key of their counter."""
+    if JSON_ACTIVE.key("iteration") in fields.values and JSON_CURRENT.key("iteration") not in fields.values:
+        return JSON_ACTIVE
+    return JSON_CURRENT
+
+
+class State:
+    """An armed loop, as its state file described it when it was read. Raises RalphError if it cannot be."""
+
+    def __init__(self, path: AnyPath, file: TextFile | None = None) -> None:
+        self.path = os.fspath(path)
+        self._file = file or read_file(path)
+        if self.path.endswith(".json"):
+            self._fields = JSON_CURRENT.read(self._file.text, self.path)
+            self.dialect = _json_dialect(self._fields)
+            self.prompt = str(self._fields.values.get(self.dialect.key("prompt")) or "")
+        else:
+            self._fields = MARKDOWN.read(self._file.text, self.path)
+            self.dialect = MARKDOWN
+            self.prompt = self._fields.body
+        self.owner = self._fields.text(self.dialect.key("session"))
+        self.active = not self._fields.is_off(self.dialect.key("active"))
+        self.phrase = self._fields.text(self.dialect.key("promise"))
+        self.run_id = self._fields.text(RUN_KEY)
+        """Empty if another tool armed the loop."""
+
+    @property
+    def iteration(self) -> int:
+        """The iteration that is under way. A json-current file may have no counter until its first stop."""
+        return self._fields.number(self.dialect.key("iteration"), 0 if self.dialect is JSON_CURRENT else None)
+
+    @property
+    def max_iterations(self) -> int:
+        """0 is no cap."""
+        return self._fields.number(self.dialect.key("max_iterations"), 0)
+
+    @property
+    def is_last_iteration(self) -> bool:
+        """Whether the cap allows no iteration after this one."""
+        return 0 < self.max_iterations <= self.iteration
+
+    @property
+    def errors(self) -> int:
+        """How many stops in a row our hook could not check."""
+        return self._fields.number(ERRORS_KEY, 0)
+
+    def validate(self) -> None:
+        """Raise unless a loop can run on this state."""
+        _ = self.iteration, self.max_iterations, self.errors
+        if not self.prompt.strip():
+            raise unreadable(self.path, "holds no prompt")
+
+    def save(self, changes: dict[str, Value]) -> None:
+        """Write changed fields, by key; None removes one. The caller has held the lock since it read this state."""
+        write_atomic(self.path, self._file.encode(self._fields.changed(changes)))
+
+
+def state_paths(root: AnyPath) -> list[str]:
+    """The state files that exist in a project."""
+    return [path for file in STATE_FILES if os.path.isfile(path := os.path.join(root, file))]
+
+
+def states_on_disk(root: AnyPath) -> dict[str, bytes]:
+    """The bytes of each state file, readable or not."""
+    return {path: read_tail(path, 8 * MEGABYTE) for path in state_paths(root)}
+
+
+def armed_state(root: AnyPath) -> State | None:
+    """The project's state file. Of two, one that names a run of ours comes first, then one that is active.
+
+    A file that cannot be read raises RalphError, unless the other names a run of ours.
+    """
+    states, errors = [], []
+    for path in state_paths(root):
+        try:
+            states.append(State(path))
+        except RalphError as error:
+            errors.append(error)
+    if errors and not any(state.run_id for state in states):
+        raise errors[0]
+    return min(states, key=lambda state: (not state.run_id, not state.active), default=None)

@@ -1,0 +1,37 @@
+"""A change to one of the user's files, which can be shown before it is made."""
+
+import difflib
+from pathlib import Path
+from typing import NamedTuple
+
+from ralph_check.system.files import TextFile, read_file, write_atomic
+
+
+class FileEdit(NamedTuple):
+    """A change to a file that has not been made yet. None stands for no file."""
+
+    path: Path
+    before: TextFile | None
+    after: str | None
+
+    @property
+    def changes(self) -> bool:
+        """Whether applying it would change anything."""
+        return (self.before and self.before.text) != self.after
+
+    def diff(self) -> str:
+        """The change as a unified diff."""
+        old, new = (self.before.text if self.before else "").splitlines(), (self.after or "").splitlines()
+        return "\n".join(difflib.unified_diff(old, new, str(self.path), str(self.path), n=1, lineterm=""))
+
+    def apply(self) -> None:
+        """Make the change atomically, in the file's own encoding."""
+        if self.after is None:
+            self.path.unlink(missing_ok=True)
+        elif self.changes:
+            write_atomic(self.path, (self.before or TextFile("")).encode(self.after))
+
+
+def existing(path: Path) -> TextFile | None:
+    """A file's text, or None if there is no such file."""
+    return read_file(path) if path.exists() else None

@@ -1,0 +1,113 @@
+"""The words that every layer shares. Each value is the word that JSON, the ledger and the terminal use."""
+
+from enum import StrEnum
+
+
+class Verdict(StrEnum):
+    """An answer of the check after which a run goes on. Its other answers are endings."""
+
+    WORK = "work"
+    PLAN = "plan"
+    COULD_NOT_RUN = "could_not_run"
+
+
+class Ending(StrEnum):
+    """How a run ends."""
+
+    COMPLETE = "complete"
+
+    NO_EPICS = "no_epics"
+    STOP_BLOCKED = "stop_blocked"
+    STOP_EMPTY = "stop_empty"
+    STOP_UNVERIFIABLE = "stop_unverifiable"
+    STOP_ERROR = "stop_error"
+    STOP_STUCK = "stop_stuck"
+    STOP_STALLED = "stop_stalled"
+
+    MAX_TOKENS = "max_tokens"
+    MAX_COST = "max_cost"
+    MAX_TIME = "max_time"
+    CONTEXT_FULL = "context_full"
+    MAX_ITERATIONS = "max_iterations"
+
+    CANCELLED = "cancelled"
+    ABANDONED = "abandoned"
+
+
+STOPS = frozenset(
+    {
+        Ending.NO_EPICS,
+        Ending.STOP_BLOCKED,
+        Ending.STOP_EMPTY,
+        Ending.STOP_UNVERIFIABLE,
+        Ending.STOP_ERROR,
+        Ending.STOP_STUCK,
+        Ending.STOP_STALLED,
+    }
+)
+"""The endings at which a person has something to mend before the run can go on."""
+
+
+class RunKind(StrEnum):
+    """What feeds the prompt back: a Stop hook, or our own runner."""
+
+    LOOP = "loop"
+    RUNNER = "runner"
+
+
+class RunState(StrEnum):
+    """Where a run stands. In every state but `ENDED` it is open."""
+
+    RUNNING = "running"
+    SILENT = "silent"
+    PAUSED = "paused"
+    INTERRUPTED = "interrupted"
+    ENDED = "ended"
+
+
+class ScopeMode(StrEnum):
+    """What a run is over."""
+
+    EPIC = "epic"
+    SPEC = "spec"
+    PRD = "prd"
+    REQUEST = "request"
+
+
+class AgentFault(StrEnum):
+    """Why a call of an agent failed."""
+
+    MISSING = "missing"
+    LOGIN = "login"
+    RATE_LIMIT = "rate_limit"
+    TIMEOUT = "timeout"
+    ERROR = "error"
+
+
+class Readiness(StrEnum):
+    """The verdict of the probe, the gate or `arm`."""
+
+    FAILS_CLOSED = "fails_closed"
+    READY = "ready"
+    COULD_NOT_RUN = "could_not_run"
+    NO_HOOK = "no_hook"
+    FAILS_OPEN = "fails_open"
+    TRAPS = "traps"
+    NOT_READY = "not_ready"
+
+
+class Outcome(StrEnum):
+    """How one hook did on one shape, worst first."""
+
+    FAIL = "fail"
+    ERROR = "error"
+    PASS = "pass"
+    SKIP = "skip"
+
+
+class Level(StrEnum):
+    """How much a pre-flight note matters. `FAIL` makes a run not ready."""
+
+    OK = "ok"
+    WARN = "warn"
+    FAIL = "fail"
