@@ -80,6 +80,7 @@ class AgentFault(StrEnum):
     MISSING = "missing"
     LOGIN = "login"
     RATE_LIMIT = "rate_limit"
+    DENIED = "denied"
     TIMEOUT = "timeout"
     ERROR = "error"
 

@@ -1,1 +1,1 @@
-"""Writing and removing the state file, and installing our hook."""
+"""Launching a Stop-hook loop."""

@@ -1,7 +1,8 @@
 """Pre-flight's questions: each is a flag, or else a prompt on a terminal."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from ralph_check.ledger.records import Consents
 from ralph_check.preflight.notes import Note
 from ralph_check.probe.results import ProbeReport
 
@@ -9,21 +10,28 @@ from ralph_check.probe.results import ProbeReport
 class Dialogue(Protocol):
     """How `arm` talks to a person."""
 
-    def note(self, note: Note) -> None: ...
+    def note(self, note: Note) -> None:
+        """Tell what a check found."""
 
-    def show(self, title: str, text: str) -> None: ...
+    def show(self, title: str, text: str) -> None:
+        """Show a file's text."""
 
-    def progress(self, done: int, total: int) -> None: ...
+    def progress(self, done: int, total: int) -> None:
+        """Show how far the probe has come."""
 
-    def probed(self, report: ProbeReport) -> None: ...
+    def probed(self, report: ProbeReport) -> None:
+        """Show a probe that did not pass."""
 
     def choose(self, question: str, choices: tuple[str, ...]) -> str | None:
         """One of `choices`, of which the first is the default; None if there is no terminal to ask on."""
 
-    def edit(self, text: str) -> str | None: ...
+    def edit(self, text: str) -> str | None:
+        """The text as the person has edited it; None if they did not save it."""
 
 
 class Question(NamedTuple):
+    """One thing that `arm` asks."""
+
     text: str
     flags: dict[str, str]
     """Each answer and the flag that gives it. The first is the safe answer."""
@@ -31,7 +39,7 @@ class Question(NamedTuple):
 
 PLAN_GATES = Question("Clear these plan gates?", {"yes": "--clear-plan-gates", "no": "--keep-plan-gates"})
 CLIENT_SETTINGS = Question(
-    "Set these in .claude/settings.local.json?", {"yes": "--fix-settings", "no": "--keep-settings"}
+    "Set these in the client's local settings?", {"yes": "--fix-settings", "no": "--keep-settings"}
 )
 IGNORE = Question("Add that line to .gitignore?", {"yes": "--add-ignore", "no": "--keep-ignore"})
 EARLIER_RUN = Question("Begin a fresh run and keep the history, or resume?", {"fresh": "--fresh", "resume": "--resume"})
@@ -41,21 +49,58 @@ LAUNCH = Question(
 )
 
 
+# The questions about editing the person's files, by the field of `Consents` that keeps the answer.
+_EDITS = {"plan_gates": PLAN_GATES, "client_settings": CLIENT_SETTINGS, "ignore_file": IGNORE}
+
+
+def _flagged(question: Question, flags: frozenset[str]) -> str | None:
+    return next((answer for answer, flag in question.flags.items() if flag in flags), None)
+
+
+def changes_consents(flags: frozenset[str], earlier: Consents) -> bool:
+    """Whether the flags say anything about editing files that a launch did not say already."""
+    answers = {field: _flagged(question, flags) for field, question in _EDITS.items()}
+    return any(answer and (answer == "yes") != getattr(earlier, field) for field, answer in answers.items())
+
+
 class Answers:
-    """Answers from flags, then from `--yes`, then from the person."""
+    """Answers from flags, then from the launch that is being resumed, then from `--yes`, then from the person."""
 
     def __init__(self, flags: frozenset[str], take_safe: bool, dialogue: Dialogue) -> None:
         self._flags = flags
         self._take_safe = take_safe
         self._dialogue = dialogue
+        self._given: dict[str, str] = {}
+        self._earlier = Consents()
         self.missing: list[str] = []
         """The flags of the questions that nobody answered. They are gathered so that all can be named at once."""
 
+    def inherit(self, earlier: Consents, silence_is_no: bool) -> None:
+        """Let an earlier launch's consents stand. With `silence_is_no`, what it never agreed to is declined."""
+        self._earlier = earlier
+        for field, question in _EDITS.items():
+            consent = getattr(earlier, field)
+            if consent is not None or silence_is_no:
+                self._given[question.text] = "yes" if consent else "no"
+
+    def _known(self, question: Question) -> str | None:
+        answer = _flagged(question, self._flags) or self._given.get(question.text)
+        if answer is None and self._take_safe:
+            return next(iter(question.flags))
+        return answer
+
     def to(self, question: Question) -> str:
+        """The answer. If nobody can give one, it is the safe answer, and its flags are added to `missing`."""
         choices = tuple(question.flags)
-        answer = next((choice for choice in choices if question.flags[choice] in self._flags), None)
-        if answer is None and not self._take_safe:
-            answer = self._dialogue.choose(question.text, choices)
-            if answer is None:
-                self.missing.append(" or ".join(filter(None, question.flags.values())))
-        return answer or choices[0]
+        answer = self._known(question) or self._dialogue.choose(question.text, choices)
+        if answer is None:
+            self.missing.append(" or ".join(filter(None, question.flags.values())))
+            return choices[0]
+        self._given[question.text] = answer
+        return answer
+
+    def consents(self) -> Consents:
+        """What has been said about editing files, whether or not the question came up, for a resume to go by."""
+        answers = {field: self._known(question) for field, question in _EDITS.items()}
+        said: dict[str, Any] = {field: answer == "yes" for field, answer in answers.items() if answer}
+        return self._earlier._replace(**said)

@@ -10,11 +10,9 @@ _WORD = re.compile(rf"{_QUOTED}(?=\s|$)|\S+", re.DOTALL)
 
 def _unquoted(found: re.Match[str]) -> str:
     double, *others = found.groups()
-    return (
-        double.replace('\\"', '"')
-        if double is not None
-        else next((each for each in others if each is not None), found[0])
-    )
+    if double is not None:
+        return double.replace('\\"', '"')
+    return next((each for each in others if each is not None), found[0])
 
 
 def split_arguments(text: str, takes_value: Mapping[str, bool]) -> tuple[str, list[str]]:

@@ -20,25 +20,10 @@ from ralph_check.reports.terminal import Terminal
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
 
-# The flags that answer pre-flight's questions. Those of one group exclude each other.
-_ANSWERS = (
-    {"--resume": "Adopt the earlier run, with its count and cap.", "--fresh": "Begin anew, and keep the history."},
-    {"--clear-plan-gates": "Clear DPM's plan gates on open stories.", "--keep-plan-gates": "Leave them."},
-    {
-        "--fix-settings": "Lift the client's block cap and pin its working folder, in local settings.",
-        "--keep-settings": "Leave them.",
-    },
-    {"--add-ignore": "Add the state file to .gitignore.", "--keep-ignore": "Leave it."},
-    {"--replace": "Replace a state file that is there already."},
-    {
-        "--launch": "Write the state file.",
-        "--edit": "Open it in $EDITOR first.",
-        "--draft": "Save a draft, and arm nothing.",
-    },
-)
-
 
 class TerminalDialogue(Dialogue):
+    """Talks on stdout, or under `--json` on stderr, and asks only where stdin is a terminal."""
+
     def __init__(self, as_json: bool) -> None:
         self._terminal = Terminal(to_stderr=as_json)
         self._can_ask = sys.stdin.isatty() and not as_json
@@ -67,6 +52,7 @@ class TerminalDialogue(Dialogue):
 
 
 def arm_response(project: Project, work: Work, chosen: ArmOptions, as_json: bool) -> Response:
+    """Arm a loop, and give the response of `arm` and `resume`."""
     armed = arm(project, work, chosen, TerminalDialogue(as_json))
     fields = {"armed": armed.launched, "state_file": armed.state_file, "state": armed.state, "prompt": armed.prompt}
     text = f"\nThe prompt:\n\n{armed.prompt}\n" if armed.launched else ""
@@ -85,7 +71,7 @@ def arm_response(project: Project, work: Work, chosen: ArmOptions, as_json: bool
 @options.flag("-y", "--yes", help="Take the safe answer to every question, and launch.")
 @options.flag("--dry-run", help="Show the state file, and write nothing.")
 @options.flag("--allow-unsafe-hook", help="Arm although the probe did not pass.")
-@options.combined(*(options.flag(name, help=text) for group in _ANSWERS for name, text in group.items()))
+@options.answers(options.ARM_ANSWERS)
 @options.combined(options.probing, options.as_json)
 def arm_command(as_json: bool, **values: Any) -> Response:
     """Run the pre-flight checks, and arm a Stop-hook loop.
@@ -93,12 +79,10 @@ def arm_command(as_json: bool, **values: Any) -> Response:
     SCOPE is as for check, and the exit codes are the gate's. Each question is a prompt on a terminal, and a
     flag elsewhere.
     """
-    given = [[name for name in group if values[name[2:].replace("-", "_")]] for group in _ANSWERS]
-    if clash := next((names for names in given if len(names) > 1), None):
-        raise click.UsageError(f"{' and '.join(clash)} exclude each other")
+    flags = options.answers_from(options.ARM_ANSWERS, values)
     project = options.project_here()
     chosen = ArmOptions(
-        flags=frozenset(name for names in given for name in names),
+        flags=flags,
         probe=probe_options(values),
         **{name: values[name] for name in ArmOptions._fields if name in values},
     )

@@ -8,6 +8,7 @@ from ralph_check.cli import options
 from ralph_check.loop.check import check, skip_story
 from ralph_check.reports.check_response import check_response, ping_response
 from ralph_check.reports.response import Response
+from ralph_check.reports.sentences.runs import action_text
 
 
 @click.command(
@@ -33,6 +34,5 @@ def check_command(verbose: bool, as_json: bool, **values: Any) -> Response:
 def skip_command(story: str, reason: str, as_json: bool) -> Response:
     """Give up on a story for the rest of the run."""
     reading = skip_story(options.project_here(), story, reason)
-    return Response(
-        "ok", f"{story} is skipped; " + (reading.action if reading.next else "run the check for the verdict")
-    )
+    then = action_text(reading.conclusion) if reading.next else "run the check for the verdict"
+    return Response("ok", f"{story} is skipped; {then}")

@@ -16,14 +16,14 @@ _SECTIONS = {
         "install": "installing",
         "uninstall": "installing",
         "arm": "arming",
-        "pause": "life",
+        "pause": "controls",
         "skip": "checking",
     },
     "An outer loop": {
         "run": "running",
         **dict.fromkeys(("init", "new", "story", "get-story", "mark-complete"), "stories"),
     },
-    "Either kind": dict.fromkeys(("status", "report", "resume", "cancel"), "life"),
+    "Either kind": {"status": "status", "report": "status", "resume": "controls", "cancel": "controls"},
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
@@ -82,6 +82,7 @@ def response_to(arguments: list[str]) -> Response | int:
 
 
 def main() -> None:
+    """Run the command line, print its response, and exit with its code."""
     if os.name == "nt":
         sys.exit("ralph-check: could_not_run: it needs Linux or macOS; on Windows, run it in WSL")
     arguments = sys.argv[1:]

@@ -3,12 +3,13 @@
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from ralph_check.ledger.records import RunOptions
 from ralph_check.system.project import Project
 from ralph_check.system.settings import STALL_REMEDY, Work
 from ralph_check.system.text import seconds_in
@@ -21,11 +22,9 @@ class _File(click.Path):
     """A path that keeps its meaning when the work moves to the project root."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        return (
-            os.path.join(os.getcwd(), os.path.expanduser(value))
-            if ".." in value
-            else os.path.abspath(os.path.expanduser(value))
-        )
+        path: str = os.path.expanduser(value)
+        # Shortening `link/..` would lead elsewhere than the system goes.
+        return os.path.join(os.getcwd(), path) if ".." in path else os.path.abspath(path)
 
 
 class _Seconds(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -67,6 +66,8 @@ FILE, SECONDS, COUNT, AMOUNT = _File(dir_okay=False), _Seconds(), _Count(), _Amo
 
 
 def combined(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator, in the order that the help lists them."""
+
     def apply(function: F) -> F:
         for decorator in reversed(decorators):
             function = decorator(function)
@@ -76,19 +77,44 @@ def combined(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 def flag(*names: str, help: str) -> Callable[[F], F]:
+    """An option that takes no value."""
     return click.option(*names, is_flag=True, help=help)
 
 
 def example(*lines: str) -> str:
+    """The end of a help text, which click leaves unwrapped."""
     return "\b\nExample:\n" + "\n".join(f"  ralph-check {line}" for line in lines)
 
 
 def project_here() -> Project:
+    """The project that the working folder lies in."""
     return Project.around(Path.cwd())
 
 
 def work_from(values: Values) -> Work:
+    """What a command's options say to work on."""
     return Work(**{name: values[name] for name in Work._fields if name in values}).checked()
+
+
+def run_options_from(values: Values) -> Values:
+    """Those of the runner's options that were given, by their fields in `RunOptions`."""
+    return {name: values[name] for name in RunOptions._fields if values.get(name) is not None}
+
+
+def answers(groups: Iterable[dict[str, str]]) -> Callable[[F], F]:
+    """The options for these groups of answers."""
+    return combined(*(flag(name, help=text) for group in groups for name, text in group.items()))
+
+
+def answers_from(groups: Iterable[dict[str, str]], values: Values) -> frozenset[str]:
+    """The flags of these groups that were given. Raises click.UsageError for two of one group."""
+    given: set[str] = set()
+    for group in groups:
+        names = [name for name in group if values[name.removeprefix("--").replace("-", "_")]]
+        if len(names) > 1:
+            raise click.UsageError(f"{' and '.join(names)} exclude each other")
+        given.update(names)
+    return frozenset(given)
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
@@ -132,6 +158,26 @@ loop = combined(
     click.option("--completion-promise", metavar="PHRASE", help="The phrase that ends the loop."),
     click.option("--run", "run_name", metavar="NAME", help="A run that the settings list."),
 )
+# The flags that answer pre-flight's questions, with their help. Those of one group exclude each other.
+_EARLIER_RUN = {
+    "--resume": "Adopt the earlier run, with its count and cap.",
+    "--fresh": "Begin anew, and keep the history.",
+}
+_LAUNCH = {
+    "--launch": "Write the state file.",
+    "--edit": "Open it in $EDITOR first.",
+    "--draft": "Save a draft, and arm nothing.",
+}
+RESUME_ANSWERS = (
+    {"--clear-plan-gates": "Clear DPM's plan gates on open stories.", "--keep-plan-gates": "Leave them."},
+    {
+        "--fix-settings": "Lift the client's block cap and pin its working folder, in local settings.",
+        "--keep-settings": "Leave them.",
+    },
+    {"--add-ignore": "Add the state file to .gitignore.", "--keep-ignore": "Leave it."},
+    {"--replace": "Replace a state file that is there already."},
+)
+ARM_ANSWERS = (_EARLIER_RUN, *RESUME_ANSWERS, _LAUNCH)
 probing = combined(
     hooks,
     flag("--strict", help="Let advisory shapes decide too."),

@@ -14,6 +14,7 @@ from ralph_check.reports.terminal import Terminal
 
 
 def probe_options(values: options.Values) -> ProbeOptions:
+    """The probe's options, out of a command's."""
     return ProbeOptions(**{name: values[name] for name in ProbeOptions._fields if name in values})
 
 

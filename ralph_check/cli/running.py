@@ -8,21 +8,24 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
-from ralph_check.completion.reading import EXIT_CODES
-from ralph_check.ledger.records import Iteration, Terms
+from ralph_check.ledger.records import Iteration, RunOptions, Terms
 from ralph_check.loop.status import Status
 from ralph_check.loop.summary import summarise
+from ralph_check.loop.transitions import Command, require
+from ralph_check.reports.check_response import exit_code
 from ralph_check.reports.documents import status_document
 from ralph_check.reports.response import Response
-from ralph_check.reports.run_text import conclusion, iteration_line, iteration_report, totals
+from ralph_check.reports.run_text import iteration_line, iteration_report, totals
+from ralph_check.reports.sentences.status import status_action
 from ralph_check.reports.terminal import Terminal
 from ralph_check.runner import session
 from ralph_check.runner.drive import Observer
-from ralph_check.runner.options import RunOptions
+from ralph_check.runner.preparation import new_terms, prepare, resumed_terms
 from ralph_check.runner.stories import pick_story, prompt_for
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
 from ralph_check.system.text import duration
+from ralph_check.vocabulary import Ending
 
 
 class _Progress(Observer):
@@ -63,24 +66,17 @@ def _interrupt_on_signals() -> threading.Event:
     return event
 
 
-def _given(values: options.Values) -> options.Values:
-    return {name: values[name] for name in RunOptions._fields if values[name] is not None}
-
-
-def _outcome(project: Project, status: Status) -> Response:
-    verdict, action = conclusion(status)
-    verdict = verdict if status.ending else "cancelled"
-    summary = summarise(project, status)
-    text = "\n".join(
-        ["", f"History: {totals(summary)}", *(f"  {iteration_line(entry)}" for entry in status.iterations)]
-    )
-    if verdict == "complete" and status.run.terms.plan_path and (status.run.terms.runner or {}).get("auto_commit"):
-        action += f"; the marks in {status.run.terms.plan_path} are yours to commit"
-    return Response(verdict, action, EXIT_CODES[verdict], text, status_document(status))
+def _response(project: Project, status: Status) -> Response:
+    verdict, action, terms = status.ending or Ending.CANCELLED, status_action(status), status.run.terms
+    if verdict is Ending.COMPLETE and terms.plan_path and terms.runner and terms.runner.auto_commit:
+        action += f"; the marks in {terms.plan_path} are yours to commit"
+    lines = ["", f"History: {totals(summarise(project, status))}"]
+    lines += [f"  {iteration_line(entry)}" for entry in status.iterations]
+    return Response(verdict, action, exit_code(verdict), "\n".join(lines), status_document(status))
 
 
 def _dry_run(project: Project, work: Work, terms: Terms) -> Response:
-    prepared = session.prepare(project, terms)
+    prepared = prepare(project, terms)
     pick = pick_story(project, work) if terms.plan_path else None
     if pick and not pick.story:
         return Response(
@@ -93,9 +89,8 @@ def _dry_run(project: Project, work: Work, terms: Terms) -> Response:
     return Response(
         "ok",
         "this was a dry run, so no agent was started",
-        0,
-        f"agent: {command}\n\n{prompt}\n",
-        {"agent": command, "prompt": prompt},
+        text=f"agent: {command}\n\n{prompt}\n",
+        fields={"agent": command, "prompt": prompt},
     )
 
 
@@ -120,14 +115,15 @@ def run_command(dry_run: bool, **values: Any) -> Response:
     cancelled, 2 could not run, and 3 a stop.
     """
     project, work = options.project_here(), options.work_from(values)
-    terms = session.new_terms(project, work, RunOptions(**{"progress": project.settings.progress, **_given(values)}))
+    chosen = RunOptions(progress=project.settings.progress)._replace(**options.run_options_from(values))
+    terms = new_terms(project, work, chosen)
     if dry_run:
         return _dry_run(project, work, terms)
-    return _outcome(project, session.start(project, terms, _Progress(values), _interrupt_on_signals()))
+    return _response(project, session.start(project, terms, _Progress(values), _interrupt_on_signals()))
 
 
 def resume_run(project: Project, status: Status, values: options.Values) -> Response:
-    return _outcome(
-        project,
-        session.resume(project, status, _given(values), values["verify"], _Progress(values), _interrupt_on_signals()),
-    )
+    """Resume a runner's run, with the options of `resume`."""
+    require(status.phase, Command.RESUME)
+    terms = resumed_terms(project, status.run.terms, options.run_options_from(values), values["verify"])
+    return _response(project, session.resume(project, status, terms, _Progress(values), _interrupt_on_signals()))

@@ -9,8 +9,10 @@ from ralph_check.cli import options
 from ralph_check.prompts.story_prompt import read_template
 from ralph_check.reports.documents import story_document
 from ralph_check.reports.response import Response
+from ralph_check.reports.sentences.runs import action_text
 from ralph_check.runner.agents import Agent
-from ralph_check.runner.stories import create_prd, mark_complete, pick_story, prompt_for, starter, write_prd_by_agent
+from ralph_check.runner.new_plan import create_prd, starter, write_prd_by_agent
+from ralph_check.runner.stories import mark_complete, pick_story, prompt_for
 from ralph_check.system.errors import RalphError
 from ralph_check.system.text import counted, last_lines
 
@@ -52,11 +54,15 @@ def new_command(description: str, agent: str, timeout: float, prd: str | None, a
 def _next_story(values: options.Values) -> Response:
     _, reading, story = pick_story(options.project_here(), options.work_from(values))
     if story is None:
-        return Response(reading.verdict, reading.action, fields={"next": None, "story": None})
+        return Response(reading.verdict, action_text(reading.conclusion), fields={"next": None, "story": None})
     lines = [story.label, *([story.description] if story.description not in ("", story.title) else [])]
     lines += [f"- {criterion.text}" for criterion in story.criteria]
     return Response(
-        reading.verdict, reading.action, 0, "\n".join(lines), {"next": story.id, "story": story_document(story)}
+        reading.verdict,
+        action_text(reading.conclusion),
+        0,
+        "\n".join(lines),
+        {"next": story.id, "story": story_document(story)},
     )
 
 
@@ -95,10 +101,9 @@ def story_prompt_command(**values: Any) -> Response:
     return Response(
         "ok",
         f"this is the prompt for {pick.story.id}",
-        0,
-        prompt,
-        {"story": story_document(pick.story), "prompt": prompt},
-        True,
+        text=prompt,
+        fields={"story": story_document(pick.story), "prompt": prompt},
+        verdict_in_text=True,
     )
 
 

@@ -1,1 +1,1 @@
-"""The traversal of a plan, and the verify commands that back its marks."""
+"""The traversal of a plan, from its marks to a verdict."""

@@ -2,26 +2,31 @@
 
 from collections.abc import Iterator, Mapping
 
-from ralph_check.completion.reading import MARKS_ONLY, Open, Reading
-from ralph_check.plans.cycles import find_cycle, shown_cycle
+from ralph_check.completion.reading import OpenItem, OpenKind, Reading
+from ralph_check.conclusion import Cause, Conclusion, Remedy
+from ralph_check.plans.cycles import find_cycle
 from ralph_check.plans.model import COMPLETE, PENDING, Document, Plan, Requirement, Scope, Story
-from ralph_check.system.text import counted, one_line, some_of
+from ralph_check.system.text import one_line, some_of
+from ralph_check.vocabulary import Ending, ScopeMode, Verdict
+
+_DONE = {ScopeMode.EPIC: Cause.EPICS_DONE, ScopeMode.SPEC: Cause.SPEC_DONE, ScopeMode.PRD: Cause.STORIES_DONE}
 
 
-def _open_rows(story: Story) -> Iterator[Open]:
+def _open_rows(story: Story) -> Iterator[OpenItem]:
     for criterion in story.criteria:
         for row in criterion.rows:
-            if not row.marked:
-                approach = ", ".join(criterion.levels) or "untagged"
-                text = (
-                    f"{story.ref} [{approach}{'; its mark is for another text' if row.stale else ''}] {criterion.text}"
-                )
-                yield Open("row" if criterion.checkable else "unverifiable", row.id, text, story.id)
+            if row.marked:
+                continue
+            approach = ", ".join(criterion.levels) or "untagged"
+            if row.stale:
+                approach += "; its mark is for another text"
+            kind = OpenKind.ROW if criterion.checkable else OpenKind.UNVERIFIABLE
+            yield OpenItem(kind, row.id, f"{story.ref} [{approach}] {criterion.text}", story.id)
 
 
 def untraced_requirements(plan: Plan, scope: Scope) -> list[Requirement]:
     """The requirements of the spec in scope that no live work, and no delivered work, is bound to."""
-    if scope.mode != "spec" or scope.story_filter:
+    if scope.mode is not ScopeMode.SPEC or scope.story_filter:
         return []
     traced = {
         row.requirement_id
@@ -43,22 +48,27 @@ class _Traversal:
         self.plan, self.scope, self.skipped = plan, scope, skipped
         self.in_scope = scope.stories(plan)
         self.epics = [epic for epic in scope.epics(plan) if epic.live]
-        live_epics = {"", *(epic.id for epic in self.epics)}
-        self.stories = [story for story in self.in_scope if story.live and story.epic_id in live_epics]
+        live_epics = {epic.id for epic in self.epics}
+        self.stories = [
+            story for story in self.in_scope if story.live and (not story.epic_id or story.epic_id in live_epics)
+        ]
         self.pending = [story for story in self.stories if story.status == PENDING]
         self.holds = {story.id: hold for story in self.pending if (hold := self._hold_on(story))}
         self.ready = sorted(
             (story for story in self.pending if story.id not in self.holds), key=lambda story: story.priority
         )
-        self.rows = [row for story in self.stories for row in _open_rows(story)]
-        planned = {story.epic_id for story in self.stories}
-        self.bare_epics = [
-            e for e in self.epics if e.status == PENDING and e.id not in planned and not scope.story_filter
+        self.open_rows = [row for story in self.stories for row in _open_rows(story)]
+        self.criteria_without_row = [
+            (story, each) for story in self.stories for each in story.criteria if each.needs_row and not each.rows
         ]
-        whole_spec = scope.spec_id if not scope.story_filter else ""
-        self.requirements = [each for each in plan.requirements if each.spec_id == whole_spec]
         self.untraced = untraced_requirements(plan, scope)
-        self.unbound = [(s, c) for s in self.stories for c in s.criteria if c.needs_row and not c.rows]
+        self.bare_epics: list[Document] = []
+        self.requirements: list[Requirement] = []
+        # A filter speaks for its stories only, so it answers for no epic and no requirement.
+        if not scope.story_filter:
+            planned = {story.epic_id for story in self.stories}
+            self.bare_epics = [epic for epic in self.epics if epic.status == PENDING and epic.id not in planned]
+            self.requirements = [each for each in plan.requirements if each.spec_id == scope.spec_id]
 
     def _unmet(self, story: Story) -> list[Story | Document]:
         epic = self.plan.documents.get(story.epic_id)
@@ -72,91 +82,106 @@ class _Traversal:
         blockers = [f"{one_line(each.label, 60)} ({each.status})" for each in self._unmet(story)]
         return f"waits on {some_of(blockers, 3)}" if blockers else ""
 
-    def _rows_elsewhere(self) -> list[Open]:
+    def _rows_elsewhere(self) -> list[OpenItem]:
         """Open rows by which another spec's stories deliver this spec's requirements."""
         wanted = {each.id for each in self.requirements if not each.ruled_out}
+        if not wanted:
+            return []
         ours = {story.id for story in self.in_scope}
         return [
-            Open("blocked", row.id, f"{story.ref}, outside this spec, has an open row for it: {criterion.text}")
-            for story in (self.plan.stories.values() if wanted else ())
+            OpenItem(
+                OpenKind.BLOCKED, row.id, f"{story.ref}, outside this spec, has an open row for it: {criterion.text}"
+            )
+            for story in self.plan.stories.values()
             if story.id not in ours and story.live and self.plan.documents[story.epic_id].live
             for criterion in story.criteria
             for row in criterion.rows
             if not row.marked and row.requirement_id in wanted
         ]
 
-    def _why_blocked(self) -> str:
+    def _blocked(self) -> Conclusion:
         nodes: list[Story | Document] = [*self.pending, *self.epics]
         if cycle := find_cycle({node.id: [each.id for each in self.plan.unmet(node)] for node in nodes}):
-            return f"the work waits on itself, in the cycle {shown_cycle([self.plan.node(each).ref for each in cycle])}"
+            return Conclusion(Ending.STOP_BLOCKED, Cause.CYCLE, names=tuple(self.plan.node(each).ref for each in cycle))
         # The first cause, and not a story that merely waits behind it.
         first = min(self.pending, key=lambda story: any(each.id in self.holds for each in self._unmet(story)))
-        return f"{first.ref} {one_line(self.holds[first.id], 240)}"
+        return Conclusion(Ending.STOP_BLOCKED, Cause.STORY_BLOCKED, subject=first.ref, detail=self.holds[first.id])
 
-    def _decide(self) -> tuple[str, str]:
-        """The verdict and the one next action. The order of these rules is the specification."""
-        if self.scope.mode == "epic" and not self.epics:
-            specs = some_of(
-                [f"spec:{spec.number} ({one_line(spec.title, 50)})" for spec in self.plan.of_kind("spec") if spec.live]
-            )
-            return "no_epics", f"no pending epic is in scope; name epics or a spec (specs: {specs or 'none'})"
-        if self.untraced:
-            return ("plan", f"plan the epics: no live story covers {some_of([each.label for each in self.untraced])}")
-        if self.bare_epics and self.scope.mode == "spec":
-            return "plan", f"break {one_line(self.bare_epics[0].label)} into stories"
-        if self.ready:
-            return "work", f"work on {one_line(self.ready[0].label)}"
-        reopened = [
-            row for row in self.rows if row.kind == "row" and self.plan.stories[row.story_id].status == COMPLETE
+    def _rows_of_complete_stories(self) -> list[OpenItem]:
+        """Rows that a loop could check, which were left open when their story was marked complete."""
+        return [
+            row
+            for row in self.open_rows
+            if row.kind is OpenKind.ROW and self.plan.stories[row.story_id].status == COMPLETE
         ]
-        if workable := [row for row in reopened if row.story_id not in self.skipped]:
-            return (
-                "work",
-                f"verify and mark the open row of a story that is marked complete: {one_line(workable[0].text)}",
-            )
+
+    def _no_epics(self) -> Conclusion | None:
+        if self.scope.mode is not ScopeMode.EPIC or self.epics:
+            return None
+        specs = [spec for spec in self.plan.of_kind("spec") if spec.live]
+        names = tuple(f"spec:{spec.number} ({one_line(spec.title, 50)})" for spec in specs)
+        return Conclusion(Ending.NO_EPICS, Cause.NO_PENDING_EPIC, Remedy.NAME_A_SCOPE, names=names)
+
+    def _next_step(self) -> Conclusion | None:
+        """What a loop can do now, if anything."""
+        if self.untraced:
+            names = tuple(each.label for each in self.untraced)
+            return Conclusion(Verdict.PLAN, Cause.REQUIREMENTS_UNTRACED, names=names)
+        if self.bare_epics and self.scope.mode is ScopeMode.SPEC:
+            return Conclusion(Verdict.PLAN, Cause.EPIC_TO_PLAN, subject=self.bare_epics[0].label)
+        if self.ready:
+            return Conclusion(Verdict.WORK, Cause.STORY_READY, subject=self.ready[0].label)
+        for row in self._rows_of_complete_stories():
+            if row.story_id not in self.skipped:
+                return Conclusion(Verdict.WORK, Cause.ROW_OPEN, detail=row.text)
+        return None
+
+    def _stop(self) -> Conclusion | None:
+        """What is still open, given that a loop can do none of it."""
         if self.pending:
-            return "stop_blocked", f"stop; all that is left is blocked: {self._why_blocked()}"
-        if held := reopened or self._rows_elsewhere():
-            return ("stop_blocked", f"stop; only skipped work or work out of scope is left: {one_line(held[0].text)}")
+            return self._blocked()
+        if out_of_reach := self._rows_of_complete_stories() or self._rows_elsewhere():
+            return Conclusion(Ending.STOP_BLOCKED, Cause.ROW_OUT_OF_REACH, detail=out_of_reach[0].text)
         if self.bare_epics:
-            return ("stop_empty", f"stop; {one_line(self.bare_epics[0].label)} has no stories, so have them planned")
+            return Conclusion(
+                Ending.STOP_EMPTY, Cause.EPIC_EMPTY, Remedy.PLAN_STORIES, subject=self.bare_epics[0].label
+            )
         # A spec whose finished epics were archived has no live story, and is delivered all the same.
         if not self.stories and all(each.ruled_out for each in self.requirements):
-            return "stop_empty", "stop; there is no story in scope, so nothing can be complete"
-        if self.rows:
-            return (
-                "stop_unverifiable",
-                f"stop; {counted(len(self.rows), 'open row')} cannot be checked here, so a person must",
+            return Conclusion(Ending.STOP_EMPTY, Cause.NO_STORIES)
+        if self.open_rows:
+            return Conclusion(
+                Ending.STOP_UNVERIFIABLE, Cause.ROWS_UNVERIFIABLE, Remedy.CHECK_BY_HAND, amount=len(self.open_rows)
             )
-        return "complete", f"{self._claim()}; {MARKS_ONLY}"
+        return None
 
-    def _claim(self) -> str:
+    def _conclusion(self) -> Conclusion:
+        """The order of these rules is the specification, which docs/completion.md lists."""
+        if conclusion := self._no_epics() or self._next_step() or self._stop():
+            return conclusion
         if self.scope.story_filter:
-            return (
-                f"the stories in the filter {one_line(self.scope.story_filter, 60)} are marked done, "
-                "which speaks for those stories only"
-            )
-        return {
-            "epic": "the epics in scope are marked done",
-            "spec": "every requirement of the spec is traced and marked done",
-            "prd": "every story is marked done",
-        }[self.scope.mode]
+            return Conclusion(Ending.COMPLETE, Cause.FILTER_DONE, subject=self.scope.story_filter)
+        return Conclusion(Ending.COMPLETE, _DONE[self.scope.mode])
 
-    def _open(self) -> Iterator[Open]:
+    def _open(self) -> Iterator[OpenItem]:
         """Everything open, with what can be worked on first."""
-        yield from (Open("requirement", each.id, f"{each.label} is untraced: {each.text}") for each in self.untraced)
-        yield from (Open("epic", epic.id, f"{epic.label} has no stories") for epic in self.bare_epics)
-        rows_of: dict[str, list[Open]] = {}
-        for row in self.rows:
+        yield from (
+            OpenItem(OpenKind.REQUIREMENT, each.id, f"{each.label} is untraced: {each.text}") for each in self.untraced
+        )
+        yield from (OpenItem(OpenKind.EPIC, epic.id, f"{epic.label} has no stories") for epic in self.bare_epics)
+        rows_of: dict[str, list[OpenItem]] = {}
+        for row in self.open_rows:
             rows_of.setdefault(row.story_id, []).append(row)
         for story in self.ready:
-            yield Open(
-                "story", story.id, f"{story.label} (note: {story.note})" if story.note else story.label, story.id
+            yield OpenItem(
+                OpenKind.STORY, story.id, f"{story.label} (note: {story.note})" if story.note else story.label, story.id
             )
             yield from rows_of.pop(story.id, ())
         for story in self.stories:
             if story.id in self.holds:
-                yield Open("blocked", story.id, f"{one_line(story.label, 80)} {self.holds[story.id]}", story.id)
+                yield OpenItem(
+                    OpenKind.BLOCKED, story.id, f"{one_line(story.label, 80)} {self.holds[story.id]}", story.id
+                )
             yield from rows_of.get(story.id, ())
         yield from self._rows_elsewhere()
 
@@ -168,9 +193,9 @@ class _Traversal:
             "stories_blocked": len(self.holds),
             "stories_retired": len(self.in_scope) - len(self.stories),
             "rows": rows,
-            "rows_marked": rows - len(self.rows),
-            "rows_unverifiable": sum(row.kind == "unverifiable" for row in self.rows),
-            "criteria_without_row": len(self.unbound),
+            "rows_marked": rows - len(self.open_rows),
+            "rows_unverifiable": sum(row.kind is OpenKind.UNVERIFIABLE for row in self.open_rows),
+            "criteria_without_row": len(self.criteria_without_row),
             "epics": len(self.epics),
             "epics_without_stories": len(self.bare_epics),
             "requirements": len(self.requirements),
@@ -178,12 +203,20 @@ class _Traversal:
             "requirements_ruled_out": sum(each.ruled_out for each in self.requirements),
         }
         warnings = [*self.plan.warnings]
-        warnings += [f"{story.ref} has a criterion with no coverage row: {each.text}" for story, each in self.unbound]
+        warnings += [
+            f"{story.ref} has a criterion with no coverage row: {each.text}"
+            for story, each in self.criteria_without_row
+        ]
         if ruled_out := [each.label for each in self.requirements if each.ruled_out]:
             warnings.append(f"ruled out, and so not required: {', '.join(ruled_out)}")
-        verdict, action = self._decide()
         return Reading(
-            verdict, action, self.scope, counts, self.plan, tuple(self.ready), tuple(self._open()), tuple(warnings)
+            conclusion=self._conclusion(),
+            scope=self.scope,
+            counts=counts,
+            plan=self.plan,
+            ready=tuple(self.ready),
+            open=tuple(self._open()),
+            warnings=tuple(warnings),
         )
 
 

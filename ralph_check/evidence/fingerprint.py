@@ -8,12 +8,11 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
+from ralph_check.ledger.records import NO_COMMIT
 from ralph_check.state.dialect import MARKDOWN
 from ralph_check.system.files import MEGABYTE, TEMPORARY_SUFFIX
 from ralph_check.system.git import STATUS, GitCall, GitError, paths_in_status, repository_top
 from ralph_check.system.project import OWN_FOLDER
-
-NO_COMMIT = "none"
 
 # Folders that hold bookkeeping or caches, at any depth.
 BOOKKEEPING_FOLDERS = (OWN_FOLDER, ".dpm", ".ralph-loop", "__pycache__", ".pytest_cache")
@@ -24,6 +23,7 @@ _HASHED_WHOLE = 16 * MEGABYTE
 
 
 def content_digest(path: str) -> str:
+    """A short text that changes when a path's contents do. A very large file counts by its size and time."""
     try:
         found = os.lstat(path)
         if stat.S_ISLNK(found.st_mode):
@@ -81,13 +81,15 @@ def _last_work_commit(root: Path, progress: str) -> GitCall:
         f"**/{name}" for name in (*BOOKKEEPING_FILES, *_PROGRESS_LOGS)
     ]
     excluded = [f":(exclude,glob,icase){pattern}" for pattern in patterns]
-    excluded += [f":(exclude,literal){progress}"] if progress and not progress.startswith("..") else []
+    if progress and not progress.startswith(".."):
+        excluded.append(f":(exclude,literal){progress}")
     return GitCall(root, "rev-list", "-1", "HEAD", "--", ".", *excluded)
 
 
 def fingerprint(root: Path, progress: str = "") -> tuple[str, str]:
     """The last commit that holds work, and a digest of that commit with the contents of all that differs from it."""
-    progress = progress and os.path.relpath(root / progress, root)
+    if progress:
+        progress = os.path.relpath(root / progress, root)
     if top := repository_top(root):
         try:
             status, history = GitCall(root, *STATUS, "--", "."), _last_work_commit(root, progress)

@@ -1,11 +1,11 @@
-"""What a project held at launch, and how its tests and verify commands have changed since."""
+"""How a project's test files and verify setting have changed since launch."""
 
 import os
 import re
 from pathlib import Path
-from typing import Any
 
 from ralph_check.evidence.fingerprint import content_digest, walk_files
+from ralph_check.ledger.records import Baseline, FileAtLaunch
 from ralph_check.system.git import try_git
 from ralph_check.system.project import Project
 
@@ -23,24 +23,26 @@ def _stamp(path: str) -> list[int] | None:
     return [found.st_size, found.st_mtime_ns, found.st_ctime_ns]
 
 
-def test_files(root: Path) -> dict[str, list[Any]]:
+def find_test_files(root: Path) -> dict[str, FileAtLaunch]:
+    """Every test file of the project as it stands now, by its path from the root."""
     listed = try_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     is_test = re.compile(_TEST_FILE).search
     return {
-        path: [stamp, content_digest(f"{root}/{path}")]
+        path: FileAtLaunch(stamp, content_digest(f"{root}/{path}"))
         for path in (listed.split("\0") if listed else walk_files(root))
         if is_test(path) and "__pycache__" not in path and (stamp := _stamp(f"{root}/{path}"))
     }
 
 
-def project_drift(project: Project, baseline: dict[str, Any]) -> list[str]:
+def project_drift(project: Project, baseline: Baseline) -> list[str]:
+    """Each test file that was changed or removed, and any change to the verify setting."""
     drift = []
-    for path, (stamp, digest) in baseline.get("tests", {}).items():
-        now = _stamp(f"{project.root}/{path}")
-        if now is None:
+    for path, was in baseline.tests.items():
+        stamp = _stamp(f"{project.root}/{path}")
+        if stamp is None:
             drift.append(f"test file {path} was removed")
-        elif now != stamp and content_digest(f"{project.root}/{path}") != digest:
+        elif stamp != was.stamp and content_digest(f"{project.root}/{path}") != was.digest:
             drift.append(f"test file {path} was changed")
-    if baseline.get("verify_setting", list(project.settings.verify)) != list(project.settings.verify):
+    if baseline.verify_setting is not None and tuple(baseline.verify_setting) != project.settings.verify:
         drift.append("the verify setting was changed; the commands fixed at launch still apply")
     return drift

@@ -1,17 +1,60 @@
-"""What the ledger holds."""
+"""What the ledger holds, as values. `codec` alone knows how they are stored.
 
+A field named `unknown` carries the stored keys that this release does not know, so that they are written back.
+"""
+
+import os
 import time
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-LOOP, RUNNER = "loop", "runner"
+from ralph_check.conclusion import Conclusion
+from ralph_check.plans.model import Scope
+from ralph_check.vocabulary import Ending, RunKind, Verdict
+
+# A dataclass is slow to import, and a loop under the Stop hook has no checkpoint.
+if TYPE_CHECKING:
+    from ralph_check.ledger.checkpoint import Checkpoint
+
+NO_COMMIT = "none"
+
+
+class RunOptions(NamedTuple):
+    """The runner's options, as the flags of the same names give them. For a budget, 0 is no limit."""
+
+    agent: str = "claude"
+    max_iterations: int = 10
+    max_tokens: int = 0
+    max_cost: float = 0
+    max_time: float = 0
+    timeout: float = 3600
+    keep_going: bool = False
+    prompt: str | None = None
+    progress: str = "progress.txt"
+    auto_commit: bool = False
+    stuck_threshold: int = 5
+    stall_after: int | None = None
+    """None leaves it to the settings."""
+    context_size: int = 0
+    parallel: int = 1
+    unknown: Mapping[str, object] = {}
+
+
+class Consents(NamedTuple):
+    """Whether the person let `arm` edit each of their files. None if they never said."""
+
+    plan_gates: bool | None = None
+    client_settings: bool | None = None
+    ignore_file: bool | None = None
+    unknown: Mapping[str, object] = {}
 
 
 class Terms(NamedTuple):
     """What was fixed when a run was launched."""
 
-    scope: dict[str, Any]
-    plan_kind: str = ""
+    scope: Scope
+    plan_format: str = ""
+    """Empty for a request."""
     plan_path: str = ""
     """Relative to the project root, if it lies inside."""
     request: str = ""
@@ -25,43 +68,120 @@ class Terms(NamedTuple):
     hooks: Sequence[str] = ()
     """The hooks that were named in place of the installed ones."""
     pausable: bool = True
-    runner: dict[str, Any] | None = None
-    """The outer loop's options."""
+    consents: Consents = Consents()
+    runner: RunOptions | None = None
+    unknown: Mapping[str, object] = {}
+
+
+class CriterionAtLaunch(NamedTuple):
+    """A criterion's wording, with the number of its coverage rows and of those that were open."""
+
+    id: str
+    text: str
+    rows: int
+    open_rows: int
+
+
+class StoryAtLaunch(NamedTuple):
+    """A story's wording, and whether it was still to do."""
+
+    ref: str
+    title: str
+    is_open: bool
+    criteria: Sequence[CriterionAtLaunch] = ()
+    unknown: Mapping[str, object] = {}
+
+
+class FileAtLaunch(NamedTuple):
+    """A file's digest, and the size and times that spare us reading it again."""
+
+    stamp: Sequence[int]
+    digest: str
+
+
+class Baseline(NamedTuple):
+    """A project as it stood at launch, to tell what has been removed or reworded since."""
+
+    head: str | None = None
+    """The commit that was checked out; empty if there was none, and None if no baseline was taken."""
+    stories: Mapping[str, StoryAtLaunch] = {}
+    """By `Story.key`."""
+    untraced: Mapping[str, str] = {}
+    """The label of each requirement that no story covered yet, by its id."""
+    tests: Mapping[str, FileAtLaunch] = {}
+    verify_setting: Sequence[str] | None = None
+    unknown: Mapping[str, object] = {}
 
 
 class Run(NamedTuple):
-    """One launch. A resumed run is a new row that adopts its predecessor."""
+    """One launch. A resumed run is a new one that names its predecessor."""
 
     id: str
-    kind: str
-    session_id: str
-    predecessor: str | None
+    kind: RunKind
     terms: Terms
-    baseline: dict[str, Any]
     started_at: float
     updated_at: float
-    ending: str | None = None
-    reason: str = ""
-    interruption: str = ""
-    checkpoint: dict[str, Any] | None = None
+    session_id: str = ""
+    baseline: Baseline = Baseline()
+    predecessor: str | None = None
+    conclusion: Conclusion | None = None
+    """How it ended; None while it is open."""
+    interruption: Conclusion | None = None
+    """What cut its last iteration short, if anything did."""
+    checkpoint: "Checkpoint | None" = None
+
+    @property
+    def ending(self) -> Ending | None:
+        """How it ended; None while it is open."""
+        return self.conclusion.ending if self.conclusion else None
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether we launched it, as opposed to finding it in another tool's files."""
+        return self.baseline.head is not None
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether it has ended in a way that cannot be resumed."""
+        return self.ending is Ending.COMPLETE or bool(self.checkpoint and self.checkpoint.closed)
+
+
+class Attempt(NamedTuple):
+    """What the runner's agent did in one iteration."""
+
+    passed: bool
+    story: str | None = None
+    """None for a request."""
+    score: float | None = None
+    """The share of its checks that passed."""
+    issues: Sequence[str] = ()
+    tokens: int | None = None
+    cost: float | None = None
+    seconds: float | None = None
 
 
 class Iteration(NamedTuple):
-    """What one iteration measured."""
+    """What one iteration measured. For another tool's loop, `tree` is empty."""
 
     run_id: str
     number: int
     at: float
-    verdict: str
-    counts: dict[str, int]
-    commit: str
-    tree: str
-    closing: bool
-    """Taken at the iteration's end by the hook or the runner, and not at its start by the check."""
-    details: dict[str, Any]
-    """`refused`, `waiting`, `verified` and `drift`; from the runner also the story, its outcome and its usage."""
+    verdict: Verdict | Ending
+    counts: Mapping[str, int] = {}
+    commit: str = NO_COMMIT
+    tree: str = ""
+    closing: bool = True
+    """It was taken at the iteration's end, by the hook or the runner, and not inside it by the check."""
+    refused: bool = False
+    """The agent gave the promise, and the work was not complete."""
+    waiting: bool = False
+    verified: bool = False
+    drift: Sequence[str] = ()
+    attempt: Attempt | None = None
+    unknown: Mapping[str, object] = {}
 
-    @classmethod
-    def unmeasured(cls, run_id: str, number: int, verdict: str) -> "Iteration":
-        """An iteration of another tool's loop, of which only the number is known."""
-        return cls(run_id, number, time.time(), verdict, {}, "none", "", True, {})
+
+def new_run(kind: RunKind, terms: Terms, session_id: str = "") -> Run:
+    """A run with a new id that begins now. It is not on record until the lifecycle launches it."""
+    now = time.time()
+    return Run(os.urandom(6).hex(), kind, terms, started_at=now, updated_at=now, session_id=session_id)

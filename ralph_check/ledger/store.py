@@ -1,217 +1,138 @@
-"""The ledger: one SQLite file in a folder that ignores itself."""
+"""The ledger: one SQLite file in a folder that ignores itself. This module opens and reads it."""
 
 import contextlib
-import json
-import os
 import sqlite3
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from ralph_check.ledger.records import Iteration, Run, Terms
-from ralph_check.system.errors import RalphError
+from ralph_check.ledger.codec import Stored, decode_iteration, decode_run, storable
+from ralph_check.ledger.records import Iteration, Run
+from ralph_check.ledger.schema import migrate
+from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.files import write_atomic
 from ralph_check.system.project import OWN_FOLDER
 
 RUNS_FOLDER = f"{OWN_FOLDER}/runs"
 
-# Entry n takes a ledger from version n to n + 1. A released entry is never edited; a change adds one.
-MIGRATIONS = (
-    (
-        """CREATE TABLE runs (
-            id TEXT PRIMARY KEY,
-            kind TEXT NOT NULL,
-            session_id TEXT NOT NULL,
-            predecessor TEXT UNIQUE REFERENCES runs (id),
-            terms TEXT NOT NULL,
-            baseline TEXT NOT NULL,
-            started_at REAL NOT NULL,
-            updated_at REAL NOT NULL,
-            ending TEXT,
-            reason TEXT NOT NULL,
-            interruption TEXT NOT NULL,
-            checkpoint TEXT NOT NULL
-        )""",
-        """CREATE TABLE iterations (
-            run_id TEXT NOT NULL REFERENCES runs (id),
-            number INTEGER NOT NULL,
-            at REAL NOT NULL,
-            verdict TEXT NOT NULL,
-            counts TEXT NOT NULL,
-            commit_id TEXT NOT NULL,
-            tree TEXT NOT NULL,
-            closing INTEGER NOT NULL,
-            details TEXT NOT NULL,
-            PRIMARY KEY (run_id, number)
-        )""",
-        """CREATE TABLE skips (
-            run_id TEXT NOT NULL REFERENCES runs (id),
-            story_id TEXT NOT NULL,
-            reason TEXT NOT NULL,
-            PRIMARY KEY (run_id, story_id)
-        )""",
-    ),
-)
+R = TypeVar("R")
 
 
-def _storable(text: str) -> str:
-    return text.encode(errors="replace").decode()
-
-
-def _run(row: Sequence[Any]) -> Run:
-    run = Run(*row)
-    return run._replace(terms=Terms(**json.loads(row[4])), baseline=json.loads(row[5]), checkpoint=json.loads(row[11]))
-
-
-def _iteration(row: Sequence[Any]) -> Iteration:
-    return Iteration(*row)._replace(counts=json.loads(row[4]), closing=bool(row[7]), details=json.loads(row[8]))
-
-
-def new_run(kind: str, session_id: str, terms: Terms, baseline: dict[str, Any], predecessor: str | None = None) -> Run:
-    now = time.time()
-    return Run(os.urandom(6).hex(), kind, session_id, predecessor, terms, baseline, now, now)
+def unusable(path: Path, error: Exception) -> LedgerError:
+    """The error for a ledger that SQLite or the file system refuses."""
+    return LedgerError(
+        f"the ledger {path} cannot be used ({error})",
+        "check its permissions and the free disk space, or move it aside if it is damaged",
+    )
 
 
 class Ledger:
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    """A project's runs and their iterations. Every method raises LedgerError for a row that it cannot read."""
 
-    @contextlib.contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All or nothing, and one writer at a time. An inner transaction joins the outer."""
-        if self._connection.in_transaction:
-            yield
-            return
-        self._connection.execute("BEGIN IMMEDIATE")
-        with self._connection:
-            yield
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        connection.row_factory = sqlite3.Row
+        self.connection = connection
+        self.path = path
 
-    def migrate(self, path: Path) -> None:
-        def version() -> int:
-            return int(self._connection.execute("PRAGMA user_version").fetchone()[0])
+    def _select(self, decode: Callable[[Stored], R], query: str, *values: object) -> list[R]:
+        try:
+            return [decode(dict(row)) for row in self.connection.execute(query, values)]
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise LedgerError(
+                f"the ledger {self.path} holds a row that cannot be read ({error})",
+                "upgrade ralph-check if a later release wrote it, or else move it aside",
+            ) from error
 
-        if version() > len(MIGRATIONS):
-            raise RalphError(f"{path} has format version {version()}, from a later release", "upgrade ralph-check")
-        if version() < len(MIGRATIONS):
-            with self.transaction():
-                for statement in (each for migration in MIGRATIONS[version() :] for each in migration):
-                    self._connection.execute(statement)
-                self._connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    def _runs(self, condition: str, *values: object, most: int = -1) -> list[Run]:
+        query = f"SELECT * FROM runs WHERE {condition} ORDER BY updated_at DESC, rowid DESC LIMIT ?"
+        return self._select(decode_run, query, *values, most)
 
-    def _one(self, condition: str, *values: object) -> Run | None:
-        row = self._connection.execute(
-            f"SELECT * FROM runs WHERE {condition} ORDER BY updated_at DESC, rowid DESC LIMIT 1", values
-        ).fetchone()
-        return _run(row) if row else None
+    def _newest(self, condition: str, *values: object) -> Run | None:
+        return next(iter(self._runs(condition, *values, most=1)), None)
 
     def run(self, run_id: str) -> Run | None:
-        return self._one("id = ?", _storable(run_id))
+        """The run with this id, if it is on record."""
+        return self._newest("id = ?", storable(run_id))
+
+    def open_runs(self) -> list[Run]:
+        """The runs that have no ending on record, the most recently active first."""
+        return self._runs("ending IS NULL")
 
     def latest(self) -> Run | None:
-        return self._one("id NOT IN (SELECT predecessor FROM runs WHERE predecessor IS NOT NULL)")
+        """The most recently active run that nothing has resumed."""
+        return self._newest("id NOT IN (SELECT predecessor FROM runs WHERE predecessor IS NOT NULL)")
+
+    def added_after(self, run: Run) -> list[Run]:
+        """The runs that were put on record after this one."""
+        return self._runs("rowid > (SELECT rowid FROM runs WHERE id = ?)", run.id)
 
     def successor(self, run_id: str) -> Run | None:
-        return self._one("predecessor = ?", run_id)
+        """The run that resumed this one, if any has."""
+        return self._newest("predecessor = ?", run_id)
 
     def head(self, run_id: str) -> Run | None:
-        """The run that carries this one on today."""
+        """The run that carries this one on today, which is itself unless it has been resumed."""
         run = self.run(run_id)
         while run and (successor := self.successor(run.id)):
             run = successor
         return run
 
     def of_session(self, session_id: str) -> Run | None:
-        return self._one("session_id = ?", _storable(session_id))
+        """The latest run that a session has owned."""
+        return self._newest("session_id = ?", storable(session_id))
 
     def chain(self, run: Run) -> list[Run]:
-        """A run and those that it adopted, oldest first."""
+        """A run and those that it resumed, oldest first."""
         runs = [run]
         while runs[0].predecessor and (earlier := self.run(runs[0].predecessor)):
             runs.insert(0, earlier)
         return runs
 
-    def add(self, run: Run) -> None:
-        row = run._replace(session_id=_storable(run.session_id), reason=_storable(run.reason))._asdict()
-        row |= {
-            "terms": json.dumps(run.terms._asdict()),
-            "baseline": json.dumps(run.baseline),
-            "checkpoint": json.dumps(run.checkpoint),
-        }
-        self._connection.execute(f"INSERT INTO runs VALUES ({', '.join('?' * len(row))})", [*row.values()])
-
-    def _set(self, run_id: str, column: str, value: str) -> None:
-        self._connection.execute(
-            f"UPDATE runs SET {column} = ?, updated_at = ? WHERE id = ?", (_storable(value), time.time(), run_id)
-        )
-
-    def set_owner(self, run_id: str, session_id: str) -> None:
-        self._set(run_id, "session_id", session_id)
-
-    def set_interruption(self, run_id: str, cause: str) -> None:
-        self._set(run_id, "interruption", cause)
-
-    def set_checkpoint(self, run_id: str, checkpoint: dict[str, Any]) -> None:
-        self._set(run_id, "checkpoint", json.dumps(checkpoint))
-
-    def end(self, run_id: str, ending: str, reason: str, at: float | None = None) -> bool:
-        """Record an ending, unless there is one already; true if this one was recorded."""
-        query = "UPDATE runs SET ending = ?, reason = ?, updated_at = ? WHERE id = ? AND ending IS NULL"
-        return self._connection.execute(query, (ending, _storable(reason), at or time.time(), run_id)).rowcount > 0
-
-    def reopen(self, run_id: str) -> None:
-        self._connection.execute("UPDATE runs SET ending = NULL, reason = '' WHERE id = ?", (run_id,))
-
-    def record(self, entry: Iteration, replace: bool) -> None:
-        """Add an iteration's entry. One that is there already stays, unless `replace`."""
-        row = entry._asdict() | {"counts": json.dumps(entry.counts), "details": json.dumps(entry.details)}
-        with self.transaction():
-            verb = "REPLACE" if replace else "IGNORE"
-            self._connection.execute(
-                f"INSERT OR {verb} INTO iterations VALUES ({', '.join('?' * len(row))})", [*row.values()]
-            )
-            self._set(entry.run_id, "interruption", "")
-
     def recent(self, run_id: str, most: int = -1) -> list[Iteration]:
-        """The last entries of one run, oldest first."""
+        """The last `most` iterations of one run, or all of them, oldest first."""
         query = "SELECT * FROM iterations WHERE run_id = ? ORDER BY number DESC LIMIT ?"
-        return [_iteration(row) for row in self._connection.execute(query, (run_id, most))][::-1]
+        return self._select(decode_iteration, query, run_id, most)[::-1]
 
     def history(self, run: Run) -> list[Iteration]:
-        """Every entry of a run and of those that it adopted."""
+        """Every iteration of a run and of those that it resumed."""
         return [entry for each in self.chain(run) for entry in self.recent(each.id)]
 
-    def skip(self, run_id: str, story_id: str, reason: str) -> None:
-        self._connection.execute(
-            "INSERT OR REPLACE INTO skips VALUES (?, ?, ?)", (run_id, _storable(story_id), _storable(reason))
-        )
-
     def skips(self, run_id: str) -> dict[str, str]:
-        return dict(self._connection.execute("SELECT story_id, reason FROM skips WHERE run_id = ?", (run_id,)))
+        """Why the run gave up on each story that it did, by the story's id."""
+        return dict(self.connection.execute("SELECT story_id, reason FROM skips WHERE run_id = ?", (run_id,)))
 
 
 def runs_folder(root: Path) -> Path:
-    """The folder of run records, made if need be."""
+    """The folder of run records, made if need be. Raises LedgerError if it cannot be."""
     folder = root / RUNS_FOLDER
     if not (folder / ".gitignore").exists():
-        write_atomic(folder / ".gitignore", "*\n")
+        try:
+            write_atomic(folder / ".gitignore", "*\n")
+        except RalphError as error:
+            raise LedgerError(error.cause, error.remedy) from error
     return folder
 
 
 @contextlib.contextmanager
-def open_ledger(root: Path, create: bool = False) -> Iterator[Ledger]:
-    """The project's ledger. Where it has none, an empty one in memory, unless `create`."""
-    path = (runs_folder(root) if create else root / RUNS_FOLDER) / "runs.db"
-    on_disk = create or (path.exists() and path.stat().st_size > 0)
+def _connect(target: Path | str, path: Path) -> Iterator[Ledger]:
     try:
-        with contextlib.closing(
-            sqlite3.connect(path if on_disk else ":memory:", timeout=10, isolation_level=None)
-        ) as connection:
-            ledger = Ledger(connection)
-            ledger.migrate(path)
-            yield ledger
+        with contextlib.closing(sqlite3.connect(target, timeout=10, isolation_level=None)) as connection:
+            migrate(connection, path)
+            yield Ledger(connection, path)
     except sqlite3.Error as error:
-        raise RalphError(
-            f"the ledger {path} cannot be used ({error})",
-            "check its permissions and the free disk space, or move it aside if it is damaged",
-        ) from error
+        raise unusable(path, error) from error
+
+
+def empty_ledger() -> contextlib.AbstractContextManager[Ledger]:
+    """A ledger in memory, which is forgotten when it is closed."""
+    return _connect(":memory:", Path("in memory"))
+
+
+def open_ledger(root: Path, create: bool = False) -> contextlib.AbstractContextManager[Ledger]:
+    """The project's ledger. Where it has none, an empty one in memory, unless `create`."""
+    path = root / RUNS_FOLDER / "runs.db"
+    if create:
+        runs_folder(root)
+    elif not path.exists() or path.stat().st_size == 0:
+        return empty_ledger()
+    return _connect(path, path)

@@ -1,1 +1,1 @@
-"""The step function: go on, or end and why."""
+"""A run's life: measuring an iteration, deciding its ending, and recording it."""

@@ -1,113 +1,140 @@
-"""The completion check: on its own, or as a step of the run that is armed."""
+"""The completion check: on its own, or as a step of the loop that is armed."""
 
 import os
+from enum import Enum, auto
 from pathlib import Path
 
-from ralph_check.completion.reading import Reading, with_verification
+from ralph_check.completion.reading import Reading
 from ralph_check.completion.traversal import traverse
 from ralph_check.evidence.verify import is_verifying, run_verify
 from ralph_check.ledger.records import Run
-from ralph_check.ledger.store import RUNS_FOLDER, Ledger, open_ledger
-from ralph_check.loop.status import current_status
-from ralph_check.loop.step import Turn, assess, read_marks, step_or_repeat
+from ralph_check.ledger.store import open_ledger
+from ralph_check.loop.assess import Turn, assess, is_due_for_verification, read_marks
+from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
+from ralph_check.loop.runner_lock import PLAN_VARIABLE, runner_root
+from ralph_check.loop.step import step_loop
+from ralph_check.loop.survey import Survey, require_on_record, survey
+from ralph_check.loop.transitions import Command, refusal, require
 from ralph_check.plans.scope import one_story, open_plan
-from ralph_check.state.file import RUN_KEY, State, state_paths
-from ralph_check.system.errors import RalphError
+from ralph_check.state.file import State, names_our_run, state_paths
+from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
+from ralph_check.vocabulary import RunKind
 
 # Pre-flight sets this to prove that the check command reaches us. The check then only says its value.
 PING_VARIABLE = "RALPH_CHECK_PING"
-# The runner tells the commands that its agent calls where the run's ledger is, and which copy of the PRD is theirs.
-RUNNER_VARIABLE, PRD_VARIABLE = "RALPH_CHECK_RUNNER", "RALPH_CHECK_PRD"
 
 
-def runner_root(project: Project) -> Path | None:
-    """The project of the runner whose agent has called us, here or in one of its worktrees."""
-    root = os.environ.get(RUNNER_VARIABLE)
-    is_inside = root and (str(project.root) == root or project.root.is_relative_to(Path(root, RUNS_FOLDER)))
-    return Path(root) if root and is_inside else None
+class Depth(Enum):
+    """How far a check goes."""
+
+    MARKS = auto()
+    """Read the plan, and run nothing."""
+    VERIFY = auto()
+    """Run the verify commands too, if they are due."""
+    RECORD = auto()
+    """Step the armed loop too, which may end it."""
 
 
-def _our_state(root: Path) -> State | None:
-    for path in state_paths(root):
-        try:
-            state = State(path)
-        except RalphError:
-            # Another tool's broken file is not the check's business, but a run of ours must not lose its terms.
-            if RUN_KEY.encode() in Path(path).read_bytes():
-                raise
-            continue
-        if state.run_id:
-            return state
-    return None
+def _our_loop(project: Project, found: Survey) -> tuple[Run, State] | None:
+    """The current run and its state file, if it is a loop that we armed. Another tool's is not the check's business."""
+    if found.unreadable and (names_our_run(project.root) or any(each.run.kind is RunKind.LOOP for each in found.open)):
+        raise found.unreadable
+    if found.current is None:
+        return None
+    run, _, state = found.current
+    if state is None or not state.run_id:
+        return None
+    require_on_record(run, state)
+    return run, state
 
 
-def _run_named_by(ledger: Ledger, state: State) -> Run:
-    run = ledger.head(state.run_id)
-    if run is None:
-        raise RalphError(
-            f"{state.path} names the run {state.run_id}, which the ledger lacks", "cancel the loop and arm it again"
-        )
-    return run
+def _marks_for_runners_agent(root: Path) -> Reading | None:
+    project = Project.ignoring_bad_settings(root)
+    with open_ledger(root) as ledger:
+        # The runner that started this agent is alive, so there is no need to wait on its lock.
+        runs = [each.run for each in survey(project, ledger, as_runner=True).open if each.run.kind is RunKind.RUNNER]
+        if not runs:
+            return None
+        terms = runs[0].terms._replace(plan_path=os.environ.get(PLAN_VARIABLE, ""))
+        return read_marks(project, ledger, runs[0]._replace(terms=terms))
 
 
 def marks_under_terms(project: Project) -> Reading | None:
-    """The plan as the run that is on sees it, with its scope, skips and verify commands; None if no run is."""
+    """The plan as the caller's run sees it, with its scope, skips and verify commands; None if it is in no run."""
     if root := runner_root(project):
-        with open_ledger(root) as ledger:
-            if run := ledger.latest():
-                terms = run.terms._replace(plan_path=os.environ.get(PRD_VARIABLE, ""))
-                return read_marks(Project.whatever_its_settings(root), ledger, run._replace(terms=terms))
-    elif state := _our_state(project.root):
-        with open_ledger(project.root) as ledger:
-            return read_marks(project, ledger, _run_named_by(ledger, state))
-    return None
-
-
-def _step_armed_run(project: Project, state: State) -> Reading:
+        return _marks_for_runners_agent(root)
+    if not state_paths(project.root):
+        return None
     with open_ledger(project.root) as ledger:
-        run, turn = _run_named_by(ledger, state), Turn(state.iteration)
-        if not state.active and not run.ending:
-            return assess(project, ledger, run, turn)
-        result = step_or_repeat(project, ledger, run, turn)
-    if not result.ending:
-        return result.reading
-    then = "give the promise" if result.ending == "complete" else f"report this, and delete {state.dialect.file}"
-    warnings = (*filter(None, [result.complaint]), *result.reading.warnings)
-    return result.reading._replace(verdict=result.ending, action=f"{result.reason}; {then}", warnings=warnings)
+        loop = _our_loop(project, survey(project, ledger))
+        return read_marks(project, ledger, loop[0]) if loop else None
+
+
+def _step(lifecycle: Lifecycle) -> Reading | None:
+    project, loop = lifecycle.project, _our_loop(lifecycle.project, lifecycle.survey())
+    if loop is None:
+        return None
+    run, state = loop
+    turn = Turn(state.iteration, closing=False)
+    if not state.active and not run.conclusion:
+        return assess(project, lifecycle.ledger, run, turn)
+    step = step_loop(lifecycle, run, state, turn)
+    return step.reading._replace(conclusion=step.conclusion or step.reading.conclusion, state_file=state.dialect.file)
+
+
+def _step_if_armed(project: Project) -> tuple[Reading | None, list[str]]:
+    """The reading from a step of our armed loop, if there is one, and the lifecycle's warnings."""
+    try:
+        with open_lifecycle(project) as lifecycle:
+            return _step(lifecycle), lifecycle.warnings
+    except LedgerError as error:
+        if names_our_run(project.root):
+            raise
+        # With no loop of ours, the plan can be checked without the ledger.
+        return None, [error.cause]
 
 
 def _verified(project: Project, reading: Reading) -> Reading:
-    if reading.verdict != "complete" and reading.scope.mode != "request":
+    if not is_due_for_verification(reading, closing=False):
         return reading
-    return with_verification(
-        reading, run_verify(reading.verify_commands, project.root, project.settings.verify_timeout)
-    )
+    return reading.with_verification(run_verify(reading.verify_commands, project.root, project.settings.verify_timeout))
 
 
-def check(project: Project, work: Work, preview: bool = False) -> Reading:
-    """Answer "is it done?". A `preview` reads the marks, and runs and records nothing."""
-    preview = preview or is_verifying(project.root)
-    state = None if preview or runner_root(project) else _our_state(project.root)
-    reading = _step_armed_run(project, state) if state else marks_under_terms(project)
+def check(project: Project, work: Work, depth: Depth = Depth.RECORD) -> Reading:
+    """Answer "is it done?". While a run is on, its terms apply and not those of `work`."""
+    if is_verifying(project.root):
+        # A verify command has called us, and must not start them all over again.
+        depth = Depth.MARKS
+    stepped = None
+    warnings: list[str] = []
+    if depth is Depth.RECORD and not runner_root(project):
+        stepped, warnings = _step_if_armed(project)
+        reading = stepped
+    else:
+        reading = marks_under_terms(project)
     if reading is None:
         _, plan, scope = open_plan(project, work)
         reading = traverse(plan, scope)._replace(verify_commands=work.verify or project.settings.verify)
     elif work != Work():
-        ignored = "a run is on, so the scope and verify commands fixed at its launch apply, and not those given"
-        reading = reading._replace(warnings=(ignored, *reading.warnings))
-    return reading if preview or state else _verified(project, reading)
+        warnings.append("a run is on, so the scope and verify commands fixed at its launch apply, and not those given")
+    if stepped is None and depth is not Depth.MARKS:
+        reading = _verified(project, reading)
+    return reading._replace(warnings=(*warnings, *reading.warnings))
 
 
 def skip_story(project: Project, token: str, reason: str) -> Reading:
-    """Give up on a story of the run in progress. DPM has no blocked status, so the ledger holds this."""
-    with open_ledger(project.root) as ledger:
-        status = current_status(project, ledger)
-        if not status or status.ending or not status.run.terms.plan_kind:
-            raise RalphError("no run over a plan is in progress, so there is nothing to skip in", "arm one first")
-        before = read_marks(project, ledger, status.run)
+    """Give up on a story of the open run, and read the plan again. DPM has no such status, so the ledger holds it."""
+    with open_lifecycle(project) as lifecycle:
+        found = lifecycle.survey()
+        require(found.phase, Command.SKIP)
+        assert found.current
+        run = found.current.run
+        if not run.terms.plan_format:
+            raise refusal(found.phase, Command.SKIP)
+        before = read_marks(project, lifecycle.ledger, run)
         if not before.plan:
-            raise RalphError("the plan cannot be read", before.action)
-        ledger.skip(status.run.id, one_story(before.plan, before.scope.stories(before.plan), token).id, reason)
-        return read_marks(project, ledger, status.run)
+            raise RalphError(f"the plan cannot be read: {before.conclusion.detail}", "then skip the story again")
+        lifecycle.skip(run, one_story(before.plan, before.scope.stories(before.plan), token).id, reason)
+        return read_marks(project, lifecycle.ledger, run)

@@ -1,102 +1,77 @@
-"""Where a project's run stands, from its ledger and its state file. Nothing here writes."""
+"""Where a run stands, with its history. Nothing here writes."""
 
-import os
 import time
-from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.ledger.records import LOOP, RUNNER, Iteration, Run, Terms
-from ralph_check.ledger.store import RUNS_FOLDER, Ledger, new_run
-from ralph_check.state.file import State, armed_state
-from ralph_check.system.files import Lock, LockBusyError
+from ralph_check.ledger.records import Iteration, Run
+from ralph_check.ledger.store import Ledger
+from ralph_check.loop.survey import Standing, last_sign_of_life, survey
+from ralph_check.loop.transitions import Phase
+from ralph_check.state.file import State
 from ralph_check.system.project import Project
-from ralph_check.system.text import duration
-
-RUNNER_LOCK = f"{RUNS_FOLDER}/runner.pid"
+from ralph_check.vocabulary import Ending, RunState
 
 
 class Status(NamedTuple):
-    status: str
-    ending: str | None
-    reason: str
+    """A run as `status` shows it. `iterations` includes those of the runs that it resumed."""
+
+    state: RunState
+    phase: Phase
     run: Run
     iteration: int
     max_iterations: int
     iterations: tuple[Iteration, ...]
     idle_seconds: float
-    state: State | None = None
+    state_file: State | None = None
+
+    @property
+    def ending(self) -> Ending | None:
+        """How it ended; None while it is open."""
+        return self.run.ending
+
+    @property
+    def verdict(self) -> Ending | RunState:
+        """Its ending, or its state while it has none."""
+        return self.ending or self.state
 
 
-def runner_is_alive(root: Path) -> bool:
-    try:
-        with Lock(root / RUNNER_LOCK, wait=0.05):
-            return False
-    except LockBusyError:
-        return True
-    except OSError:
-        return False
+def _state(standing: Standing, last_sign: float, silent_after: float) -> RunState:
+    run = standing.run
+    if run.conclusion:
+        return RunState.ENDED
+    if standing.phase is Phase.LOOP_PAUSED:
+        return RunState.PAUSED
+    # A later write to the state file shows that the loop has gone on since the interruption.
+    if standing.phase is Phase.RUNNER_GONE or (run.interruption and last_sign <= run.updated_at):
+        return RunState.INTERRUPTED
+    if 0 < silent_after < time.time() - last_sign:
+        return RunState.SILENT
+    return RunState.RUNNING
 
 
-def run_of(project: Project, ledger: Ledger, state: State) -> Run:
-    """The run behind a state file. For a loop that another tool armed, that may be one not yet recorded."""
-    if state.run_id and (run := ledger.head(state.run_id)):
-        return run
-    terms = Terms(
-        scope={"mode": "request"},
-        request=state.prompt,
-        phrase=state.phrase,
-        max_iterations=state.max_iterations,
-        on_end=project.settings.on_end,
-        state_file=state.dialect.file,
-    )
-    latest = ledger.latest()
-    if latest and not latest.ending and not latest.baseline and latest.terms.request == state.prompt:
-        return latest
-    return new_run(LOOP, state.owner, terms, {})._replace(updated_at=0)
-
-
-def _without_state(run: Run, iteration: int) -> tuple[str, str | None, str]:
-    if 0 < run.terms.max_iterations <= iteration:
-        return (
-            "ended",
-            "max_iterations",
-            f"the state file went at the cap of {run.terms.max_iterations}, with the work not complete",
-        )
-    return (
-        "ended",
-        "abandoned",
-        "the state file is gone and no ending was recorded, so the work is not known to be complete",
-    )
-
-
-def status_of(project: Project, ledger: Ledger, run: Run, state: State | None) -> Status:
+def status_of(project: Project, ledger: Ledger, standing: Standing) -> Status:
+    """A run's status. While a loop is open, its state file has the count and the cap."""
+    run, phase, state_file = standing
     entries = tuple(ledger.history(run))
-    iteration = max((entry.number for entry in entries), default=0)
-    last_sign = max(run.updated_at, os.path.getmtime(state.path) if state and not run.ending else 0)
-    idle = max(0, time.time() - last_sign)
-    found: tuple[str, str | None, str]
-    if run.ending:
-        found = "ended", run.ending, run.reason
-    elif run.kind == RUNNER and not runner_is_alive(project.root):
-        found = "interrupted", None, run.interruption or "the runner is gone"
-    elif run.kind == LOOP and not state:
-        found = _without_state(run, iteration)
-    elif state and not state.active:
-        found = "paused", None, "the state file says active: false"
-    elif run.interruption and last_sign <= run.updated_at:
-        found = "interrupted", None, run.interruption
-    elif idle > project.settings.silent_after > 0:
-        found = "silent", None, f"it is armed, but there has been no iteration for {duration(idle)}"
-    else:
-        found = "running", None, f"{'the last iteration was' if entries else 'it began'} {duration(idle)} ago"
-    if state and not run.ending:
-        return Status(*found, run, state.iteration, state.max_iterations, entries, idle, state)
-    return Status(*found, run, iteration, run.terms.max_iterations, entries, idle, state)
+    iteration, cap = max((entry.number for entry in entries), default=0), run.terms.max_iterations
+    if state_file and not run.conclusion:
+        iteration, cap = state_file.iteration, state_file.max_iterations
+    last_sign = last_sign_of_life(run, state_file)
+    return Status(
+        state=_state(standing, last_sign, project.settings.silent_after),
+        phase=phase,
+        run=run,
+        iteration=iteration,
+        max_iterations=cap,
+        iterations=entries,
+        idle_seconds=max(0, time.time() - last_sign),
+        state_file=state_file,
+    )
 
 
 def current_status(project: Project, ledger: Ledger) -> Status | None:
-    """The armed loop, else the latest run; None if there has been neither."""
-    state, latest = armed_state(project.root), ledger.latest()
-    if state and not (latest and latest.kind == RUNNER and latest.updated_at > os.path.getmtime(state.path)):
-        return status_of(project, ledger, run_of(project, ledger, state), state)
-    return status_of(project, ledger, latest, None) if latest else None
+    """The current run's status; None if nothing has run. Raises RalphError if its state file cannot be read."""
+    found = survey(project, ledger)
+    if found.unreadable:
+        raise found.unreadable
+    return status_of(project, ledger, found.current) if found.current else None

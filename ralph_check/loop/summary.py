@@ -1,31 +1,43 @@
 """What happened in a run and in those that it resumed, gathered for a report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
-from ralph_check.completion.reading import Open, Reading
-from ralph_check.ledger.records import Iteration
+from ralph_check.completion.reading import OpenItem, OpenKind, Reading
+from ralph_check.ledger.records import Iteration, Run
 from ralph_check.ledger.store import open_ledger
+from ralph_check.loop.assess import read_marks
+from ralph_check.loop.decide import are_alike
 from ralph_check.loop.status import Status
-from ralph_check.loop.step import is_stalled, read_marks
 from ralph_check.system.git import try_git
 from ralph_check.system.project import Project
+
+
+class Mark(StrEnum):
+    """What a chart flags an iteration with."""
+
+    VERIFIED = "verified"
+    REFUSED = "refused"
+    STALLED = "stalled"
+    RESUMED = "resumed"
 
 
 class Point(NamedTuple):
     """One iteration on a chart. Work is stories and coverage rows together."""
 
-    number: int
-    open: int
-    done: int
-    verified: int
+    number: int = 0
+    open: int = 0
+    done: int = 0
+    verified: int = 0
     """The part of the done work that was there when the verify commands last passed."""
-    cost: float
-    marks: tuple[str, ...]
-    """Any of `verified`, `refused`, `stalled` and `resumed`."""
+    cost: float = 0
+    marks: tuple[Mark, ...] = ()
 
 
 class Summary(NamedTuple):
+    """A run with its predecessors. `seconds` is the time for which they were open."""
+
     status: Status
     reading: Reading | None
     """The plan as it stands now; None for a run that another tool made."""
@@ -33,73 +45,79 @@ class Summary(NamedTuple):
     commits: tuple[str, ...]
     launches: int
     seconds: float
-    tokens: int | None
-    cost: float | None
 
-    def open_work(self, for_a_person: bool) -> list[Open]:
-        return [
-            item
-            for item in (self.reading.open if self.reading else ())
-            if (item.kind == "unverifiable") == for_a_person
-        ]
+    def open_work(self, for_a_person: bool) -> list[OpenItem]:
+        """What is still open: either all that only a person can verify, or all the rest."""
+        if self.reading is None:
+            return []
+        return [item for item in self.reading.open if (item.kind is OpenKind.UNVERIFIABLE) == for_a_person]
 
     @property
     def drift(self) -> tuple[str, ...]:
         """All that any iteration saw changed, even if it has been put back since."""
-        seen = [text for entry in self.status.iterations for text in entry.details.get("drift", ())]
-        return tuple(dict.fromkeys([*(self.reading.drift if self.reading else ()), *seen]))
+        now = self.reading.drift if self.reading else ()
+        seen = [text for entry in self.status.iterations for text in entry.drift]
+        return tuple(dict.fromkeys([*now, *seen]))
+
+
+def _marks(entry: Iteration, before: Iteration | None) -> Iterator[Mark]:
+    if entry.verified:
+        yield Mark.VERIFIED
+    if entry.refused:
+        yield Mark.REFUSED
+    if before and entry.tree and are_alike([before, entry]):
+        yield Mark.STALLED
+    if before and before.run_id != entry.run_id:
+        yield Mark.RESUMED
 
 
 def _point(entry: Iteration, before: Iteration | None, last: Point) -> Point:
-    counts, details = entry.counts, entry.details
+    counts = entry.counts
     # An iteration whose check could not run has no counts, and the work did not vanish with them.
     done, left = last.done, last.open
     if counts:
         done = counts.get("stories_done", 0) + counts.get("rows_marked", 0)
         left = counts.get("stories", 0) + counts.get("rows", 0) - done
-    marks = {
-        "verified": details.get("verified"),
-        "refused": details.get("refused"),
-        "stalled": before and entry.tree and is_stalled([before, entry], 2),
-        "resumed": before and before.run_id != entry.run_id,
-    }
+    cost = entry.attempt.cost if entry.attempt else None
     return Point(
         number=entry.number,
         open=left,
         done=done,
-        verified=done if marks["verified"] else min(last.verified, done),
-        cost=details.get("cost") or 0,
-        marks=tuple(name for name, on in marks.items() if on),
+        verified=done if entry.verified else min(last.verified, done),
+        cost=cost or 0,
+        marks=tuple(_marks(entry, before)),
     )
 
 
-def _points(entries: Sequence[Iteration]) -> tuple[Point, ...]:
-    points = [Point(0, 0, 0, 0, 0, ())]
-    for before, entry in zip((None, *entries), entries, strict=False):
-        points.append(_point(entry, before, points[-1]))
-    return tuple(points[1:])
+def _points(entries: Sequence[Iteration]) -> Iterator[Point]:
+    before, point = None, Point()
+    for entry in entries:
+        point = _point(entry, before, point)
+        yield point
+        before = entry
+
+
+def _commits(project: Project, chain: Sequence[Run]) -> tuple[str, ...]:
+    start = next((each.baseline.head for each in chain if each.is_ours), None)
+    if start is None:
+        return ()
+    arguments = ["log", "--reverse", "--format=%h %s", f"{start}..HEAD" if start else "HEAD"]
+    if chain[-1].conclusion:
+        arguments.append(f"--until=@{int(chain[-1].updated_at) + 60}")
+    return tuple((try_git(project.root, *arguments, "--") or "").splitlines())
 
 
 def summarise(project: Project, status: Status) -> Summary:
+    """Gather what a report shows. It runs no verify command, and records nothing."""
     run = status.run
     with open_ledger(project.root) as ledger:
         chain = ledger.chain(run)
-        reading = read_marks(project, ledger, run) if run.baseline else None
-    start = next((each.baseline["head"] for each in chain if "head" in each.baseline), None)
-    log = None
-    if start is not None:
-        until = [f"--until=@{int(run.updated_at) + 60}"] if run.ending else []
-        log = try_git(
-            project.root, "log", "--reverse", "--format=%h %s", *until, f"{start}..HEAD" if start else "HEAD", "--"
-        )
-    spent = run.checkpoint or {}
+        reading = read_marks(project, ledger, run) if run.is_ours else None
     return Summary(
         status=status,
         reading=reading,
-        points=_points(status.iterations),
-        commits=tuple((log or "").splitlines()),
+        points=tuple(_points(status.iterations)),
+        commits=_commits(project, chain),
         launches=len(chain),
         seconds=sum(max(0, each.updated_at - each.started_at) for each in chain),
-        tokens=spent.get("tokens"),
-        cost=spent.get("cost"),
     )

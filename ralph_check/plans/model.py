@@ -1,7 +1,7 @@
 """The one model that every plan format is read into."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -148,6 +148,8 @@ class Scope(NamedTuple):
     epic_ids: Sequence[str] = ()
     story_filter: str = ""
     story_ids: Sequence[str] = ()
+    unknown: Mapping[str, object] = {}
+    """What another release stored with it in the ledger."""
 
     def epics(self, plan: Plan) -> list[Document]:
         """A spec's epics are looked up each time, since its loop writes them."""

@@ -4,67 +4,71 @@ import json
 import os
 from collections.abc import Iterator
 
-from ralph_check.completion.relay import counts_line
 from ralph_check.completion.traversal import traverse
+from ralph_check.conclusion import Conclusion
 from ralph_check.hosts.host import Host
 from ralph_check.loop.check import PING_VARIABLE
 from ralph_check.loop.status import Status
-from ralph_check.plans.model import PENDING, Story
+from ralph_check.plans.model import PENDING, Plan, Scope, Story
 from ralph_check.preflight.draft import Draft
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.preflight.test_command import missing_program
+from ralph_check.prompts.loop_prompt import Brief
+from ralph_check.reports.sentences.runs import counts_line, reason_text
+from ralph_check.reports.sentences.status import status_reason
 from ralph_check.state.dialect import Dialect
 from ralph_check.system.git import repository_top, try_git
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.project import Project
 from ralph_check.system.text import counted, last_lines, one_line
-from ralph_check.vocabulary import Level
+from ralph_check.vocabulary import Ending, Level
 
 _PING_SECONDS = 60
+_NOTHING_TO_DO = (Ending.NO_EPICS, Ending.STOP_EMPTY, Ending.STOP_BLOCKED)
 
 
-def work_notes(project: Project, draft: Draft) -> Iterator[Note]:
-    plan, scope = draft.plan, draft.brief.scope
-    if plan is None:
-        verified = draft.brief.verify
-        yield Note(
-            Topic.WORK,
-            Level.OK if verified else Level.WARN,
-            "a plain request" + ("" if verified else ", which no verify command will check"),
-        )
-        return
-    reading = traverse(plan, scope)
-    yield Note(Topic.WORK, Level.OK, f"{project.shown(plan.path)}, {scope.mode} mode: {counts_line(reading.counts)}")
-    for epic in sorted((epic for epic in scope.epics(plan) if epic.live), key=lambda epic: bool(plan.unmet(epic))):
+def _epic_notes(plan: Plan, scope: Scope) -> Iterator[Note]:
+    live = [epic for epic in scope.epics(plan) if epic.live]
+    for epic in sorted(live, key=lambda epic: bool(plan.unmet(epic))):
         standing = "ready" if epic.status == PENDING else epic.status
         if blockers := plan.unmet(epic):
             standing = f"held by {', '.join(each.label for each in blockers)}"
         yield Note(Topic.WORK, Level.OK, f"{epic.label}: {standing}")
-    if reading.is_ending:
-        hopeless = reading.verdict in ("no_epics", "stop_empty", "stop_blocked")
-        yield Note(
-            Topic.WORK,
-            Level.FAIL if hopeless else Level.WARN,
-            f"the check already answers {reading.verdict}: {reading.action.removeprefix('stop; ')}",
-        )
-    else:
-        yield Note(Topic.WORK, Level.OK, f"first: {reading.action}")
+
+
+def _first_step_note(conclusion: Conclusion) -> Note:
+    if not conclusion.ending:
+        return Note(Topic.WORK, Level.OK, f"first: {reason_text(conclusion)}")
+    level = Level.FAIL if conclusion.ending in _NOTHING_TO_DO else Level.WARN
+    return Note(Topic.WORK, level, f"the check already answers {conclusion.ending}: {reason_text(conclusion)}")
+
+
+def _plan_notes(project: Project, plan: Plan, brief: Brief) -> Iterator[Note]:
+    reading = traverse(plan, brief.scope)
+    yield Note(
+        Topic.WORK, Level.OK, f"{project.shown(plan.path)}, {brief.scope.mode} mode: {counts_line(reading.counts)}"
+    )
+    yield from _epic_notes(plan, brief.scope)
+    yield _first_step_note(reading.conclusion)
     yield from (Note(Topic.WORK, Level.WARN, warning) for warning in plan.warnings[:5])
-    if not draft.brief.verify:
-        yield Note(
-            Topic.WORK,
-            Level.WARN,
-            "with no verify command, a finish is marked and not verified; set verify in the settings",
-        )
-    yield from (Note(Topic.VERIFY, Level.OK, f"{command} must pass before a finish") for command in draft.brief.verify)
+    if not brief.verify:
+        unverified = "with no verify command, a finish is marked and not verified; set verify in the settings"
+        yield Note(Topic.WORK, Level.WARN, unverified)
+    yield from (Note(Topic.VERIFY, Level.OK, f"{command} must pass before a finish") for command in brief.verify)
     if plan.branch and (branch := try_git(project.root, "branch", "--show-current")) and branch.strip() != plan.branch:
-        yield Note(
-            Topic.WORK,
-            Level.WARN,
-            f"the PRD names the branch {plan.branch}, but the loop will commit on {branch.strip()}",
-        )
-    if draft.brief.rules:
-        yield Note(Topic.RULES, Level.OK, f"{counted(len(draft.brief.rules), 'project rule')} in the prompt")
+        elsewhere = f"the PRD names the branch {plan.branch}, but the loop will commit on {branch.strip()}"
+        yield Note(Topic.WORK, Level.WARN, elsewhere)
+    if brief.rules:
+        yield Note(Topic.RULES, Level.OK, f"{counted(len(brief.rules), 'project rule')} in the prompt")
+
+
+def work_notes(project: Project, draft: Draft) -> list[Note]:
+    """What the loop would work on, what it would do first, and what would verify it."""
+    if draft.plan:
+        return list(_plan_notes(project, draft.plan, draft.brief))
+    if draft.brief.verify:
+        return [Note(Topic.WORK, Level.OK, "a plain request")]
+    return [Note(Topic.WORK, Level.WARN, "a plain request, which no verify command will check")]
 
 
 def gated_stories(draft: Draft) -> list[Story]:
@@ -137,18 +141,12 @@ def _permission_note(host: Host, project: Project, draft: Draft, dialect: Dialec
 
 
 def earlier_notes(status: Status) -> Iterator[Note]:
-    level = Level.OK if status.ending == "complete" else Level.WARN
-    yield Note(
-        Topic.EARLIER_RUN,
-        level,
-        f"{status.ending or status.status} at iteration {status.iteration}: {status.reason.removeprefix('stop; ')}",
-    )
+    """Where the earlier run stands, and its last iterations."""
+    level = Level.OK if status.ending is Ending.COMPLETE else Level.WARN
+    yield Note(Topic.EARLIER_RUN, level, f"{status.verdict} at iteration {status.iteration}: {status_reason(status)}")
     for entry in status.iterations[-3:]:
-        yield Note(
-            Topic.EARLIER_RUN,
-            Level.OK,
-            f"iteration {entry.number}: {counts_line(entry.counts)}, commit {entry.commit}, tree {entry.tree}",
-        )
+        measured = f"{counts_line(entry.counts)}, commit {entry.commit}, tree {entry.tree}"
+        yield Note(Topic.EARLIER_RUN, Level.OK, f"iteration {entry.number}: {measured}")
 
 
 def readiness_notes(host: Host, project: Project, draft: Draft, dialect: Dialect) -> Iterator[Note]:

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from ralph_check.ledger.records import Terms
-from ralph_check.loop.step import plan_file, scope_of
+from ralph_check.loop.assess import plan_file
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import Plan, Scope
 from ralph_check.plans.scope import open_plan
@@ -99,12 +99,12 @@ def resumed_draft(project: Project, work: Work, terms: Terms) -> Draft:
         verify=work.verify or tuple(terms.verify),
         max_iterations=terms.max_iterations if work.max_iterations is None else work.max_iterations,
     )
-    scope = scope_of(terms)
+    scope = terms.scope
     # DPM's own rows do not always say what their run was over.
-    if names_work(work) or (scope.mode == "epic" and not scope.epic_ids):
+    if names_work(work) or (scope.mode is ScopeMode.EPIC and not scope.epic_ids):
         draft = new_draft(project, work)
     else:
-        file = plan_file(project, terms) if terms.plan_kind else None
+        file = plan_file(project, terms)
         plan = file.read() if file else None
         if plan and not scope.description:
             named = [plan.documents[each].label for each in (scope.spec_id, *scope.epic_ids) if each in plan.documents]

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from ralph_check.plans.model import COMPLETE
+from ralph_check.reports.sentences.status import status_reason
 from ralph_check.vocabulary import Outcome
 
 # The check is run in every iteration, so it must not pay for importing the probe.
 if TYPE_CHECKING:
     from ralph_check.completion.reading import Reading
-    from ralph_check.ledger.records import Iteration
+    from ralph_check.ledger.records import Attempt, Iteration
     from ralph_check.loop.status import Status
     from ralph_check.loop.summary import Summary
     from ralph_check.plans.model import Story
@@ -21,6 +23,7 @@ JsonObject = dict[str, Any]
 
 
 def dumps(verdict: str, action: str, fields: JsonObject) -> str:
+    """The object that every command prints, with its own `fields`."""
     text = json.dumps({"schema": 1, "verdict": verdict, "action": action, **fields}, indent=2)
     # The same JSON, but no hook that greps for the promise tag can find one.
     return text.replace("<", "\\u003c")
@@ -60,6 +63,7 @@ def _hook(report: "ProbeReport", each: "HookReport") -> JsonObject:
 
 
 def probe_document(report: "ProbeReport") -> JsonObject:
+    """The keys of `probe`, `gate` and `install`."""
     return {
         "hooks": [_hook(report, each) for each in report.hooks],
         "warnings": report.warnings,
@@ -73,20 +77,22 @@ def probe_document(report: "ProbeReport") -> JsonObject:
 
 
 def notes_document(notes: Iterable["Note"]) -> JsonObject:
+    """Pre-flight's notes, for `gate` and `arm`."""
     return {"checks": [note._asdict() for note in notes]}
 
 
 def check_document(reading: "Reading") -> JsonObject:
+    """The keys of `check`."""
     plan = reading.plan
     return {
         "mode": reading.scope.mode,
-        "source": plan and plan.source,
-        "plan": plan and str(plan.path),
+        "source": plan.source if plan else None,
+        "plan": str(plan.path) if plan else None,
         "story_filter": reading.scope.story_filter or None,
         "counts": {"stories": 0, "stories_done": 0} | reading.counts,
-        "next": reading.next and reading.next.id,
+        "next": reading.next.id if reading.next else None,
         "open": [item._asdict() for item in reading.open],
-        "verified": reading.verified,
+        "verified": reading.conclusion.verified,
         "verification": [each._asdict() for each in reading.verification],
         "plan_commands": plan.commands if plan else (),
         "drift": reading.drift,
@@ -95,51 +101,71 @@ def check_document(reading: "Reading") -> JsonObject:
 
 
 def story_document(story: "Story") -> JsonObject:
+    """One story, for `story next` and `story prompt`."""
     return {
         "id": story.id,
         "title": story.title,
         "description": story.description,
         "criteria": [criterion.text for criterion in story.criteria],
         "depends_on": story.blockers,
-        "done": story.status == "complete",
+        "done": story.status == COMPLETE,
     }
 
 
+def _attempt(attempt: "Attempt") -> JsonObject:
+    fields = {
+        "story": attempt.story,
+        "passed": attempt.passed,
+        "issues": attempt.issues,
+        "tokens": attempt.tokens,
+        "cost": attempt.cost,
+    }
+    # Another tool's checkpoint has neither.
+    measured = {"score": attempt.score, "seconds": attempt.seconds}
+    return fields | {key: value for key, value in measured.items() if value is not None}
+
+
 def _iteration(entry: "Iteration") -> JsonObject:
-    at = datetime.fromtimestamp(entry.at, UTC).isoformat(timespec="seconds")
     return {
+        **entry.unknown,
         "iteration": entry.number,
-        "at": at,
+        "at": datetime.fromtimestamp(entry.at, UTC).isoformat(timespec="seconds"),
         "verdict": entry.verdict,
         "counts": entry.counts,
         "commit": entry.commit,
         "tree": entry.tree,
-        **entry.details,
+        "refused": entry.refused,
+        "waiting": entry.waiting,
+        "verified": entry.verified,
+        "drift": entry.drift,
+        **(_attempt(entry.attempt) if entry.attempt else {}),
     }
 
 
 def status_document(status: "Status | None") -> JsonObject:
+    """The keys of `status` and `run`. None stands for a project in which nothing has run."""
     if status is None:
         return {"status": None, "ending": None, "iteration": 0, "max_iterations": 0, "iterations": []}
-    spent = status.run.checkpoint or {}
+    spent = status.run.checkpoint
     return {
-        "status": status.status,
+        "status": status.state,
         "ending": status.ending,
-        "reason": status.reason,
+        "reason": status_reason(status),
         "kind": status.run.kind,
-        "mode": status.run.terms.scope["mode"],
+        "mode": status.run.terms.scope.mode,
         "request": status.run.terms.request or None,
-        "session_id": (status.state.owner if status.state else status.run.session_id) or None,
+        "session_id": (status.state_file.owner if status.state_file else status.run.session_id) or None,
         "iteration": status.iteration,
         "max_iterations": status.max_iterations,
         "idle_seconds": round(status.idle_seconds, 1),
-        "tokens": spent.get("tokens"),
-        "cost": spent.get("cost"),
+        "tokens": spent.tokens if spent else None,
+        "cost": spent.cost if spent else None,
         "iterations": [_iteration(entry) for entry in status.iterations],
     }
 
 
 def summary_document(summary: "Summary") -> JsonObject:
+    """The keys of `report`."""
     return status_document(summary.status) | {
         "commits": summary.commits,
         "open": [item._asdict() for item in summary.open_work(for_a_person=False)],

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from ralph_check.loop.summary import Point, Summary
+from ralph_check.loop.summary import Mark, Point, Summary
 from ralph_check.reports.page import Markup, element, listing, page
 from ralph_check.reports.run_text import headline, iteration_report, sections, totals
+from ralph_check.reports.sentences.status import status_reason
+from ralph_check.vocabulary import Ending, RunState
 
-_TONES = {"complete": "good", "running": "warn", "paused": "warn"}
+_TONES = {Ending.COMPLETE: "good", RunState.RUNNING: "warn", RunState.PAUSED: "warn"}
 _MARKS = {
-    "verified": ("\u2713", "verify commands passed"),
-    "refused": ("\u2715", "promise refused"),
-    "stalled": ("\u25cf", "no progress"),
-    "resumed": ("\u25b8", "resumed"),
+    Mark.VERIFIED: ("\u2713", "verify commands passed"),
+    Mark.REFUSED: ("\u2715", "promise refused"),
+    Mark.STALLED: ("\u25cf", "no progress"),
+    Mark.RESUMED: ("\u25b8", "resumed"),
 }
 _MARK_SLOTS = 120
 
@@ -51,7 +53,8 @@ def _mark_rows(points: Sequence[Point]) -> Iterator[Markup]:
             )
             for index, point in slots.values()
         ]
-        yield from [element("div", spans, class_=f"marks {mark}")] if spans else []
+        if spans:
+            yield element("div", spans, class_=f"marks {mark}")
 
 
 def _legend(points: Sequence[Point], has_work: bool) -> Markup:
@@ -89,8 +92,9 @@ def _chart(points: Sequence[Point]) -> Iterator[Markup]:
 
 
 def run_page(summary: Summary) -> str:
+    """A run's report as one self-contained HTML page."""
     status = summary.status
-    verdict = status.ending or status.status
+    verdict = status.verdict
     tone = _TONES.get(verdict, "bad")
     chart = _chart(summary.points) if summary.points else [element("p", "No iteration was recorded.", class_="soft")]
     history = element(
@@ -99,7 +103,7 @@ def run_page(summary: Summary) -> str:
     return page(
         f"ralph-check: {verdict}",
         element("h1", verdict, class_=tone),
-        element("p", status.reason.removeprefix("stop; ")),
+        element("p", status_reason(status)),
         element("p", f"{headline(status)}; {totals(summary)}", class_="soft"),
         element("section", element("h2", "Work by iteration"), chart),
         (listing(title, texts) for title, texts in sections(summary).items()),

@@ -4,90 +4,95 @@ import math
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
-from ralph_check.completion.reading import MARKS_ONLY
-from ralph_check.completion.relay import counts_line, drift_note
-from ralph_check.ledger.records import LOOP, Iteration
+from ralph_check.ledger.records import Iteration
 from ralph_check.loop.status import Status
-from ralph_check.loop.summary import Point, Summary
+from ralph_check.loop.summary import Mark, Point, Summary
+from ralph_check.reports.sentences.runs import counts_line, reason_text
+from ralph_check.reports.sentences.status import status_reason
 from ralph_check.system.text import counted, duration, one_line
+from ralph_check.vocabulary import RunKind, Verdict
 
 _BARS = "_\u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588"
 _CHART_WIDTH = 50
 _LABEL_WIDTH = 10
-_MARK_SIGNS = {"refused": "!", "stalled": "=", "resumed": "|"}
+_MARK_SIGNS = {Mark.REFUSED: "!", Mark.STALLED: "=", Mark.RESUMED: "|"}
 _LISTED = 10
 
 
-def conclusion(status: Status) -> tuple[str, str]:
-    """A run's verdict, and what to do about it."""
-    last = status.iterations[-1].details if status.iterations else {}
-    parts = [status.reason.removeprefix("stop; ")]
-    if status.ending == "complete":
-        parts[0] += " (marked, not verified)" if MARKS_ONLY in status.reason else ""
-    elif status.status != "running":
-        parts += [f"last time, {one_line(last['issues'][0])}"] if status.ending and last.get("issues") else []
-        if "resume" not in status.reason and not (status.run.checkpoint or {}).get("closed"):
-            is_stop = (status.ending or "").startswith("stop")
-            parts.append(f"{'once that is mended, ' if is_stop else ''}ralph-check resume carries it on")
-    return status.ending or status.status, "; ".join(filter(None, [*parts, drift_note(last.get("drift", ()))]))
-
-
-def usage_text(tokens: int | None, cost: float | None) -> list[str]:
-    return [*([f"{tokens} tokens"] if tokens is not None else []), *([f"${cost:.4f}"] if cost is not None else [])]
+def _usage(tokens: int | None, cost: float | None) -> Iterator[str]:
+    if tokens is not None:
+        yield f"{tokens} tokens"
+    if cost is not None:
+        yield f"${cost:.4f}"
 
 
 def _result(entry: Iteration) -> str:
     """A story's outcome under the runner, and the check's verdict in a loop."""
-    details = entry.details
-    if "passed" not in details:
+    if entry.attempt is None:
         return entry.verdict
-    passed = "passed" if details.get("verified", True) else "passed (marked, not verified)"
-    return f"{details.get('story') or 'request'} {passed if details['passed'] else 'failed'}"
+    subject = entry.attempt.story or "request"
+    if not entry.attempt.passed:
+        return f"{subject} failed"
+    if not entry.verified:
+        return f"{subject} passed (marked, not verified)"
+    return f"{subject} passed"
+
+
+def _iteration_parts(entry: Iteration) -> Iterator[str]:
+    attempt = entry.attempt
+    yield _result(entry)
+    if attempt and attempt.score is not None:
+        yield f"score {attempt.score:.0%}"
+    if entry.counts.get("stories"):
+        yield counts_line(entry.counts)
+    if entry.refused:
+        yield "promise refused"
+    if entry.waiting:
+        yield "waiting on background tasks"
+    if attempt:
+        yield from _usage(attempt.tokens, attempt.cost)
+    if attempt and attempt.seconds is not None:
+        yield duration(attempt.seconds)
+    elif entry.tree:
+        yield f"commit {entry.commit}"
 
 
 def iteration_line(entry: Iteration) -> str:
-    details, parts = entry.details, [_result(entry)]
-    parts += [f"score {details['score']:.0%}"] if "score" in details else []
-    parts += [counts_line(entry.counts)] if entry.counts.get("stories") else []
-    parts += ["promise refused"] if details.get("refused") else []
-    parts += ["waiting on background tasks"] if details.get("waiting") else []
-    parts += usage_text(details.get("tokens"), details.get("cost"))
-    if "seconds" in details:
-        parts.append(duration(details["seconds"]))
-    elif entry.tree:
-        parts.append(f"commit {entry.commit}")
-    return one_line(f"iteration {entry.number}: {', '.join(parts)}", 300)
+    """One iteration on one line."""
+    return one_line(f"iteration {entry.number}: {', '.join(_iteration_parts(entry))}", 300)
 
 
 def iteration_report(entry: Iteration) -> str:
-    issues = [f"  issue: {one_line(text, 400)}" for text in entry.details.get("issues", ())]
-    drift = [f"  changed since launch: {one_line(text)}" for text in entry.details.get("drift", ())[:5]]
+    """An iteration with its issues and drift, as the runner prints it."""
+    issues = [f"  issue: {one_line(text, 400)}" for text in (entry.attempt.issues if entry.attempt else ())]
+    drift = [f"  changed since launch: {one_line(text)}" for text in entry.drift[:5]]
     return "\n".join([iteration_line(entry), *issues, *drift])
 
 
 def headline(status: Status) -> str:
+    """What the run is on, and how far it has come."""
     run = status.run
     cap = f" of {status.max_iterations}" if status.max_iterations else ""
     subject = run.terms.plan_path or one_line(run.terms.request, 60)
-    return (
-        f"{'loop' if run.kind == LOOP else 'run'} on {subject}: {status.status}, at iteration {status.iteration}{cap}"
-    )
+    noun = "loop" if run.kind is RunKind.LOOP else "run"
+    return f"{noun} on {subject}: {status.state}, at iteration {status.iteration}{cap}"
 
 
 def status_text(status: Status, most: int = 5) -> str:
+    """The headline, and the last `most` iterations."""
     lines = [headline(status), f"last activity: {duration(status.idle_seconds)} ago"]
     return "\n".join(lines + [iteration_line(entry) for entry in status.iterations[-most:]])
 
 
 def totals(summary: Summary) -> str:
-    parts = [
-        counted(summary.status.iteration, "iteration"),
-        duration(summary.seconds),
-        *usage_text(summary.tokens, summary.cost),
-    ]
-    refused = sum("refused" in point.marks for point in summary.points)
-    parts += [counted(refused, "refused promise")] if refused else []
-    parts += [counted(summary.launches - 1, "resume")] if summary.launches > 1 else []
+    """What a run and its predecessors took, on one line."""
+    parts = [counted(summary.status.iteration, "iteration"), duration(summary.seconds)]
+    if spent := summary.status.run.checkpoint:
+        parts += _usage(spent.tokens, spent.cost)
+    if refused := sum(Mark.REFUSED in point.marks for point in summary.points):
+        parts.append(counted(refused, "refused promise"))
+    if summary.launches > 1:
+        parts.append(counted(summary.launches - 1, "resume"))
     return ", ".join(parts)
 
 
@@ -118,33 +123,41 @@ def _chart(points: Sequence[Point]) -> Iterator[str]:
 
 
 def sections(summary: Summary) -> dict[str, Sequence[str]]:
-    reading = summary.reading
-    unreadable = [reading.action] if reading and reading.verdict == "could_not_run" else []
-    failure = "\n".join((summary.status.run.checkpoint or {}).get("last_failure", {}).values())
-    return {
-        **({"What went wrong last": failure.splitlines()} if failure else {}),
+    """The lists of a report, by their titles and in their order."""
+    listed: dict[str, Sequence[str]] = {}
+    checkpoint = summary.status.run.checkpoint
+    if checkpoint and (failure := "\n".join(checkpoint.last_failure.values())):
+        listed["What went wrong last"] = failure.splitlines()
+    still_open = [item.text for item in summary.open_work(for_a_person=False)]
+    if summary.reading and summary.reading.verdict is Verdict.COULD_NOT_RUN:
+        still_open.insert(0, reason_text(summary.reading.conclusion))
+    return listed | {
         "Commits": summary.commits,
-        "Still open": unreadable + [item.text for item in summary.open_work(for_a_person=False)],
+        "Still open": still_open,
         "Only a person can verify": [item.text for item in summary.open_work(for_a_person=True)],
         "Changed since launch": summary.drift,
     }
 
 
+def _section(title: str, texts: Sequence[str], verbose: bool) -> Iterator[str]:
+    shown = texts if verbose else texts[:_LISTED]
+    yield ""
+    yield f"{title} ({len(texts)})"
+    yield from (f"  {one_line(text, 2000 if verbose else 140)}" for text in shown)
+    if len(shown) < len(texts):
+        yield f"  and {len(texts) - len(shown)} more (-v lists all)"
+
+
 def report_text(summary: Summary, verbose: bool = False) -> str:
+    """The ending, a chart, and each section that is not empty."""
     status = summary.status
-    lines = [
-        f"{status.ending or status.status}: {status.reason.removeprefix('stop; ')}",
-        f"{headline(status)}; {totals(summary)}",
-    ]
-    lines += ["", *_chart(summary.points)] if summary.points else []
-    listed = sections(summary) | {"Iterations": list(map(iteration_line, status.iterations)) if verbose else []}
+    lines = [f"{status.verdict}: {status_reason(status)}", f"{headline(status)}; {totals(summary)}"]
+    if summary.points:
+        lines += ["", *_chart(summary.points)]
+    listed = sections(summary)
+    if verbose:
+        listed["Iterations"] = [iteration_line(entry) for entry in status.iterations]
     for title, texts in listed.items():
         if texts:
-            shown = texts if verbose else texts[:_LISTED]
-            lines += [
-                "",
-                f"{title} ({len(texts)})",
-                *(f"  {one_line(text, 2000 if verbose else 140)}" for text in shown),
-            ]
-            lines += [f"  and {len(texts) - len(shown)} more (-v lists all)"] if len(shown) < len(texts) else []
+            lines += _section(title, texts, verbose)
     return "\n".join([*lines, ""])

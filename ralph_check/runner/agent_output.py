@@ -10,6 +10,7 @@ from ralph_check.system.documents import mapping, sequence
 from ralph_check.system.files import MEGABYTE
 from ralph_check.system.process import Finished
 from ralph_check.system.text import last_lines, one_line
+from ralph_check.vocabulary import AgentFault
 
 # Whole phrases of the clients', since a failing test may well be named for a rate limiter or a login page.
 _RATE_LIMIT = re.compile(
@@ -30,8 +31,7 @@ class AgentResult(NamedTuple):
     context_used: int = 0
     """The size of the last request. The run's sums say nothing of how full the context was."""
     context_size: int = 0
-    fault: str = ""
-    """`missing`, `login`, `rate_limit`, `timeout` or `error`."""
+    fault: AgentFault | None = None
     message: str = ""
     denied: tuple[str, ...] = ()
 
@@ -61,6 +61,7 @@ class Reader:
         self.finished = not self.headless
 
     def say(self, text: object) -> None:
+        """Keep a piece of the agent's text, and pass it on."""
         self._texts.append(str(text))
         self._text_size += len(self._texts[-1]) + 1
         if self._text_size > 2 * _KEPT_TEXT:
@@ -68,6 +69,7 @@ class Reader:
         self._on_text(str(text))
 
     def feed(self, chunk: bytes) -> None:
+        """Take the next piece of output, which may end in the middle of a line."""
         *lines, self._pending = (self._pending[-_KEPT_TEXT:] + chunk).split(b"\n")
         for line in (each.decode(errors="replace") for each in lines):
             if not self.headless:
@@ -80,30 +82,41 @@ class Reader:
                     self.event(mapping(event))
 
     def event(self, event: dict[str, Any]) -> None:
+        """Take one JSON event. Only a reader with `headless` arguments is given any."""
         raise NotImplementedError
 
     def deny(self, what: object) -> None:
+        """Note a tool that the agent was refused."""
         self.seen = self.seen._replace(denied=(*self.seen.denied, str(what)))
 
-    def outcome(self, done: Finished) -> AgentResult:
-        self.feed(b"\n" if self._pending else b"")
+    def _fault(self, done: Finished, said: str) -> AgentFault:
+        if self.status in (429, 529) or _RATE_LIMIT.search(said):
+            return AgentFault.RATE_LIMIT
+        if self.status in (401, 403) or _LOGIN.search(said):
+            return AgentFault.LOGIN
+        if done.exit_code in (126, 127) and not any(self._texts):
+            return AgentFault.MISSING
+        return AgentFault.ERROR
+
+    def result(self, done: Finished) -> AgentResult:
+        """What the call came to, once its process is over."""
+        if self._pending:
+            self.feed(b"\n")
         seen = self.seen._replace(text="\n".join(self._texts))
         if done.timed_out:
-            return seen._replace(fault="timeout", message=f"the agent was stopped after {done.seconds:.0f} s")
-        if not (self.error or done.exit_code or not self.finished):
+            return seen._replace(fault=AgentFault.TIMEOUT, message=f"the agent was stopped after {done.seconds:.0f} s")
+        if done.exit_code:
+            message = f"the agent exited {done.exit_code}"
+        elif self.error:
+            message = "the agent reported an error"
+        elif not self.finished:
+            message = "the agent gave no result that can be read"
+        else:
             return seen
         said = self.error or last_lines(done.stderr or done.stdout, 3, 400)
-        fault = "error"
-        if self.status in (429, 529) or _RATE_LIMIT.search(said):
-            fault = "rate_limit"
-        elif self.status in (401, 403) or _LOGIN.search(said):
-            fault = "login"
-        elif done.exit_code in (126, 127) and not seen.text:
-            fault = "missing"
-        how = "reported an error" if self.error else "gave no result that can be read"
-        if done.exit_code:
-            how = f"exited {done.exit_code}"
-        return seen._replace(fault=fault, message=f"the agent {how}{said and ': '}{one_line(said, 400)}")
+        if said:
+            message += f": {one_line(said, 400)}"
+        return seen._replace(fault=self._fault(done, said), message=message)
 
 
 class _Claude(Reader):
@@ -164,11 +177,11 @@ class _Codex(Reader):
         elif event.get("type") == "turn.failed":
             self.error = str(mapping(event.get("error")).get("message", "the turn failed"))
 
-    def outcome(self, done: Finished) -> AgentResult:
+    def result(self, done: Finished) -> AgentResult:
         # In its events, an edit that nobody could approve looks like any other that failed.
         for action in re.findall(r'"([a-z ]+) approval is not supported in exec mode', done.stderr):
             self.deny(action)
-        return super().outcome(done)
+        return super().result(done)
 
 
 class _Opencode(Reader):

@@ -7,12 +7,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.ledger.records import RunOptions
 from ralph_check.runner.agent_output import READERS, AgentResult, Reader
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
+from ralph_check.vocabulary import AgentFault
 
 
 class Agent(NamedTuple):
+    """A command that takes a prompt on stdin, and the reader of its output."""
+
     name: str
     command: list[str]
     reader: type[Reader]
@@ -35,9 +39,19 @@ class Agent(NamedTuple):
         own = words[2:] if words[1:2] == [reader.headless[0]] else words[1:]
         return cls(name, [os.path.expanduser(words[0]), *reader.headless, *own], reader)
 
-    @property
-    def reports(self) -> tuple[str, ...]:
-        return self.reader.reports
+    def require_reporting(self, options: RunOptions) -> None:
+        """Raise RalphError if the options set a budget that this agent's output cannot be held to."""
+        budgets = (
+            ("--max-tokens", options.max_tokens, "tokens"),
+            ("--max-cost", options.max_cost, "cost"),
+            ("--context-size", options.context_size, "context"),
+        )
+        for flag, limit, needed in budgets:
+            if limit and needed not in self.reader.reports:
+                raise RalphError(
+                    f"{flag} cannot be held, since the agent {self.name} does not report its {needed}",
+                    "use --max-time or --max-iterations",
+                )
 
     def require_installed(self, root: Path) -> None:
         """A known client is looked for up front. For a command line, only the shell can tell."""
@@ -54,6 +68,7 @@ class Agent(NamedTuple):
         on_text: Callable[[str], None],
         stop_when: Callable[[], bool] | None = None,
     ) -> AgentResult:
+        """Run the agent once. Whatever goes wrong is a fault in the result, and raises nothing."""
         reader = self.reader(on_text)
         try:
             # opencode takes its project from PWD, and not from its working folder.
@@ -69,6 +84,6 @@ class Agent(NamedTuple):
             )
         except OSError as error:
             return AgentResult(
-                fault="missing", message=f"the agent {self.command[0]} cannot be started: {error.strerror}"
+                fault=AgentFault.MISSING, message=f"the agent {self.command[0]} cannot be started: {error.strerror}"
             )
-        return reader.outcome(done)
+        return reader.result(done)

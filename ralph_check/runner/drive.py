@@ -1,4 +1,4 @@
-"""The outer loop: give an agent a story, believe only the checks, and let the step function decide."""
+"""The outer loop: give an agent a story, believe only the checks, and let the lifecycle decide."""
 
 import math
 import os
@@ -6,63 +6,55 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import asdict
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, NoReturn, Protocol
 
 from ralph_check.completion.reading import Reading
+from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.evidence.verify import Verification, run_verify
-from ralph_check.ledger.records import Iteration, Run
-from ralph_check.ledger.store import Ledger
-from ralph_check.loop.check import PRD_VARIABLE, RUNNER_VARIABLE
-from ralph_check.loop.step import Turn, assess, end_run, step
+from ralph_check.ledger.checkpoint import Checkpoint
+from ralph_check.ledger.records import Attempt, Iteration, Run
+from ralph_check.loop.assess import Turn, assess, plan_file
+from ralph_check.loop.decide import FATAL_FAULTS, Fault, Limits, Measurement, Usage, decide
+from ralph_check.loop.lifecycle import Lifecycle
+from ralph_check.loop.runner_lock import PLAN_VARIABLE, RUNNER_VARIABLE
+from ralph_check.loop.step import Step, step_runner
 from ralph_check.plans.model import PENDING, Plan, Story
-from ralph_check.plans.prd.reader import read_prd
 from ralph_check.prompts.story_prompt import Assignment, story_prompt
+from ralph_check.reports.sentences.runs import reason_text
 from ralph_check.runner.agent_output import AgentResult
-from ralph_check.runner.agents import Agent
 from ralph_check.runner.calls import Caller
 from ralph_check.runner.marks import back_up, open_keys, set_mark
-from ralph_check.runner.options import Checkpoint, RunOptions, spent_budget
+from ralph_check.runner.preparation import Preparation
 from ralph_check.runner.progress import append_progress, recent_progress
-from ralph_check.runner.recovery import settle
-from ralph_check.runner.repository import Repository
-from ralph_check.runner.workplaces import InPlace, InWorktree, Site
+from ralph_check.runner.recovery import put_in_order
+from ralph_check.runner.workplaces import InPlace, InWorktree, Judgement, RunContext
 from ralph_check.state.promise import gives_promise
-from ralph_check.system.project import Project
+from ralph_check.system.process import tag_named
 from ralph_check.system.text import counted, last_lines, one_line
-
-_FATAL_FAULTS = {
-    "missing": "install it, or name another with --agent",
-    "login": "log the agent in, and resume",
-    "rate_limit": "the rate limit outlasted rate_limit_wait, so resume later",
-}
+from ralph_check.vocabulary import AgentFault, Ending, Verdict
 
 
 class Observer(Protocol):
-    """How a run shows its progress."""
+    """How a run shows its progress. `label` names the work that an agent is at."""
 
-    def note(self, text: str) -> None: ...
+    def note(self, text: str) -> None:
+        """Tell something that the person should know."""
 
-    def started(self, label: str, prompt: str) -> None: ...
+    def started(self, label: str, prompt: str) -> None:
+        """An agent is being called."""
 
-    def output(self, label: str, text: str) -> None: ...
+    def output(self, label: str, text: str) -> None:
+        """An agent has said something. This is called from its thread."""
 
-    def waiting(self, labels: list[str], seconds: float) -> None: ...
+    def waiting(self, labels: list[str], seconds: float) -> None:
+        """These agents are still at work, this long into the run."""
 
-    def finished(self, entry: Iteration) -> None: ...
-
-
-class Preparation(NamedTuple):
-    """All that was checked before any agent starts."""
-
-    options: RunOptions
-    agent: Agent
-    template: str | None
-    repository: Repository | None
+    def finished(self, entry: Iteration) -> None:
+        """An iteration is on record."""
 
 
-class _Attempt(NamedTuple):
+class _Job(NamedTuple):
     place: InPlace
     label: str
     started: float
@@ -70,7 +62,14 @@ class _Attempt(NamedTuple):
 
 
 class _InterruptedError(Exception):
-    pass
+    """A signal or `cancel` has asked the runner to stop."""
+
+
+class _EndedError(Exception):
+    """The run is over. If its ending is not on record yet, `measurement` is what will decide it."""
+
+    def __init__(self, measurement: Measurement | None = None) -> None:
+        self.measurement = measurement
 
 
 def _outputs(results: Sequence[Verification]) -> str:
@@ -81,249 +80,264 @@ def _outputs(results: Sequence[Verification]) -> str:
 
 
 class Driver:
+    """Drives one launched run."""
+
     def __init__(
-        self,
-        project: Project,
-        ledger: Ledger,
-        run: Run,
-        prepared: Preparation,
-        observer: Observer,
-        interrupt: threading.Event,
+        self, lifecycle: Lifecycle, run: Run, prepared: Preparation, observer: Observer, interrupt: threading.Event
     ) -> None:
-        self._project, self._ledger, self._run = project, ledger, run
-        self._options, agent, self._template, repository = prepared
+        self._lifecycle, self._project, self._run = lifecycle, lifecycle.project, run
+        self._options, self._template = prepared.options, prepared.template
         self._observer, self._interrupt = observer, interrupt
         self._halt = threading.Event()
-        self._checkpoint = Checkpoint(**(run.checkpoint or {}))
+        self._checkpoint = run.checkpoint or Checkpoint()
+        self._tag = {tag_named(self._checkpoint.family): "1"}
         self._began = time.monotonic() - self._checkpoint.seconds
-        deadline = self._began + (self._options.max_time or math.inf)
-        self._caller = Caller(agent, self._options.timeout, project.settings.rate_limit_wait, deadline, self._halt)
-        self._flying: dict[Future[AgentResult], _Attempt] = {}
-        root = project.root
-        prd = root / run.terms.plan_path if run.terms.plan_path else None
-        self._site = Site(
-            root,
-            prd,
-            root / self._options.progress,
-            repository,
-            self._checkpoint,
-            self._options.auto_commit,
-            self._save,
-            self._verify,
+        self._caller = Caller(
+            agent=prepared.agent,
+            timeout=self._options.timeout,
+            rate_limit_wait=self._project.settings.rate_limit_wait,
+            deadline=self._began + (self._options.max_time or math.inf),
+            halt=self._halt,
+        )
+        self._jobs: dict[Future[AgentResult], _Job] = {}
+        self._context = RunContext(
+            root=self._project.root,
+            plan=plan_file(self._project, run.terms),
+            progress=self._project.root / self._options.progress,
+            repository=prepared.repository,
+            checkpoint=self._checkpoint,
+            auto_commit=self._options.auto_commit,
+            save=self._save,
+            verify=self._verify,
         )
 
-    def _clocked(self) -> Checkpoint:
+    def _update_clock(self) -> float:
         self._checkpoint.seconds = time.monotonic() - self._began
-        return self._checkpoint
+        return self._checkpoint.seconds
 
     def _save(self) -> None:
-        self._ledger.set_checkpoint(self._run.id, asdict(self._clocked()))
+        self._update_clock()
+        self._lifecycle.save_checkpoint(self._run, self._checkpoint)
 
     def _verify(self) -> tuple[Verification, ...]:
         terms = self._run.terms
-        env = {self._checkpoint.tag: "1"}
         results = run_verify(
-            terms.verify, self._project.root, terms.verify_timeout, env=env, stop_when=self._interrupt.is_set
+            terms.verify, self._project.root, terms.verify_timeout, env=self._tag, stop_when=self._interrupt.is_set
         )
         if self._interrupt.is_set():
             raise _InterruptedError
         return results
 
     def _place(self, story: Story | None, in_worktree: bool) -> InPlace:
-        repository = self._site.repository
+        repository = self._context.repository
         if in_worktree and repository and story:
-            return InWorktree(self._site, story, repository.worktree(self._checkpoint.family, story.key))
-        return InPlace(self._site, story)
+            return InWorktree(self._context, story, repository.worktree(self._checkpoint.family, story.key))
+        return InPlace(self._context, story)
 
     def _environment(self, place: InPlace) -> dict[str, str]:
-        ours = {
-            RUNNER_VARIABLE: str(self._project.root),
-            "RALPH_CHECK_STORY": place.story_id,
-            self._checkpoint.tag: "1",
-        }
-        return {**os.environ, **ours, **({PRD_VARIABLE: str(place.prd)} if place.prd else {})}
+        env = {**os.environ, **self._tag, RUNNER_VARIABLE: str(self._project.root), "RALPH_CHECK_STORY": place.story_id}
+        if place.plan:
+            env[PLAN_VARIABLE] = str(place.plan.path)
+        return env
 
     def _prompt(self, place: InPlace, reading: Reading, story: Story | None) -> str:
         terms = self._run.terms
-        repair = f"No story of {terms.plan_path} is open, but the work is not complete: {reading.action}"
+        request = terms.request
+        if terms.plan_path and not story:
+            why = reason_text(reading.conclusion)
+            request = f"No story of {terms.plan_path} is open, but the work is not complete: {why}"
         assignment = Assignment(
             plan=reading.plan,
             story=story,
-            prd=os.path.relpath(place.prd, place.root) if place.prd else "",
+            prd=os.path.relpath(place.plan.path, place.root) if place.plan else "",
             progress_file=os.path.relpath(place.progress, place.root),
             verify=terms.verify,
             rules=self._project.settings.rules,
-            request="" if story else terms.request or repair,
-            progress=recent_progress(self._site.progress),
+            request=request,
+            progress=recent_progress(self._context.progress),
             last_failure=self._checkpoint.last_failure.get(place.key) or _outputs(reading.verification),
         )
         return story_prompt(assignment, self._template)
 
-    def _take_off(self, place: InPlace, plan: Plan | None) -> None:
+    def _record_start(self, place: InPlace, plan: Plan | None) -> None:
         """Save all that it takes to put things in order if we are killed from here on."""
         checkpoint = self._checkpoint
-        if plan:
-            if not checkpoint.flying:
-                checkpoint.open = open_keys(plan)
-            back_up(self._site.root, plan.path)
-        checkpoint.flying[place.key] = isinstance(place, InWorktree)
+        if plan and self._context.plan:
+            if not checkpoint.in_progress:
+                checkpoint.open_stories = open_keys(plan)
+            back_up(self._context.root, self._context.plan)
+        checkpoint.in_progress[place.key] = isinstance(place, InWorktree)
         self._save()
 
     def _start(self, pool: ThreadPoolExecutor, reading: Reading, story: Story | None) -> None:
-        place = self._place(story, self._options.parallel > 1)
+        place = self._place(story, in_worktree=self._options.parallel > 1)
         place.open()
-        self._take_off(place, reading.plan)
-        label = one_line(story.label if story else self._run.terms.request or reading.action, 70)
-        attempt, prompt = (
-            _Attempt(place, label, time.monotonic(), place.fingerprint()),
-            self._prompt(place, reading, story),
-        )
-        self._observer.started(label, prompt)
-        on_text = partial(self._observer.output, label)
+        self._record_start(place, reading.plan)
+        subject = story.label if story else self._run.terms.request or reason_text(reading.conclusion)
+        job = _Job(place, one_line(subject, 70), time.monotonic(), place.fingerprint())
+        prompt = self._prompt(place, reading, story)
+        self._observer.started(job.label, prompt)
+        on_text = partial(self._observer.output, job.label)
         call = pool.submit(
             self._caller.call, prompt, place.root, self._environment(place), on_text, self._observer.note
         )
-        self._flying[call] = attempt
+        self._jobs[call] = job
 
-    def _fatal(self, outcome: AgentResult, in_vain: bool) -> tuple[str, str] | None:
-        """A fault that another iteration would only repeat."""
-        if outcome.fault in _FATAL_FAULTS and self._caller.time_left() > 0:
-            return "stop_error", f"{outcome.message}; {_FATAL_FAULTS[outcome.fault]}"
-        if outcome.denied and in_vain:
-            denial = (
-                f"the agent was denied permission for {', '.join(dict.fromkeys(outcome.denied))} and changed nothing"
-            )
-            return "stop_error", f"{denial}; allow what it needs in its settings or in --agent, and resume"
-        return None
-
-    def _count_failure(self, place: InPlace) -> tuple[str, str] | None:
-        checkpoint, threshold = self._checkpoint, self._options.stuck_threshold
-        checkpoint.failures[place.key] = failures = checkpoint.failures.get(place.key, 0) + 1
-        if not place.key or not 0 < threshold <= failures:
-            return None
-        stuck = f"it failed {counted(failures, 'time')}"
-        if not self._options.keep_going:
-            return "stop_stuck", f"{place.story_id} is stuck: {stuck}; mend or split it, or resume with --keep-going"
-        self._ledger.skip(self._run.id, place.story_id, stuck)
-        self._observer.note(f"{place.story_id} is skipped: {stuck}")
-        if self._site.repository and self._options.auto_commit:
-            checkpoint.not_ours = self._site.repository.changed()
-        return None
-
-    def _finish(self, attempt: _Attempt, outcome: AgentResult) -> tuple[Reading | None, tuple[str, str] | None]:
-        """Judge an attempt and step the run. Returns the new reading, and the ending if there is one."""
-        checkpoint, place = self._checkpoint, attempt.place
-        checkpoint.spend(outcome)
-        in_vain = bool(outcome.fault or outcome.denied) and place.fingerprint() == attempt.tree_before
-        fatal = self._fatal(outcome, in_vain)
-        judgement = place.judge(attempt.label, agent_failed=in_vain or fatal is not None)
-        del checkpoint.flying[place.key]
-        checkpoint.claims.pop(place.key, None)
-        if fatal and not judgement.passed and outcome.fault in _FATAL_FAULTS:
-            return None, fatal
-        checkpoint.iteration += 1
-        issues, limit = judgement.all_issues(outcome.message, has_claim=bool(place.key)), None
-        if judgement.passed:
-            checkpoint.open = [key for key in checkpoint.open if key != place.key]
-            checkpoint.last_failure.pop(place.key, None)
-        else:
-            checkpoint.last_failure[place.key] = "\n".join([*issues, _outputs(judgement.verification)])
-            limit = fatal or self._count_failure(place)
-        details = {
-            "story": place.story_id or None,
-            "passed": judgement.passed,
-            "verified": judgement.passed and bool(judgement.verification),
-            "score": judgement.score(len(self._run.terms.verify), has_claim=bool(place.key)),
-            "issues": issues,
-            "tokens": outcome.tokens,
-            "cost": outcome.cost,
-            "seconds": time.monotonic() - attempt.started,
-        }
-        # A merge that was taken back leaves another tree than the one that was verified.
-        same_tree = judgement.passed or not isinstance(place, InWorktree)
-        turn = Turn(
-            checkpoint.iteration,
-            closing=True,
-            promised=gives_promise(outcome.text, "COMPLETE") if self._site.prd else judgement.passed,
-            verification=judgement.verification if same_tree else None,
-            details=details,
-            checkpoint=asdict(self._clocked()),
-            limit=limit or spent_budget(self._options, checkpoint, outcome),
-        )
-        result = step(self._project, self._ledger, self._run, turn)
-        place.close(judgement.passed)
-        entry = self._ledger.recent(self._run.id, 1)[0]
-        append_progress(self._site.progress, entry)
-        self._observer.finished(entry)
-        if result.complaint:
-            self._observer.note(result.complaint)
-        return result.reading, (result.ending, result.reason) if result.ending else None
-
-    def _judge_claims(self) -> tuple[str, str] | None:
-        """Judge what a stopped run left, so that no finished story is lost or redone."""
-        checkpoint, prd = self._checkpoint, self._site.prd
-        while prd and checkpoint.claims:
-            (key, in_worktree), plan = next(iter(checkpoint.claims.items())), read_prd(prd)
-            story = plan.by_key(key)
-            place = self._place(story, in_worktree)
-            if not story or story.status != PENDING or (in_worktree and not place.is_claimed()):
-                del checkpoint.claims[key]
-                continue
-            self._observer.note(f"{story.id} was claimed before the interruption, and is being verified")
-            self._take_off(place, plan)
-            if not in_worktree:
-                set_mark(prd, key, True)
-            if ending := self._finish(_Attempt(place, one_line(story.label, 70), time.monotonic()), AgentResult())[1]:
-                return ending
-        return None
-
-    def _fill(self, pool: ThreadPoolExecutor, reading: Reading) -> None:
-        options, checkpoint = self._options, self._checkpoint
-        waiting: list[Story | None] = [story for story in reading.ready if story.key not in checkpoint.flying]
-        for story in waiting or ([] if self._flying else [None]):
-            used = checkpoint.iteration + len(self._flying)
-            if len(self._flying) >= options.parallel or 0 < options.max_iterations <= used:
+    def _start_ready_stories(self, pool: ThreadPoolExecutor, reading: Reading) -> None:
+        waiting: list[Story | None] = [
+            story for story in reading.ready if story.key not in self._checkpoint.in_progress
+        ]
+        if not waiting and not self._jobs:
+            # A request has no story, and nor has the repair of a plan whose stories are all marked.
+            waiting = [None]
+        for story in waiting:
+            used = self._checkpoint.iteration + len(self._jobs)
+            if len(self._jobs) >= self._options.parallel or 0 < self._options.max_iterations <= used:
                 return
             self._start(pool, reading, story)
 
-    def _loop(self, pool: ThreadPoolExecutor) -> tuple[str, str]:
-        if ending := self._judge_claims():
-            return ending
-        reading = assess(self._project, self._ledger, self._run, Turn(0, closing=True))
-        if reading.is_ending:
-            return reading.verdict, reading.action
-        if ending := spent_budget(self._options, self._clocked()):
-            return ending
-        while reading.verdict != "could_not_run":
-            self._fill(pool, reading)
-            while not (done := wait(self._flying, 0.2, FIRST_COMPLETED).done) and not self._interrupt.is_set():
-                self._observer.waiting([attempt.label for attempt in self._flying.values()], self._clocked().seconds)
-            if self._interrupt.is_set():
-                raise _InterruptedError
-            future = next(each for each in self._flying if each in done)
-            latest, ending = self._finish(self._flying.pop(future), future.result())
-            if ending:
-                return ending
-            reading = latest or reading
-        return "stop_error", reading.action
+    def _fatal_fault(self, result: AgentResult, changed_nothing: bool) -> Fault | None:
+        # A wait for a rate limit that the time budget cut short is that budget's doing.
+        if result.fault and result.fault in FATAL_FAULTS and self._caller.time_left() > 0:
+            return Fault(result.fault, result.message)
+        if result.denied and changed_nothing:
+            return Fault(AgentFault.DENIED, denied=tuple(dict.fromkeys(result.denied)))
+        return None
+
+    def _count_failure(self, place: InPlace) -> int:
+        """Count a failed attempt, and return the story's total. Under --keep-going, a stuck story is skipped."""
+        checkpoint, options = self._checkpoint, self._options
+        failures = checkpoint.failures[place.key] = checkpoint.failures.get(place.key, 0) + 1
+        if place.key and options.keep_going and 0 < options.stuck_threshold <= failures:
+            reason = f"it failed {counted(failures, 'time')}"
+            self._lifecycle.skip(self._run, place.story_id, reason)
+            self._observer.note(f"{place.story_id} is skipped: {reason}")
+            if self._context.repository and options.auto_commit:
+                checkpoint.users_changes = self._context.repository.changed()
+        return failures
+
+    def _measurement(self, result: AgentResult) -> Measurement:
+        spent = self._checkpoint
+        usage = Usage(
+            tokens=spent.tokens or 0,
+            cost=spent.cost or 0,
+            seconds=self._update_clock(),
+            context_used=result.context_used,
+            context_size=result.context_size,
+        )
+        return Measurement(spent.iteration, usage=usage)
+
+    def _record(self, job: _Job, result: AgentResult, judgement: Judgement, fault: Fault | None) -> Step:
+        checkpoint, place, has_story = self._checkpoint, job.place, bool(job.place.key)
+        checkpoint.iteration += 1
+        attempt = Attempt(
+            passed=judgement.passed,
+            story=place.story_id or None,
+            score=judgement.score(len(self._run.terms.verify), has_story),
+            issues=judgement.all_issues(result.message, has_story),
+            tokens=result.tokens,
+            cost=result.cost,
+            seconds=time.monotonic() - job.started,
+        )
+        seen = self._measurement(result)
+        if judgement.passed:
+            checkpoint.open_stories = [key for key in checkpoint.open_stories if key != place.key]
+            checkpoint.last_failure.pop(place.key, None)
+        else:
+            checkpoint.last_failure[place.key] = "\n".join([*attempt.issues, _outputs(judgement.verification)])
+            failures = 0 if fault else self._count_failure(place)
+            seen = seen._replace(fault=fault, story=place.story_id, story_failures=failures)
+        # A merge that was taken back leaves another tree than the one that was verified.
+        is_same_tree = judgement.passed or not isinstance(place, InWorktree)
+        turn = Turn(
+            checkpoint.iteration,
+            promised=gives_promise(result.text, "COMPLETE") if self._context.plan else judgement.passed,
+            verification=judgement.verification if is_same_tree else None,
+        )
+        step = step_runner(self._lifecycle, self._run, turn, attempt, seen, checkpoint)
+        place.close(judgement.passed)
+        append_progress(self._context.progress, checkpoint.iteration, attempt)
+        self._observer.finished(step.entry)
+        return step
+
+    def _finish(self, job: _Job, result: AgentResult) -> Reading:
+        """Judge a job and step the run. Returns the new reading, unless the run is over."""
+        checkpoint, place = self._checkpoint, job.place
+        checkpoint.spend(result.tokens, result.cost)
+        went_wrong = bool(result.fault or result.denied)
+        failed_and_changed_nothing = went_wrong and place.fingerprint() == job.tree_before
+        fault = self._fatal_fault(result, failed_and_changed_nothing)
+        judgement = place.judge(job.label, agent_failed=failed_and_changed_nothing or fault is not None)
+        del checkpoint.in_progress[place.key]
+        checkpoint.unjudged.pop(place.key, None)
+        if fault and fault.kind is not AgentFault.DENIED and not judgement.passed:
+            # The agent never got to work, so this costs no iteration.
+            raise _EndedError(Measurement(checkpoint.iteration, fault=fault))
+        step = self._record(job, result, judgement, fault)
+        if step.conclusion:
+            raise _EndedError
+        return step.reading
+
+    def _judge_earlier_claims(self) -> None:
+        """Judge what a stopped run left, so that no finished story is lost or redone."""
+        checkpoint, file = self._checkpoint, self._context.plan
+        while file and checkpoint.unjudged:
+            key, in_worktree = next(iter(checkpoint.unjudged.items()))
+            plan = file.read()
+            story = plan.by_key(key)
+            place = self._place(story, in_worktree)
+            if not story or story.status != PENDING or (in_worktree and not place.is_claimed()):
+                del checkpoint.unjudged[key]
+                continue
+            self._observer.note(f"{story.id} was claimed before the interruption, and is being verified")
+            self._record_start(place, plan)
+            if not in_worktree:
+                set_mark(file, key, done=True)
+            self._finish(_Job(place, one_line(story.label, 70), time.monotonic()), AgentResult())
+
+    def _next_result(self) -> tuple[_Job, AgentResult]:
+        """Wait for an agent. Of several that have finished, the one that began first is taken."""
+        while not (done := wait(self._jobs, 0.2, FIRST_COMPLETED).done) and not self._interrupt.is_set():
+            self._observer.waiting([job.label for job in self._jobs.values()], self._update_clock())
+        if self._interrupt.is_set():
+            raise _InterruptedError
+        call = next(each for each in self._jobs if each in done)
+        return self._jobs.pop(call), call.result()
+
+    def _loop(self, pool: ThreadPoolExecutor) -> NoReturn:
+        self._judge_earlier_claims()
+        reading = assess(self._project, self._lifecycle.ledger, self._run, Turn(self._checkpoint.iteration))
+        before_any_work = self._measurement(AgentResult())._replace(work=reading.conclusion)
+        if decide(before_any_work, (), Limits.of(self._run.terms)):
+            raise _EndedError(before_any_work)
+        while reading.verdict is not Verdict.COULD_NOT_RUN:
+            self._start_ready_stories(pool, reading)
+            reading = self._finish(*self._next_result())
+        # Without a plan there is no story to hand out, so no later iteration could mend it.
+        raise _EndedError(Measurement(self._checkpoint.iteration, error=reason_text(reading.conclusion)))
+
+    def _clean_up(self) -> None:
+        for call in self._jobs:
+            if not call.exception():
+                self._checkpoint.spend(call.result().tokens, call.result().cost)
+        self._update_clock()
+        for note in put_in_order(self._lifecycle, self._run, self._checkpoint):
+            self._observer.note(note)
 
     def drive(self) -> None:
-        """Run until the ledger has an ending or an interruption."""
-        ending = None
+        """Run until the ledger has an ending or an interruption, and leave the project in order."""
+        last = None
         try:
             with ThreadPoolExecutor(self._options.parallel) as pool:
                 try:
-                    ending = self._loop(pool)
+                    self._loop(pool)
                 finally:
                     self._halt.set()
+        except _EndedError as ended:
+            last = ended.measurement
         except _InterruptedError:
-            self._ledger.set_interruption(self._run.id, "it was interrupted; ralph-check resume carries it on")
+            self._lifecycle.interrupt(self._run, Conclusion(Ending.CANCELLED, Cause.SIGNALLED))
         finally:
-            for future in self._flying:
-                if not future.exception():
-                    self._checkpoint.spend(future.result())
-            site = self._site
-            for note in settle(site.root, site.prd, site.repository, self._checkpoint, self._save):
-                self._observer.note(note)
-        if ending and (complaint := end_run(self._project, self._ledger, self._run, *ending)):
-            self._observer.note(complaint)
+            self._clean_up()
+        if last:
+            self._lifecycle.conclude(self._run, last)

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from ralph_check.ledger.records import Iteration
+from ralph_check.ledger.records import Attempt
 from ralph_check.system.files import read_tail
 from ralph_check.system.text import one_line
 
@@ -11,19 +11,19 @@ _RECENT_BYTES = 4000
 
 
 def recent_progress(path: Path) -> str:
+    """The last whole lines of the file, for a prompt; empty if there is none."""
     tail = read_tail(path, _RECENT_BYTES)
     whole_lines = tail.partition(b"\n")[2] if len(tail) == _RECENT_BYTES else tail
     return whole_lines.decode("utf-8-sig", errors="replace")
 
 
-def append_progress(path: Path, entry: Iteration) -> None:
-    details = entry.details
-    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.at))
-    line = (
-        f"{when} iteration {entry.number}, {details['story'] or 'request'}: "
-        f"{'passed' if details['passed'] else 'failed'}"
-    )
+def append_progress(path: Path, number: int, attempt: Attempt) -> None:
+    """Add one line for an iteration that has just ended."""
+    result = "passed" if attempt.passed else "failed"
+    line = f"{time.strftime('%Y-%m-%d %H:%M')} iteration {number}, {attempt.story or 'request'}: {result}"
     path.parent.mkdir(parents=True, exist_ok=True)
-    on_new_line = read_tail(path, 1) in (b"", b"\n")
+    is_on_new_line = read_tail(path, 1) in (b"", b"\n")
     with path.open("a", encoding="utf-8") as log:
-        log.write(("" if on_new_line else "\n") + one_line("; ".join([line, *details["issues"]]), 600) + "\n")
+        if not is_on_new_line:
+            log.write("\n")
+        log.write(one_line("; ".join([line, *attempt.issues]), 600) + "\n")

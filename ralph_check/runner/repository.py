@@ -32,6 +32,8 @@ def _commit(folder: Path, message: str, paths: Collection[str]) -> None:
 
 
 class Repository(NamedTuple):
+    """The git repository that a project lies in. Its methods raise GitError when git refuses."""
+
     top: Path
     root: Path
     bookkeeping: tuple[str, ...]
@@ -39,6 +41,7 @@ class Repository(NamedTuple):
 
     @classmethod
     def around(cls, root: Path, bookkeeping: Collection[Path]) -> "Repository | None":
+        """The repository that holds `root`; None if there is none, or no git."""
         top = repository_top(root)
         if top is None or try_git(root, "rev-parse", "--git-dir") is None:
             return None
@@ -46,12 +49,14 @@ class Repository(NamedTuple):
         return cls(top, root, tuple(str(path.relative_to(top)) for path in real if path.is_relative_to(top)))
 
     def require_commits(self, for_worktrees: bool) -> None:
+        """Raise RalphError unless we can commit here, and make worktrees if they are needed."""
         if try_git(self.top, "var", "GIT_COMMITTER_IDENT") is None:
             raise RalphError("git does not know who commits", "set user.name and user.email with git config")
         if for_worktrees and not self.head():
             raise RalphError("--parallel needs a commit to start each worktree from", "make a first commit")
 
     def head(self) -> str:
+        """The commit that is checked out; empty if there is none yet."""
         return _head(self.top)
 
     def switch_to(self, branch: str) -> bool:
@@ -69,14 +74,17 @@ class Repository(NamedTuple):
         return True
 
     def changed(self) -> list[str]:
+        """The paths that differ from the last commit, apart from the bookkeeping."""
         paths = paths_in_status(git(self.top, *STATUS))
         return [path for path in paths if path not in self.bookkeeping and not path.endswith(TEMPORARY_SUFFIX)]
 
     def commit(self, message: str, leaving: Collection[str]) -> None:
+        """Commit every changed path but those in `leaving`, if there are any."""
         if paths := set(self.changed()) - set(leaving):
             _commit(self.top, message, sorted(paths))
 
     def land(self, commit: str) -> None:
+        """Move the branch that is checked out forward to `commit`."""
         git(self.top, "merge", "--quiet", "--ff-only", commit)
 
     def take_back(self, before: str, landed: str) -> bool:
@@ -87,6 +95,7 @@ class Repository(NamedTuple):
         return try_git(self.top, "merge-base", "--is-ancestor", landed, "HEAD") is None
 
     def worktree(self, family: str, story_id: str) -> "Worktree":
+        """A story's worktree, which may not have been made yet."""
         name = re.sub(r"[^A-Za-z0-9]+", "-", story_id).strip("-")[:40]
         if name != story_id:
             # Two ids may differ only in what a branch name cannot hold.
@@ -100,15 +109,19 @@ class ConflictError(RalphError):
 
 
 class Worktree(NamedTuple):
+    """A story's own checkout, on a branch of its own."""
+
     repository: Repository
     folder: Path
     branch: str
 
     @property
     def root(self) -> Path:
+        """The project's root inside it."""
         return self.folder / self.repository.root.relative_to(self.repository.top)
 
     def exists(self) -> bool:
+        """Whether it has been made, and not removed."""
         return (self.folder / ".git").exists()
 
     def open(self) -> None:
@@ -146,6 +159,7 @@ class Worktree(NamedTuple):
             ) from error
 
     def tip(self) -> str:
+        """Its last commit."""
         return _head(self.folder)
 
     def remove(self) -> None:

@@ -7,21 +7,21 @@ from typing import NamedTuple
 
 from ralph_check.evidence.fingerprint import fingerprint
 from ralph_check.evidence.verify import Verification
+from ralph_check.ledger.checkpoint import Checkpoint
+from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import Story
-from ralph_check.plans.prd import SIZE_LIMIT
 from ralph_check.runner.marks import is_marked, restore_if_broken, set_mark, take_back_marks
-from ralph_check.runner.options import Checkpoint
 from ralph_check.runner.repository import Repository, Worktree
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes, read_tail
 from ralph_check.system.text import one_line
 
 
-class Site(NamedTuple):
+class RunContext(NamedTuple):
     """What every workplace of one run shares."""
 
     root: Path
-    prd: Path | None
+    plan: PlanFile | None
     progress: Path
     repository: Repository | None
     checkpoint: Checkpoint
@@ -29,84 +29,98 @@ class Site(NamedTuple):
     save: Callable[[], None]
     verify: Callable[[], tuple[Verification, ...]]
 
-    def settle_marks(self, sparing: str | None = None) -> list[str]:
-        if self.prd is None:
+    def take_back_stray_marks(self, sparing: str | None = None) -> list[str]:
+        """Mend a broken plan, and unmark every open story but `sparing`. Returns an issue for each."""
+        if self.plan is None:
             return []
-        issues = restore_if_broken(self.root, self.prd)
-        strays = take_back_marks(self.prd, set(self.checkpoint.open) - {sparing})
+        issues = restore_if_broken(self.root, self.plan)
+        strays = take_back_marks(self.plan, set(self.checkpoint.open_stories) - {sparing})
         return issues + [f"a mark on {each}, which was not the assigned story, was taken back" for each in strays]
 
 
 class Judgement(NamedTuple):
+    """What came of an attempt."""
+
     claimed: bool
+    """The agent marked its story. With no story, it counts as a claim that the agent did not simply fail."""
     verification: tuple[Verification, ...]
     issues: list[str]
     landed: bool = True
+    """Its work is in the project's own tree."""
 
     @property
     def passed(self) -> bool:
-        return self.claimed and self.landed and not self.failed_commands
+        """Whether the work counts as done."""
+        return self.claimed and self.landed and all(each.passed for each in self.verification)
 
-    @property
-    def failed_commands(self) -> list[Verification]:
-        return [each for each in self.verification if not each.passed]
+    def score(self, commands: int, has_story: bool) -> float:
+        """The share of the checks that passed: each verify command, and a story's claim."""
+        checks = [each.passed for each in self.verification]
+        # A verify command that never ran did not pass.
+        checks += [False] * (commands - len(checks))
+        if has_story:
+            checks.append(self.claimed and self.landed)
+        return checks.count(True) / len(checks) if checks else 0.0
 
-    def score(self, commands: int, has_claim: bool) -> float:
-        """The share of the checks that passed. A verify command that never ran did not."""
-        passed = len(self.verification) - len(self.failed_commands) + (has_claim and self.claimed and self.landed)
-        return passed / max(commands + has_claim, 1)
-
-    def all_issues(self, agent_fault: str, has_claim: bool) -> list[str]:
-        unclaimed = "" if self.claimed or not has_claim else "the agent did not mark the story done"
-        failures = [f"{each.command} {each.result}" for each in self.failed_commands]
-        return list(filter(None, [agent_fault, unclaimed, *failures, *self.issues]))
+    def all_issues(self, agent_fault: str, has_story: bool) -> list[str]:
+        """Everything that went wrong, for the next prompt and the report."""
+        issues = [agent_fault] if agent_fault else []
+        if has_story and not self.claimed:
+            issues.append("the agent did not mark the story done")
+        issues += [f"{each.command} {each.result}" for each in self.verification if not each.passed]
+        return issues + self.issues
 
 
 class InPlace:
     """With no story, the work is a request, or the repair of a plan whose stories are all marked."""
 
-    def __init__(self, site: Site, story: Story | None) -> None:
-        self.site = site
+    def __init__(self, context: RunContext, story: Story | None) -> None:
+        self.context = context
         self.story_id, self.key = (story.id, story.key) if story else ("", "")
-        self.root, self.prd, self.progress = site.root, site.prd, site.progress
+        self.root, self.plan, self.progress = context.root, context.plan, context.progress
 
     def open(self) -> None:
-        pass
+        """Make the place ready for an agent."""
 
     def close(self, passed: bool) -> None:
-        pass
+        """Clear the place away, once its attempt is on record."""
 
     def fingerprint(self) -> tuple[str, str]:
+        """A value that changes when the work in this place does."""
         return fingerprint(self.root, str(self.progress))
 
     def is_claimed(self) -> bool:
-        return self.prd is not None and is_marked(self.prd, self.key)
+        """Whether the agent has marked its story done."""
+        return self.plan is not None and is_marked(self.plan, self.key)
 
     def judge(self, message: str, agent_failed: bool) -> Judgement:
-        site = self.site
-        issues = site.settle_marks(sparing=self.key)
-        judgement = Judgement(self.is_claimed() if self.key else not agent_failed, site.verify(), issues)
-        if judgement.passed and site.auto_commit and site.repository:
+        """Verify what the agent left. Work that passes is committed with `message` if the run commits."""
+        context = self.context
+        issues = context.take_back_stray_marks(sparing=self.key)
+        claimed = self.is_claimed() if self.key else not agent_failed
+        judgement = Judgement(claimed, context.verify(), issues)
+        if judgement.passed and context.auto_commit and context.repository:
             try:
-                site.repository.commit(message, leaving=site.checkpoint.not_ours)
+                context.repository.commit(message, leaving=context.checkpoint.users_changes)
             except RalphError as error:
                 issues.append(f"the work is done but was not committed: {error.cause}")
-        elif not judgement.passed and site.prd and self.is_claimed():
-            set_mark(site.prd, self.key, False)
+        elif not judgement.passed and context.plan and self.is_claimed():
+            set_mark(context.plan, self.key, done=False)
             issues.append("the story's mark was taken back, because verification failed")
         return judgement
 
 
 class InWorktree(InPlace):
-    """The agent gets copies of the PRD and the progress file. Only its claim and its notes come back."""
+    """The agent gets copies of the plan and the progress file. Only its claim and its notes come back."""
 
-    def __init__(self, site: Site, story: Story, worktree: Worktree) -> None:
-        super().__init__(site, story)
+    def __init__(self, context: RunContext, story: Story, worktree: Worktree) -> None:
+        super().__init__(context, story)
         self.worktree = worktree
         self.root = worktree.root
-        assert site.prd
-        self._copy = self.prd = self._counterpart(site.prd)
-        self.progress = self._counterpart(site.progress)
+        assert context.plan
+        self._plan_copy = self._counterpart(context.plan.path)
+        self.plan = context.plan._replace(path=self._plan_copy)
+        self.progress = self._counterpart(context.progress)
         self._progress_given: bytes | None = None
 
     def _counterpart(self, path: Path) -> Path:
@@ -116,11 +130,11 @@ class InWorktree(InPlace):
         return self.worktree.folder.with_name(f"{self.worktree.folder.name}-{path.name}")
 
     def open(self) -> None:
-        assert self.site.prd
+        assert self.context.plan
         self.worktree.open()
-        self._progress_given = read_tail(self.site.progress, MEGABYTE)
+        self._progress_given = read_tail(self.context.progress, MEGABYTE)
         for path, content in (
-            (self._copy, read_bytes(self.site.prd, SIZE_LIMIT)),
+            (self._plan_copy, read_bytes(self.context.plan.path, self.context.plan.format.size_limit)),
             (self.progress, self._progress_given),
         ):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -132,34 +146,35 @@ class InWorktree(InPlace):
 
     def _bring_notes(self) -> None:
         if self._progress_given is not None and self.progress.is_file():
-            with self.progress.open("rb") as notes, self.site.progress.open("ab") as log:
+            with self.progress.open("rb") as notes, self.context.progress.open("ab") as log:
                 if notes.read(len(self._progress_given)) != self._progress_given:
                     notes.seek(0)
                 shutil.copyfileobj(notes, log)
 
     def judge(self, message: str, agent_failed: bool) -> Judgement:
         """A story counts once it is merged, and verification passes on the merged tree."""
-        site, worktree = self.site, self.worktree
-        assert site.prd
+        context, worktree = self.context, self.worktree
+        assert context.plan
         self._bring_notes()
-        issues = site.settle_marks()
+        issues = context.take_back_stray_marks()
         if not self.is_claimed():
-            return Judgement(False, (), issues)
+            return Judgement(claimed=False, verification=(), issues=issues)
         repository = worktree.repository
         try:
             worktree.catch_up(message)
-            site.checkpoint.merge = [repository.head(), worktree.tip()]
-            site.save()
-            repository.land(site.checkpoint.merge[1])
+            context.checkpoint.unverified_merge = [repository.head(), worktree.tip()]
+            context.save()
+            repository.land(context.checkpoint.unverified_merge[1])
         except RalphError as error:
-            site.checkpoint.merge = []
-            return Judgement(True, (), [*issues, f"its work was not merged: {one_line(str(error), 500)}"], landed=False)
-        judgement = Judgement(True, site.verify(), issues)
+            context.checkpoint.unverified_merge = []
+            issues.append(f"its work was not merged: {one_line(str(error), 500)}")
+            return Judgement(claimed=True, verification=(), issues=issues, landed=False)
+        judgement = Judgement(claimed=True, verification=context.verify(), issues=issues)
         if judgement.passed:
-            set_mark(site.prd, self.key, True)
-        elif repository.take_back(*site.checkpoint.merge):
+            set_mark(context.plan, self.key, done=True)
+        elif repository.take_back(*context.checkpoint.unverified_merge):
             issues.append("the merge was taken back, because verification failed on the merged tree")
         else:
             issues.append("verification failed on the merged tree, but the merge has commits on top of it, and stays")
-        site.checkpoint.merge = []
+        context.checkpoint.unverified_merge = []
         return judgement

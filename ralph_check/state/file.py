@@ -7,7 +7,6 @@ import os
 
 from ralph_check.state.dialect import JSON_ACTIVE, JSON_CURRENT, MARKDOWN, Dialect
 from ralph_check.state.fields import Fields, Value, unreadable
-from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, AnyPath, TextFile, read_file, read_tail, write_atomic
 
 # Keys of our own. Other hooks carry them along untouched.
@@ -70,6 +69,14 @@ class State:
         if not self.prompt.strip():
             raise unreadable(self.path, "holds no prompt")
 
+    def reread(self) -> "State | None":
+        """The same loop as its file says now; None if the file has gone, or another loop has been armed in it."""
+        if not os.path.exists(self.path):
+            return None
+        now = State(self.path)
+        # Another tool's loop has no id, so its prompt has to stand for one.
+        return now if (now.run_id or now.prompt) == (self.run_id or self.prompt) else None
+
     def save(self, changes: dict[str, Value]) -> None:
         """Write changed fields, by key; None removes one. The caller has held the lock since it read this state."""
         write_atomic(self.path, self._file.encode(self._fields.changed(changes)))
@@ -85,17 +92,6 @@ def states_on_disk(root: AnyPath) -> dict[str, bytes]:
     return {path: read_tail(path, 8 * MEGABYTE) for path in state_paths(root)}
 
 
-def armed_state(root: AnyPath) -> State | None:
-    """The project's state file. Of two, one that names a run of ours comes first, then one that is active.
-
-    A file that cannot be read raises RalphError, unless the other names a run of ours.
-    """
-    states, errors = [], []
-    for path in state_paths(root):
-        try:
-            states.append(State(path))
-        except RalphError as error:
-            errors.append(error)
-    if errors and not any(state.run_id for state in states):
-        raise errors[0]
-    return min(states, key=lambda state: (not state.run_id, not state.active), default=None)
+def names_our_run(root: AnyPath) -> bool:
+    """Whether a state file holds the key of a run of ours, even if it cannot be read."""
+    return any(RUN_KEY.encode() in content for content in states_on_disk(root).values())

@@ -38,6 +38,7 @@ def state_files(cwd: str) -> list[tuple[str, bool]]:
 
 
 def main() -> None:
+    """Answer the payload on stdin. It always exits 0, since any other code could be read as a block or a crash."""
     # The shared registration empties PYTHONPATH, so that no project file can shadow a module. Children get it back.
     if search_path := os.environ.pop("RALPH_CHECK_PYTHONPATH", ""):
         os.environ["PYTHONPATH"] = search_path

@@ -1,4 +1,4 @@
-"""Answering one Stop. A loop that another tool armed is served here; a run of ours goes to `verified`."""
+"""Answering one Stop. A plain turn of another tool's loop is served here, and all else goes to `stepping`."""
 
 import os
 import time
@@ -10,8 +10,6 @@ from ralph_check.state.file import State
 from ralph_check.stop_hook.replies import HookReply, go_on
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.system.files import lock_beside
-
-_MOST_ERRORS = 3
 
 
 def _why_not_ours(state: State, session: str) -> str:
@@ -47,55 +45,42 @@ def _choose(found: list[tuple[str, bool]], session: str) -> tuple[State | None, 
 
 
 def _stop(path: str, event: StopEvent, started: float) -> HookReply | None:
-    session = event.session
     with lock_beside(path):
         # Another stop may have claimed or ended the loop since it was chosen.
         if not os.path.exists(path):
             return None
         state = State(path)
-        if note := _why_not_ours(state, session):
+        if note := _why_not_ours(state, event.session):
             return HookReply(note)
         promised = event.gives_promise(state.phrase, bare_counts=state.dialect.signal_is_bare)
-        if state.run_id:
-            if session and not state.owner:
-                state.save({"session_id": session})
-        elif promised or 0 < state.max_iterations <= state.iteration:
-            os.unlink(path)
-        else:
-            return go_on(state, session)
+        # Another tool's loop has no plan and no stall limit, so only the promise or the cap can end it.
+        if not state.run_id and not promised and not state.is_last_iteration:
+            return go_on(state, event.session)
+        if event.session and not state.owner:
+            state.save({state.dialect.key("session"): event.session})
     # Only now are the ledger and the plan readers worth their import time.
-    from ralph_check.stop_hook import verified
+    from ralph_check.stop_hook.stepping import step_at_stop
 
-    if state.run_id:
-        return verified.step_run(state, event, promised, started)
-    return verified.announce_plain_ending(state, promised)
+    return step_at_stop(state, event, promised, started)
 
 
-def _after_error(path: str, session: str, error: RalphError) -> HookReply | None:
-    """Keep the loop going a few times, and then stop it aloud with its state kept."""
-    reason = f"the loop has stopped on an error, and its state is kept: {error}"
+def _after_error(path: str, session: str, error: RalphError) -> HookReply:
+    stopped = HookReply(f"the loop has stopped on an error, and its state is kept: {error}")
     try:
-        with lock_beside(path):
-            state = State(path)
-            if state.errors < _MOST_ERRORS and not 0 < state.max_iterations <= state.iteration:
-                note = f"the hook met an error, so this turn was not checked: {error}"
-                return go_on(state, session, f"ralph-check: {note}", note, state.errors + 1)
-            state.save({"active": False})
-        from ralph_check.stop_hook import verified
+        from ralph_check.stop_hook.errors import go_on_or_stop
 
-        verified.record_ending(state, "stop_error", reason)
+        return go_on_or_stop(path, session, error) or stopped
     except Exception:
         # A turn that cannot be counted must not go on, or the cap would never come.
-        return HookReply(reason)
-    return HookReply(reason)
+        return stopped
 
 
 def _reply_to(event: StopEvent, found: list[tuple[str, bool]], started: float) -> HookReply | None:
     state, note = _choose(found, event.session)
     if state and event.api_error:
-        from ralph_check.stop_hook import verified
+        from ralph_check.stop_hook.stepping import record_api_error
 
-        verified.record_api_error(state, event.api_error)
+        record_api_error(state, event.api_error)
     if not event.ends_turn:
         return None
     if state is None:

@@ -14,6 +14,10 @@ class UsageError(RalphError):
     """What was asked for makes no sense, as opposed to a plan that is not ready."""
 
 
+class LedgerError(RalphError):
+    """The ledger cannot be read or written."""
+
+
 def explain(error: Exception) -> RalphError:
     """Put any exception in the form that is shown to people."""
     if isinstance(error, RalphError):

@@ -28,7 +28,7 @@ class Project(NamedTuple):
         return cls.at(find_root(folder))
 
     @classmethod
-    def whatever_its_settings(cls, root: Path) -> "Project":
+    def ignoring_bad_settings(cls, root: Path) -> "Project":
         """For ending or stepping a run, whose terms are in the ledger, and which a typo must not trap."""
         try:
             return cls.at(root)

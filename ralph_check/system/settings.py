@@ -8,6 +8,7 @@ from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.files import MEGABYTE, read_tail
 
 SETTINGS_FILE = "ralph-check.toml"
+ON_END_SECONDS = 30.0
 STALL_REMEDY = "use 0, or 2 or more, since a stall is iterations that are alike"
 
 

@@ -6,6 +6,7 @@ import pytest
 from ralph_check.completion.traversal import traverse
 from ralph_check.plans.dpm.reader import read_dpm
 from ralph_check.plans.scope import resolve_scope
+from ralph_check.reports.sentences.runs import action_text
 from tests.support import outside
 from tests.support.commands import write
 from tests.support.dpm import Dpm, restore
@@ -118,8 +119,8 @@ def test_the_ordered_rules(name, file):
     plan = read_dpm(build().save(file))
     epic, spec = (traverse(plan, resolve_scope(plan, [each])) for each in ("e1", "s1"))
     assert (epic.verdict, spec.verdict) == (for_epic, for_spec)
-    assert named in spec.action
-    assert "spec" not in epic.action or for_epic == "no_epics"
+    assert named in action_text(spec.conclusion)
+    assert "spec" not in action_text(epic.conclusion) or for_epic == "no_epics"
 
 
 def test_what_is_set_apart_stays_in_sight():
@@ -133,7 +134,7 @@ def test_what_is_set_apart_stays_in_sight():
 def test_a_filter_speaks_for_its_stories_only():
     plan = read_dpm(done().story().requirement("FR2").save())
     reading = traverse(plan, resolve_scope(plan, ["s1"], "1"))
-    assert (reading.verdict, "those stories only" in reading.action) == ("complete", True)
+    assert (reading.verdict, "those stories only" in action_text(reading.conclusion)) == ("complete", True)
 
 
 @pytest.mark.parametrize("source", ["dump", "database"])

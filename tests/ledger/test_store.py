@@ -1,15 +1,22 @@
-import sqlite3
 from pathlib import Path
 
 import pytest
 
-from ralph_check.ledger.records import LOOP, Terms
-from ralph_check.ledger.store import new_run, open_ledger
-from ralph_check.system.errors import RalphError
+from ralph_check.conclusion import Cause, Conclusion
+from ralph_check.ledger.records import Terms, new_run
+from ralph_check.ledger.store import open_ledger
+from ralph_check.ledger.writer import LedgerWriter
+from ralph_check.plans.model import Scope
+from ralph_check.system.errors import LedgerError, RalphError
+from ralph_check.vocabulary import Ending, RunKind, ScopeMode
 from tests.support.commands import cli_json, commit_all, git, write, write_prd
 from tests.support.dpm import restore
 
 LEDGER = ".ralph-check/runs/runs.db"
+
+
+def a_run(**changes):
+    return new_run(RunKind.LOOP, Terms(Scope(ScopeMode.REQUEST)))._replace(**changes)
 
 
 def test_a_ledger_of_format_version_1_opens_whole():
@@ -43,14 +50,17 @@ def test_the_folder_ignores_itself_and_reading_makes_none(project):
         assert ledger.latest() is None
     assert not Path(".ralph-check").exists()
     with open_ledger(project, create=True) as ledger:
-        ledger.add(new_run(LOOP, "", Terms({}), {}))
+        LedgerWriter(ledger).add(a_run())
     assert git("status", "--porcelain") == ""
 
 
 def test_a_run_has_one_ending_and_one_successor(project):
     with open_ledger(project, create=True) as ledger:
-        ledger.add(run := new_run(LOOP, "", Terms({}), {}))
-        assert (ledger.end(run.id, "complete", ""), ledger.end(run.id, "cancelled", "")) == (True, False)
-        ledger.add(new_run(LOOP, "a", Terms({}), {})._replace(predecessor=run.id))
-        with pytest.raises(sqlite3.IntegrityError):
-            ledger.add(new_run(LOOP, "b", Terms({}), {})._replace(predecessor=run.id))
+        writer = LedgerWriter(ledger)
+        writer.add(run := a_run())
+        assert writer.end(run.id, Conclusion(Ending.COMPLETE, Cause.PROMISE_GIVEN), "done")
+        assert not writer.end(run.id, Conclusion(Ending.CANCELLED, Cause.CANCELLED), "cancelled")
+        assert ledger.run(run.id).ending is Ending.COMPLETE
+        writer.add(a_run(predecessor=run.id))
+        with pytest.raises(LedgerError, match="UNIQUE"):
+            writer.add(a_run(predecessor=run.id))

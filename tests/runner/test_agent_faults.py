@@ -9,9 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ralph_check.ledger.records import RunOptions
+from ralph_check.reports.sentences.status import status_reason
 from ralph_check.runner import calls, drive, session
 from ralph_check.runner.agents import Agent
-from ralph_check.runner.options import RunOptions
+from ralph_check.runner.preparation import new_terms
 from ralph_check.system import process
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
@@ -59,7 +61,7 @@ def run(project, fp, monkeypatch):
         fp.register(["git", fp.any()], returncode=128, occurrences=100)
         here = Project.at(project)
         return session.start(
-            here, session.new_terms(here, Work(), RunOptions(**options)), mock.Mock(drive.Observer), threading.Event()
+            here, new_terms(here, Work(), RunOptions(**options)), mock.Mock(drive.Observer), threading.Event()
         )
 
     return go
@@ -73,7 +75,7 @@ def test_a_rate_limit_waits_and_costs_no_iteration(run, fp):
 def test_the_wait_has_a_bound(run):
     write("ralph-check.toml", "rate_limit_wait = 0.05")
     status = run(LIMITED)
-    assert (status.ending, status.iteration, "rate_limit_wait" in status.reason) == ("stop_error", 0, True)
+    assert (status.ending, status.iteration, "rate_limit_wait" in status_reason(status)) == ("stop_error", 0, True)
 
 
 @pytest.mark.parametrize(
@@ -86,7 +88,7 @@ def test_the_wait_has_a_bound(run):
 )
 def test_garbled_output_and_crashes_are_failed_iterations(run, reply, issue):
     status = run(reply, max_iterations=1)
-    assert issue in status.iterations[0].details["issues"][0]
+    assert issue in status.iterations[0].attempt.issues[0]
 
 
 @pytest.mark.parametrize(
@@ -109,13 +111,13 @@ def test_usage_and_errors_end_the_run(run, events, options, ending, iterations):
 def read(agent, output):
     reader = Agent.parse(agent).reader(lambda _: None)
     reader.feed(output)
-    return reader.outcome(process.Finished(0, "", "", False, 0))
+    return reader.result(process.Finished(0, "", "", False, 0))
 
 
 @pytest.mark.parametrize(("agent", "name"), [("codex", "codex-0.177.3.jsonl"), ("opencode", "opencode-1.19.5.jsonl")])
 def test_the_recorded_output(agent, name):
     outcome = read(agent, outside.shared(f"data/host/headless/{name}").read_bytes())
-    assert (outcome.text, outcome.tokens, outcome.fault) == ("reply 1", 427, "")
+    assert (outcome.text, outcome.tokens, outcome.fault) == ("reply 1", 427, None)
 
 
 _KEYS = st.sampled_from(

@@ -2,51 +2,48 @@
 
 import time
 
-from ralph_check.ledger.records import RUNNER, Iteration, Terms
-from ralph_check.ledger.store import new_run, open_ledger
+from ralph_check.conclusion import Cause, Conclusion
+from ralph_check.ledger.checkpoint import Checkpoint
+from ralph_check.ledger.records import Attempt, Iteration, Terms, new_run
+from ralph_check.ledger.store import open_ledger
+from ralph_check.ledger.writer import LedgerWriter
 from ralph_check.loop.baseline import take_baseline
 from ralph_check.plans.model import Scope
 from ralph_check.plans.prd.reader import read_prd
 from ralph_check.system.project import Project
-from ralph_check.vocabulary import ScopeMode
+from ralph_check.vocabulary import Ending, RunKind, ScopeMode, Verdict
 
 
-def write_history(root, iterations, reason="3 iterations in a row changed no count, commit or file"):
+def _iteration(run, number, total):
+    done, before = (min(9, 11 * each // total) for each in (number, number - 1))
+    return Iteration(
+        run.id,
+        number,
+        time.time(),
+        Verdict.WORK,
+        counts={"stories": 12, "stories_done": done},
+        commit="abc1234",
+        tree=str(min(number, total - 2)),
+        refused=number % 7 == 0,
+        verified=done > before,
+        attempt=Attempt(passed=done > before, story=f"US-{before + 1}", cost=0.2 + number % 4 / 10),
+    )
+
+
+def write_history(root, iterations, reason="no count, commit or file changed"):
     """Two launches over the PRD at `root`, which get through three quarters of twelve stories and stall."""
     scope = Scope(ScopeMode.PRD)
-    terms, baseline = (
-        Terms(scope._asdict(), "prd", "prd.json"),
-        take_baseline(Project.at(root), read_prd(root / "prd.json"), scope),
+    terms = Terms(scope, "prd", "prd.json")
+    baseline = take_baseline(Project.at(root), read_prd(root / "prd.json"), scope)
+    first = new_run(RunKind.RUNNER, terms)._replace(baseline=baseline)
+    second = new_run(RunKind.RUNNER, terms)._replace(
+        baseline=baseline, predecessor=first.id, checkpoint=Checkpoint(tokens=1_250_000, cost=9.5)
     )
-    first = new_run(RUNNER, "", terms, baseline)
-    second = new_run(RUNNER, "", terms, baseline)._replace(
-        predecessor=first.id, checkpoint={"tokens": 1_250_000, "cost": 9.5}
-    )
-    with open_ledger(root, create=True) as ledger, ledger.transaction():
-        ledger.add(first)
-        ledger.add(second)
-        for n in range(1, iterations + 1):
-            done, before = (min(9, 11 * each // iterations) for each in (n, n - 1))
-            details = {
-                "story": f"US-{before + 1}",
-                "passed": done > before,
-                "verified": done > before,
-                "refused": n % 7 == 0,
-                "cost": 0.2 + n % 4 / 10,
-            }
-            run, tree = first if n <= iterations // 2 else second, str(min(n, iterations - 2))
-            ledger.record(
-                Iteration(
-                    run.id,
-                    n,
-                    time.time(),
-                    "work",
-                    {"stories": 12, "stories_done": done},
-                    "abc1234",
-                    tree,
-                    True,
-                    details,
-                ),
-                True,
-            )
-        ledger.end(second.id, "stop_stalled", reason)
+    with open_ledger(root, create=True) as ledger, (writer := LedgerWriter(ledger)).transaction():
+        writer.add(first)
+        writer.end(first.id, Conclusion(Ending.ABANDONED, Cause.RESUMED), "it was resumed")
+        writer.add(second)
+        for number in range(1, iterations + 1):
+            run = first if number <= iterations // 2 else second
+            writer.add_iteration(_iteration(run, number, iterations), replace=True)
+        writer.end(second.id, Conclusion(Ending.STOP_STALLED, Cause.STALLED_AT_STOPS), reason)

@@ -1,0 +1,76 @@
+"""`status` and `report`: for a Stop-hook loop and for the runner alike."""
+
+import click
+
+from ralph_check.cli import options
+from ralph_check.loop.foreign_runs import latest_status
+from ralph_check.loop.lifecycle import open_lifecycle
+from ralph_check.loop.status import Status
+from ralph_check.loop.summary import summarise
+from ralph_check.reports.documents import check_document, status_document, summary_document
+from ralph_check.reports.relay import relay_text
+from ralph_check.reports.response import Response
+from ralph_check.reports.run_page import run_page
+from ralph_check.reports.run_text import report_text, status_text
+from ralph_check.reports.sentences.runs import action_text
+from ralph_check.reports.sentences.status import status_action
+from ralph_check.reports.terminal import Terminal
+from ralph_check.runner.stories import pick_story
+from ralph_check.system.errors import RalphError
+from ralph_check.system.files import write_atomic
+from ralph_check.system.project import Project
+from ralph_check.system.settings import Work
+
+
+def caught_up_status(project: Project) -> Status | None:
+    """The latest run, once whatever has happened to it is on record. Warnings go to stderr, which leaves JSON whole."""
+    with open_lifecycle(project) as lifecycle:
+        Terminal(to_stderr=True).say("\n".join(f"warning: {warning}" for warning in lifecycle.warnings))
+        return latest_status(project, lifecycle.ledger)
+
+
+def _run_response(status: Status | None, verbose: bool) -> Response:
+    if status is None:
+        action = "nothing has run here; start with ralph-check arm or ralph-check run"
+        return Response("no_run", action, fields=status_document(None))
+    text = status_text(status, len(status.iterations) if verbose else 5)
+    return Response(status.verdict, status_action(status), text=text, fields=status_document(status))
+
+
+def _with_plan(response: Response, project: Project, status: Status | None, prd: str, verbose: bool) -> Response:
+    plan, reading, _ = pick_story(project, Work(prd=prd))
+    response = response._replace(
+        text="\n".join(filter(None, [relay_text(reading, project, verbose, with_verdict=False), response.text])),
+        fields=check_document(reading) | (response.fields or {}),
+    )
+    if status and project.root / status.run.terms.plan_path == plan.path:
+        return response
+    return response._replace(verdict=reading.verdict, action=action_text(reading.conclusion))
+
+
+@click.command("status", epilog=options.example("status", "status --prd prd.json --json"))
+@click.option("--prd", type=options.FILE, help="Also say how far this PRD has come.")
+@options.combined(options.verbose, options.as_json)
+def status_command(prd: str | None, verbose: bool, as_json: bool) -> Response:
+    """Say where the latest run stands."""
+    project = options.project_here()
+    status = caught_up_status(project)
+    response = _run_response(status, verbose)
+    return _with_plan(response, project, status, prd, verbose) if prd else response
+
+
+@click.command("report", epilog=options.example("report", "report --html overnight.html"))
+@click.option("--html", type=options.FILE, help="Write it as one self-contained page too.")
+@options.combined(options.verbose, options.as_json)
+def report_command(html: str | None, verbose: bool, as_json: bool) -> Response:
+    """Answer "what happened overnight?"."""
+    project = options.project_here()
+    status = caught_up_status(project)
+    if status is None:
+        raise RalphError(f"no run is on record in {project.root}", "start one with ralph-check arm or ralph-check run")
+    summary = summarise(project, status)
+    text = report_text(summary, verbose)
+    if html:
+        write_atomic(html, run_page(summary))
+        text += f"wrote {html}"
+    return Response(status.verdict, status_action(status), text=text, fields=summary_document(summary))

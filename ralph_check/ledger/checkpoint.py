@@ -1,0 +1,40 @@
+"""What the runner saves as it goes, so that a run can be resumed after a kill."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Checkpoint:
+    """It is saved before each step that a kill could cut short. Stories go by `Story.key`, and a request by ""."""
+
+    family: str = ""
+    """Names the branches and processes of a run and of its successors."""
+    iteration: int = 0
+    tokens: int | None = None
+    cost: float | None = None
+    seconds: float = 0
+    in_progress: dict[str, bool] = field(default_factory=dict)
+    """The stories that an agent is working on, each with whether that is in a worktree."""
+    unjudged: dict[str, bool] = field(default_factory=dict)
+    """The same, for those that a stopped run left for a resume to judge."""
+    open_stories: list[str] = field(default_factory=list)
+    """The stories on which a mark would be new, and so not yet verified."""
+    failures: dict[str, int] = field(default_factory=dict)
+    last_failure: dict[str, str] = field(default_factory=dict)
+    users_changes: list[str] = field(default_factory=list)
+    """Changed files that no commit of ours may take."""
+    changed_at_stop: list[str] | None = None
+    """The files that were changed when the run stopped; None until it has stopped in order."""
+    unverified_merge: list[str] = field(default_factory=list)
+    """The commits before and after a merge that is not verified yet."""
+    closed: bool = False
+    """`cancel --force` has closed the run for good."""
+    unknown: Mapping[str, object] = field(default_factory=dict)
+
+    def spend(self, tokens: int | None, cost: float | None) -> None:
+        """Add one call's usage. A total stays None for as long as the agent reports none."""
+        if tokens is not None:
+            self.tokens = (self.tokens or 0) + tokens
+        if cost is not None:
+            self.cost = (self.cost or 0) + cost

@@ -1,0 +1,64 @@
+"""The ledger's tables, and bringing an older file up to date."""
+
+import sqlite3
+from pathlib import Path
+
+from ralph_check.system.errors import LedgerError
+
+# Entry n takes a ledger from version n to n + 1. A released entry is never edited; a change adds one.
+MIGRATIONS = (
+    (
+        """CREATE TABLE runs (
+            id TEXT PRIMARY KEY,
+            kind TEXT NOT NULL,
+            session_id TEXT NOT NULL,
+            predecessor TEXT UNIQUE REFERENCES runs (id),
+            terms TEXT NOT NULL,
+            baseline TEXT NOT NULL,
+            started_at REAL NOT NULL,
+            updated_at REAL NOT NULL,
+            ending TEXT,
+            reason TEXT NOT NULL,
+            interruption TEXT NOT NULL,
+            checkpoint TEXT NOT NULL
+        )""",
+        """CREATE TABLE iterations (
+            run_id TEXT NOT NULL REFERENCES runs (id),
+            number INTEGER NOT NULL,
+            at REAL NOT NULL,
+            verdict TEXT NOT NULL,
+            counts TEXT NOT NULL,
+            commit_id TEXT NOT NULL,
+            tree TEXT NOT NULL,
+            closing INTEGER NOT NULL,
+            details TEXT NOT NULL,
+            PRIMARY KEY (run_id, number)
+        )""",
+        """CREATE TABLE skips (
+            run_id TEXT NOT NULL REFERENCES runs (id),
+            story_id TEXT NOT NULL,
+            reason TEXT NOT NULL,
+            PRIMARY KEY (run_id, story_id)
+        )""",
+    ),
+)
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def migrate(connection: sqlite3.Connection, path: Path) -> None:
+    """Apply the migrations that a ledger lacks, all or none. Raises LedgerError for one from a later release."""
+    version = _version(connection)
+    if version > len(MIGRATIONS):
+        raise LedgerError(f"{path} has format version {version}, from a later release", "upgrade ralph-check")
+    if version == len(MIGRATIONS):
+        return
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
+        # Read again, since another process may have migrated it while we waited for the lock.
+        for migration in MIGRATIONS[_version(connection) :]:
+            for statement in migration:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

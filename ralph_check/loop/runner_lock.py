@@ -1,0 +1,51 @@
+"""The lock that a runner holds for as long as it lives, and by which others know that it does."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ralph_check.ledger.store import RUNS_FOLDER, runs_folder
+from ralph_check.loop.transitions import Command, Phase, refusal
+from ralph_check.system.files import Lock, LockBusyError
+from ralph_check.system.project import Project
+
+RUNNER_LOCK = f"{RUNS_FOLDER}/runner.pid"
+
+# The runner tells the commands that its agent calls where the run's ledger is, and which copy of the plan is theirs.
+RUNNER_VARIABLE, PLAN_VARIABLE = "RALPH_CHECK_RUNNER", "RALPH_CHECK_PRD"
+
+
+def runner_is_alive(root: Path) -> bool:
+    """Whether some process holds the project's runner lock."""
+    try:
+        with Lock(root / RUNNER_LOCK, wait=0.05):
+            return False
+    except LockBusyError:
+        return True
+    except OSError:
+        return False
+
+
+@contextlib.contextmanager
+def sole_runner(root: Path) -> Iterator[None]:
+    """Be the project's one runner. Raises RalphError if there is another."""
+    runs_folder(root)
+    path = root / RUNNER_LOCK
+    path.touch()
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(Lock(path, wait=0.3))
+        except LockBusyError:
+            raise refusal(Phase.RUNNER_ALIVE, Command.RUN) from None
+        path.write_text(str(os.getpid()))
+        stack.callback(path.write_text, "")
+        yield
+
+
+def runner_root(project: Project) -> Path | None:
+    """The project of the runner whose agent has called us, here or in one of its worktrees."""
+    root = os.environ.get(RUNNER_VARIABLE)
+    if root and (str(project.root) == root or project.root.is_relative_to(Path(root, RUNS_FOLDER))):
+        return Path(root)
+    return None

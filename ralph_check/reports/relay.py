@@ -1,0 +1,75 @@
+"""A reading as text that is short enough for a model to relay. The Stop hook sends it too."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ralph_check.completion.reading import Reading
+from ralph_check.plans.model import Plan
+from ralph_check.reports.sentences.runs import action_text, counts_line
+from ralph_check.system.project import Project
+from ralph_check.system.text import counted, last_lines, one_line, printable, without_promise_tags
+
+# Under 2 KB, with room for the lines that pytest and the hook add.
+_BUDGET_BYTES = 1800
+
+
+class _Size(NamedTuple):
+    """How many items of a list to show, or None for all, and how many characters of each."""
+
+    items: int | None
+    width: int
+
+
+_WHOLE = _Size(None, 100_000)
+_SHRINKING = (_Size(6, 160), _Size(4, 140), _Size(2, 120), _Size(2, 80), _Size(1, 40), _Size(1, 16))
+
+
+def _listing(label: str, texts: Sequence[str], size: _Size) -> list[str]:
+    lines = [f"{label}: {one_line(text, size.width)}" for text in texts[: size.items]]
+    if left_out := len(texts) - len(lines):
+        lines.append(f"{label}: and {left_out} more (-v lists all)")
+    return lines
+
+
+def _heading(reading: Reading, plan: Plan, project: Project, width: int) -> list[str]:
+    scope = reading.scope.description
+    if reading.scope.story_filter:
+        scope += f"; stories {reading.scope.story_filter} only"
+    return [
+        f"plan: {one_line(project.shown(plan.path), width)} ({plan.source_title})",
+        f"scope: {reading.scope.mode} mode, {one_line(scope, width)}",
+        counts_line(reading.counts),
+    ]
+
+
+def _findings(reading: Reading, project: Project, size: _Size) -> list[str]:
+    plan = reading.plan
+    lines = _heading(reading, plan, project, size.width) if plan else []
+    fewer = size if size.items is None else size._replace(items=max(1, size.items // 2))
+    lines += _listing("changed since launch", reading.drift, fewer)
+    lines += _listing("open", [item.text for item in reading.open], size)
+    lines += _listing("warning", reading.warnings, fewer)
+    commands = plan.commands if plan else ()
+    failures = [each for each in reading.verification if not each.passed and each.output]
+    if size.items is not None:
+        failures = failures[:1]
+        if commands:
+            commands = (f"{counted(len(commands), 'command')}, such as {commands[0]}",)
+    lines += _listing("in the plan, and never run", commands, size)
+    for failure in failures:
+        lines.append(f"end of the output of {one_line(failure.command, size.width)}:")
+        lines.append(last_lines(failure.output, 60, size.width * 4))
+    return lines
+
+
+def relay_text(reading: Reading, project: Project, verbose: bool = False, with_verdict: bool = True) -> str:
+    """The counts, what is open, and the verdict line. Unless `verbose`, it is cut to fit. It holds no promise tag."""
+    action = action_text(reading.conclusion, reading.state_file)
+    for size in (_WHOLE,) if verbose else _SHRINKING:
+        lines = _findings(reading, project, size)
+        if with_verdict:
+            lines.append(f"ralph-check: {reading.verdict}: {one_line(action, min(size.width * 4, 700))}")
+        text = without_promise_tags(printable("\n".join(lines)))
+        if len(text.encode()) <= _BUDGET_BYTES:
+            break
+    return text

@@ -1,0 +1,47 @@
+"""Where a run stands, and how to carry it on, in words."""
+
+from ralph_check.loop.status import Status
+from ralph_check.reports.sentences.runs import drift_note, reason_text
+from ralph_check.system.text import duration, one_line
+from ralph_check.vocabulary import STOPS, Ending, RunState
+
+
+def status_reason(status: Status) -> str:
+    """Why a run is in the state that it is in."""
+    run, idle = status.run, duration(status.idle_seconds)
+    if run.conclusion:
+        return reason_text(run.conclusion)
+    if status.state is RunState.INTERRUPTED:
+        return reason_text(run.interruption) if run.interruption else "the runner is gone"
+    if status.state is RunState.PAUSED:
+        return "the state file says active: false"
+    if status.state is RunState.SILENT:
+        return f"it is armed, but there has been no iteration for {idle}"
+    if status.iterations:
+        return f"the last iteration was {idle} ago"
+    return f"it began {idle} ago"
+
+
+def _resume_advice(status: Status) -> str:
+    if status.state is RunState.RUNNING or status.run.is_finished:
+        return ""
+    advice, conclusion = "ralph-check resume carries it on", status.run.conclusion
+    if conclusion and conclusion.remedy:
+        return f"then {advice}"
+    if status.ending in STOPS:
+        return f"once that is mended, {advice}"
+    return advice
+
+
+def status_action(status: Status) -> str:
+    """The text of a run's verdict line: the reason, what went wrong last, how to go on, and what has drifted."""
+    conclusion, reason = status.run.conclusion, status_reason(status)
+    last = status.iterations[-1] if status.iterations else None
+    if conclusion and conclusion.ending is Ending.COMPLETE and not conclusion.verified:
+        reason += " (marked, not verified)"
+    parts = [reason, _resume_advice(status)]
+    if status.ending not in (None, Ending.COMPLETE) and last and last.attempt and last.attempt.issues:
+        parts.append(f"last time, {one_line(last.attempt.issues[0])}")
+    if last:
+        parts.append(drift_note(last.drift))
+    return "; ".join(filter(None, parts))

@@ -1,0 +1,104 @@
+"""A run's terms, and refusing whatever would fail later, before any agent starts. Nothing here writes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ralph_check.ledger.records import RunOptions, Terms
+from ralph_check.ledger.store import open_ledger
+from ralph_check.loop.runner_lock import runner_root
+from ralph_check.loop.survey import survey
+from ralph_check.loop.transitions import Command, Phase, refusal
+from ralph_check.plans.locate import locate_plan
+from ralph_check.plans.model import Scope
+from ralph_check.plans.scope import resolve_scope
+from ralph_check.prompts.story_prompt import read_template
+from ralph_check.runner.agents import Agent
+from ralph_check.runner.recovery import repository_of
+from ralph_check.runner.repository import Repository
+from ralph_check.state.file import State, state_paths
+from ralph_check.system.errors import RalphError
+from ralph_check.system.project import Project
+from ralph_check.system.settings import Work
+from ralph_check.vocabulary import ScopeMode
+
+
+class Preparation(NamedTuple):
+    """All that was checked before any agent starts."""
+
+    options: RunOptions
+    agent: Agent
+    template: str | None
+    repository: Repository | None
+
+
+def _stall_after(project: Project, base: Terms, options: RunOptions) -> int:
+    if options.stall_after is not None:
+        return options.stall_after
+    # Under --keep-going a story that idles is skipped, and work in a worktree does not show in our own tree.
+    # In both cases the stuck threshold takes the place of the stall.
+    if (options.keep_going or options.parallel > 1) and base.plan_path and options.stuck_threshold:
+        return 0
+    return project.settings.stall_after
+
+
+def _terms(project: Project, base: Terms, options: RunOptions) -> Terms:
+    if not base.plan_path and not base.verify:
+        raise RalphError("a request has no marks, so only a verify command can end its loop", "give --verify-command")
+    settings = project.settings
+    return base._replace(
+        verify_timeout=settings.verify_timeout,
+        max_iterations=options.max_iterations,
+        stall_after=_stall_after(project, base, options) * options.parallel,
+        on_end=settings.on_end,
+        runner=options,
+    )
+
+
+def new_terms(project: Project, work: Work, options: RunOptions) -> Terms:
+    """The terms of a fresh run, over a request or else the project's plan."""
+    verify = work.verify or project.settings.verify
+    if work.request is not None:
+        if work.prd or not work.request.strip():
+            raise RalphError("a request must have some text, and no --prd beside it", "give a request or a PRD")
+        return _terms(project, Terms(Scope(ScopeMode.REQUEST), request=work.request, verify=verify), options)
+    file = locate_plan(project, work, to_mark=True)
+    scope = resolve_scope(file.read(), (), work.story_filter)
+    return _terms(project, Terms(scope, file.format.name, project.shown(file.path), verify=verify), options)
+
+
+def resumed_terms(project: Project, earlier: Terms, changes: dict[str, Any], verify: Sequence[str]) -> Terms:
+    """An earlier run's terms, with the options in `changes` and any `verify` commands in place of its own."""
+    options = earlier.runner or RunOptions(max_iterations=earlier.max_iterations, progress=project.settings.progress)
+    base = earlier._replace(verify=verify or earlier.verify or project.settings.verify)
+    return _terms(project, base, options._replace(**changes))
+
+
+def _require_no_loop(project: Project, is_resume: bool) -> None:
+    if not is_resume:
+        with open_ledger(project.root) as ledger:
+            # Another runner is refused by the lock, and does not stand in the way of a dry run.
+            survey(project, ledger, as_runner=True).require_room(Command.RUN)
+    # A hook goes by the file, even where the run behind it has ended.
+    if any(State(path).active for path in state_paths(project.root)):
+        raise refusal(Phase.LOOP_ARMED, Command.RUN)
+
+
+def prepare(project: Project, terms: Terms, is_resume: bool = False) -> Preparation:
+    """Check that a run on these terms can begin. Raises RalphError if it cannot."""
+    root, options = project.root, terms.runner or RunOptions()
+    if runner_root(project):
+        raise RalphError("this was called by the agent of another run", "start a run from your own shell")
+    _require_no_loop(project, is_resume)
+    agent = Agent.parse(options.agent)
+    agent.require_reporting(options)
+    template = read_template(root / options.prompt) if options.prompt else None
+    repository = repository_of(project, terms)
+    if options.parallel > 1 and not terms.plan_path:
+        raise RalphError("--parallel needs stories", "give a PRD, or leave it out")
+    if options.auto_commit or options.parallel > 1:
+        if repository is None:
+            raise RalphError(
+                f"{root} is not a git repository", "run git init, or leave out --auto-commit and --parallel"
+            )
+        repository.require_commits(for_worktrees=options.parallel > 1)
+    return Preparation(options, agent, template, repository)

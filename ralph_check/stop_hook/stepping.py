@@ -1,0 +1,108 @@
+"""The hook's work that needs the ledger: stepping a loop, and recording what cuts one short."""
+
+import contextlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from ralph_check.conclusion import Cause, Conclusion
+from ralph_check.hosts.stop_event import StopEvent
+from ralph_check.ledger.store import empty_ledger, runs_folder
+from ralph_check.loop.assess import Turn
+from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle, stop_on_error
+from ralph_check.loop.step import Step, step_loop
+from ralph_check.loop.survey import loop_of, require_on_record
+from ralph_check.reports.relay import relay_text
+from ralph_check.reports.sentences.runs import drift_note, reason_text
+from ralph_check.state.file import State
+from ralph_check.stop_hook.replies import HookReply, go_on
+from ralph_check.system.errors import LedgerError, RalphError
+from ralph_check.system.files import Lock, lock_beside
+from ralph_check.system.project import Project
+from ralph_check.system.settings import ON_END_SECONDS
+from ralph_check.system.text import one_line
+from ralph_check.vocabulary import Verdict
+
+_WAIT_FOR_OTHER_STOP_SECONDS = 60
+
+
+def _root(state: State) -> Path:
+    return Path(state.path).parents[1].resolve()
+
+
+def _deadline(event: StopEvent, root: Path, started: float) -> float:
+    """When our commands must be over. Past the hook's registered timeout the host drops the reply, block and all."""
+    timeout = event.seconds_allowed(str(root))
+    return started + timeout - min(ON_END_SECONDS, timeout * 0.4)
+
+
+def _announcement(state: State, conclusion: Conclusion, notes: Iterable[str]) -> HookReply:
+    ended = f"{conclusion.verdict}: the loop has ended at iteration {state.iteration}: {reason_text(conclusion)}"
+    return HookReply("; ".join(filter(None, [ended, *notes])))
+
+
+def _feed_back(project: Project, stepped: State, session: str, step: Step) -> HookReply:
+    addition, note = relay_text(step.reading, project), one_line(reason_text(step.reading.conclusion))
+    if step.entry.refused:
+        addition = f"The promise was refused, because the work is not complete.\n{addition}"
+        note = f"promise refused; {note}"
+    with lock_beside(stepped.path):
+        state = stepped.reread()
+        if state is None or not state.active:
+            return HookReply("the loop was paused, cancelled or replaced while this turn was being checked")
+        return go_on(state, session, addition, note)
+
+
+def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool, started: float) -> HookReply | None:
+    # Another stop may have counted a turn, or ended the loop, while we waited for it.
+    state = chosen.reread()
+    if state is None:
+        return None
+    project = lifecycle.project
+    run = loop_of(project, lifecycle.ledger, state)
+    require_on_record(run, state)
+    if run.is_ours:
+        lifecycle.claim(run, event.session)
+    if run.terms.verify or run.terms.on_end:
+        lifecycle.deadline = _deadline(event, project.root, started)
+    turn = Turn(state.iteration, promised=promised, waiting=event.is_waiting, deadline=lifecycle.deadline)
+    step = step_loop(lifecycle, run, state, turn)
+    if step.conclusion is None:
+        return _feed_back(project, state, event.session, step)
+    lifecycle.release(state, step.conclusion)
+    return _announcement(state, step.conclusion, [*lifecycle.warnings, drift_note(step.reading.drift)])
+
+
+def step_at_stop(state: State, event: StopEvent, promised: bool, started: float) -> HookReply | None:
+    """Measure the turn, and end the loop or feed the verdict back. `started` is on the monotonic clock."""
+    root, is_ours = _root(state), bool(state.run_id)
+    # Another tool's loop takes its verify commands from the settings, so its promise waits until they can be read.
+    project = Project.at(root) if promised and not is_ours else Project.ignoring_bad_settings(root)
+    try:
+        # Stops take turns. The state file itself stays unlocked meanwhile, so that pause and cancel work.
+        with (
+            Lock(runs_folder(root), _WAIT_FOR_OTHER_STOP_SECONDS),
+            open_lifecycle(project, create=not is_ours) as lifecycle,
+        ):
+            return _step(lifecycle, state, event, promised, started)
+    except LedgerError as error:
+        if is_ours:
+            raise
+        # Such a loop has no terms in the ledger, so it can be judged without one.
+        with empty_ledger() as ledger:
+            lifecycle = Lifecycle(project, ledger)
+            lifecycle.warnings.append(f"this could not be recorded: {error.cause}")
+            return _step(lifecycle, state, event, promised, started)
+
+
+def end_on_error(state: State, conclusion: Conclusion) -> None:
+    """Pause a loop that the hook cannot check, and record that if the ledger allows."""
+    stop_on_error(Project.ignoring_bad_settings(_root(state)), state, conclusion)
+
+
+def record_api_error(state: State, error: str) -> None:
+    """Note that an API error ended the turn. No Stop follows one, so the loop waits for a person."""
+    project = Project.ignoring_bad_settings(_root(state))
+    # The host shows nothing of this hook's reply, so there is nobody to tell if the ledger refuses.
+    with contextlib.suppress(RalphError), open_lifecycle(project, create=True) as lifecycle:
+        why = Conclusion(Verdict.COULD_NOT_RUN, Cause.API_ERROR, detail=error)
+        lifecycle.interrupt(loop_of(project, lifecycle.ledger, state), why)
