@@ -23,6 +23,7 @@ _TYPE_NAMES: dict[type, str] = {
 
 
 def parse_json(text: str, source: object) -> Any:
+    """A JSON document. Raises RalphError, naming `source`, if it is invalid or nested too deep."""
     too_deep = RalphError(f"{source} is nested deeper than the limit of {MAX_NESTING} levels", "flatten it")
     try:
         document = json.loads(text)
@@ -48,6 +49,7 @@ def parse_json(text: str, source: object) -> Any:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """A TOML file. Raises RalphError if it cannot be read or is invalid."""
     import tomllib  # Slow to import, and most projects have no settings.
 
     text = read_text(path)
@@ -65,7 +67,13 @@ def mapping(value: object) -> dict[str, Any]:
 
 
 def sequence(value: object) -> list[Any]:
+    """`value` if it is a JSON array, else an empty one: for data that other programs wrote."""
     return value if isinstance(value, list) else []
+
+
+def plain_name(key: str) -> str:
+    """A key that a person wrote, as it is compared: in lower case, with `_` for `-`."""
+    return key.lower().replace("-", "_")
 
 
 class Table:
@@ -75,7 +83,7 @@ class Table:
         self.where = where
         if not isinstance(values, dict):
             raise RalphError(f"{where} must be a table", "write it as key = value lines")
-        self._values = {key.lower().replace("-", "_"): value for key, value in values.items()}
+        self._values = {plain_name(key): value for key, value in values.items()}
         allowed = sorted(known)
         for key in self._values:
             if key not in allowed:
@@ -89,6 +97,7 @@ class Table:
         return key in self._values
 
     def optional(self, key: str, kind: type[T]) -> T | None:
+        """A value of this type, or None if the key is absent. A number may not be negative."""
         if key not in self._values:
             return None
         value: Any = self._values[key]
@@ -96,14 +105,16 @@ class Table:
             value = float(min(value, 2**53))
         if type(value) is not kind or (isinstance(value, int | float) and not 0 <= value < math.inf):
             raise RalphError(f"{self.where}: {key} must be {_TYPE_NAMES[kind]}", "correct its value")
-        found: T = self._values[key] if kind is not float else value
+        found: T = value
         return found
 
     def get(self, key: str, default: T) -> T:
+        """A value of the type of `default`, or that if the key is absent."""
         value = self.optional(key, type(default))
         return default if value is None else value
 
     def required(self, key: str, kind: type[T]) -> T:
+        """A value of this type, which must be there."""
         value = self.optional(key, kind)
         if value is None:
             raise RalphError(f"{self.where} has no {key}", f"add it, as {_TYPE_NAMES[kind]}")
@@ -125,4 +136,5 @@ class Table:
         return tuple(values)
 
     def table(self, key: str, known: Iterable[str]) -> "Table":
+        """An inner table with these `known` keys; an empty one if the key is absent."""
         return Table(self._values.get(key, {}), f"{self.where} [{key}]", known)

@@ -27,6 +27,7 @@ class TextFile:
         self._mark = mark
 
     def encode(self, text: str) -> bytes:
+        """`text` as bytes, in this file's encoding and with its byte order mark."""
         return self._mark + text.encode(_MARKED_ENCODINGS.get(self._mark, "utf-8"))
 
 
@@ -55,6 +56,7 @@ def decode(data: bytes, path: AnyPath) -> TextFile:
 
 
 def read_file(path: AnyPath, limit: int = 8 * MEGABYTE) -> TextFile:
+    """A text file of at most `limit` bytes. Raises RalphError if it cannot be read or decoded."""
     return decode(read_bytes(path, limit), path)
 
 
@@ -131,4 +133,5 @@ class Lock:
 
 
 def lock_beside(path: AnyPath) -> Lock:
+    """The lock that guards a file which is replaced atomically."""
     return Lock(os.path.dirname(os.path.realpath(path)))

@@ -13,6 +13,7 @@ class GitError(RalphError):
 
 
 def repository_top(folder: Path) -> Path | None:
+    """The top of the repository that holds a folder, found without running git; None if there is none."""
     return next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
 
 
@@ -35,6 +36,7 @@ class GitCall:
             raise GitError(f"cannot run {self._name}: {error.strerror}", "install git") from error
 
     def output(self, stdin: str = "") -> str:
+        """Wait for the command, and return its stdout. Raises GitError if it failed."""
         stdout, stderr = self._process.communicate(os.fsencode(stdin))
         if self._process.returncode:
             message = last_lines((stderr or stdout).decode(errors="replace"), 4, 400)
@@ -43,6 +45,7 @@ class GitCall:
 
 
 def git(folder: Path, *arguments: str, stdin: str = "") -> str:
+    """Run git in a folder, and return its stdout. Raises GitError if it is missing or fails."""
     return GitCall(folder, *arguments).output(stdin)
 
 

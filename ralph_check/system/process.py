@@ -16,6 +16,8 @@ _POLL_SECONDS = 0.05
 
 
 class Finished(NamedTuple):
+    """A process that is over. A negative `exit_code` is the signal that ended it."""
+
     exit_code: int
     stdout: str
     stderr: str
@@ -24,10 +26,12 @@ class Finished(NamedTuple):
 
 
 def shell(command: str) -> list[str]:
+    """The arguments that run a command line under `/bin/sh`."""
     return ["/bin/sh", "-c", command]
 
 
 def signal_group(group: int, number: int = signal.SIGKILL) -> None:
+    """Signal a process group, which may be gone already."""
     # Group 0 is our own and group 1 means every process that the user may signal.
     if group > 1:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -40,6 +44,7 @@ def tag_named(name: str) -> str:
 
 
 def new_tag() -> str:
+    """A tag that no other process has."""
     return tag_named(os.urandom(8).hex())
 
 
@@ -56,6 +61,7 @@ def tagged_processes(tag: str) -> list[int]:
 
 
 def kill_tagged(tag: str) -> None:
+    """Kill every process that inherited `tag`."""
     # Several rounds, since a process may fork between being listed and being killed.
     for _ in range(50):
         processes = tagged_processes(tag)
@@ -179,10 +185,12 @@ class Pipes:
         return bool(ready)
 
     def drain(self) -> None:
+        """Take what is left to read, without waiting."""
         # Bounded, since a process that escaped its group may write for ever.
         for _ in range(64):
             if not self.open or not self.read(0):
                 return
 
     def text(self, index: int) -> str:
+        """What has been kept of one pipe."""
         return self._buffers[index].decode(errors="replace")

@@ -16,15 +16,19 @@ _WEAKER_MARKS = (*PRD_PLACES, ".omc", "pyproject.toml", "package.json")
 
 
 class Project(NamedTuple):
+    """A root folder and the settings that apply in it."""
+
     root: Path
     settings: Settings
 
     @classmethod
     def at(cls, root: Path) -> "Project":
+        """The project at this root. Raises RalphError if its settings cannot be used."""
         return cls(root, load_settings(root))
 
     @classmethod
     def around(cls, folder: Path) -> "Project":
+        """The project that a folder lies in. Raises RalphError if its settings cannot be used."""
         return cls.at(find_root(folder))
 
     @classmethod

@@ -1,9 +1,10 @@
 """The user's settings, from `ralph-check.toml` or `[tool.ralph-check]` in `pyproject.toml`."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.system.documents import Table, mapping, read_toml
+from ralph_check.system.documents import Table, mapping, plain_name, read_toml
 from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.files import MEGABYTE, read_tail
 
@@ -28,6 +29,7 @@ class Work(NamedTuple):
     prompt: str | None = None
 
     def checked(self) -> "Work":
+        """The work itself. Raises UsageError if it makes no sense."""
         # An unset variable in a CI job gives an empty command, which would pass and verify nothing.
         if not all(command.strip() for command in self.verify):
             raise UsageError("a verify command is empty", "give a command, or leave the option out")
@@ -35,6 +37,7 @@ class Work(NamedTuple):
 
     @classmethod
     def from_table(cls, values: object, where: str) -> "Work":
+        """The work in a `[runs.NAME]` table. `where` names that in errors."""
         table = Table(values, where, cls._fields)
         return cls(
             scope=table.strings("scope"),
@@ -72,22 +75,63 @@ class Settings(NamedTuple):
     runs: tuple[tuple[str, Work], ...] = ()
 
 
+def _our_tables(table: object) -> list[object]:
+    """The values under our name in a table, however that name is spelt."""
+    return [value for key, value in mapping(table).items() if re.sub(r"[-_]", "", key.lower()) == "ralphcheck"]
+
+
+def _mentions_us(path: Path) -> bool:
+    # Most projects' files do not, and are then neither parsed nor blamed. The NULs are those of UTF-16.
+    return b"ralph" in read_tail(path, 8 * MEGABYTE).replace(b"\0", b"").lower()
+
+
+def _tables_in_pyproject(path: Path) -> list[object]:
+    if not _mentions_us(path):
+        return []
+    document = read_toml(path)
+    if _our_tables(document):
+        raise RalphError(f"{path} has our settings outside its tool table", "put them under [tool.ralph-check]")
+    return _our_tables(document.get("tool"))
+
+
+def _tables_in_own_file(path: Path) -> list[object]:
+    document = read_toml(path)
+    tables = _our_tables(document.get("tool"))
+    if not tables:
+        return [document]
+    # It may be a copy of a pyproject.toml, so of its other keys only our own count.
+    return [*tables, {key: value for key, value in document.items() if plain_name(key) in Settings._fields}]
+
+
+def _merged(tables: list[object], path: Path) -> dict[str, object]:
+    merged: dict[str, object] = {}
+    for table in tables:
+        if not isinstance(table, dict):
+            raise RalphError(f"{path}: tool.ralph-check must be a table", "write it as key = value lines")
+        values = {plain_name(key): value for key, value in table.items()}
+        if repeated := [key for key in values if key in merged]:
+            raise RalphError(f"{path} sets {repeated[0]} twice, in different tables", "keep one of them")
+        merged |= values
+    return merged
+
+
 def configured_in_pyproject(folder: Path) -> bool:
-    return b"tool.ralph-check" in read_tail(folder / "pyproject.toml", MEGABYTE)
+    """Whether a folder's `pyproject.toml` holds our settings, or may hold them and cannot be read."""
+    try:
+        return bool(_tables_in_pyproject(folder / "pyproject.toml"))
+    except RalphError:
+        return True
 
 
 def load_settings(root: Path) -> Settings:
-    values: object
-    if (root / SETTINGS_FILE).exists():
-        path = root / SETTINGS_FILE
-        document = read_toml(path)
-        values = mapping(document.get("tool")).get("ralph-check", document)
-    elif configured_in_pyproject(root):
-        path = root / "pyproject.toml"
-        values = mapping(read_toml(path).get("tool")).get("ralph-check", {})
+    """The project's settings, or the defaults if it has none. Raises RalphError for any that cannot be used."""
+    path = root / SETTINGS_FILE
+    if path.exists():
+        tables = _tables_in_own_file(path)
     else:
-        return Settings()
-    table, default = Table(values, str(path), Settings._fields), Settings()
+        path = root / "pyproject.toml"
+        tables = _tables_in_pyproject(path)
+    table, default = Table(_merged(tables, path), str(path), Settings._fields), Settings()
     if table.get("stall_after", 0) == 1:
         raise RalphError(f"{path}: stall_after is 1", STALL_REMEDY)
     return Settings(

@@ -20,19 +20,23 @@ def without_promise_tags(text: str) -> str:
 
 
 def one_line(text: str, width: int = 160) -> str:
+    """Printable text on one line, cut to `width` characters."""
     line = printable(" ".join(text[: width * 8].split()))
     return line if len(line) <= width else line[: width - 3].rstrip() + "..."
 
 
 def last_lines(text: str, lines: int = 12, width: int = 700) -> str:
+    """The printable end of some output: so many `lines`, and `width` characters in all."""
     return "\n".join(printable(text[-width * 4 :]).rstrip().split("\n")[-lines:])[-width:]
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
+    """A number with its noun, as in "1 story" and "2 stories"."""
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
 
 
 def some_of(names: list[str], most: int = 5) -> str:
+    """The first few names, and how many more there are."""
     rest = len(names) - most
     return ", ".join(names[:most]) + (f" and {rest} more" if rest > 0 else "")
 
@@ -46,6 +50,7 @@ def seconds_in(text: str) -> float:
 
 
 def duration(seconds: float) -> str:
+    """A time for people, to a tenth of a second or to the minute."""
     if seconds < 60:
         return f"{seconds:.1f} s"
     minutes = int(seconds // 60)

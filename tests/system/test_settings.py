@@ -77,3 +77,54 @@ def test_the_root_is_found_from_a_subfolder(project, mark, start):
 def test_the_home_folder_is_not_taken_for_a_project(config):
     (config.parent / "notes").mkdir()
     assert find_root(config.parent / "notes") == config.parent / "notes"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[tool."ralph-check"]\nverify = "make test"',
+        "[ tool . 'ralph-check' ]\r\nverify = 'make test'",
+        '[tool]\nralph-check.verify = "make test"',
+        '[tool]\nralph-check = { verify = "make test" }',
+        'tool = { "ralph-check" = { verify = "make test" } }',
+        '[tool.ralph_check]\nverify = "make test"',
+        '[tool.Ralph-Check]\nverify = "make test"',
+        '[tool.ralph-check]\n[tool.ralph_check]\nverify = "make test"',
+    ],
+)
+def test_pyproject_is_read_as_toml_and_marks_the_root(project, text, encoding):
+    write("pyproject.toml", text.encode(encoding))
+    write("inner/package.json", {})
+    assert find_root(project / "inner") == project
+    assert load_settings(project).verify == ("make test",)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[ralph-check]\nverify = "a"', "outside its tool table"),
+        ('[tool.ralph-check]\nverify = "a"\n[tool.ralph_check]\nverify = "b"', "sets verify twice"),
+        ('[tool]\nralph-check = "a"', "must be a table"),
+        ('[tool."ralph-check"]\nverify = ', "invalid TOML"),
+    ],
+)
+def test_settings_in_pyproject_are_never_passed_over_in_silence(project, text, message):
+    write("pyproject.toml", text)
+    with pytest.raises(RalphError, match=f"pyproject.toml.*{message}"):
+        load_settings(project)
+
+
+@pytest.mark.parametrize(
+    "content", [b'[project]\ndependencies = ["ralph-check"]\n# see [tool.ralph-check]', b"not TOML \xff"]
+)
+def test_a_pyproject_that_holds_no_settings_of_ours_is_no_root_and_no_error(project, content):
+    write("inner/pyproject.toml", content)
+    write("ralph-check.toml", "")
+    assert find_root(project / "inner") == project
+    assert load_settings(project / "inner") == Settings()
+
+
+def test_our_own_file_loses_no_key_beside_a_tool_table(project):
+    write("ralph-check.toml", 'verify = "make test"\n[tool.ralph-check]\nstall_after = 4\n[tool.ruff]\nfix = true')
+    assert load_settings(project) == Settings(verify=("make test",), stall_after=4)
