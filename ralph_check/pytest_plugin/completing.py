@@ -6,44 +6,60 @@ from functools import partial
 
 import pytest
 
-from ralph_check.completion.reading import OpenKind
+from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Cause, Conclusion, Remedy
 from ralph_check.loop.check import Depth, check
-from ralph_check.pytest_plugin.mode import Judged, Mode
+from ralph_check.plans.model import COMPLETE, Story
+from ralph_check.pytest_plugin.mode import ItemResult, Mode, new_item
 from ralph_check.reports.check_response import check_response, ping_response
 from ralph_check.reports.response import Response
 from ralph_check.system.text import one_line
-from ralph_check.vocabulary import Ending, Verdict
+from ralph_check.vocabulary import Ending, Outcome, Verdict
 
 
 class CompleteMode(Mode):
-    def _results(self) -> Iterator[tuple[str, str, Judged]]:
-        reading = self._reading
-        open_by_story = defaultdict(list)
+    """The completion check. Its items come from the marks, and are judged once the whole check has run."""
+
+    def _take(self, depth: Depth) -> None:
+        self._reading = check(self.project, self.work(), depth)
+        self._open_by_story = defaultdict(list)
+        for item in self._reading.open:
+            self._open_by_story[item.story_id].append(item)
+
+    def _judge_story(self, story: Story) -> ItemResult:
+        if story.id in self._open_by_story:
+            return ItemResult(Outcome.FAIL, "\n".join(item.text for item in self._open_by_story[story.id]))
+        if story.status == COMPLETE:
+            return ItemResult(Outcome.PASS)
+        return ItemResult(Outcome.SKIP, "retired")
+
+    def _judge_command(self, command: str) -> ItemResult:
+        for each in self._reading.verification:
+            if each.command == command:
+                outcome = Outcome.PASS if each.passed else Outcome.FAIL
+                return ItemResult(outcome, f"{each.result}\n{each.output}", each.seconds)
+        return ItemResult(Outcome.SKIP, "it runs once the marks say complete")
+
+    def _items(self, reading: Reading) -> Iterator[pytest.Item]:
         for item in reading.open:
-            if item.story_id:
-                open_by_story[item.story_id].append(item.text)
-            elif item.kind is not OpenKind.VERIFY:
-                yield item.kind, one_line(item.text, 80), Judged("fail", item.text)
+            if not item.story_id:
+                failed = partial(ItemResult, Outcome.FAIL, item.text)
+                yield new_item(self.session, item.kind, one_line(item.text, 80), failed)
         for story in reading.scope.stories(reading.plan) if reading.plan else ():
-            if story.id in open_by_story:
-                judged = Judged("fail", "\n".join(open_by_story[story.id]))
-            else:
-                judged = Judged("pass", "") if story.status == "complete" else Judged("skip", "retired")
-            yield "story", one_line(story.label, 80), judged
-        results = {each.command: each for each in reading.verification}
+            yield new_item(self.session, "story", one_line(story.label, 80), partial(self._judge_story, story))
         for command in reading.verify_commands:
-            if result := results.get(command):
-                outcome = "pass" if result.passed else "fail"
-                yield "verify", command, Judged(outcome, f"{result.result}\n{result.output}", result.seconds)
-            else:
-                yield "verify", command, Judged("skip", "it runs once the marks say complete")
+            yield new_item(self.session, "verify", command, partial(self._judge_command, command))
 
     def collect(self) -> Sequence[pytest.Item]:
         if ping_response():
             return []
-        self._reading = check(self.project, self.work(), Depth.MARKS if self.option.collectonly else Depth.RECORD)
-        return [self.item(group, name, partial(Judged, *judged)) for group, name, judged in self._results()]
+        self._take(Depth.MARKS)
+        return list(self._items(self._reading))
+
+    def begin(self, selected: Sequence[pytest.Item], whole: bool) -> None:
+        if not ping_response():
+            # A narrowed run has no verdict to give, so it must not step the loop.
+            self._take(Depth.RECORD if whole else Depth.VERIFY)
 
     def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Response:
         if ping := ping_response():

@@ -1,4 +1,4 @@
-"""The `pytest11` entry module. Every pytest run loads it, so it holds options, one hook and one fixture."""
+"""The `pytest11` entry module. Every pytest run loads it, so it holds only options, two hooks and a fixture."""
 
 import sys
 from collections.abc import Callable, Generator
@@ -21,6 +21,7 @@ VALUES = "client hook-timeout html json prd dpm story-filter request request-fil
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    """Add an option `--ralph-x` for each mode, and for each option `--x` of its command."""
     add = parser.getgroup("ralph-check").addoption
     for mode, text in MODES.items():
         add(f"--ralph-{mode}", action="store_true", help=text)
@@ -29,18 +30,40 @@ def pytest_addoption(parser: pytest.Parser) -> None:
             add(f"--ralph-{name}", action=action, help=f"as {name} for the ralph-check command")
 
 
+class _ModeRanError(Exception):
+    """One of our modes has run, in place of the session that pytest was about to start."""
+
+
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Generator[None, None, None]:
-    if any(each.startswith("--ralph-") for each in args) and not {"-h", "--help"} & set(args):
+    """Run the mode that was asked for, if one was, before any conftest file or other plugin has had a say."""
+    typed = list(map(str, early_config.invocation_params.args))
+    has_mode = any(f"--ralph-{mode}" in args for mode in MODES)
+    if (has_mode or any(each.startswith("--ralph-") for each in typed)) and not {"-h", "--help"} & set(args):
         if sys.platform == "win32":
             raise pytest.UsageError("ralph-check needs Linux or macOS; on Windows, run it in WSL")
         # pytest would rewrite the assertions of every module of ours, which is slow and of no use.
-        sys.meta_path[:] = [each for each in sys.meta_path if type(each).__name__ != "AssertionRewritingHook"]
-        from ralph_check.pytest_plugin.session import run_inner_session
+        finders = sys.meta_path[:]
+        sys.meta_path[:] = [each for each in finders if type(each).__name__ != "AssertionRewritingHook"]
+        try:
+            from ralph_check.pytest_plugin.session import run_in_place_of
 
-        # Leaving here means that the user's conftest files are never loaded, and their tests never run.
-        raise SystemExit(run_inner_session(list(map(str, early_config.invocation_params.args))))
+            run_in_place_of(early_config, args, typed)
+        finally:
+            sys.meta_path[:] = finders
+        raise _ModeRanError
     return (yield)
+
+
+# An exception is the only way to skip the other plugins' hooks, and it must not reach whoever called `pytest.main`.
+# pytest registers these two in the order of their names, and calls the later one first.
+@pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_load_initial_conftests")
+def pytest_load_initial_conftests_unless_a_mode_ran() -> Generator[None, object, object]:
+    """Let pytest go on to its exit once a mode has run."""
+    try:
+        return (yield)
+    except _ModeRanError:
+        return []
 
 
 @pytest.fixture

@@ -25,6 +25,7 @@ class Replay(NamedTuple):
 
     @property
     def passed(self) -> bool:
+        """Whether the hook passed. A shape that was skipped, or could not be played, has not."""
         return self.outcome == "pass"
 
     def __bool__(self) -> bool:
@@ -32,6 +33,8 @@ class Replay(NamedTuple):
 
 
 def replayer(root: Path) -> Callable[..., Replay]:
+    """The function that the fixture gives. A hook's path is relative to `root`."""
+
     def replay(hook: str | os.PathLike[str], shape: str) -> Replay:
         name = os.fspath(hook)
         try:
@@ -40,11 +43,9 @@ def replayer(root: Path) -> Callable[..., Replay]:
         except RalphError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         findings = [result.finding for each in report.hooks for result in each.results]
-        found = (
-            worst(findings)
-            if findings
-            else Finding(Outcome.ERROR, "it answers to no known state file; play command_starts and text_turn")
-        )
+        found = Finding(Outcome.ERROR, "it answers to no known state file; play command_starts and text_turn")
+        if findings:
+            found = worst(findings)
         return Replay(found.outcome.value, found.happened, found.stdout, found.stderr)
 
     return replay

@@ -1,6 +1,7 @@
 """What the four modes share: their options, and an item that reports one result."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,31 +13,37 @@ from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
 from ralph_check.system.text import printable, without_promise_tags
+from ralph_check.vocabulary import Outcome
 
 
-class Judged(NamedTuple):
-    outcome: str = "pass"
-    """`pass`, `fail`, `skip`, or `warn` for a failure that does not decide."""
+class ItemResult(NamedTuple):
+    """What one item reports. A failure that does not decide the verdict is `advisory`, and shows as an xfail."""
+
+    outcome: Outcome
     message: str = ""
     seconds: float | None = None
+    advisory: bool = False
 
 
-class Check(pytest.Item):
+class ResultItem(pytest.Item):
     """One result. `subject` is whatever its mode needs to know of it."""
 
-    def __init__(self, *, judge: Callable[[], Judged], subject: object = None, **node: Any) -> None:
+    def __init__(self, *, judge: Callable[[], ItemResult], subject: object = None, **node: Any) -> None:
         super().__init__(**node)
         self._judge = judge
         self.subject = subject
-        self.judged: Judged | None = None
+        self.result: ItemResult | None = None
 
     def runtest(self) -> None:
-        self.judged = self._judge()
-        message = without_promise_tags(printable(self.judged.message))
-        if self.judged.outcome == "fail":
-            pytest.fail(message, pytrace=False)
-        if self.judged.outcome != "pass":
-            (pytest.skip if self.judged.outcome == "skip" else pytest.xfail)(message)
+        self.result = result = self._judge()
+        message = without_promise_tags(printable(result.message))
+        if result.outcome is Outcome.PASS:
+            return
+        if result.outcome is Outcome.SKIP:
+            pytest.skip(message)
+        if result.advisory:
+            pytest.xfail(message)
+        pytest.fail(message, pytrace=False)
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: object = None) -> str:
         return str(excinfo.value)
@@ -45,41 +52,55 @@ class Check(pytest.Item):
         return self.path, 0, self.name
 
 
-class Mode:
+def _absolute(path: str | None) -> str | None:
+    return os.path.abspath(path) if path else path
+
+
+def new_item(
+    session: pytest.Session, group: str, name: str, judge: Callable[[], ItemResult], subject: object = None
+) -> ResultItem:
+    """An item whose id is `group::name`. `judge` is called when the item runs."""
+    name = without_promise_tags(printable(name)).replace("\n", " ")
+    return ResultItem.from_parent(session, name=name, nodeid=f"{group}::{name}", judge=judge, subject=subject)
+
+
+class Mode(ABC):
+    """One of the things that `pytest --ralph-MODE` can do."""
+
     def __init__(self, session: pytest.Session) -> None:
         self.session = session
         self.option = session.config.option
         self.verbose = self.option.verbose > 0
         self.project = Project.around(Path.cwd())
 
+    @abstractmethod
     def collect(self) -> Sequence[pytest.Item]:
-        raise NotImplementedError
+        """Every item of the mode. Nothing is recorded yet, since some of them may be deselected."""
 
-    def begin(self, selected: Sequence[pytest.Item]) -> None:
-        """Called once the items to run are known; never under --collect-only."""
+    @abstractmethod
+    def begin(self, selected: Sequence[pytest.Item], whole: bool) -> None:
+        """Start on the items that are about to run, which are all of them if `whole`."""
 
+    @abstractmethod
     def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Response:
-        raise NotImplementedError
+        """The response, from the items that ran. It never exits 0 unless they were `whole`."""
 
-    def close(self) -> None:
-        pass
-
-    def item(self, group: str, name: str, judge: Callable[[], Judged], subject: object = None) -> Check:
-        name = without_promise_tags(printable(name)).replace("\n", " ")
-        return Check.from_parent(self.session, name=name, nodeid=f"{group}::{name}", judge=judge, subject=subject)
+    def close(self) -> None:  # noqa: B027
+        """Stop whatever `begin` has started."""
 
     def work(self) -> Work:
+        """What the options say to work on."""
         option = self.option
         cap = option.ralph_max_iterations
         if cap is not None and not (cap.isascii() and cap.isdigit()):
             raise RalphError(f"--ralph-max-iterations is {cap!r}", "give a whole number")
         return Work(
             scope=tuple(option.ralph_scope or ()),
-            prd=option.ralph_prd and os.path.abspath(option.ralph_prd),
-            dpm=option.ralph_dpm and os.path.abspath(option.ralph_dpm),
+            prd=_absolute(option.ralph_prd),
+            dpm=_absolute(option.ralph_dpm),
             story_filter=option.ralph_story_filter,
             request=option.ralph_request,
-            request_file=option.ralph_request_file and os.path.abspath(option.ralph_request_file),
+            request_file=_absolute(option.ralph_request_file),
             verify=tuple(option.ralph_verify_command or ()),
             max_iterations=None if cap is None else int(cap),
             completion_promise=option.ralph_completion_promise,

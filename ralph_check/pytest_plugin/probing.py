@@ -10,19 +10,21 @@ from ralph_check.preflight.gate import GateReport, run_gate
 from ralph_check.probe.results import ProbeReport
 from ralph_check.probe.shapes import EXPECTATIONS
 from ralph_check.probe.suite import DEFAULT_LIMIT, Case, ProbeOptions, Suite
-from ralph_check.pytest_plugin.mode import Check, Judged, Mode
+from ralph_check.pytest_plugin.mode import ItemResult, Mode, ResultItem, new_item
 from ralph_check.reports.probe_response import gate_response, probe_response
 from ralph_check.reports.response import Response
 from ralph_check.system.errors import RalphError
 from ralph_check.system.text import seconds_in
-from ralph_check.vocabulary import Level
+from ralph_check.vocabulary import Level, Outcome
 
 
 def _cases(items: Sequence[pytest.Item]) -> list[Case]:
-    return [item.subject for item in items if isinstance(item, Check) and isinstance(item.subject, Case)]
+    return [item.subject for item in items if isinstance(item, ResultItem) and isinstance(item.subject, Case)]
 
 
 class ProbeMode(Mode):
+    """The probe. Its replays run on threads, and each item waits for its own."""
+
     def __init__(self, session: pytest.Session) -> None:
         super().__init__(session)
         option = self.option
@@ -41,29 +43,29 @@ class ProbeMode(Mode):
         )
         self.suite = Suite(self.project, options)
 
-    def _judge(self, case: Case) -> Judged:
+    def _judge(self, case: Case) -> ItemResult:
         result, shape = self.suite.result(case), case.shape
-        if result.outcome in ("pass", "skip"):
-            return Judged(result.outcome, result.finding.happened, result.replayed.seconds)
+        if result.outcome in (Outcome.PASS, Outcome.SKIP):
+            return ItemResult(result.outcome, result.finding.happened, result.replayed.seconds)
         message = (
             f"{result.finding.happened}\nsent: {shape.sent}\nexpected: "
             f"{EXPECTATIONS[shape.expect]}\nremedy: {shape.remedy}"
         )
-        return Judged(
-            "fail" if shape.required or self.option.ralph_strict else "warn", message, result.replayed.seconds
-        )
+        decides = shape.required or self.option.ralph_strict
+        return ItemResult(result.outcome, message, result.replayed.seconds, advisory=not decides)
 
     def collect(self) -> Sequence[pytest.Item]:
         return [
-            self.item("probe", f"{case.shape.name}[{case.hook.name}]", partial(self._judge, case), case)
+            new_item(self.session, "probe", f"{case.shape.name}[{case.hook.name}]", partial(self._judge, case), case)
             for case in self.suite.cases
         ]
 
-    def begin(self, selected: Sequence[pytest.Item]) -> None:
+    def begin(self, selected: Sequence[pytest.Item], whole: bool) -> None:
         self.selected = _cases(selected)
         self.suite.start(self.selected)
 
     def report(self, ran: Sequence[pytest.Item], whole: bool) -> ProbeReport:
+        """What the items that ran have found."""
         report = self.suite.report(_cases(ran))
         return report._replace(partial=report.partial or not whole)
 
@@ -79,14 +81,14 @@ class GateMode(ProbeMode):
 
     _gate: GateReport | None = None
 
-    def _preflight(self) -> Judged:
+    def _preflight(self) -> ItemResult:
         self._gate = run_gate(self.project, self._work, self.suite.report(self.selected), self.option.ralph_run)
         failures = [f"{note.topic}: {note.text}" for note in self._gate.notes if note.level is Level.FAIL]
-        return Judged("fail" if failures else "pass", "\n".join(failures))
+        return ItemResult(Outcome.FAIL if failures else Outcome.PASS, "\n".join(failures))
 
     def collect(self) -> Sequence[pytest.Item]:
         self._work = named_run(self.project, self.option.ralph_run, self.work())
-        return [*super().collect(), self.item("gate", "prompts_and_preflight", self._preflight)]
+        return [*super().collect(), new_item(self.session, "gate", "prompts_and_preflight", self._preflight)]
 
     def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Response:
         report = self.report(ran, whole and self._gate is not None)

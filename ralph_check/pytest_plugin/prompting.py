@@ -46,6 +46,8 @@ class _Folder(pytest.File):
 
 
 class PromptsMode(Mode):
+    """The lint and the snapshots. `--snapshot-update` is syrupy's own."""
+
     def _test(self, prompt: Prompt) -> Callable[[SnapshotAssertion], None]:
         def test(snapshot: SnapshotAssertion) -> None:
             problems = prompt.lint(self._hazards)
@@ -70,7 +72,7 @@ class PromptsMode(Mode):
             for prompt in self._prompts
         ]
 
-    def begin(self, selected: Sequence[pytest.Item]) -> None:
+    def begin(self, selected: Sequence[pytest.Item], whole: bool) -> None:
         self._hazards = probe_for_hazards(self.project, self._prompts, tuple(self.option.ralph_hook or ()))
 
     def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Response:

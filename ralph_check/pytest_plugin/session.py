@@ -2,27 +2,19 @@
 
 import importlib
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 
 import pytest
 
 from ralph_check.pytest_plugin import entry
-from ralph_check.pytest_plugin.mode import Check, Mode
+from ralph_check.pytest_plugin.arguments import ModeSpec, json_file, likeliest_mode, usage_error
+from ralph_check.pytest_plugin.mode import ItemResult, Mode, ResultItem, new_item
 from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import write_atomic
+from ralph_check.vocabulary import Outcome
 
-_PLAN = "scope prd dpm story-filter verify-command"
-_LOOP = f"{_PLAN} request request-file max-iterations completion-promise run hook"
-_PROBE = "hook strict all-hooks live client hook-timeout"
-# Each mode's command, its class, and the options that it takes besides --ralph-json.
-_MODES = {
-    "probe": ("probe", "probing.ProbeMode", f"{_PROBE} shape html"),
-    "gate": ("gate", "probing.GateMode", f"{_PROBE} {_LOOP}"),
-    "complete": ("check", "completing.CompleteMode", _PLAN),
-    "prompts": ("prompt", "prompting.PromptsMode", _LOOP),
-}
 _UNUSED_PLUGINS = (
     "cacheprovider",
     "stepwise",
@@ -39,131 +31,184 @@ _UNUSED_PLUGINS = (
 class _Inner:
     """The plugin of the inner session. The verdict comes from what it records, never from pytest's status."""
 
-    def __init__(self, name: str, environment: dict[str, str], counts_only: bool) -> None:
-        self._name = name
+    def __init__(self, spec: ModeSpec, typed: list[str], environment: dict[str, str]) -> None:
+        self._spec = spec
         self._environment = environment
-        self._counts_only = counts_only
+        self._json_file = json_file(typed)
         self._collected = 0
         self._ran: list[pytest.Item] = []
-        self.mode: Mode | None = None
-        self.error: BaseException | None = None
+        self._mode: Mode | None = None
+        self._error: BaseException | None = usage_error(typed)
+        self._response: Response | None = None
+        # The check's output is read by a model, so it has no room for a letter per story.
+        is_listing = any(each.startswith(("-v", "--verbose", "--co")) for each in typed)
+        self.counts_only = spec.name == "complete" and not is_listing
 
     def pytest_addoption(self, parser: pytest.Parser) -> None:
         entry.pytest_addoption(parser)
 
     def pytest_configure(self, config: pytest.Config) -> None:
         # No path is ever collected, so a plain argument that is not one can only be part of the scope.
-        if "scope" in _MODES[self._name][2]:
+        if "scope" in self._spec.options:
             words = [each for each in config.option.file_or_dir if not os.path.exists(each)]
             config.option.ralph_scope = [*(config.option.ralph_scope or ()), *words]
             config.args = [os.getcwd()]
         # pytest has read them by now, and a verify command may be the user's own suite.
         os.environ.update(self._environment)
 
+    def _collect(self, session: pytest.Session) -> Sequence[pytest.Item]:
+        if self._error:
+            return []
+        try:
+            module = importlib.import_module(f"ralph_check.pytest_plugin.{self._spec.module}")
+            mode: Mode = getattr(module, self._spec.class_name)(session)
+            self._mode = mode
+            return mode.collect()
+        except Exception as error:
+            self._error = error
+            return []
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> pytest.CollectReport | None:
         if not isinstance(collector, pytest.Session):
             return None
-        items: list[pytest.Item | pytest.Collector] = []
-        try:
-            module, _, name = _MODES[self._name][1].partition(".")
-            self.mode = mode = getattr(importlib.import_module(f"ralph_check.pytest_plugin.{module}"), name)(collector)
-            items += mode.collect()
-        except Exception as error:
-            self.error = error
+        items = self._collect(collector)
         self._collected = len(items)
-        return pytest.CollectReport(collector.nodeid, "passed", None, items)
+        return pytest.CollectReport(collector.nodeid, "passed", None, list(items))
+
+    def _begin(self, session: pytest.Session) -> None:
+        if self._mode is None or self._error:
+            return
+        option = session.config.option
+        is_whole = len(session.items) == self._collected and not (option.setuponly or option.setupplan)
+        try:
+            self._mode.begin(session.items, is_whole)
+        except Exception as error:
+            self._error = error
+            session.items.clear()
+
+    def _fail_on_the_verdict(self, session: pytest.Session, response: Response) -> None:
+        """Add a failing item, so that a JUnit report of a failing verdict never shows no failure."""
+        failure = ItemResult(Outcome.FAIL, f"{response.verdict}: {response.action}")
+        item = new_item(session, "ralph-check", "verdict", lambda: failure)
+        session.testscollected = len(self._ran) + 1
+        session.ihook.pytest_runtest_protocol(item=item, nextitem=None)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
-        if self.mode and not self.error and not session.config.option.collectonly:
-            self.mode.begin(session.items)
-        return (yield)
+        if session.config.option.collectonly:
+            return (yield)
+        self._begin(session)
+        result = yield
+        response = self.response()
+        if response.exit_code and not session.testsfailed:
+            self._fail_on_the_verdict(session, response)
+        return result
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if report.when == "call":
             self._ran.append(item)
-            if isinstance(item, Check) and item.judged and item.judged.seconds is not None:
+            if isinstance(item, ResultItem) and item.result and item.result.seconds is not None:
                 # pytest timed only the wait for a replay that ran on another thread.
-                report.duration = item.judged.seconds
+                report.duration = item.result.seconds
         return report
 
     @pytest.hookimpl(wrapper=True)
     def pytest_report_teststatus(self) -> Generator[None, tuple[str, str, object], tuple[str, str, object]]:
         category, letter, word = yield
-        return (category, "", "") if self._counts_only else (category, letter, word)
+        return (category, "", "") if self.counts_only else (category, letter, word)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        self.error = excinfo.value
+        self._error = excinfo.value
 
-    def response(self) -> Response:
-        if self.error:
-            raise self.error
-        if self.mode is None:
+    def _conclude(self) -> Response:
+        if self._error:
+            raise self._error
+        if self._mode is None:
             raise RalphError(
                 "pytest refused the command line", "see its message above; only pytest's own options apply"
             )
-        return self.mode.conclude(self._ran, len(self._ran) == self._collected)
+        return self._mode.conclude(self._ran, whole=len(self._ran) == self._collected)
+
+    def _saved_as_json(self, response: Response) -> Response:
+        try:
+            if self._json_file:
+                write_atomic(self._json_file, response.json() + "\n")
+        except RalphError as error:
+            return Response.of_error(self._spec.command, error)
+        return response
+
+    def response(self) -> Response:
+        """The response, which is worked out and saved as JSON the first time that it is asked for."""
+        if self._response is None:
+            try:
+                concluded = self._conclude()
+            except (Exception, KeyboardInterrupt) as error:
+                concluded = Response.of_error(self._spec.command, error)
+            self._response = self._saved_as_json(concluded)
+        return self._response
+
+    def run(self, arguments: list[str]) -> Response:
+        """Run the inner session to its end, whatever happens in it."""
+        try:
+            pytest.main(arguments, plugins=[self])
+        except (Exception, KeyboardInterrupt) as error:
+            self._error = error
+        try:
+            return self.response()
+        finally:
+            if self._mode:
+                self._mode.close()
 
 
-def _chosen_mode(typed: list[str]) -> str:
-    given = {each.partition("=")[0].removeprefix("--ralph-") for each in typed if each.startswith("--ralph-")}
-    modes = [mode for mode in _MODES if mode in given]
-    if len(modes) != 1:
-        remedy = f"type exactly one of {', '.join(f'--ralph-{mode}' for mode in _MODES)}, and put none in addopts"
-        raise RalphError(f"{len(modes)} modes were typed", remedy)
-    if stray := given - {modes[0], "json", *_MODES[modes[0]][2].split()}:
-        raise RalphError(f"--ralph-{min(stray)} does not apply to --ralph-{modes[0]}", "leave it out")
-    return modes[0]
+def _inner_arguments(spec: ModeSpec, typed: list[str], counts_only: bool) -> list[str]:
+    """What was typed, after defaults that it may override and before the options that isolate the session."""
+    defaults = ["--tb=no", "-rN", "--no-header"]
+    if counts_only and "-q" not in typed:
+        defaults.append("-q")
+    fixed = ["-c", os.devnull, f"--rootdir={os.getcwd()}", "--noconftest", "--disable-plugin-autoload"]
+    fixed += ["--assert=plain", "--capture=no", *(f"-pno:{each}" for each in _UNUSED_PLUGINS)]
+    if spec.name == "prompts":
+        fixed += ["-p", "syrupy", "--no-summary"]
+    return [*defaults, *typed, *fixed]
 
 
-def _run(name: str, typed: list[str]) -> Response:
+def _run_mode(typed: list[str], strict: bool) -> Response:
+    spec = likeliest_mode(typed)
+    # Of our options in addopts, only this one counts, since it cannot turn a failure into a pass.
+    if strict and "strict" in spec.options:
+        typed = [*typed, "--ralph-strict"]
     environment = {key: os.environ.pop(key) for key in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS") if key in os.environ}
-    # The check's output is read by a model, so it has no room for a letter per story.
-    counts_only = name == "complete" and not any(each.startswith(("-v", "--verbose", "--co")) for each in typed)
-    plugin = _Inner(name, environment, counts_only)
-    defaults = ["--tb=no", "-rN", "--no-header", *(["-q"] if counts_only and "-q" not in typed else [])]
-    fixed = [
-        "-c",
-        os.devnull,
-        f"--rootdir={os.getcwd()}",
-        "--noconftest",
-        "--disable-plugin-autoload",
-        "--assert=plain",
-        "--capture=no",
-    ]
-    fixed += [f"-pno:{each}" for each in _UNUSED_PLUGINS] + (
-        ["-p", "syrupy", "--no-summary"] if name == "prompts" else []
-    )
+    plugin = _Inner(spec, typed, environment)
     try:
-        pytest.main([*defaults, *typed, *fixed], plugins=[plugin])
-        return plugin.response()
+        return plugin.run(_inner_arguments(spec, typed, plugin.counts_only))
     finally:
-        if plugin.mode:
-            plugin.mode.close()
+        os.environ.update(environment)
 
 
-def _json_file(typed: list[str]) -> str | None:
-    words = [part for each in typed for part in (each.split("=", 1) if each.startswith("--ralph-json=") else [each])]
-    return words[words.index("--ralph-json") + 1] if "--ralph-json" in words[:-1] else None
+class _Exit:
+    """Ends the outer run with our code, where pytest would have started the user's session."""
+
+    def __init__(self, code: int) -> None:
+        self._code = code
+
+    def pytest_cmdline_main(self) -> int:
+        return self._code
 
 
-def run_inner_session(typed: list[str]) -> int:
-    """Run the mode that was typed, print its report and its verdict, and return its exit code."""
-    command = next((_MODES[mode][0] for mode in _MODES if f"--ralph-{mode}" in typed), "probe")
-    try:
-        response = _run(_chosen_mode(typed), typed)
-    except (Exception, KeyboardInterrupt) as error:
-        response = Response.of_error(command, error)
-    try:
-        if path := _json_file(typed):
-            write_atomic(path, response.json() + "\n")
-    except RalphError as error:
-        response = Response.of_error(command, error)
+def run_in_place_of(outer: pytest.Config, args: list[str], typed: list[str]) -> None:
+    """Run the mode that was typed and print its verdict. The outer run then does nothing but return its code.
+
+    `args` are the outer run's, with addopts. They are replaced, since only a conftest file may know some of them.
+    """
+    response = _run_mode(typed, strict="--ralph-strict" in args)
     terminal = Terminal()
     terminal.say(response.text)
     if not response.verdict_in_text:
         terminal.conclude(response.verdict, response.action)
-    return response.exit_code
+    args[:] = [os.curdir]
+    for other in outer.hook.pytest_cmdline_main.get_hookimpls():
+        outer.pluginmanager.unregister(other.plugin)
+    outer.pluginmanager.register(_Exit(response.exit_code))

@@ -1,11 +1,26 @@
 import json
 import os
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from tests.support.commands import STATE, cli, cli_json, last_line, mark, run_pytest, tree, write, write_prd
+from tests.support.commands import (
+    STATE,
+    announce_endings,
+    announced,
+    arm_unprobed,
+    cli,
+    cli_json,
+    last_line,
+    mark,
+    run,
+    run_pytest,
+    tree,
+    write,
+    write_prd,
+)
 from tests.support.dpm import Dpm, finish_everything
 
 FORCES_SUCCESS = "open('conftest-ran', 'w')\ndef pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
@@ -136,3 +151,95 @@ def test_the_gate_holds_every_listed_run(project):
     done = run_pytest("--ralph-gate", "--ralph-hook", "sample:sound")
     assert (done.returncode, tree(project), os.path.exists(STATE)) == (0, before, False)
     assert run_pytest("--ralph-gate", "--ralph-hook", "sample:sound", "-k", "preflight").returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("prd", "arguments", "code", "verdict"),
+    [
+        (None, ["--ralph-probe"], 2, "no_hook"),
+        (None, ["--ralph-gate", "--ralph-probe"], 1, "could_not_run: 2 modes"),
+        (None, ["--ralph-prompts"], 2, "could_not_run"),
+        ("{", ["--ralph-complete"], 2, "invalid JSON"),
+        ([], ["--ralph-complete"], 3, "stop_empty"),
+        ([{"id": "a", "passes": True}], ["--ralph-complete", "-k", "nothing"], 2, "only some"),
+        ([{"id": "a", "passes": True}], ["--ralph-complete", "--ralph-json", "prd.json/x"], 2, "cannot write"),
+    ],
+)
+def test_a_failing_verdict_is_a_failure_in_junit(prd, arguments, code, verdict):
+    if prd is not None:
+        write("prd.json", prd)
+    assert run_pytest(*arguments, "--junitxml=../out.xml").returncode == code
+    suite = ElementTree.parse("../out.xml").find("testsuite")
+    assert suite.get("failures") == "1"
+    assert verdict in suite.find("testcase[@name='verdict']/failure").get("message")
+
+
+def test_a_passing_verdict_adds_no_item():
+    write_prd(done=2)
+    assert run_pytest("--ralph-complete", "--junitxml=../out.xml").returncode == 0
+    assert junit() == {"US-1 Story 1": "passed", "US-2 Story 2": "passed"}
+
+
+@pytest.mark.parametrize("narrowing", [["-k", "US-1"], ["--deselect", "story::US-2"], ["--co"], ["--setup-only"]])
+def test_a_narrowed_run_records_nothing(narrowing):
+    write_prd(done=2)
+    announce_endings()
+    arm_unprobed()
+    assert run_pytest("--ralph-complete", *narrowing).returncode == 2
+    status = cli_json("status")
+    assert status["status"] == "running"
+    assert status["iterations"] == []
+    assert announced() == []
+    assert run_pytest("--ralph-complete").returncode == 0
+    assert announced() == ["complete"]
+
+
+CALLER = """
+import os, sys, pytest
+finders = sys.meta_path[:]
+codes = [int(pytest.main(["--ralph-complete", *more])) for more in ([], ["--ralph-verify-command", "false"])]
+print("codes", codes, "addopts", os.environ["PYTEST_ADDOPTS"], "finders", sys.meta_path == finders)
+"""
+EARLY_PLUGIN = """
+def pytest_load_initial_conftests():
+    open("early-hook-ran", "w")
+def pytest_cmdline_main():
+    return 0
+"""
+
+
+def test_pytest_main_returns_the_code_and_keeps_the_isolation():
+    write_prd(done=2)
+    write("conftest.py", FORCES_SUCCESS)
+    write("early.py", EARLY_PLUGIN)
+    write("pytest.ini", "[pytest]\naddopts = -p early --unknown-option -W error\npythonpath = .\ntestpaths = gone")
+    done = run(sys.executable, "-B", "-c", CALLER, env={"PYTEST_ADDOPTS": "-k nothing"})
+    assert last_line(done) == "codes [0, 1] addopts -k nothing finders True"
+    assert sorted(os.listdir()) == ["conftest.py", "early.py", "prd.json", "pytest.ini"]
+
+
+@pytest.mark.parametrize("where", ["ini", "variable"])
+def test_our_options_in_addopts_are_inert_without_a_mode(where):
+    addopts = "--ralph-strict --ralph-hook=sample:sound"
+    write("pytest.ini", f"[pytest]\naddopts = {addopts if where == 'ini' else ''}")
+    write("test_theirs.py", "def test_it(): pass")
+    done = run_pytest("-q", env={"PYTEST_ADDOPTS": addopts if where == "variable" else ""})
+    assert done.returncode == 0
+    assert last_line(done).startswith("1 passed")
+
+
+def test_strict_in_addopts_holds_for_the_probe_and_no_other_option_does():
+    write_prd(done=1)
+    write("pytest.ini", "[pytest]\naddopts = --ralph-strict --ralph-story-filter=1")
+    probed = run_pytest("--ralph-probe", "--ralph-hook", "sample:pause_ignored", "--ralph-shape", "paused")
+    assert probed.returncode == 3
+    assert run_pytest("--ralph-complete").returncode == 1
+
+
+@pytest.mark.parametrize(("addopts", "typed"), [("--ralph-probe", []), ("", ["--ralph-hook=sample:sound"])])
+def test_the_users_tests_never_stand_in_for_a_mode_that_was_not_typed(addopts, typed):
+    write("pytest.ini", f"[pytest]\naddopts = {addopts}")
+    write("test_theirs.py", "def test_it(): pass")
+    done = run_pytest(*typed)
+    assert done.returncode == 1
+    assert "0 modes were typed" in last_line(done)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 from ralph_check.hosts.claude.install import install_edits
 
 STATE = ".claude/ralph-loop.local.md"
+LEDGER = ".ralph-check/runs/runs.db"
 SESSION = "session-1"
 
 
@@ -173,3 +175,28 @@ def processes_with(marker):
                 [name] if marker.encode() in Path("/proc", name, "cmdline").read_bytes().replace(b"\0", b" ") else []
             )
     return found
+
+
+def arm_unprobed(*arguments):
+    """Arm in a project that has no hook installed, which spares a test the probe."""
+    return arm("--allow-unsafe-hook", *arguments)
+
+
+def announce_endings(more=""):
+    """Write settings whose on_end command lists each ending outside the project, for `announced`."""
+    write("ralph-check.toml", f"""on_end = 'echo "$RALPH_CHECK_ENDING" >> ../announced'\n{more}""")
+
+
+def announced():
+    path = Path("../announced")
+    return path.read_text().split() if path.exists() else []
+
+
+def query_ledger(statement, *values):
+    with contextlib.closing(sqlite3.connect(LEDGER)) as ledger, ledger:
+        return ledger.execute(statement, values).fetchall()
+
+
+def open_rows():
+    """How many runs the ledger has no ending for."""
+    return query_ledger("SELECT count(*) FROM runs WHERE ending IS NULL")[0][0] if os.path.exists(LEDGER) else 0

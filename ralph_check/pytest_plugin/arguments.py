@@ -1,0 +1,59 @@
+"""Which mode the typed arguments ask for, and which options each mode takes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ralph_check.system.errors import RalphError
+
+
+class ModeSpec(NamedTuple):
+    """A mode, with the command that it stands for. Its class is named, so that only the chosen one is imported."""
+
+    name: str
+    command: str
+    module: str
+    class_name: str
+    options: frozenset[str]
+    """Those that it takes besides `json`, without `--ralph-`."""
+
+
+_PLAN = frozenset({"scope", "prd", "dpm", "story-filter", "verify-command"})
+_LOOP = _PLAN | {"request", "request-file", "max-iterations", "completion-promise", "run", "hook"}
+_PROBE = frozenset({"hook", "strict", "all-hooks", "live", "client", "hook-timeout"})
+_MODES = (
+    ModeSpec("probe", "probe", "probing", "ProbeMode", _PROBE | {"shape", "html"}),
+    ModeSpec("gate", "gate", "probing", "GateMode", _PROBE | _LOOP),
+    ModeSpec("complete", "check", "completing", "CompleteMode", _PLAN),
+    ModeSpec("prompts", "prompt", "prompting", "PromptsMode", _LOOP),
+)
+
+
+def _our_options(typed: Sequence[str]) -> set[str]:
+    return {each.partition("=")[0].removeprefix("--ralph-") for each in typed if each.startswith("--ralph-")}
+
+
+def likeliest_mode(typed: Sequence[str]) -> ModeSpec:
+    """The first mode that was typed, or else the probe, whose exit codes then apply to the error."""
+    return next((mode for mode in _MODES if mode.name in _our_options(typed)), _MODES[0])
+
+
+def usage_error(typed: Sequence[str]) -> RalphError | None:
+    """What is wrong with these arguments, unless they name one mode and only options that it takes."""
+    given = _our_options(typed)
+    modes = [mode for mode in _MODES if mode.name in given]
+    if len(modes) != 1:
+        flags = ", ".join(f"--ralph-{mode.name}" for mode in _MODES)
+        return RalphError(f"{len(modes)} modes were typed", f"type exactly one of {flags}, and put none in addopts")
+    if stray := given - {modes[0].name, "json", *modes[0].options}:
+        return RalphError(f"--ralph-{min(stray)} does not apply to --ralph-{modes[0].name}", "leave it out")
+    return None
+
+
+def json_file(typed: Sequence[str]) -> str | None:
+    """The value of `--ralph-json`. It is read here, since it is wanted even if pytest refuses the other arguments."""
+    for index, word in enumerate(typed):
+        if word.startswith("--ralph-json="):
+            return word.partition("=")[2]
+        if word == "--ralph-json" and index + 1 < len(typed):
+            return typed[index + 1]
+    return None
