@@ -116,7 +116,7 @@ def read(agent, output):
 
 @pytest.mark.parametrize(("agent", "name"), [("codex", "codex-0.177.3.jsonl"), ("opencode", "opencode-1.19.5.jsonl")])
 def test_the_recorded_output(agent, name):
-    outcome = read(agent, outside.shared(f"data/host/headless/{name}").read_bytes())
+    outcome = read(agent, (outside.RECORDINGS / f"headless/{name}").read_bytes())
     assert (outcome.text, outcome.tokens, outcome.fault) == ("reply 1", 427, None)
 
 

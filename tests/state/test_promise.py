@@ -97,7 +97,7 @@ def test_blobs_and_subagents_do_not_count():
 
 def test_the_recorded_stops():
     found = set()
-    for path in outside.shared("data/host/stops").glob("*.payload.json"):
+    for path in (outside.RECORDINGS / "stops").glob("*.payload.json"):
         name, payload = path.name.removesuffix(".payload.json"), json.loads(path.read_text())
         payload["transcript_path"] = str(path.with_name(f"{name}.transcript.jsonl"))
         found |= (

@@ -10,6 +10,7 @@ import pytest
 from ralph_check.sandbox.confinement import Confinement
 
 REPOSITORY = Path(__file__).resolve().parents[2]
+RECORDINGS = REPOSITORY / "tests/recordings"
 TOOLS = Path(os.environ.get("RALPH_TEST_TOOLS", REPOSITORY / ".ci/tools"))
 PEERS = Path(os.environ.get("RALPH_TEST_PEERS", REPOSITORY.parent / "peers"))
 SHARED = Path(os.environ.get("RALPH_TEST_SHARED", REPOSITORY.parent / "shared"))

@@ -46,7 +46,7 @@ def either_way(request):
 
 def test_every_recorded_result(project, either_way):
     outside.program("jq")
-    cases = [json.loads(line) for line in outside.shared("data/host/hook-results.jsonl").read_text().splitlines()]
+    cases = [json.loads(line) for line in (outside.RECORDINGS / "hook-results.jsonl").read_text().splitlines()]
     with ThreadPoolExecutor(2) as pool:
         played = dict(
             zip(
@@ -104,7 +104,7 @@ def test_the_payload_and_the_environment(project, either_way, monkeypatch):
 
 
 def test_the_payload_has_the_recorded_keys_in_their_order(project):
-    recorded = json.loads(outside.shared("data/host/stops/text.payload.json").read_text())
+    recorded = json.loads((outside.RECORDINGS / "stops/text.payload.json").read_text())
     assert list(json.loads(play(project, "true").payload)) == list(recorded)
 
 
