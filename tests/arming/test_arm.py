@@ -12,6 +12,7 @@ from ralph_check.state.file import State
 from tests.support.commands import (
     STATE,
     arm,
+    arm_unprobed,
     cli,
     cli_json,
     commit_all,
@@ -146,3 +147,42 @@ def test_the_dialect_is_the_hooks_own(hooked):
 def test_bad_usage_arms_nothing(arguments):
     write_prd()
     assert (cli("arm", "--yes", *HOOK, *arguments).returncode, os.listdir()) == (1, ["prd.json"])
+
+
+DECLINED = ("--keep-plan-gates", "--keep-settings", "--keep-ignore")
+
+
+def users_files():
+    return {
+        path: content for path, content in tree(".").items() if ".ralph-check" not in path.parts and str(path) != STATE
+    }
+
+
+def test_the_answers_of_a_launch_stand_through_every_resume_until_a_flag_changes_one(plan):
+    before = users_files()
+    assert cli("arm", *HOOK, *DECLINED, "--launch").returncode == 0
+    for resume in (["resume"], ["arm", "--resume", "--yes"]):
+        cli("cancel")
+        assert cli(*resume).returncode == 0
+        assert users_files() == before
+    assert cli("resume", "--add-ignore", "--keep-settings").returncode == 0
+    assert users_files() == before | {Path(".gitignore"): f"{STATE}\n".encode()}
+
+
+def test_a_resume_can_decline_what_the_launch_agreed_to():
+    write_prd()
+    commit_all()
+    arm_unprobed()
+    os.remove(".gitignore")
+    assert cli("resume", "--allow-unsafe-hook", *DECLINED).returncode == 0
+    assert not os.path.exists(".gitignore")
+    assert "exclude each other" in cli_json("resume", "--add-ignore", "--keep-ignore")["action"]
+
+
+def test_a_resume_makes_no_edit_that_the_launch_was_never_asked_about():
+    write_prd()
+    assert cli("arm", "--allow-unsafe-hook", "--launch").returncode == 0
+    cli("cancel")
+    commit_all()
+    assert cli("resume", "--allow-unsafe-hook").returncode == 0
+    assert not os.path.exists(".gitignore")

@@ -37,7 +37,7 @@ def test_the_real_client_fails_what_the_replay_fails(sample, shape):
 def test_a_disagreement_is_shown_and_the_worse_result_decides(hooked):
     picky = write("picky.sh", f'[ "$CLAUDE_CODE_ENTRYPOINT" = cli ] || exit 0\n{hooked}')
     done = run_pytest("--ralph-probe", "--ralph-hook", picky, "--ralph-client", program("claude"), "-k", "text_turn")
-    assert (done.returncode, "DISAGREE" in done.stdout, "Please report" in done.stdout) == (3, True, True), done.stdout
+    assert (done.returncode, "DISAGREE" in done.stdout, "Please report" in done.stdout) == (3, True, True)
 
 
 @pytest.mark.parametrize("sandbox", ["confined", "unconfined"])

@@ -9,10 +9,8 @@ from ralph_check.ledger.writer import LedgerWriter
 from ralph_check.plans.model import Scope
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.vocabulary import Ending, RunKind, ScopeMode
-from tests.support.commands import cli_json, commit_all, git, write, write_prd
+from tests.support.commands import LEDGER, cli_json, commit_all, git, write, write_prd
 from tests.support.dpm import restore
-
-LEDGER = ".ralph-check/runs/runs.db"
 
 
 def a_run(**changes):
@@ -24,6 +22,7 @@ def test_a_ledger_of_format_version_1_opens_whole():
     restore(Path(__file__).with_name("version-1.sql").read_text(), LEDGER)
     report = cli_json("report")
     assert (report["ending"], report["iteration"]) == ("complete", 3)
+    assert report["action"] == "every story is marked done; verified by 1 command"
     assert [(each["story"], each["passed"]) for each in report["iterations"]] == [
         ("US-1", False),
         ("US-1", True),

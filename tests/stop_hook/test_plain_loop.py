@@ -7,7 +7,21 @@ from pathlib import Path
 import pytest
 
 from ralph_check.state.file import State
-from tests.support.commands import STATE, cli, cli_json, commit_all, git, payload, run, stop, write, write_state
+from tests.support.commands import (
+    LEDGER,
+    STATE,
+    announce_endings,
+    announced,
+    cli,
+    cli_json,
+    commit_all,
+    git,
+    payload,
+    run,
+    stop,
+    write,
+    write_state,
+)
 
 pytestmark = pytest.mark.usefixtures("hooked")
 
@@ -107,3 +121,45 @@ def test_an_api_error_shows_as_an_interrupted_run_that_can_be_resumed():
 def test_a_subagents_stop_is_not_a_turn():
     write_state()
     assert (stop("<promise>DONE</promise>", hook_event_name="SubagentStop"), State(STATE).iteration) == ({}, 1)
+
+
+def test_the_promise_is_refused_while_verify_fails_and_no_other_stop_runs_it():
+    announce_endings("verify = 'echo ran >> ../verified; echo boom; test -e built'")
+    write_state()
+    assert stop()["reason"] == "Build it."
+    assert not os.path.exists("../verified")
+    refused = stop("<promise>DONE</promise>")
+    assert refused["reason"].startswith("Build it.\n\nThe promise was refused")
+    assert "boom" in refused["reason"]
+    assert State(STATE).iteration == 3
+    write("built", "")
+    assert "verified by 1 command" in stop("<promise>DONE</promise>")["systemMessage"]
+    assert [each["refused"] for each in cli_json("status")["iterations"]] == [True, False]
+    assert announced() == ["complete"]
+
+
+def test_a_refused_promise_at_the_cap_is_no_finish():
+    write("ralph-check.toml", "verify = 'false'")
+    write_state(iteration=10)
+    assert "decision" not in stop("<promise>DONE</promise>")
+    assert cli_json("status")["ending"] == "max_iterations"
+
+
+@pytest.mark.parametrize("then", ["", "verify = "])
+def test_losing_or_breaking_the_settings_does_not_let_a_refused_promise_through(then):
+    write("ralph-check.toml", "verify = 'false'")
+    write_state()
+    stop("<promise>DONE</promise>")
+    write("ralph-check.toml", then)
+    assert stop("<promise>DONE</promise>")["decision"] == "block"
+
+
+def test_a_damaged_ledger_neither_keeps_the_loop_going_nor_skips_verify():
+    write(LEDGER, "not a database" * 100)
+    announce_endings("verify = 'test -e built'")
+    write_state()
+    assert stop("<promise>DONE</promise>")["decision"] == "block"
+    write("built", "")
+    assert "could not be recorded" in stop("<promise>DONE</promise>")["systemMessage"]
+    assert not os.path.exists(STATE)
+    assert announced() == ["complete"]

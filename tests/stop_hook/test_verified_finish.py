@@ -13,6 +13,7 @@ import pytest
 
 from ralph_check.state.file import State
 from tests.support.commands import (
+    LEDGER,
     STATE,
     arm,
     cli,
@@ -21,6 +22,7 @@ from tests.support.commands import (
     mark,
     payload,
     stop,
+    wait_until,
     write,
     write_prd,
     write_state,
@@ -28,7 +30,6 @@ from tests.support.commands import (
 
 pytestmark = pytest.mark.usefixtures("hooked")
 PROMISE = "<promise>COMPLETE</promise>"
-LEDGER = ".ralph-check/runs/runs.db"
 
 
 def decisions(times, **options):
@@ -113,13 +114,35 @@ def test_an_error_goes_on_three_times_and_then_stops_aloud_with_the_state_kept(b
     )
 
 
-def test_a_verify_command_ends_inside_the_hooks_timeout_and_holds_no_pipe():
+def test_a_verify_command_ends_inside_the_hooks_timeout():
     write_prd(done=2)
-    arm("--verify-command", "setsid sleep 4 & sleep 600")
+    arm("--verify-command", "sleep 600")
     settings = Path(".claude/settings.local.json")
     settings.write_text(settings.read_text().replace('"timeout": 1800', '"timeout": 2'))
     seconds = stop(PROMISE)["systemMessage"].partition("timed out after ")[2].split()[0]
     assert float(seconds) <= 1.2
+
+
+@pytest.mark.parametrize("setting", ["verify", "on_end"])
+def test_a_daemon_of_the_users_command_holds_no_pipe_of_the_hooks(hooked, setting):
+    write("../daemon.sh", "touch ../up; for _ in $(seq 600); do [ -e ../released ] && break; sleep 0.1; done; rm ../up")
+    write("ralph-check.toml", f"{setting} = 'setsid sh ../daemon.sh & until [ -e ../up ]; do sleep 0.01; done'")
+    write_state()
+    with write("../payload", payload("<promise>DONE</promise>")).open() as stdin:
+        hook = subprocess.Popen(hooked, shell=True, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    with hook:
+        try:
+            hook.wait(30)
+            for pipe in (hook.stdout, hook.stderr):
+                os.set_blocking(pipe.fileno(), False)
+            assert b"complete" in hook.stdout.read()
+            # A pipe that is still held gives None. The client would drop the reply.
+            assert hook.stdout.read() == b""
+            assert hook.stderr.read() == b""
+            assert os.path.exists("../up")
+        finally:
+            write("../released", "")
+    wait_until(lambda: not os.path.exists("../up"))
 
 
 @pytest.mark.parametrize("armed", [True, False])

@@ -1,0 +1,110 @@
+"""Projects that the first release left in the middle of a run.
+
+Each folder of first-release/ holds the files that commit 4ed6aab wrote, and what its `status --json` said. Never edit
+them. In `loop` a stalled loop was resumed, finished US-1 and skipped US-2. In `runner` the runner was killed with its
+mark on US-2 not yet verified. `both` is the same, beside a paused loop.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from ralph_check.stop_hook import launch
+from tests.support.agents import story_log
+from tests.support.commands import (
+    LEDGER,
+    SESSION,
+    STATE,
+    announced,
+    cli,
+    cli_json,
+    commit_all,
+    git,
+    mark,
+    marks,
+    open_rows,
+    stop,
+    write,
+)
+
+# What `install` registered in the local and the project scope.
+REGISTERED = [
+    f"{sys.executable} -I -S {Path(launch.__file__).parents[2]}/ralph_check/stop_hook/launch.py || exit 1",
+    'RALPH_CHECK_PYTHONPATH="$PYTHONPATH" PYTHONPATH= ralph-check-hook || exit 1',
+]
+PLACES = {"runs.db": LEDGER, "state.md": STATE, "status.json": "../status.json"}
+
+
+def left_by_first_release(name):
+    """Lay the project out, and return what that release said of it."""
+    for path in (Path(__file__).parent / "first-release" / name).iterdir():
+        write(PLACES.get(path.name, path.name), path.read_bytes())
+    if os.path.exists(STATE):
+        # A checkout keeps no file times, and this file was written before the runner began.
+        os.utime(STATE, (0, 0))
+    with Path("ralph-check.toml").open("a") as settings:
+        settings.write("silent_after = 0\n")
+    return json.loads(Path("../status.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["loop", "runner", "both"])
+def test_status_says_what_it_said_and_changes_nothing(name):
+    then = left_by_first_release(name)
+    before = Path(LEDGER).read_bytes()
+    now = cli_json("status")
+    for key in then.keys() - {"action", "reason", "idle_seconds"}:
+        assert now[key] == then[key]
+    assert Path(LEDGER).read_bytes() == before
+
+
+@pytest.mark.parametrize("command", REGISTERED, ids=["local", "project"])
+def test_an_armed_loop_finishes_under_the_hook_that_was_registered(command):
+    then = left_by_first_release("loop")
+    assert "work on US-3" in stop(command=command)["reason"]
+    mark(2, 3)
+    write("broken", "")
+    assert "promise refused" in stop("<promise>COMPLETE</promise>", command=command)["systemMessage"]
+    os.remove("broken")
+    assert "verified by 1 command" in stop("<promise>COMPLETE</promise>", command=command)["systemMessage"]
+    now = cli_json("report")
+    assert now["iterations"][:4] == then["iterations"]
+    assert [each["iteration"] for each in now["iterations"]] == [1, 2, 3, 4, 5, 6, 7]
+    assert announced() == ["complete"]
+
+
+def test_a_killed_runner_is_resumed_and_judges_the_mark_that_it_left():
+    then = left_by_first_release("runner")
+    done = cli("resume")
+    assert done.returncode == 0
+    assert "US-2 was claimed before the interruption" in done.stdout
+    now = cli_json("status")
+    assert now["iterations"][:1] == then["iterations"]
+    assert story_log(now) == [("US-1", True), ("US-2", True), ("US-3", True)]
+    assert announced() == ["complete"]
+
+
+def test_two_open_runs_are_each_reached_in_turn():
+    left_by_first_release("both")
+    assert "loop is paused" in cli_json("run", "-a", "true")["action"]
+    assert cli("cancel", "--force").returncode == 0
+    assert marks() == [True, False, False]
+    assert cli_json("status")["status"] == "paused"
+    assert cli_json("resume")["verdict"] == "running"
+    assert open_rows() == 1
+
+
+def test_the_runner_of_two_open_runs_can_be_resumed():
+    left_by_first_release("both")
+    assert cli_json("resume")["ending"] == "complete"
+    assert cli_json("status")["status"] == "paused"
+
+
+def test_resuming_its_loop_edits_no_file_since_its_answers_are_not_known():
+    left_by_first_release("loop")
+    commit_all()
+    git("rm", "-q", "--cached", STATE)
+    assert cli("resume", "--allow-unsafe-hook", "--session-id", SESSION).returncode == 0
+    assert not os.path.exists(".gitignore")
