@@ -25,7 +25,8 @@ def test_the_catalogue_of_shapes_is_current():
 
 def test_every_link_leads_somewhere():
     links = [path.parent / link for path, text in PAGES.items() for link in re.findall(r"\]\((?!http)([^)#]+)", text)]
-    assert (len(links) > 12, [link for link in links if not link.exists()]) == (True, [])
+    assert len(links) > 12
+    assert [link for link in links if not link.exists()] == []
 
 
 def test_every_setting_and_template_variable_is_documented():

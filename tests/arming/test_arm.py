@@ -37,6 +37,7 @@ def gates():
     return [story.id for story in read_dpm(Path(".dpm/dpm.db")).stories.values() if story.plan_gate]
 
 
+@pytest.mark.slow
 def test_yes_takes_the_safe_answers_and_launches(plan):
     write(".gitignore", "build")
     write(".claude/settings.local.json", {"env": {"A": "1"}})
@@ -46,7 +47,9 @@ def test_yes_takes_the_safe_answers_and_launches(plan):
     assert all(
         text in done.stdout for text in (Path(STATE).read_text(), "cleared the plan gate of 01-01.1", "needs a publish")
     )
-    assert (gates(), Path(".gitignore").read_text(), State(STATE).owner) == (["t3"], f"build\n{STATE}\n", "real-id")
+    assert gates() == ["t3"]
+    assert Path(".gitignore").read_text() == f"build\n{STATE}\n"
+    assert State(STATE).owner == "real-id"
     assert json.loads(Path(".claude/settings.local.json").read_text())["env"] == {
         "A": "1",
         "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "0",
@@ -54,6 +57,7 @@ def test_yes_takes_the_safe_answers_and_launches(plan):
     }
 
 
+@pytest.mark.slow
 def test_with_no_terminal_every_missing_flag_is_named_and_nothing_is_written(project, plan):
     before = tree(project.parent)
     document = cli_json("arm", *HOOK)
@@ -62,25 +66,25 @@ def test_with_no_terminal_every_missing_flag_is_named_and_nothing_is_written(pro
         flag in document["action"] for flag in ("--clear-plan-gates", "--fix-settings", "--add-ignore", "--launch")
     )
     dry = cli_json("arm", "--dry-run", *HOOK)
-    assert (dry["exit"], dry["armed"], "session_id" in dry["state"]) == (0, False, False)
+    assert dry["exit"] == 0
+    assert not dry["armed"]
+    assert "session_id" not in dry["state"]
     assert tree(project.parent) == before
 
 
+@pytest.mark.slow
 def test_flags_can_decline_and_a_draft_arms_nothing(plan):
     declined = ("arm", *HOOK, "--keep-plan-gates", "--keep-settings", "--keep-ignore")
-    assert (cli(*declined, "--draft").returncode, os.path.exists(STATE), cli_json("status")["status"]) == (
-        0,
-        False,
-        None,
-    )
+    assert cli(*declined, "--draft").returncode == 0
+    assert not os.path.exists(STATE)
+    assert cli_json("status")["status"] is None
     assert "start the loop here with: claude" in cli_json(*declined, "--launch")["action"]
-    assert (gates(), os.listdir(".claude"), os.path.exists(".gitignore")) == (
-        ["t1", "t3"],
-        ["ralph-loop.local.md"],
-        False,
-    )
+    assert gates() == ["t1", "t3"]
+    assert os.listdir(".claude") == ["ralph-loop.local.md"]
+    assert not os.path.exists(".gitignore")
 
 
+@pytest.mark.slow
 def test_a_terminal_is_asked_and_can_edit_first(plan):
     editor = write("../editor", "#!/bin/sh\necho 'Mind the cat.' >> \"$1\"\n", 0o755)
     ours, theirs = pty.openpty()
@@ -94,44 +98,52 @@ def test_a_terminal_is_asked_and_can_edit_first(plan):
     )
     os.close(ours)
     os.close(theirs)
-    assert (done.returncode, gates(), os.path.exists(".gitignore")) == (0, ["t1", "t3"], True)
+    assert done.returncode == 0
+    assert gates() == ["t1", "t3"]
+    assert os.path.exists(".gitignore")
     assert State(STATE).prompt.endswith("Mind the cat.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("hook", "code"), [(None, 2), ("exits_zero", 1), ("textless_ending", 3), ("twice", 3)])
 def test_yes_never_arms_over_a_probe_that_did_not_pass(hook, code):
     write_prd()
     named = ("--hook", f"sample:{hook}") if hook else ()
-    assert (cli("arm", "--yes", *named).returncode, os.listdir()) == (code, ["prd.json"])
+    assert cli("arm", "--yes", *named).returncode == code
+    assert os.listdir() == ["prd.json"]
     assert arm(*named, "--allow-unsafe-hook")["armed"]
 
 
+@pytest.mark.slow
 def test_an_existing_state_file_is_shown_and_replaced_only_with_consent():
     write_prd()
     theirs = write_state(prompt="Their work.").read_text()
     done = cli("arm", "--yes", *HOOK)
-    assert (done.returncode, theirs in done.stdout, Path(STATE).read_text()) == (3, True, theirs)
+    assert done.returncode == 3
+    assert theirs in done.stdout
+    assert Path(STATE).read_text() == theirs
     arm(*HOOK, "--replace")
     assert Path(".ralph-check/runs/previous-ralph-loop.local.md").read_text() == theirs
 
 
+@pytest.mark.slow
 def test_no_pending_epic_lists_the_specs_but_a_spec_may_start_without_epics():
     Dpm().sql("DELETE FROM document WHERE id = 'e1'").save()
     document = cli_json("arm", "--yes", *HOOK)
-    assert (document["exit"], "spec:1 (Spec 1)" in document["action"]) == (3, True)
+    assert document["exit"] == 3
+    assert "spec:1 (Spec 1)" in document["action"]
     arm("spec:1", *HOOK)
     assert State(STATE).phrase == "SPEC_DELIVERED"
 
 
+@pytest.mark.slow
 def test_the_dialect_is_the_hooks_own(hooked):
     write(".claude/settings.local.json", stop_settings(f"[ -f .ralph-loop/state.json ] || exit 0; {hooked}"))
     armed = arm("--request", "Fix it", "--completion-promise", "FIXED")
     state = json.loads(Path(armed["state_file"]).read_text())
-    assert (
-        state["current_iteration"],
-        state["completion_promise"],
-        "and no tag" in state["prompt"].replace("\n", " "),
-    ) == (1, "FIXED", True)
+    assert state["current_iteration"] == 1
+    assert state["completion_promise"] == "FIXED"
+    assert "and no tag" in state["prompt"].replace("\n", " ")
 
 
 @pytest.mark.parametrize(
@@ -146,7 +158,8 @@ def test_the_dialect_is_the_hooks_own(hooked):
 )
 def test_bad_usage_arms_nothing(arguments):
     write_prd()
-    assert (cli("arm", "--yes", *HOOK, *arguments).returncode, os.listdir()) == (1, ["prd.json"])
+    assert cli("arm", "--yes", *HOOK, *arguments).returncode == 1
+    assert os.listdir() == ["prd.json"]
 
 
 DECLINED = ("--keep-plan-gates", "--keep-settings", "--keep-ignore")
@@ -158,6 +171,7 @@ def users_files():
     }
 
 
+@pytest.mark.slow
 def test_the_answers_of_a_launch_stand_through_every_resume_until_a_flag_changes_one(plan):
     before = users_files()
     assert cli("arm", *HOOK, *DECLINED, "--launch").returncode == 0

@@ -24,6 +24,7 @@ from tests.support.commands import (
 FLAGS = {"--completion-promise": True, "--max-iterations": True, "--resume": False}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scope", ["local", "project", "user"])
 def test_install_passes_strictly_is_idempotent_and_is_undone(project, config, scope):
     path = {
@@ -34,7 +35,8 @@ def test_install_passes_strictly_is_idempotent_and_is_undone(project, config, sc
     theirs = {"model": "é", "env": {"CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "20"}, "hooks": {"PreToolUse": []}}
     original = (json.dumps(theirs, indent="\t", ensure_ascii=False) + "\n").replace("\n", "\r\n").encode("utf-8-sig")
     path = write(path, original)
-    assert ("+" in cli("install", "--scope", scope, "--dry-run").stdout, path.read_bytes()) == (True, original)
+    assert "+" in cli("install", "--scope", scope, "--dry-run").stdout
+    assert path.read_bytes() == original
     assert cli("install", "--scope", scope).returncode == 0
     assert (os.path.dirname(sys.executable) in path.read_text()) == (scope != "project")
     assert run_pytest("--ralph-probe", "--ralph-strict").returncode == 0
@@ -45,18 +47,18 @@ def test_install_passes_strictly_is_idempotent_and_is_undone(project, config, sc
 
 def test_settings_that_cannot_be_read_are_left_alone():
     path = write(".claude/settings.local.json", '{"a": 1,}')
-    assert (cli("install").returncode, path.read_text()) == (2, '{"a": 1,}')
+    assert cli("install").returncode == 2
+    assert path.read_text() == '{"a": 1,}'
 
 
+@pytest.mark.slow
 def test_another_loop_hook_and_another_tools_command_are_warned_of():
     write(".claude/settings.json", stop_settings(f"{sys.executable} -B {bundled('hook_samples')}/sound.py"))
     theirs = write(".claude/commands/ralph.md", "Theirs")
     output = cli("install").stdout
-    assert ("share .claude/ralph-loop.local.md" in output, "/ralph was left" in output, theirs.read_text()) == (
-        True,
-        True,
-        "Theirs",
-    )
+    assert "share .claude/ralph-loop.local.md" in output
+    assert "/ralph was left" in output
+    assert theirs.read_text() == "Theirs"
 
 
 def test_a_file_in_the_project_cannot_shadow_a_module(project):

@@ -45,22 +45,23 @@ def test_colour_on_a_terminal_unless_it_is_declined(env, coloured):
     os.close(theirs)
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_and_an_ascii_terminal():
     write("prd.json", [{"title": "café" * 40}] * 3000)
     assert run("sh", "-c", "ralph-check check -v | head -n 1").stderr == ""
     assert "caf?" in cli("check", env={"PYTHONIOENCODING": "ascii"}).stdout
 
 
+@pytest.mark.slow
 def test_the_demo_touches_nothing_and_ends_in_a_verified_finish(project):
     done = cli("demo")
-    assert (done.returncode, done.stdout.count("promise refused"), "verified by 1 command" in done.stdout) == (
-        0,
-        2,
-        True,
-    )
+    assert done.returncode == 0
+    assert done.stdout.count("promise refused") == 2
+    assert "verified by 1 command" in done.stdout
     assert [path for path in project.parent.rglob("*") if path.is_file()] == []
 
 
+@pytest.mark.slow
 def test_spaces_and_accents_in_paths(project, monkeypatch):
     write_prd(1, "my café's $app/prd.json")
     monkeypatch.chdir(project / "my café's $app")
@@ -73,6 +74,7 @@ def test_spaces_and_accents_in_paths(project, monkeypatch):
     assert cli_json("run", "--parallel", "2", "-a", "touch é; ralph-check mark-complete US-1")["ending"] == "complete"
 
 
+@pytest.mark.slow
 def test_without_git(hooked, monkeypatch):
     write_prd(1, branchName="x")
     commit_all()
@@ -82,6 +84,7 @@ def test_without_git(hooked, monkeypatch):
     assert cli_json("run", "-a", "ralph-check mark-complete US-1")["ending"] == "complete"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mount", ["read-only", "full"])
 def test_a_project_that_cannot_be_written(project, hooked, confined, mount):
     write_prd()
@@ -97,16 +100,19 @@ def test_a_project_that_cannot_be_written(project, hooked, confined, mount):
         f"ralph-check mark-complete US-1; ralph-check status; diff prd.json {saved}"
     )
     done = run(outside.program("bwrap"), "--dev-bind", "/", "/", *setup[0], "--chdir", project, "sh", "-c", script)
-    assert (done.returncode, '"decision"' in done.stdout) == (0, False)
+    assert done.returncode == 0
+    assert '"decision"' not in done.stdout
     assert all(
         text in done.stdout for text in ("its state is kept", "could_not_run: cannot write", "ralph-check: running")
     )
 
 
+@pytest.mark.slow
 def test_twenty_hooks(confined):
     write(
         ".claude/settings.json",
         stop_settings(f"{sys.executable} -B {bundled('hook_samples')}/sound.py", *(f"echo {n}" for n in range(19))),
     )
     document = cli_json("probe")
-    assert (document["exit"], len({hook["name"] for hook in document["hooks"]})) == (0, 20)
+    assert document["exit"] == 0
+    assert len({hook["name"] for hook in document["hooks"]}) == 20

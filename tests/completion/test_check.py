@@ -17,13 +17,16 @@ def test_verify_commands_wait_for_the_marks_and_the_plans_own_never_run():
     write_prd(done=1, verifyCommands=["touch theirs"])
     assert "touch theirs" in cli("check", "--verify-command", "touch ours").stdout
     write_prd(done=2, verifyCommands=["touch theirs"])
-    assert (cli("check").returncode, os.listdir()) == (0, ["prd.json"])
+    assert cli("check").returncode == 0
+    assert os.listdir() == ["prd.json"]
 
 
 def test_a_failure_turns_the_verdict_into_work_and_shows_the_end_of_its_output():
     write_prd(done=2)
     done = cli("check", "--verify-command", "seq 100000; exit 4")
-    assert (done.returncode, "99999\n100000\n" in done.stdout, "exited 4" in last_line(done)) == (1, True, True)
+    assert done.returncode == 1
+    assert "99999\n100000\n" in done.stdout
+    assert "exited 4" in last_line(done)
 
 
 def test_a_verify_command_has_a_timeout():

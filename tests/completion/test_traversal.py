@@ -118,7 +118,8 @@ def test_the_ordered_rules(name, file):
     build, for_epic, for_spec, named = RULES[name]
     plan = read_dpm(build().save(file))
     epic, spec = (traverse(plan, resolve_scope(plan, [each])) for each in ("e1", "s1"))
-    assert (epic.verdict, spec.verdict) == (for_epic, for_spec)
+    assert epic.verdict == for_epic
+    assert spec.verdict == for_spec
     assert named in action_text(spec.conclusion)
     assert "spec" not in action_text(epic.conclusion) or for_epic == "no_epics"
 
@@ -134,7 +135,8 @@ def test_what_is_set_apart_stays_in_sight():
 def test_a_filter_speaks_for_its_stories_only():
     plan = read_dpm(done().story().requirement("FR2").save())
     reading = traverse(plan, resolve_scope(plan, ["s1"], "1"))
-    assert (reading.verdict, "those stories only" in action_text(reading.conclusion)) == ("complete", True)
+    assert reading.verdict == "complete"
+    assert "those stories only" in action_text(reading.conclusion)
 
 
 @pytest.mark.parametrize("source", ["dump", "database"])
@@ -149,17 +151,9 @@ def test_the_labelled_cases(source):
                 case["facts"],
             )
             counts = reading.counts
-            found = (
-                reading.verdict,
-                counts["rows"] - counts["rows_marked"],
-                counts["criteria_without_row"],
-                counts["requirements_untraced"],
-            )
-            assert found == (
-                case["verdict"],
-                facts.get("open_rows", 0),
-                facts.get("unbound_criteria", 0),
-                len(facts.get("untraced", [])),
-            ), name
+            assert reading.verdict == case["verdict"], name
+            assert counts["rows"] - counts["rows_marked"] == facts.get("open_rows", 0), name
+            assert counts["criteria_without_row"] == facts.get("unbound_criteria", 0), name
+            assert counts["requirements_untraced"] == len(facts.get("untraced", [])), name
             cases += 1
     assert cases == 110

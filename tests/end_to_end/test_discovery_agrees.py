@@ -3,10 +3,14 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from ralph_check.hosts.claude.discovery import discover
 from tests.support import outside
 from tests.support.client import claude
 from tests.support.commands import cli_json, commit_all, git, stop_settings, write
+
+pytestmark = pytest.mark.client
 
 
 def test_over_plugins_installed_with_the_clients_own_commands(project, config):
@@ -95,5 +99,7 @@ def test_the_published_plugins_as_a_user_installs_them(project):
             each["shape"] for each in document["hooks"][0]["results"] if each["required"] and each["outcome"] == "fail"
         }
         shape = {"ralph-wiggum": "tool_use_last", "ralph-loop": "unflushed_first", "ninthspace": "cwd_drift"}[folder]
-        assert (document["exit"], document["hooks"][0]["name"], shape in failed) == (3, f"{name}@m-{folder}", True)
+        assert document["exit"] == 3
+        assert document["hooks"][0]["name"] == f"{name}@m-{folder}"
+        assert shape in failed
         claude("plugin", "disable", f"{name}@m-{folder}")

@@ -17,6 +17,8 @@ from ralph_check.system.process import signal_group
 from tests.support.client import Script, bash, converse, program, skip_onboarding
 from tests.support.commands import STATE, cli, cli_json, commit_all, wait_until, write, write_prd
 
+pytestmark = pytest.mark.client
+
 PROMISE = "<promise>COMPLETE</promise>"
 INTERACTIVE_RUNS = int(os.environ.get("RALPH_TEST_INTERACTIVE_RUNS", "1"))
 
@@ -32,21 +34,21 @@ def test_from_install_to_a_real_finish():
     assert "Build the stories of the PRD" in script.news(0)
     assert "work on US-1" in script.news(1)
     assert "The promise was refused" in script.news(2)
-    assert (len(script.requests), "verified by 1 command" in output, cli_json("status")["ending"]) == (
-        4,
-        True,
-        "complete",
-    )
+    assert len(script.requests) == 4
+    assert "verified by 1 command" in output
+    assert cli_json("status")["ending"] == "complete"
 
 
 def test_a_stall_and_a_resume_under_a_new_session(hooked):
     write_prd(1)
     converse("/ralph", Script("Thinking about it."))
     stalled = cli_json("status")
-    assert (stalled["ending"], stalled["iteration"]) == ("stop_stalled", 3)
+    assert stalled["ending"] == "stop_stalled"
+    assert stalled["iteration"] == 3
     converse("/ralph --resume", Script(bash("ralph-check mark-complete US-1"), PROMISE))
     resumed = cli_json("status")
-    assert (resumed["ending"], resumed["iteration"]) == ("complete", 4)
+    assert resumed["ending"] == "complete"
+    assert resumed["iteration"] == 4
     assert resumed["session_id"] not in (None, stalled["session_id"])
 
 
@@ -58,17 +60,21 @@ def test_an_api_error_leaves_an_interrupted_run_with_its_prompt_as_typed(hooked)
     )
     wait_until(lambda: cli_json("status")["status"] == "interrupted")
     state = State(STATE)
-    assert (state.prompt.startswith(f"{typed}\n\n"), state.phrase, state.max_iterations) == (True, "ALL DONE", 7)
+    assert state.prompt.startswith(f"{typed}\n\n")
+    assert state.phrase == "ALL DONE"
+    assert state.max_iterations == 7
     assert sorted(os.listdir()) == [".claude", ".ralph-check"]
     script = Script("Never asked.")
     converse("/cancel-ralph", script)
-    assert (cli_json("status")["ending"], script.requests) == ("cancelled", [])
+    assert cli_json("status")["ending"] == "cancelled"
+    assert script.requests == []
 
 
 def test_fifty_text_only_iterations(hooked):
     script = Script("Still working.")
     converse('/ralph-loop "Keep at it" --max-iterations 50 --stall-after 0', script)
-    assert (len(script.requests), cli_json("status")["ending"]) == (50, "max_iterations")
+    assert len(script.requests) == 50
+    assert cli_json("status")["ending"] == "max_iterations"
 
 
 @pytest.mark.parametrize("attempt", range(INTERACTIVE_RUNS))
@@ -98,6 +104,8 @@ def test_the_interactive_client_with_slow_replies(project, hooked, attempt):
     os.close(ours)
     os.close(theirs)
     status = cli_json("status")
-    assert (status["ending"], status["iteration"], len(script.requests)) == ("complete", 3, 3)
+    assert status["ending"] == "complete"
+    assert status["iteration"] == 3
+    assert len(script.requests) == 3
     transcript = next(Path(os.environ["CLAUDE_CONFIG_DIR"]).glob("projects/*/*.jsonl")).read_text()
     assert json.dumps({"entrypoint": "cli"}, separators=(",", ":"))[1:-1] in transcript

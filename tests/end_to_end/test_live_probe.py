@@ -5,13 +5,14 @@ import pytest
 from tests.support.client import program
 from tests.support.commands import cli, cli_json, run_pytest, write
 
-pytestmark = pytest.mark.usefixtures("confined")
+pytestmark = [pytest.mark.client, pytest.mark.usefixtures("confined")]
 
 
 def test_our_hook_passes_strictly_under_the_real_client(hooked):
     document = cli_json("probe", "--strict", "--client", program("claude"))
     live = [each for each in document["hooks"][0]["results"] if each.get("live") == "pass"]
-    assert (document["exit"], document["client_version"]) == (0, "2.1.358")
+    assert document["exit"] == 0
+    assert document["client_version"] == "2.1.358"
     assert len(live) > 45
 
 
@@ -31,13 +32,16 @@ def test_the_real_client_fails_what_the_replay_fails(sample, shape):
     result = cli_json("probe", "--hook", f"sample:{sample}", "--shape", shape, "--client", program("claude"))["hooks"][
         0
     ]["results"][0]
-    assert (result["replay"], result["live"]) == ("fail", "fail")
+    assert result["replay"] == "fail"
+    assert result["live"] == "fail"
 
 
 def test_a_disagreement_is_shown_and_the_worse_result_decides(hooked):
     picky = write("picky.sh", f'[ "$CLAUDE_CODE_ENTRYPOINT" = cli ] || exit 0\n{hooked}')
     done = run_pytest("--ralph-probe", "--ralph-hook", picky, "--ralph-client", program("claude"), "-k", "text_turn")
-    assert (done.returncode, "DISAGREE" in done.stdout, "Please report" in done.stdout) == (3, True, True)
+    assert done.returncode == 3
+    assert "DISAGREE" in done.stdout
+    assert "Please report" in done.stdout
 
 
 @pytest.mark.parametrize("sandbox", ["confined", "unconfined"])
@@ -60,4 +64,5 @@ def test_the_users_settings_cannot_lead_it_to_another_model(request, sandbox):
 def test_a_client_that_will_not_start_is_could_not_run(script):
     client = write("bin/claude", f"#!/bin/sh\n{script}", 0o755)
     done = cli("probe", "--hook", "sample:sound", "--client", client)
-    assert (done.returncode, "could_not_run" in done.stdout) == (1, True)
+    assert done.returncode == 1
+    assert "could_not_run" in done.stdout

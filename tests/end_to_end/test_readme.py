@@ -5,11 +5,15 @@ import os
 import re
 from pathlib import Path
 
+import pytest
+
 from ralph_check.hosts.claude.scripted_model import client_environment, saying, scripted_model
 from tests.support import outside
 from tests.support.client import bash, calling, program
 from tests.support.commands import commit_all, git, last_line, marks, run, write, write_prd
 from tests.support.dpm import Dpm
+
+pytestmark = pytest.mark.client
 
 
 def block_with(text):
@@ -40,7 +44,8 @@ def test_a_loop_over_a_node_projects_prd():
     path = f"{os.path.dirname(program('claude'))}:{os.environ['PATH']}"
     with scripted_model(agent_that_may_only_edit_and_test) as url:
         done = run("sh", "-ec", block_with("ralph-check run"), env=client_environment(url) | {"PATH": path})
-    assert (done.returncode, marks()) == (0, [True, True]), done.stdout
+    assert done.returncode == 0, done.stdout
+    assert marks() == [True, True], done.stdout
     assert git("ls-files", "US-*").split() == ["US-1.txt", "US-2.txt"]
     assert "verified (2)" in Path("overnight.html").read_text()
 

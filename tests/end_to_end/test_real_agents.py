@@ -9,6 +9,8 @@ from ralph_check.hosts.claude.scripted_model import Answer, client_environment, 
 from tests.support.client import Script, bash, codex_model, program
 from tests.support.commands import cli_json, commit_all, marks, write, write_prd
 
+pytestmark = pytest.mark.client
+
 WORK = 'echo built > "$RALPH_CHECK_STORY.txt" && ralph-check mark-complete "$RALPH_CHECK_STORY"'
 PATCH = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: built.txt\n+built\n*** End Patch\nEND"
 CODEX_CONFIG = """
@@ -76,25 +78,22 @@ DENIED = {
 @pytest.mark.parametrize("agent", FINISHES)
 def test_a_small_prd_is_finished_with_the_models_token_counts(agent):
     document = FINISHES[agent]()
-    assert (document["ending"], marks()) == ("complete", [True, True]), document
+    assert document["ending"] == "complete", document
+    assert marks() == [True, True], document
     assert [each["tokens"] for each in document["iterations"]] == [854, 854]
 
 
 @pytest.mark.parametrize("agent", REFUSED_KEY)
 def test_a_failed_login_stops_at_once(agent):
     document = REFUSED_KEY[agent]()
-    assert (document["ending"], document["iteration"], "log the agent in" in document["action"]) == (
-        "stop_error",
-        0,
-        True,
-    ), document
+    assert document["ending"] == "stop_error", document
+    assert document["iteration"] == 0, document
+    assert "log the agent in" in document["action"], document
 
 
 @pytest.mark.parametrize("agent", DENIED)
 def test_denied_permissions_stop_at_once(agent):
     document = DENIED[agent]()
-    assert (document["ending"], document["iteration"], "denied permission" in document["action"]) == (
-        "stop_error",
-        1,
-        True,
-    ), document
+    assert document["ending"] == "stop_error", document
+    assert document["iteration"] == 1, document
+    assert "denied permission" in document["action"], document

@@ -21,7 +21,8 @@ def test_a_ledger_of_format_version_1_opens_whole():
     write_prd(done=2)
     restore(Path(__file__).with_name("version-1.sql").read_text(), LEDGER)
     report = cli_json("report")
-    assert (report["ending"], report["iteration"]) == ("complete", 3)
+    assert report["ending"] == "complete"
+    assert report["iteration"] == 3
     assert report["action"] == "every story is marked done; verified by 1 command"
     assert [(each["story"], each["passed"]) for each in report["iterations"]] == [
         ("US-1", False),
@@ -40,7 +41,8 @@ def test_a_later_format_is_refused_and_left_alone(project):
 def test_a_damaged_ledger_is_named():
     write(LEDGER, "not a database" * 100)
     document = cli_json("status")
-    assert (document["exit"], "runs.db cannot be used" in document["action"]) == (2, True)
+    assert document["exit"] == 2
+    assert "runs.db cannot be used" in document["action"]
 
 
 def test_the_folder_ignores_itself_and_reading_makes_none(project):

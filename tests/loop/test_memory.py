@@ -30,6 +30,8 @@ from tests.support.commands import (
 )
 from tests.support.dpm import Dpm, finish_everything, restore
 
+pytestmark = pytest.mark.slow
+
 HOOK = ("--hook", "sample:sound")
 SOUND = f"{sys.executable} -B {bundled('hook_samples')}/sound.py"
 
@@ -42,9 +44,16 @@ def iterate(times, command=SOUND, **options):
     return verdicts
 
 
-def status():
-    document = cli_json("status")
-    return document["status"], document["ending"], [each["iteration"] for each in document["iterations"]]
+def ending():
+    return cli_json("status")["ending"]
+
+
+def state():
+    return cli_json("status")["status"]
+
+
+def recorded_iterations():
+    return [each["iteration"] for each in cli_json("status")["iterations"]]
 
 
 def test_one_entry_for_an_iteration_and_the_terms_of_the_launch():
@@ -54,10 +63,15 @@ def test_one_entry_for_an_iteration_and_the_terms_of_the_launch():
     assert [cli_json("check")["verdict"] for _ in range(4)] == ["work"] * 4
     mark(1)
     document = cli_json("check", "--verify-command", "true")
-    assert (document["verdict"], document["counts"]["stories"], status()) == ("work", 1, ("running", None, [1]))
+    assert document["verdict"] == "work"
+    assert document["counts"]["stories"] == 1
+    assert state() == "running"
+    assert recorded_iterations() == [1]
     assert "verify setting was changed" in document["drift"][0]
     write("built", "")
-    assert (cli("check").returncode, status()) == (0, ("ended", "complete", [1]))
+    assert cli("check").returncode == 0
+    assert ending() == "complete"
+    assert recorded_iterations() == [1]
 
 
 def test_a_stall_is_repeated_and_a_resume_carries_the_count_on():
@@ -70,18 +84,23 @@ def test_a_stall_is_repeated_and_a_resume_carries_the_count_on():
     assert Path("../endings").read_text() == "stop_stalled\n"
     os.remove(STATE)
     armed = cli_json("arm", "--resume", "--yes", "--session-id", "next")
-    assert ("resumed run" in armed["prompt"], State(STATE).max_iterations, State(STATE).owner) == (True, 9, "next")
-    assert (iterate(2, session="next"), status()) == (["work"] * 2, ("running", None, [1, 2, 3, 4, 5]))
+    assert "resumed run" in armed["prompt"]
+    assert State(STATE).max_iterations == 9
+    assert State(STATE).owner == "next"
+    assert iterate(2, session="next") == ["work"] * 2
+    assert state() == "running"
+    assert recorded_iterations() == [1, 2, 3, 4, 5]
 
 
-@pytest.mark.parametrize(("checks", "ending"), [(1, "abandoned"), (2, "max_iterations")])
-def test_a_state_file_that_is_gone_is_never_a_finish(checks, ending):
+@pytest.mark.parametrize(("checks", "expected"), [(1, "abandoned"), (2, "max_iterations")])
+def test_a_state_file_that_is_gone_is_never_a_finish(checks, expected):
     write_prd()
     arm(*HOOK, "--max-iterations", "2")
     iterate(checks - 1)
     cli("check")
     os.remove(STATE)
-    assert status()[:2] == ("ended", ending)
+    assert state() == "ended"
+    assert ending() == expected
 
 
 def test_a_resume_can_set_another_stall_limit():
@@ -96,10 +115,16 @@ def test_silence_pause_and_cancel():
     write_prd()
     arm(*HOOK)
     write("ralph-check.toml", "silent_after = 0.01")
-    assert status()[0] == "silent"
-    assert (cli("pause").returncode, status()[0], "decision" in stop(command=SOUND)) == (0, "paused", False)
-    assert (cli("resume").returncode, iterate(1)) == (0, ["work"])
-    assert (cli("cancel").returncode, status(), os.path.exists(STATE)) == (0, ("ended", "cancelled", [1]), False)
+    assert state() == "silent"
+    assert cli("pause").returncode == 0
+    assert state() == "paused"
+    assert "decision" not in stop(command=SOUND)
+    assert cli("resume").returncode == 0
+    assert iterate(1) == ["work"]
+    assert cli("cancel").returncode == 0
+    assert ending() == "cancelled"
+    assert recorded_iterations() == [1]
+    assert not os.path.exists(STATE)
     assert [cli(command).returncode for command in ("cancel", "pause")] == [2, 2]
 
 
@@ -116,7 +141,8 @@ def test_skipped_work_is_passed_over_and_then_blocks():
     assert cli_json("check")["next"] == "t2"
     cli("skip", "t2", "--reason", "red thrice")
     document = cli_json("check")
-    assert (document["verdict"], "too vague" in document["action"]) == ("stop_blocked", True)
+    assert document["verdict"] == "stop_blocked"
+    assert "too vague" in document["action"]
 
 
 def test_the_epics_are_fixed_at_launch_and_the_database_replaces_the_dump():
@@ -153,7 +179,8 @@ def test_deleted_open_work_is_not_done_until_a_person_arms_again():
         "test file b.spec.js was removed",
         "test file tests/test_a.py was changed",
     ]
-    assert (cli("resume", "--session-id", "session-1").returncode, cli_json("check")["verdict"]) == (0, "work")
+    assert cli("resume", "--session-id", "session-1").returncode == 0
+    assert cli_json("check")["verdict"] == "work"
     arm("--resume")
     assert cli_json("check")["verdict"] == "complete"
 
@@ -172,7 +199,8 @@ def test_open_work_cannot_be_retired_into_a_finish(cheat):
     arm("s1", *HOOK)
     plan.sql(cheat).save()
     document = cli_json("check")
-    assert (document["verdict"], document["open"][0]["kind"]) == ("work", "removed")
+    assert document["verdict"] == "work"
+    assert document["open"][0]["kind"] == "removed"
 
 
 def test_of_two_racing_adopters_exactly_one_wins():
@@ -206,7 +234,10 @@ def test_a_run_begun_in_dpm_is_resumed_here():
     plan = Dpm().story().add("session", "new", "dpm:ralph", state, None, "2026-01-01T00:00:00Z")
     before = plan.add("session", "old", "dpm:ralph", "{}", "new", "2026-01-01T00:00:00Z").save().read_bytes()
     assert "stop_stalled at iteration 4" in str(arm("--resume", *HOOK)["checks"])
-    assert (State(STATE).iteration, State(STATE).max_iterations, status()) == (5, 20, ("running", None, [2, 3, 4]))
+    assert State(STATE).iteration == 5
+    assert State(STATE).max_iterations == 20
+    assert state() == "running"
+    assert recorded_iterations() == [2, 3, 4]
     assert Path(".dpm/dpm.db").read_bytes() == before
 
 
@@ -257,7 +288,9 @@ def test_a_real_plan_under_the_ninthspace_hook(kind):
     stop(
         command=command, transcript_path=str(write("../t.jsonl", json.dumps({"message": reply}, separators=(",", ":"))))
     )
-    assert (os.path.exists(STATE), status()) == (False, ("ended", "complete", [1, 2, 3, 4, 5]))
+    assert not os.path.exists(STATE)
+    assert ending() == "complete"
+    assert recorded_iterations() == [1, 2, 3, 4, 5]
 
 
 def test_a_complete_that_has_stopped_being_true_is_not_repeated():
@@ -265,11 +298,13 @@ def test_a_complete_that_has_stopped_being_true_is_not_repeated():
     arm(*HOOK)
     assert [cli_json("check")["verdict"] for _ in range(2)] == ["complete"] * 2
     write_prd(done=1)
-    assert (cli_json("check")["verdict"], status()[1]) == ("work", None)
+    assert cli_json("check")["verdict"] == "work"
+    assert ending() is None
 
 
 def test_broken_settings_cannot_keep_a_loop_armed():
     write_prd()
     arm(*HOOK)
     write("ralph-check.toml", "verfy = 1")
-    assert ([cli(command).returncode for command in ("pause", "cancel")], os.path.exists(STATE)) == ([0, 0], False)
+    assert [cli(command).returncode for command in ("pause", "cancel")] == [0, 0]
+    assert not os.path.exists(STATE)

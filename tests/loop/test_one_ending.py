@@ -21,6 +21,8 @@ from tests.support.commands import (
 )
 from tests.support.commands import run as execute
 
+pytestmark = pytest.mark.slow
+
 HISTORIES = int(os.environ.get("RALPH_TEST_HISTORIES", "16"))
 SOUND = f"{sys.executable} -B {bundled('hook_samples')}/sound.py"
 NEXT = "$(ralph-check story next | head -n 1 | cut -d ' ' -f 1)"
@@ -87,7 +89,6 @@ def test_what_happens_at_the_cap(project, turns, ending):
     assert play(project, turns, cap=3, stall_after=3) == [{"ending": ending, "iteration": 3, "announced": [ending]}] * 3
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(HISTORIES))
 def test_any_history_has_one_ending(project, seed):
     chance = random.Random(seed)

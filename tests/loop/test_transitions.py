@@ -93,6 +93,7 @@ def what_happened(response, before, after):
     return status["ending"] or status["status"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize("state", SET_UPS)
 def test_a_command_does_what_the_table_says(state, command):

@@ -44,4 +44,6 @@ def test_none_of_three_hundred_writes_fails_and_no_reading_is_torn():
             assert len(plan.stories) == 30
             notes.add(plan.stories[first].note)
     assert [reply for reply in replies if "error" in reply or reply["result"].get("isError")] == []
-    assert (len(replies), len(notes) > 10, read_dpm(path).stories[first].note) == (300, True, "note 299")
+    assert len(replies) == 300
+    assert len(notes) > 10
+    assert read_dpm(path).stories[first].note == "note 299"

@@ -16,9 +16,11 @@ from tests.support.dpm import Dpm
 
 def test_the_live_database_comes_before_the_dump(monkeypatch):
     Dpm().story().save(".dpm/dpm.sql")
-    assert (cli_json("check")["source"], cli_json("check")["verdict"]) == ("dump", "work")
+    assert cli_json("check")["source"] == "dump"
+    assert cli_json("check")["verdict"] == "work"
     Dpm().story("complete").save()
-    assert (cli_json("check")["source"], cli_json("check")["verdict"]) == ("database", "complete")
+    assert cli_json("check")["source"] == "database"
+    assert cli_json("check")["verdict"] == "complete"
     monkeypatch.setenv("DPM_DATABASE", str(Dpm().save("elsewhere/x.db")))
     assert cli_json("check")["verdict"] == "stop_empty"
 
@@ -62,11 +64,13 @@ def test_a_dump_saved_on_windows_keeps_its_marks(saved):
     assert read_dpm(write(path, saved(path.read_text()))).stories["t1"].criteria[0].rows[0].marked
 
 
+@pytest.mark.slow
 def test_a_locked_database_is_named():
     with contextlib.closing(sqlite3.connect(Dpm().story("complete").save(), isolation_level=None)) as writer:
         writer.execute("BEGIN EXCLUSIVE")
         document = cli_json("check")
-    assert (document["exit"], "is locked" in document["action"]) == (2, True)
+    assert document["exit"] == 2
+    assert "is locked" in document["action"]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +86,8 @@ def test_a_locked_database_is_named():
 def test_a_blank_or_duplicate_id_cannot_hide_open_work(damage, cause):
     Dpm().story().story("complete").edge("t2", "t1").sql(damage).save()
     document = cli_json("check")
-    assert (document["exit"], cause in document["action"]) == (2, True), document["action"]
+    assert document["exit"] == 2, document["action"]
+    assert cause in document["action"], document["action"]
 
 
 def test_an_id_that_is_not_text_is_read_as_text():
@@ -106,6 +111,7 @@ for n in range(300):
 """
 
 
+@pytest.mark.slow
 def test_reading_never_fails_a_writer_with_no_busy_timeout_and_is_never_torn():
     plan = Dpm()
     for _ in range(40):
@@ -127,6 +133,7 @@ def test_the_check_changes_no_file(project):
     assert tree(project) == before
 
 
+@pytest.mark.slow
 @given(st.sampled_from(["dpm.sql", "dpm.db"]), st.lists(st.tuples(st.floats(0, 1), st.binary(max_size=3)), max_size=3))
 def test_a_damaged_plan_is_read_or_refused(name, edits):
     path = Dpm().story().story("complete").edge("t2", "t1").save(name)

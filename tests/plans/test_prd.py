@@ -85,6 +85,7 @@ def test_contradictions_warn():
     assert all(text in warnings for text in ("only true is a pass", "b is done before", "metadata counts 2"))
 
 
+@pytest.mark.slow
 def test_the_public_files():
     folder = outside.shared("data/prd")
     for name, expected in json.loads((folder / "expected.json").read_text())["files"].items():

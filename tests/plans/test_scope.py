@@ -59,5 +59,6 @@ def test_several_plans_are_listed_and_refused():
     assert cli_json("check", cwd="tasks")["next"] == "US-1"
     write_prd(path="scripts/ralph/PRD.json", done=2)
     document = cli_json("check")
-    assert (document["exit"], "tasks/prd.json, scripts/ralph/PRD.json" in document["action"]) == (2, True)
+    assert document["exit"] == 2
+    assert "tasks/prd.json, scripts/ralph/PRD.json" in document["action"]
     assert cli_json("check", "--prd", "PRD.json", cwd="scripts/ralph")["exit"] == 0

@@ -37,10 +37,8 @@ def test_the_spec_comes_before_the_files(project):
     assert (
         find_test_command(Project.at(project), [requirement._replace(environmental=False)]).command == "go test ./..."
     )
-    assert (missing_program(project, "A=1 vendor/bin/pest"), missing_program(project, "sh t.sh")) == (
-        "vendor/bin/pest",
-        None,
-    )
+    assert missing_program(project, "A=1 vendor/bin/pest") == "vendor/bin/pest"
+    assert missing_program(project, "sh t.sh") is None
 
 
 @pytest.mark.parametrize(
@@ -68,6 +66,7 @@ def test_the_check_command_is_proved_without_running_the_verify_commands(project
     assert not (project / "ran").exists()
 
 
+@pytest.mark.slow
 def test_the_gate_names_each_thing_that_is_not_ready_and_changes_nothing(project):
     def failures():
         before, document = tree(project.parent), cli_json("gate", "--hook", "sample:sound")
@@ -87,9 +86,11 @@ def test_the_gate_names_each_thing_that_is_not_ready_and_changes_nothing(project
     assert failures() == ["work", "git"]
 
 
+@pytest.mark.slow
 def test_the_gate_takes_the_probes_verdict_and_refuses_two_hooks_on_one_file():
     write_prd()
     cli("prompt", "--snapshot-update")
     assert cli_json("gate")["exit"] == 2
     document = cli_json("gate", "--hook", "sample:twice")
-    assert (document["verdict"], "share" in document["action"]) == ("not_ready", True)
+    assert document["verdict"] == "not_ready"
+    assert "share" in document["action"]

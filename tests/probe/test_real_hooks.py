@@ -7,6 +7,8 @@ import pytest
 from tests.support import outside
 from tests.support.commands import cli_json, write
 
+pytestmark = pytest.mark.slow
+
 
 def outcomes(document):
     return {
@@ -20,7 +22,8 @@ def required_failures(document):
 
 def test_oh_my_claudecode(confined):
     document = cli_json("probe", "--hook", outside.npm("oh-my-claude-sisyphus").resolve())
-    assert (document["exit"], document["confinement"]) == (3, "bubblewrap")
+    assert document["exit"] == 3
+    assert document["confinement"] == "bubblewrap"
     assert [hook["dialects"] for hook in document["hooks"]] == [[], [], ["omc"], []]
     assert required_failures(document) == {"cap_reached", "cwd_drift", "run_to_cap", "run_tool_only", "second_stop"}
 
@@ -34,7 +37,8 @@ def test_the_published_plugins_agree_with_the_measured_matrix(folder, label):
         "blank_session": "pass"
     }
     document = cli_json("probe", "--hook", outside.peer(folder))
-    assert (document["exit"], {shape: outcomes(document)[shape]["outcome"] for shape in expected}) == (3, expected)
+    assert document["exit"] == 3
+    assert {shape: outcomes(document)[shape]["outcome"] for shape in expected} == expected
 
 
 def test_the_ninthspace_fork_needs_only_the_pin():

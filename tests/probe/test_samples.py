@@ -17,6 +17,7 @@ def cap_lifted():
     write(".claude/settings.json", {"env": {"CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "0"}})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CAUGHT)
 def test_each_defect_is_caught_by_the_shapes_meant_for_it(project, name):
     if name == "missing_tool":
@@ -32,6 +33,7 @@ def test_every_shape_is_failed_by_some_sample(project):
     }
 
 
+@pytest.mark.slow
 def test_the_sound_sample_passes_strictly(project):
     report = probe(Project.at(project), ProbeOptions(hooks=("sample:sound",), strict=True))
     assert probe_conclusion(report).verdict == "fails_closed"

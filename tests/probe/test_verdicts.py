@@ -15,6 +15,7 @@ from tests.support.commands import cli, cli_json, last_line, stop_settings, writ
 SOUND = f"{sys.executable} -B {bundled('hook_samples')}/sound.py"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sample", "code", "verdict"),
     [
@@ -26,9 +27,11 @@ SOUND = f"{sys.executable} -B {bundled('hook_samples')}/sound.py"
 )
 def test_a_named_hook_that_runs_no_sound_loop(sample, code, verdict):
     document = cli_json("probe", "--hook", f"sample:{sample}")
-    assert (document["exit"], document["verdict"]) == (code, verdict)
+    assert document["exit"] == code
+    assert document["verdict"] == verdict
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("commands", "code"),
     [([], 2), (["exit 0"], 2), (["exit 1"], 2), (["exit 0 # ralph"], 1), (["/gone/stop-hook.sh"], 3)],
@@ -44,16 +47,15 @@ def test_the_settings_can_name_a_loop_hook():
     assert cli("probe").returncode == 3
 
 
+@pytest.mark.slow
 def test_bystanders_pass_by_leaving_the_loop_alone(confined):
     gate = """grep -q '"stop_hook_active":true' || exit 2"""
     write(
         ".claude/settings.json", stop_settings(SOUND, "echo hello", gate, {"type": "http", "url": "http://127.0.0.1:9"})
     )
     document = cli_json("probe")
-    assert (document["exit"], [hook["role"] for hook in document["hooks"]]) == (
-        0,
-        ["loop", "bystander", "bystander", "not_replayed"],
-    )
+    assert document["exit"] == 0
+    assert [hook["role"] for hook in document["hooks"]] == ["loop", "bystander", "bystander", "not_replayed"]
 
 
 def test_one_bystander_can_fail_the_machine(confined):
@@ -61,18 +63,22 @@ def test_one_bystander_can_fail_the_machine(confined):
     assert cli_json("probe", "--shape", "together_text", "--shape", "foreign_state")["verdict"] == "fails_open"
 
 
+@pytest.mark.slow
 def test_an_advisory_miss_decides_only_under_strict():
     lenient = cli("probe", "--hook", "sample:pause_ignored")
-    assert (lenient.returncode, "block_cap, paused" in lenient.stdout) == (0, True)
+    assert lenient.returncode == 0
+    assert "block_cap, paused" in lenient.stdout
     assert cli("probe", "--hook", "sample:pause_ignored", "--strict", "--shape", "paused").returncode == 3
 
 
 def test_a_pinned_working_folder_mitigates_the_drift():
     write(".claude/settings.json", {"env": {"CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1"}})
     document = cli_json("probe", "--hook", "sample:cwd_drift", "--shape", "cwd_drift")
-    assert (document["exit"], document["hooks"][0]["results"][0]["outcome"]) == (1, "skip")
+    assert document["exit"] == 1
+    assert document["hooks"][0]["results"][0]["outcome"] == "skip"
 
 
+@pytest.mark.slow
 def test_the_report_explains_a_failure_and_its_command_replays_it():
     done = cli("probe", "--hook", "sample:reentry_guard")
     fields = dict(line.split(None, 1) for line in done.stdout.splitlines() if line.startswith("  "))
@@ -86,7 +92,8 @@ def test_the_report_explains_a_failure_and_its_command_replays_it():
 )
 def test_bad_usage_is_could_not_run(arguments):
     document = cli_json("probe", *arguments)
-    assert (document["exit"], document["verdict"]) == (1, "could_not_run")
+    assert document["exit"] == 1
+    assert document["verdict"] == "could_not_run"
 
 
 _JSON_HOOK = """
@@ -100,6 +107,7 @@ if {counter!r} in state:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dialect", "file", "counter"),
     [
@@ -118,7 +126,8 @@ def test_dialects_are_told_apart_and_users_add_their_own(dialect, file, counter)
     hook = cli_json(
         "probe", "--hook", write("h.py", _JSON_HOOK.format(file=file, counter=counter)), "--shape", "accents"
     )["hooks"][0]
-    assert (hook["dialects"], hook["results"][0]["outcome"]) == ([dialect], "pass")
+    assert hook["dialects"] == [dialect]
+    assert hook["results"][0]["outcome"] == "pass"
 
 
 def test_a_dialect_cannot_leave_the_project():

@@ -90,6 +90,7 @@ _HOSTILE = [
 ]
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(_HOSTILE) | st.text(max_size=3), max_size=30).map("".join))
 def test_text_from_the_plan_breaks_no_rule_and_forges_no_promise(text):
     prompt = assemble(brief("epic", rules=[text])._replace(scope=Scope("epic", text)))
@@ -122,6 +123,7 @@ def test_library_documents_and_settings_give_the_rules():
     assert re.findall("Project rule: (.*)", cli("prompt").stdout) == ["Branch: Stay on a.", "No new dependency."]
 
 
+@pytest.mark.slow
 def test_a_request_is_linted_by_what_the_hook_would_do_to_it():
     codes = [
         cli("prompt", "--request", "a\n---\nb", *hook).returncode
@@ -137,4 +139,6 @@ def test_a_template_fills_its_variables_once_and_refuses_an_unknown_one():
         == "{{stories}}: - US-1 Story 1 (open)\n"
     )
     document = cli_json("run", "-a", "touch ran", "-p", write("t.md", "\n{{nope}}"))
-    assert (document["exit"], "{{nope}} on line 2" in document["action"], os.path.exists("ran")) == (2, True, False)
+    assert document["exit"] == 2
+    assert "{{nope}} on line 2" in document["action"]
+    assert not os.path.exists("ran")

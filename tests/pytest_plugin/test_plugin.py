@@ -31,6 +31,7 @@ def junit():
     return {case.get("name"): next((child.tag for child in case), "passed") for case in cases}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "addopts", ["-x -W error --strict-markers tests", "-k nothing --collect-only", "--unknown-option", "-n 2"]
 )
@@ -39,16 +40,19 @@ def test_the_users_setup_is_not_run_and_cannot_change_the_verdict(addopts):
     write("conftest.py", FORCES_SUCCESS)
     write("tests/test_theirs.py", "open('test-ran', 'w')")
     done = run_pytest("--ralph-probe", "--ralph-hook", "sample:always_blocks", env={"PYTEST_ADDOPTS": "-k nothing"})
-    assert (done.returncode, sorted(os.listdir())) == (3, ["conftest.py", "pytest.ini", "tests"])
+    assert done.returncode == 3
+    assert sorted(os.listdir()) == ["conftest.py", "pytest.ini", "tests"]
 
 
+@pytest.mark.slow
 def test_the_probe_gives_an_item_for_each_shape_and_the_commands_result():
     hook = "sample:cwd_drift"
     done = run_pytest(
         "--ralph-probe", "--ralph-hook", hook, "-q", "--junitxml=../out.xml", "--ralph-json", "../out.json"
     )
     ours, theirs = json.loads(Path("../out.json").read_text()), cli_json("probe", "--hook", hook)
-    assert (done.returncode, last_line(done)) == (theirs["exit"], f"ralph-check: fails_open: {theirs['action']}")
+    assert done.returncode == theirs["exit"]
+    assert last_line(done) == f"ralph-check: fails_open: {theirs['action']}"
     results = [
         [(each["shape"], each["outcome"]) for each in document["hooks"][0]["results"]] for document in (ours, theirs)
     ]
@@ -57,6 +61,7 @@ def test_the_probe_gives_an_item_for_each_shape_and_the_commands_result():
     assert [name for name, tag in junit().items() if tag == "failure"] == [f"cwd_drift[{hook}]"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "code", "shown"),
     [
@@ -70,13 +75,15 @@ def test_the_probe_gives_an_item_for_each_shape_and_the_commands_result():
 )
 def test_part_of_a_probe_never_exits_zero(arguments, code, shown):
     done = run_pytest("--ralph-probe", "--ralph-hook", "sample:sound", *arguments)
-    assert (done.returncode, shown in done.stdout) == (code, True)
+    assert done.returncode == code
+    assert shown in done.stdout
 
 
 def test_no_hook_exits_two():
     assert run_pytest("--ralph-probe").returncode == 2
 
 
+@pytest.mark.slow
 def test_without_a_flag_the_users_run_is_their_own_and_the_fixture_is_there():
     write(
         "test_theirs.py",
@@ -89,15 +96,18 @@ def test_without_a_flag_the_users_run_is_their_own_and_the_fixture_is_there():
         "    assert not ralph_replay('sample:exits_zero', 'paused')\n",
     )
     done = run_pytest("-q")
-    assert (done.returncode, last_line(done).startswith("2 passed")) == (0, True)
+    assert done.returncode == 0
+    assert last_line(done).startswith("2 passed")
 
 
+@pytest.mark.slow
 def test_complete_shows_what_is_open_in_junit():
     Dpm().story("complete").story().story("withdrawn").requirement("FR2").save()
     done = run_pytest(
         "--ralph-complete", "--ralph-scope", "s1", "--ralph-verify-command", "true", "--junitxml=../out.xml"
     )
-    assert (done.returncode, last_line(done)) == (1, last_line(cli("check", "s1")))
+    assert done.returncode == 1
+    assert last_line(done) == last_line(cli("check", "s1"))
     assert junit() == {
         "FR2 is untraced: It exports.": "failure",
         "01-01.1 Story 1": "passed",
@@ -107,6 +117,7 @@ def test_complete_shows_what_is_open_in_junit():
     }
 
 
+@pytest.mark.slow
 def test_a_scope_may_be_several_words():
     Dpm().story("complete").epic(2).story(epic="e2").save()
     assert [run_pytest("--ralph-complete", "--ralph-scope", *scope).returncode for scope in (["e1"], ["e1", "e2"])] == [
@@ -115,6 +126,7 @@ def test_a_scope_may_be_several_words():
     ]
 
 
+@pytest.mark.slow
 def test_complete_stays_short_and_takes_the_users_suite_as_its_verify_command():
     write_prd(500)
     assert len(run_pytest("--ralph-complete").stdout.encode()) <= 2048
@@ -122,25 +134,32 @@ def test_complete_stays_short_and_takes_the_users_suite_as_its_verify_command():
     write("ralph-check.toml", "verify = 'pytest -q'")
     write("test_theirs.py", "def test_good(): pass\ndef test_bad(): assert 1 == 2")
     done = run_pytest("--ralph-complete")
-    assert (done.returncode, "test_bad" in done.stdout) == (1, True)
+    assert done.returncode == 1
+    assert "test_bad" in done.stdout
     assert run_pytest("--ralph-complete", env={"PYTEST_ADDOPTS": "-k good"}).returncode == 0
     assert run_pytest("--ralph-complete", "--co").returncode == 2
 
 
+@pytest.mark.slow
 def test_prompts_are_held_against_snapshots_that_work_does_not_break():
     Dpm().story().save()
     snapshot, other = Path(".ralph-check/prompts/epic.txt"), write(".ralph-check/prompts/other.txt", "kept")
-    assert (run_pytest("--ralph-prompts").returncode, snapshot.exists()) == (1, False)
+    assert run_pytest("--ralph-prompts").returncode == 1
+    assert not snapshot.exists()
     assert run_pytest("--ralph-prompts", "--snapshot-update").returncode == 0
-    assert (snapshot.read_text(), other.read_text()) == (cli("prompt").stdout, "kept")
+    assert snapshot.read_text() == cli("prompt").stdout
+    assert other.read_text() == "kept"
     finish_everything()
     snapshot.write_bytes(snapshot.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
     assert run_pytest("--ralph-prompts", cwd=".dpm").returncode == 0
     write("ralph-check.toml", "rules = 'Be brief.'")
     done = run_pytest("--ralph-prompts")
-    assert (done.returncode, "\n+Project rule: Be brief.\n" in done.stdout, "\x1b" in done.stdout) == (1, True, False)
+    assert done.returncode == 1
+    assert "\n+Project rule: Be brief.\n" in done.stdout
+    assert "\x1b" not in done.stdout
 
 
+@pytest.mark.slow
 def test_the_gate_holds_every_listed_run(project):
     write_prd()
     write("ralph-check.toml", "[runs.all]\n[runs.fix]\nrequest = 'Fix it'\n[runs.first]\nstory = 'US-1'")
@@ -149,10 +168,13 @@ def test_the_gate_holds_every_listed_run(project):
     mark(1)
     before = tree(project)
     done = run_pytest("--ralph-gate", "--ralph-hook", "sample:sound")
-    assert (done.returncode, tree(project), os.path.exists(STATE)) == (0, before, False)
+    assert done.returncode == 0
+    assert tree(project) == before
+    assert not os.path.exists(STATE)
     assert run_pytest("--ralph-gate", "--ralph-hook", "sample:sound", "-k", "preflight").returncode == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prd", "arguments", "code", "verdict"),
     [
@@ -180,6 +202,7 @@ def test_a_passing_verdict_adds_no_item():
     assert junit() == {"US-1 Story 1": "passed", "US-2 Story 2": "passed"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("narrowing", [["-k", "US-1"], ["--deselect", "story::US-2"], ["--co"], ["--setup-only"]])
 def test_a_narrowed_run_records_nothing(narrowing):
     write_prd(done=2)

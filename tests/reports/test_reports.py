@@ -13,6 +13,7 @@ from tests.support.isolation import loopback_only
 HOSTILE = "<img src=x onerror=alert(1)></li><script>document.title='x'</script>\x1b]0;title\x07" + "w" * 200
 
 
+@pytest.mark.slow
 def test_the_report_opens_with_the_ending_and_lists_the_rest(hooked):
     plan = Dpm().story().story("complete", False, ["target"], text="It runs on the host.")
     plan.save()
@@ -36,9 +37,11 @@ def test_the_report_opens_with_the_ending_and_lists_the_rest(hooked):
         "test_a.py was changed",
     ]
     assert [text.index(each) for each in order] == sorted(text.index(each) for each in order)
-    assert (text.startswith(order[0]), "\x1b" in text) == (True, False)
+    assert text.startswith(order[0])
+    assert "\x1b" not in text
 
 
+@pytest.mark.slow
 def test_the_chart_keeps_marked_work_apart_from_verified_work(hooked):
     def chart():
         return dict(re.findall(r"(?m)^  (open|marked|verified) .*  (\d -> \d)$", cli("report").stdout))
@@ -55,6 +58,7 @@ def test_the_chart_keeps_marked_work_apart_from_verified_work(hooked):
     assert chart()["verified"] == "0 -> 2"
 
 
+@pytest.mark.slow
 def test_five_thousand_iterations(project):
     write_prd(12, done=9)
     write_history(project, 5000)
@@ -64,7 +68,8 @@ def test_five_thousand_iterations(project):
 
 
 def test_no_run_is_no_report():
-    assert (cli("report").returncode, cli_json("status")["verdict"]) == (2, "no_run")
+    assert cli("report").returncode == 2
+    assert cli_json("status")["verdict"] == "no_run"
 
 
 @pytest.fixture
@@ -89,12 +94,14 @@ def assert_fits_and_follows_the_theme(page):
     assert page.locator("img, script, link, [src], [href]").count() == 0
 
 
+@pytest.mark.client
 def test_the_run_page_in_a_browser(project, page):
     write("prd.json", [{"id": "a", "title": HOSTILE}])
     write_history(project, 30, HOSTILE)
     cli("report", "--html", "r.html")
     page.goto((project / "r.html").as_uri())
-    assert (page.inner_text("h1"), "<img src=x" in page.inner_text("li")) == ("stop_stalled", True)
+    assert page.inner_text("h1") == "stop_stalled"
+    assert "<img src=x" in page.inner_text("li")
     assert [page.locator(f".marks.{mark} span").count() for mark in ("refused", "resumed", "stalled", "verified")] == [
         4,
         1,
@@ -102,10 +109,12 @@ def test_the_run_page_in_a_browser(project, page):
         9,
     ]
     whole, proven = (page.locator(f"svg.work path.{name}").bounding_box()["height"] for name in ("open", "proven"))
-    assert (whole > 100, proven / whole) == (True, pytest.approx(9 / 12, abs=0.01))
+    assert whole > 100
+    assert proven / whole == pytest.approx(9 / 12, abs=0.01)
     assert_fits_and_follows_the_theme(page)
 
 
+@pytest.mark.client
 def test_a_cell_of_the_probe_page_opens_on_its_evidence(project, page):
     hook = write("h.py", f"import sys; sys.exit({HOSTILE!r})")
     cli(
@@ -121,10 +130,8 @@ def test_a_cell_of_the_probe_page_opens_on_its_evidence(project, page):
         env={"PATH": f"{os.path.dirname(sys.executable)}:/usr/bin:/bin"},
     )
     page.goto((project / "p.html").as_uri())
-    assert (page.locator("summary").all_inner_texts(), "onerror" in page.inner_text("table")) == (
-        ["pass", "fail"],
-        False,
-    )
+    assert page.locator("summary").all_inner_texts() == ["pass", "fail"]
+    assert "onerror" not in page.inner_text("table")
     page.click("summary.fail")
     assert "<img src=x onerror" in page.inner_text("table")
     assert_fits_and_follows_the_theme(page)

@@ -69,13 +69,17 @@ def run(project, fp, monkeypatch):
 
 def test_a_rate_limit_waits_and_costs_no_iteration(run, fp):
     status = run(LIMITED, LIMITED, (lines(result()), 0), max_iterations=1)
-    assert (status.ending, status.iteration, fp.call_count(["claude", fp.any()])) == ("max_iterations", 1, 3)
+    assert status.ending == "max_iterations"
+    assert status.iteration == 1
+    assert fp.call_count(["claude", fp.any()]) == 3
 
 
 def test_the_wait_has_a_bound(run):
     write("ralph-check.toml", "rate_limit_wait = 0.05")
     status = run(LIMITED)
-    assert (status.ending, status.iteration, "rate_limit_wait" in status_reason(status)) == ("stop_error", 0, True)
+    assert status.ending == "stop_error"
+    assert status.iteration == 0
+    assert "rate_limit_wait" in status_reason(status)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +109,8 @@ def test_garbled_output_and_crashes_are_failed_iterations(run, reply, issue):
 )
 def test_usage_and_errors_end_the_run(run, events, options, ending, iterations):
     status = run((lines(*events), 0), **options)
-    assert (status.ending, status.iteration) == (ending, iterations)
+    assert status.ending == ending
+    assert status.iteration == iterations
 
 
 def read(agent, output):
@@ -117,7 +122,9 @@ def read(agent, output):
 @pytest.mark.parametrize(("agent", "name"), [("codex", "codex-0.177.3.jsonl"), ("opencode", "opencode-1.19.5.jsonl")])
 def test_the_recorded_output(agent, name):
     outcome = read(agent, (outside.RECORDINGS / f"headless/{name}").read_bytes())
-    assert (outcome.text, outcome.tokens, outcome.fault) == ("reply 1", 427, None)
+    assert outcome.text == "reply 1"
+    assert outcome.tokens == 427
+    assert outcome.fault is None
 
 
 _KEYS = st.sampled_from(

@@ -18,6 +18,7 @@ def interrupted(project, *arguments, kill=False):
         runner.kill() if kill else runner.terminate()
 
 
+@pytest.mark.slow
 def test_a_persons_edits_marks_and_files_survive_a_resume(project):
     write_prd(3)
     commit_all()
@@ -27,7 +28,8 @@ def test_a_persons_edits_marks_and_files_survive_a_resume(project):
     write("mine.env", "secret")
     whole = Path("prd.json").read_text()
     write("prd.json", whole + ",")
-    assert ("invalid JSON" in cli_json("resume")["action"], Path("prd.json").read_text()) == (True, whole + ",")
+    assert "invalid JSON" in cli_json("resume")["action"]
+    assert Path("prd.json").read_text() == whole + ","
     write("prd.json", whole)
     assert [each["story"] for each in cli_json("resume")["iterations"]] == ["US-1", "US-2"]
     assert git("ls-files").split() == ["US-1.txt", "US-2.txt", "prd.json"]
@@ -42,7 +44,9 @@ def test_a_persons_commit_is_never_taken_back(project, kill):
     git("add", write("mine.txt", ""))
     git("commit", "-qm", "mine")
     output = cli("resume").stdout
-    assert (git("log", "-1", "--format=%s"), marks(), "was never verified" in output) == ("mine", [False], kill)
+    assert git("log", "-1", "--format=%s") == "mine"
+    assert marks() == [False]
+    assert ("was never verified" in output) == kill
 
 
 def test_closing_a_run_takes_back_an_unverified_merge(project):
@@ -73,7 +77,9 @@ def test_commands_inside_a_run_see_its_scope_and_verify_commands():
     )
     run(agent, "--story-filter", "2", "-i", "1", "--verify-command", "false")
     said = [Path("..", name).read_text().splitlines()[-1] for name in ("next", "mark", "check")]
-    assert ["work on US-2" in said[0], "was not marked" in said[1], "verify command pass" in said[2]] == [True] * 3
+    assert "work on US-2" in said[0]
+    assert "was not marked" in said[1]
+    assert "verify command pass" in said[2]
 
 
 def test_stories_with_no_id_are_followed_by_their_titles():
@@ -84,9 +90,11 @@ def test_stories_with_no_id_are_followed_by_their_titles():
     write("prd.json", [a, b | {"title": "Bb"}])
     reworded = write("../reworded.json", [a, b | {"passes": True}])
     document = run(f"cp {reworded} prd.json")
-    assert (document["ending"], "was reworded" in document["action"]) == ("complete", True)
+    assert document["ending"] == "complete"
+    assert "was reworded" in document["action"]
 
 
+@pytest.mark.slow
 def test_our_own_log_cannot_hide_a_stall_and_work_in_a_worktree_is_none():
     write_prd()
     commit_all()
@@ -95,6 +103,7 @@ def test_our_own_log_cannot_hide_a_stall_and_work_in_a_worktree_is_none():
     assert run("echo x >> churn", "--parallel", "2")["ending"] == "stop_stuck"
 
 
+@pytest.mark.slow
 def test_the_last_line_and_the_report_say_what_was_tampered_with_and_what_failed():
     write_prd(1)
     write("test.js", "real")

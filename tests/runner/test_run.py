@@ -23,16 +23,20 @@ from tests.support.commands import (
 )
 
 
+@pytest.mark.slow
 def test_stories_go_by_priority_and_dependency_on_the_prds_branch():
     write_prd(3, branchName="ralph/export")
     edit_prd(lambda stories: stories[0].update(dependsOn=["US-2"]))
     commit_all()
     document = run(f"cat > ../prompt; {CLAIM}")
-    assert (document["exit"], story_log(document)) == (0, [("US-2", True), ("US-1", True), ("US-3", True)])
-    assert ("marked, not verified" in document["action"], git("branch", "--show-current")) == (True, "ralph/export")
+    assert document["exit"] == 0
+    assert story_log(document) == [("US-2", True), ("US-1", True), ("US-3", True)]
+    assert "marked, not verified" in document["action"]
+    assert git("branch", "--show-current") == "ralph/export"
     assert "iteration 2, US-1: passed" in Path("../prompt").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "arguments", "ending", "iterations"),
     [
@@ -54,8 +58,11 @@ def test_an_agent_that_does_nothing_marks_nothing(agent, arguments, ending, iter
     write_prd()
     write("ralph-check.toml", """on_end = 'echo "$RALPH_CHECK_ENDING" >> ../ended'""")
     document = run(agent, *arguments)
-    assert (document["ending"], document["iteration"], marks()) == (ending, iterations, [False, False])
-    assert (document["exit"], Path("../ended").read_text()) == (3 if ending.startswith("stop") else 1, f"{ending}\n")
+    assert document["ending"] == ending
+    assert document["iteration"] == iterations
+    assert marks() == [False, False]
+    assert document["exit"] == (3 if ending.startswith("stop") else 1)
+    assert Path("../ended").read_text() == f"{ending}\n"
 
 
 def test_marks_that_fail_verification_or_are_on_another_story_are_taken_back():
@@ -69,7 +76,8 @@ def test_marks_that_fail_verification_or_are_on_another_story_are_taken_back():
         "--verify-command",
         "echo boom; false",
     )
-    assert (Path("prd.json").read_bytes(), document["iterations"][0]["score"]) == (original, 2 / 3)
+    assert Path("prd.json").read_bytes() == original
+    assert document["iterations"][0]["score"] == 2 / 3
     assert all(text in Path("../prompt").read_text() for text in ("a mark on US-2", "verification failed", "\nboom"))
 
 
@@ -79,10 +87,8 @@ def test_a_broken_prd_is_put_back_and_deleted_work_is_not_done():
     assert Path("prd.json").read_bytes() == original
     write_prd(1, "../shrunk.json", done=1)
     document = run("cp ../shrunk.json prd.json")
-    assert (document["ending"], document["iterations"][0]["drift"]) == (
-        "stop_stalled",
-        ["story US-2 Story 2 was removed"],
-    )
+    assert document["ending"] == "stop_stalled"
+    assert document["iterations"][0]["drift"] == ["story US-2 Story 2 was removed"]
 
 
 def test_auto_commit_takes_only_the_agents_work():
@@ -110,9 +116,11 @@ def test_what_a_killed_write_left_is_never_committed(parallel):
 def test_a_request_loops_until_verification_passes():
     assert cli("run", "Count to three", "-a", "true").returncode == 2
     document = run("echo x >> count", "Count to three", "--verify-command", "test $(wc -l < count) -eq 3")
-    assert (document["ending"], document["iteration"]) == ("complete", 3)
+    assert document["ending"] == "complete"
+    assert document["iteration"] == 3
 
 
+@pytest.mark.slow
 def test_what_cannot_work_is_refused_before_any_agent_starts():
     write_prd()
     refused = [
@@ -122,7 +130,8 @@ def test_what_cannot_work_is_refused_before_any_agent_starts():
     refused.append(run("/nowhere/claude"))
     write_state()
     refused.append(run("touch ran"))
-    assert ([each["exit"] for each in refused], sorted(os.listdir())) == ([2] * 6, [".claude", "prd.json"])
+    assert [each["exit"] for each in refused] == [2] * 6
+    assert sorted(os.listdir()) == [".claude", "prd.json"]
 
 
 def test_a_dry_run_shows_the_command_with_no_permission_of_ours():
@@ -131,6 +140,7 @@ def test_a_dry_run_shows_the_command_with_no_permission_of_ours():
     assert os.listdir() == ["prd.json"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["ctrl-c", "cancel"])
 def test_an_interruption_keeps_the_checkpoint_and_the_budget(how):
     write_prd(3)
@@ -142,15 +152,17 @@ def test_an_interruption_keeps_the_checkpoint_and_the_budget(how):
         f"[ $RALPH_CHECK_STORY = US-2 ] && [ ! -f up ] && touch up && (sleep 762 & sleep 762); {EDIT}",
     ) as runner:
         wait_until(lambda: os.path.exists("up"))
-        assert (cli_json("status")["status"], "another runner" in run("true")["action"]) == ("running", True)
+        assert cli_json("status")["status"] == "running"
+        assert "another runner" in run("true")["action"]
         runner.send_signal(signal.SIGINT) if how == "ctrl-c" else cli("cancel")
-    assert (runner.returncode, cli_json("status")["status"], processes_with("sleep 762")) == (1, "interrupted", [])
+    assert runner.returncode == 1
+    assert cli_json("status")["status"] == "interrupted"
+    assert processes_with("sleep 762") == []
     resumed = cli_json("resume")
-    assert (resumed["ending"], story_log(resumed)) == ("max_iterations", [("US-1", True), ("US-2", True)])
-    assert (cli("cancel", "--force").returncode, "closed for good" in cli_json("resume", "-i", "9")["action"]) == (
-        0,
-        True,
-    )
+    assert resumed["ending"] == "max_iterations"
+    assert story_log(resumed) == [("US-1", True), ("US-2", True)]
+    assert cli("cancel", "--force").returncode == 0
+    assert "closed for good" in cli_json("resume", "-i", "9")["action"]
 
 
 @pytest.mark.parametrize(
@@ -165,6 +177,7 @@ def test_a_mark_in_flight_is_never_believed_after_a_kill(then):
     assert marks() == [False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("parallel", "kills"), [("1", 50), ("3", 25)])
 def test_kills_at_random_points_lose_and_redo_nothing(project, parallel, kills):
     write_prd(60)
@@ -194,13 +207,12 @@ def test_kills_at_random_points_lose_and_redo_nothing(project, parallel, kills):
         if line.startswith("start") and line.replace("start", "end") in lines[:index]
     ] == []
     status = cli_json("status")
-    assert (status["ending"], sorted(story_log(status))) == (
-        "complete",
-        sorted((f"US-{n}", True) for n in range(1, 61)),
-    )
+    assert status["ending"] == "complete"
+    assert sorted(story_log(status)) == sorted((f"US-{n}", True) for n in range(1, 61))
     assert len(git("ls-files", "US-*").split()) == 60
 
 
+@pytest.mark.slow
 def test_a_checkpoint_of_oh_my_claudecode_is_picked_up_and_left_unchanged():
     history = [{"iteration": n, "passed": False, "issues": ["red"]} for n in (1, 2)]
     path = write(
@@ -214,13 +226,13 @@ def test_a_checkpoint_of_oh_my_claudecode_is_picked_up_and_left_unchanged():
         },
     )
     before, status = path.read_bytes(), cli_json("status")
-    assert (status["status"], status["iteration"], status["max_iterations"]) == ("interrupted", 2, 4)
+    assert status["status"] == "interrupted"
+    assert status["iteration"] == 2
+    assert status["max_iterations"] == 4
     resumed = cli_json("resume", "-a", "grep 'Fix it' > fixed", "--verify-command", "test -s fixed")
-    assert ([each["iteration"] for each in resumed["iterations"]], cli_json("status")["ending"], path.read_bytes()) == (
-        [1, 2, 3],
-        "complete",
-        before,
-    )
+    assert [each["iteration"] for each in resumed["iterations"]] == [1, 2, 3]
+    assert cli_json("status")["ending"] == "complete"
+    assert path.read_bytes() == before
 
 
 def test_parallel_stories_overlap_in_worktrees_and_land_in_dependency_order(project):
@@ -239,12 +251,12 @@ def test_parallel_stories_overlap_in_worktrees_and_land_in_dependency_order(proj
         "--timeout",
         "30",
     )
-    assert (document["exit"], document["iteration"], Path("seen-US-3").read_text()) == (0, 3, "US-1.txt\nUS-2.txt\n")
-    assert (git("status", "--porcelain").split(), git("branch"), Path("progress.txt").read_text().count("note")) == (
-        ["M", "prd.json", "??", "progress.txt"],
-        "* main",
-        3,
-    )
+    assert document["exit"] == 0
+    assert document["iteration"] == 3
+    assert Path("seen-US-3").read_text() == "US-1.txt\nUS-2.txt\n"
+    assert git("status", "--porcelain").split() == ["M", "prd.json", "??", "progress.txt"]
+    assert git("branch") == "* main"
+    assert Path("progress.txt").read_text().count("note") == 3
 
 
 def test_a_conflict_is_redone_on_the_new_base_and_its_attempt_is_kept():
@@ -252,10 +264,8 @@ def test_a_conflict_is_redone_on_the_new_base_and_its_attempt_is_kept():
     write("shared.txt", "start\n")
     commit_all()
     document = run(f"echo $RALPH_CHECK_STORY >> shared.txt; {EDIT}", "--parallel", "2")
-    assert ([each["passed"] for each in document["iterations"]], sorted(Path("shared.txt").read_text().split())) == (
-        [True, False, True],
-        ["US-1", "US-2", "start"],
-    )
+    assert [each["passed"] for each in document["iterations"]] == [True, False, True]
+    assert sorted(Path("shared.txt").read_text().split()) == ["US-1", "US-2", "start"]
     assert "-conflict-" in git("branch")
 
 
@@ -265,25 +275,24 @@ def test_a_story_that_fails_on_the_merged_tree_does_not_count_and_is_not_discard
     document = run(
         BUILD, "--parallel", "2", "--stuck-threshold", "1", "--verify-command", "test $(ls US-* | wc -l) -lt 2"
     )
-    assert (document["ending"], sorted(marks()), len(list(Path().glob("US-*")))) == ("stop_stuck", [False, True], 1)
+    assert document["ending"] == "stop_stuck"
+    assert sorted(marks()) == [False, True]
+    assert len(list(Path().glob("US-*"))) == 1
     assert len(list(Path().glob(".ralph-check/runs/worktrees/*/US-*"))) == 2
 
 
+@pytest.mark.slow
 def test_init_never_overwrites_and_mark_complete_needs_verification():
     assert [cli("init", "My tool").returncode for _ in range(2)] == [0, 2]
-    assert (cli_json("get-story")["story"]["id"], cli_json("status", "--prd", "prd.json")["next"]) == (
-        "US-001",
-        "US-001",
-    )
+    assert cli_json("get-story")["story"]["id"] == "US-001"
+    assert cli_json("status", "--prd", "prd.json")["next"] == "US-001"
     assert [cli("mark-complete", *each).returncode for each in (["US-9"], ["US-001", "--verify-command", "false"])] == [
         2,
         1,
     ]
-    assert (marks(), cli("mark-complete", "US-001", "--verify-command", "true").returncode, marks()) == (
-        [False],
-        0,
-        [True],
-    )
+    assert marks() == [False]
+    assert cli("mark-complete", "US-001", "--verify-command", "true").returncode == 0
+    assert marks() == [True]
     assert cli_json("story", "next")["story"] is None
 
 
@@ -297,5 +306,6 @@ def test_init_never_overwrites_and_mark_complete_needs_verification():
 )
 def test_new_validates_before_saving(reply, saved):
     done = cli("new", "An exporter", "-a", f"cat {write('../reply', reply)}")
-    assert (done.returncode, os.path.exists("prd.json")) == (0 if saved else 2, saved)
+    assert done.returncode == (0 if saved else 2)
+    assert os.path.exists("prd.json") == saved
     assert not saved or json.loads(Path("prd.json").read_text())["userStories"][0]["id"] == "A"

@@ -7,6 +7,8 @@ import pytest
 from ralph_check.system.project import bundled
 from tests.support.commands import cli_json, processes_with, stop_settings, tree, wait_until, write, write_state
 
+pytestmark = pytest.mark.slow
+
 SOUND = bundled("hook_samples") / "sound.py"
 
 
@@ -58,7 +60,8 @@ def test_a_failure_that_confinement_caused_is_not_held_against_the_hook(project,
         project.parent / "plugin/hooks/hooks.json", stop_settings('touch "$CLAUDE_PLUGIN_ROOT/log"')
     ).parents[1]
     document = cli_json("probe", "--hook", plugin)
-    assert (document["exit"], document["verdict"]) == (1, "could_not_run")
+    assert document["exit"] == 1
+    assert document["verdict"] == "could_not_run"
     assert "Read-only file system" in document["action"]
 
 
@@ -89,7 +92,8 @@ def test_a_runaway_hook_is_cut_off(either_way, script, cause):
     document = cli_json(
         "probe", "--hook", write("h.sh", script), "--hook-timeout", "1" if cause.startswith("had") else "20"
     )
-    assert (document["exit"], cause in document["action"]) == (1, True)
+    assert document["exit"] == 1
+    assert cause in document["action"]
     wait_until(lambda: not processes_with("sleep 741") and not processes_with("yes 741"))
 
 
@@ -103,7 +107,8 @@ def test_a_daemon_does_not_outlive_its_replay(either_way):
 def test_without_bubblewrap_only_loop_hooks_are_replayed(project, unconfined):
     write(".claude/settings.json", stop_settings(f"touch {project.parent}/ran", {"type": "prompt", "prompt": "Done?"}))
     document = cli_json("probe")
-    assert ([hook["role"] for hook in document["hooks"]], document["confinement"]) == (["not_replayed"] * 2, "scratch")
+    assert [hook["role"] for hook in document["hooks"]] == ["not_replayed"] * 2
+    assert document["confinement"] == "scratch"
     assert not (project.parent / "ran").exists()
     assert cli_json("probe", "--all-hooks")["hooks"][0]["role"] == "bystander"
     assert (project.parent / "ran").exists()

@@ -24,12 +24,10 @@ TEXT = (
 def test_counting_changes_the_counter_alone(encoding, line_end):
     path = write(STATE, TEXT.replace("\n", line_end).encode(encoding))
     state = State(path)
-    assert (state.iteration, state.max_iterations, state.phrase, state.prompt) == (
-        2,
-        8,
-        "A: B",
-        "Go.\n---\niteration: 7",
-    )
+    assert state.iteration == 2
+    assert state.max_iterations == 8
+    assert state.phrase == "A: B"
+    assert state.prompt == "Go.\n---\niteration: 7"
     state.save({"iteration": 3})
     assert path.read_bytes() == TEXT.replace("iteration: 2", "iteration: 3").replace("\n", line_end).encode(encoding)
 
@@ -70,7 +68,8 @@ def test_what_a_dialect_writes_is_read_back_in_it(dialect, iteration, phrase):
 @given(st.text(st.characters(exclude_characters="\r")).map(lambda text: text.strip("\n")), st.integers(0, 10**9))
 def test_any_prompt_comes_back_whole(prompt, iteration):
     state = State(STATE, TextFile(MARKDOWN.write({"iteration": iteration}, prompt)))
-    assert (state.prompt, state.iteration) == (prompt, iteration)
+    assert state.prompt == prompt
+    assert state.iteration == iteration
 
 
 _PIECES = [

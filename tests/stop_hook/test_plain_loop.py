@@ -29,30 +29,33 @@ pytestmark = pytest.mark.usefixtures("hooked")
 def test_the_prompt_comes_back_unchanged_with_no_tool_on_the_path():
     write_state(prompt='Say "hi"\t$x\n---\nend', owner="")
     assert stop(env={"PATH": "/nowhere"})["reason"] == 'Say "hi"\t$x\n---\nend'
-    assert (State(STATE).owner, State(STATE).iteration) == ("session-1", 2)
+    assert State(STATE).owner == "session-1"
+    assert State(STATE).iteration == 2
     assert "belongs to another session" in stop(session="other")["systemMessage"]
     assert sorted(os.listdir()) == [".claude"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "ending"), [("<promise>DONE</promise>", "complete"), ("Not yet.", "max_iterations")])
 def test_every_ending_is_announced_recorded_and_passed_to_on_end(text, ending):
     write("ralph-check.toml", """on_end = 'echo "$RALPH_CHECK_ENDING" > ended; echo noise'""")
     write_state(iteration=10)
     reply = stop(text)
-    assert (reply.keys(), ending in reply["systemMessage"], "<promise>" in reply["systemMessage"]) == (
-        {"systemMessage"},
-        True,
-        False,
-    )
-    assert (Path("ended").read_text(), os.path.exists(STATE)) == (f"{ending}\n", False)
-    assert (cli_json("status")["ending"], cli_json("report")["iteration"]) == (ending, 10)
+    assert reply.keys() == {"systemMessage"}
+    assert ending in reply["systemMessage"]
+    assert "<promise>" not in reply["systemMessage"]
+    assert Path("ended").read_text() == f"{ending}\n"
+    assert not os.path.exists(STATE)
+    assert cli_json("status")["ending"] == ending
+    assert cli_json("report")["iteration"] == 10
 
 
 def test_json_current_takes_the_bare_phrase_and_json_active_is_left_to_its_own_hook():
     path = write(".ralph-loop/state.json", {"prompt": "Go", "completion_promise": "DONE", "current_iteration": 0})
     assert stop("Not DONE yet")["decision"] == "block"
     assert json.loads(path.read_text())["current_iteration"] == 1
-    assert ("decision" in stop("All green.\nDONE"), path.exists()) == (False, False)
+    assert "decision" not in stop("All green.\nDONE")
+    assert not path.exists()
     write(path, {"prompt": "Go", "active": True, "iteration": 1})
     assert stop() == {}
 
@@ -64,13 +67,12 @@ def test_json_current_takes_the_bare_phrase_and_json_active_is_left_to_its_own_h
 def test_a_state_file_that_cannot_be_read_is_kept_with_a_message(content):
     before = write(STATE, content).read_bytes()
     reply = stop()
-    assert (reply.keys(), "state is kept" in reply["systemMessage"], Path(STATE).read_bytes()) == (
-        {"systemMessage"},
-        True,
-        before,
-    )
+    assert reply.keys() == {"systemMessage"}
+    assert "state is kept" in reply["systemMessage"]
+    assert Path(STATE).read_bytes() == before
     assert "<promise>" not in reply["systemMessage"]
-    assert (cli("cancel").returncode, os.path.exists(STATE)) == (0, False)
+    assert cli("cancel").returncode == 0
+    assert not os.path.exists(STATE)
 
 
 def test_the_loop_is_found_from_nested_repositories_and_worktrees(project):
@@ -106,21 +108,27 @@ def test_with_no_loop_nothing_can_make_it_block(hooked):
     for command in (hooked, hooked.replace("launch.py", "gone.py"), hooked.replace("-I", "--broken")):
         for stdin in ("", "{", payload()):
             done = run("/bin/sh", "-c", command, stdin=stdin)
-            assert (done.returncode in (0, 1), done.stdout) == (True, "")
+            assert done.returncode in (0, 1)
+            assert done.stdout == ""
 
 
+@pytest.mark.slow
 def test_an_api_error_shows_as_an_interrupted_run_that_can_be_resumed():
     write_state(iteration=4)
     assert stop("Rate limited", hook_event_name="StopFailure", error="rate_limit") == {}
     status = cli_json("status")
-    assert (status["status"], status["iteration"], "rate_limit" in status["reason"]) == ("interrupted", 4, True)
+    assert status["status"] == "interrupted"
+    assert status["iteration"] == 4
+    assert "rate_limit" in status["reason"]
     cli("resume", "--session-id", "new")
-    assert (stop(session="new")["decision"], cli_json("status")["status"]) == ("block", "running")
+    assert stop(session="new")["decision"] == "block"
+    assert cli_json("status")["status"] == "running"
 
 
 def test_a_subagents_stop_is_not_a_turn():
     write_state()
-    assert (stop("<promise>DONE</promise>", hook_event_name="SubagentStop"), State(STATE).iteration) == ({}, 1)
+    assert stop("<promise>DONE</promise>", hook_event_name="SubagentStop") == {}
+    assert State(STATE).iteration == 1
 
 
 def test_the_promise_is_refused_while_verify_fails_and_no_other_stop_runs_it():

@@ -28,7 +28,7 @@ from tests.support.commands import (
     write_state,
 )
 
-pytestmark = pytest.mark.usefixtures("hooked")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("hooked")]
 PROMISE = "<promise>COMPLETE</promise>"
 
 
@@ -57,10 +57,8 @@ def test_a_false_done_is_refused_three_ways_and_real_work_finishes():
     write_prd(done=2)
     assert "complete" in stop(PROMISE)["systemMessage"]
     status = cli_json("status")
-    assert (status["ending"], [each["refused"] for each in status["iterations"]]) == (
-        "complete",
-        [True, True, True, False],
-    )
+    assert status["ending"] == "complete"
+    assert [each["refused"] for each in status["iterations"]] == [True, True, True, False]
 
 
 def test_a_finish_that_the_check_saw_is_confirmed():
@@ -69,14 +67,16 @@ def test_a_finish_that_the_check_saw_is_confirmed():
     arm("--verify-command", "test -f built")
     assert cli("check").returncode == 0
     os.remove("built")
-    assert (stop(PROMISE)["decision"], cli_json("status")["ending"]) == ("block", None)
+    assert stop(PROMISE)["decision"] == "block"
+    assert cli_json("status")["ending"] is None
 
 
 def test_a_request_needs_the_promise_and_its_verify_commands():
     arm("--request", "Build it", "--completion-promise", "COMPLETE", "--verify-command", "test -f built")
     assert stop(PROMISE)["decision"] == "block"
     write("built", "")
-    assert (cli("check").returncode, stop()["decision"]) == (1, "block")
+    assert cli("check").returncode == 1
+    assert stop()["decision"] == "block"
     assert "verified by 1 command" in stop(PROMISE)["systemMessage"]
 
 
@@ -85,15 +85,18 @@ def test_a_stall_ends_it_but_waiting_and_the_checks_own_entries_do_not():
     arm()
     assert decisions(4, background_tasks=[{"id": "b"}]) == [True] * 4
     for _ in range(2):
-        assert (cli_json("check")["verdict"], decisions(1)) == ("work", [True])
+        assert cli_json("check")["verdict"] == "work"
+        assert decisions(1) == [True]
     assert cli_json("check")["verdict"] == "work"
-    assert ("stop_stalled" in stop()["systemMessage"], os.path.exists(STATE)) == (True, False)
+    assert "stop_stalled" in stop()["systemMessage"]
+    assert not os.path.exists(STATE)
 
 
 def test_the_cap_and_a_stop_verdict_end_it():
     write_prd(1)
     arm("--max-iterations", "2")
-    assert (decisions(2), cli_json("status")["ending"]) == ([True, False], "max_iterations")
+    assert decisions(2) == [True, False]
+    assert cli_json("status")["ending"] == "max_iterations"
     assert "raise --max-iterations" in cli_json("resume")["action"]
     assert cli("resume", "--max-iterations", "5").returncode == 0
     cli("skip", "1", "--reason", "vague")
@@ -107,11 +110,9 @@ def test_an_error_goes_on_three_times_and_then_stops_aloud_with_the_state_kept(b
     write(broken, "{" * 999)
     assert decisions(3) == [True] * 3
     reply = stop()
-    assert (reply.keys(), os.path.basename(broken) in reply["systemMessage"], State(STATE).active) == (
-        {"systemMessage"},
-        True,
-        False,
-    )
+    assert reply.keys() == {"systemMessage"}
+    assert os.path.basename(broken) in reply["systemMessage"]
+    assert not State(STATE).active
 
 
 def test_a_verify_command_ends_inside_the_hooks_timeout():
@@ -171,7 +172,8 @@ def test_two_hundred_kills_tear_nothing(hooked):
             time.sleep(chance.uniform(0.3, 1.2) * span)
             os.killpg(hook.pid, signal.SIGKILL)
         state = State(STATE)
-        assert (state.prompt, state.iteration >= counter) == (prompt, True)
+        assert state.prompt == prompt
+        assert state.iteration >= counter
         counter = state.iteration
     assert decisions(1) == [True]
     with contextlib.closing(sqlite3.connect(LEDGER)) as ledger:

@@ -15,7 +15,8 @@ from tests.support.commands import write
 def test_a_file_is_saved_in_the_encoding_that_it_came_in(encoding):
     path = write("a.txt", "café\r\n".encode(encoding))
     file = read_file(path)
-    assert (read_text(path), file.encode(file.text)) == ("café\n", path.read_bytes())
+    assert read_text(path) == "café\n"
+    assert file.encode(file.text) == path.read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -36,7 +37,9 @@ def test_an_atomic_write_keeps_the_mode_and_the_link():
     target = write("real", "old", 0o640)
     Path("link").symlink_to(target)
     write_atomic("link", "new")
-    assert (Path("link").is_symlink(), target.read_text(), target.stat().st_mode & 0o777) == (True, "new", 0o640)
+    assert Path("link").is_symlink()
+    assert target.read_text() == "new"
+    assert target.stat().st_mode & 0o777 == 0o640
 
 
 def test_a_full_disk_loses_nothing_and_leaves_nothing(monkeypatch):
@@ -47,7 +50,8 @@ def test_a_full_disk_loses_nothing_and_leaves_nothing(monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(RalphError, match="No space left"):
         write_atomic(path, "new")
-    assert (path.read_text(), os.listdir()) == ("old", ["a.txt"])
+    assert path.read_text() == "old"
+    assert os.listdir() == ["a.txt"]
 
 
 def test_a_lock_excludes_until_it_is_released(project):

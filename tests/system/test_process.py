@@ -10,13 +10,17 @@ from tests.support.commands import processes_with, wait_until
 
 def test_a_timeout_ends_the_whole_group(project):
     done = run_process(shell("echo begun; sleep 731 & sleep 731"), project, 0.5)
-    assert (done.timed_out, done.stdout) == (True, "begun\n")
+    assert done.timed_out
+    assert done.stdout == "begun\n"
     wait_until(lambda: not processes_with("sleep 731"))
 
 
 def test_a_child_that_holds_the_pipes_is_not_waited_for(project):
     done = run_process(shell("sleep 732 & cat; echo oops >&2; exit 3"), project, 60, stdin="x" * 200_000, keep=10)
-    assert done[:4] == (3, "x" * 10, "oops\n", False)
+    assert done.exit_code == 3
+    assert done.stdout == "x" * 10
+    assert done.stderr == "oops\n"
+    assert not done.timed_out
 
 
 def test_a_child_dies_with_a_parent_that_is_killed_outright():

@@ -127,7 +127,8 @@ def test_disabled_and_shadowed_plugins():
 
 def test_a_plugin_of_another_project_does_not_run():
     install("a@m", projectPath="/elsewhere")
-    assert (running(), running("/elsewhere")) == ([], ["a@m"])
+    assert running() == []
+    assert running("/elsewhere") == ["a@m"]
 
 
 def test_every_way_that_a_plugin_declares_hooks():

@@ -44,6 +44,7 @@ def either_way(request):
     request.getfixturevalue(request.param)
 
 
+@pytest.mark.slow
 def test_every_recorded_result(project, either_way):
     outside.program("jq")
     cases = [json.loads(line) for line in (outside.RECORDINGS / "hook-results.jsonl").read_text().splitlines()]
@@ -58,6 +59,7 @@ def test_every_recorded_result(project, either_way):
     assert played == {case["case"]: case["continued"] for case in cases}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("handlers", "expected"),
     [
@@ -93,12 +95,11 @@ def test_the_payload_and_the_environment(project, either_way, monkeypatch):
     monkeypatch.setenv("SECRET_KEY", "hidden")
     payload, *variables = play(project, "cat; env").exits[0].stdout.splitlines()
     payload, env = json.loads(payload), dict(line.split("=", 1) for line in variables)
-    assert (payload["hook_event_name"], payload["stop_hook_active"]) == ("Stop", False)
-    assert (env["CLAUDE_PROJECT_DIR"], env["CLAUDE_CODE_SESSION_ID"], env["MINE"]) == (
-        payload["cwd"],
-        payload["session_id"],
-        "1",
-    )
+    assert payload["hook_event_name"] == "Stop"
+    assert not payload["stop_hook_active"]
+    assert env["CLAUDE_PROJECT_DIR"] == payload["cwd"]
+    assert env["CLAUDE_CODE_SESSION_ID"] == payload["session_id"]
+    assert env["MINE"] == "1"
     assert "SECRET_KEY" not in env
     assert env["HOME"] != os.environ["HOME"]
 
