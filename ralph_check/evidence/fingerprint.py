@@ -86,21 +86,40 @@ def _last_work_commit(root: Path, progress: str) -> GitCall:
     return GitCall(root, "rev-list", "-1", "HEAD", "--", ".", *excluded)
 
 
-def fingerprint(root: Path, progress: str = "") -> tuple[str, str]:
-    """The last commit that holds work, and a digest of that commit with the contents of all that differs from it."""
-    if progress:
-        progress = os.path.relpath(root / progress, root)
-    if top := repository_top(root):
+class PendingFingerprint:
+    """A fingerprint for which git has been started, so that the caller can read the plan in the meantime."""
+
+    def __init__(self, root: Path, progress: str = "") -> None:
+        self._root = root
+        self._progress = os.path.relpath(root / progress, root) if progress else ""
+        self._top = repository_top(root)
+        self._calls: tuple[GitCall, GitCall] | None = None
+        if self._top:
+            with contextlib.suppress(GitError):
+                self._calls = GitCall(root, *STATUS, "--", "."), _last_work_commit(root, self._progress)
+
+    def _from_git(self, top: Path, status: GitCall, history: GitCall) -> tuple[str, str] | None:
         try:
-            status, history = GitCall(root, *STATUS, "--", "."), _last_work_commit(root, progress)
-            try:
-                commit = history.output().strip()
-            except GitError:
-                commit = ""
-            changed = paths_in_status(status.output())
-            # With neither, an outer repository ignores this project, and git can tell us nothing.
-            if commit or changed:
-                return commit[:7] or NO_COMMIT, _digest(top, changed, os.path.relpath(root / progress, top), commit)
+            commit = history.output().strip()
         except GitError:
-            pass
-    return NO_COMMIT, _digest(root, walk_files(root), progress)
+            commit = ""
+        try:
+            changed = paths_in_status(status.output())
+        except GitError:
+            return None
+        if not commit and not changed:
+            # An outer repository ignores this project, and git can tell us nothing.
+            return None
+        progress = os.path.relpath(self._root / self._progress, top)
+        return commit[:7] or NO_COMMIT, _digest(top, changed, progress, commit)
+
+    def result(self) -> tuple[str, str]:
+        """The last commit that holds work, and a digest of that commit with the contents of all that differs."""
+        if self._top and self._calls and (found := self._from_git(self._top, *self._calls)):
+            return found
+        return NO_COMMIT, _digest(self._root, walk_files(self._root), self._progress)
+
+
+def fingerprint(root: Path, progress: str = "") -> tuple[str, str]:
+    """The result of a `PendingFingerprint`, for a caller with nothing else to do."""
+    return PendingFingerprint(root, progress).result()

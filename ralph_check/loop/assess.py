@@ -62,9 +62,9 @@ def is_due_for_verification(reading: Reading, closing: bool) -> bool:
     return reading.verdict is Ending.COMPLETE or (reading.scope.mode is ScopeMode.REQUEST and not closing)
 
 
-def assess(project: Project, ledger: Ledger, run: Run, turn: Turn) -> Reading:
-    """The marks, and the verify commands if they are due."""
-    reading, terms = read_marks(project, ledger, run), run.terms
+def verify_reading(project: Project, terms: Terms, marks: Reading, turn: Turn) -> Reading:
+    """A reading of the marks, with a request's promise, and with the verify commands if they are due."""
+    reading = marks
     if reading.scope.mode is ScopeMode.REQUEST and turn.promised:
         reading = reading._replace(conclusion=Conclusion(Ending.COMPLETE, Cause.PROMISE_GIVEN))
     if not is_due_for_verification(reading, turn.closing):
@@ -72,3 +72,8 @@ def assess(project: Project, ledger: Ledger, run: Run, turn: Turn) -> Reading:
     if turn.verification is not None:
         return reading.with_verification(turn.verification)
     return reading.with_verification(run_verify(terms.verify, project.root, terms.verify_timeout, turn.deadline))
+
+
+def assess(project: Project, ledger: Ledger, run: Run, turn: Turn) -> Reading:
+    """The marks, and the verify commands if they are due."""
+    return verify_reading(project, run.terms, read_marks(project, ledger, run), turn)

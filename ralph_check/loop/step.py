@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Conclusion
-from ralph_check.evidence.fingerprint import fingerprint
+from ralph_check.evidence.fingerprint import PendingFingerprint
 from ralph_check.ledger.records import NO_COMMIT, Attempt, Iteration, Run
-from ralph_check.loop.assess import Turn, assess, read_marks
+from ralph_check.ledger.store import Ledger
+from ralph_check.loop.assess import Turn, read_marks, verify_reading
 from ralph_check.loop.decide import Limits, Measurement
 from ralph_check.loop.lifecycle import Lifecycle
 from ralph_check.state.file import State
@@ -28,24 +29,24 @@ class Step(NamedTuple):
     conclusion: Conclusion | None
 
 
-def _fingerprint(project: Project, run: Run) -> tuple[str, str]:
+def _marks_and_fingerprint(project: Project, ledger: Ledger, run: Run) -> tuple[Reading, tuple[str, str]]:
     if not run.is_ours:
         # Another tool's loop is measured only at its promise and its cap, so there is nothing to compare with.
-        return NO_COMMIT, ""
-    return fingerprint(project.root, run.terms.runner.progress if run.terms.runner else project.settings.progress)
+        return read_marks(project, ledger, run), (NO_COMMIT, "")
+    progress = run.terms.runner.progress if run.terms.runner else project.settings.progress
+    pending = PendingFingerprint(project.root, progress)
+    return read_marks(project, ledger, run), pending.result()
 
 
 def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Iteration]:
-    project, ledger = lifecycle.project, lifecycle.ledger
+    project = lifecycle.project
     # Before the verify commands, so that an iteration's fingerprint is not of their output.
-    commit, tree = _fingerprint(project, run)
+    reading, (commit, tree) = _marks_and_fingerprint(project, lifecycle.ledger, run)
     if run.ending is None:
-        reading = assess(project, ledger, run, turn)
+        reading = verify_reading(project, run.terms, reading, turn)
     elif run.ending is Ending.COMPLETE:
         # A request that is complete has had its promise. The rest is measured again, to see that it still holds.
-        reading = assess(project, ledger, run, turn._replace(promised=True))
-    else:
-        reading = read_marks(project, ledger, run)
+        reading = verify_reading(project, run.terms, reading, turn._replace(promised=True))
     entry = Iteration(
         run_id=run.id,
         number=turn.number,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.hosts.stop_event import StopEvent
-from ralph_check.ledger.store import empty_ledger, runs_folder
+from ralph_check.ledger.store import empty_ledger, open_ledger, runs_folder
 from ralph_check.loop.assess import Turn
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle, stop_on_error
 from ralph_check.loop.step import Step, step_loop
@@ -60,6 +60,10 @@ def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool,
     project = lifecycle.project
     run = loop_of(project, lifecycle.ledger, state)
     require_on_record(run, state)
+    # An open run of ours that has its state file leaves nothing to catch up with, and that is nearly every stop.
+    if run.conclusion or not run.is_ours:
+        lifecycle.catch_up()
+        run = loop_of(project, lifecycle.ledger, state)
     if run.is_ours:
         lifecycle.claim(run, event.session)
     if run.terms.verify or run.terms.on_end:
@@ -79,11 +83,8 @@ def step_at_stop(state: State, event: StopEvent, promised: bool, started: float)
     project = Project.at(root) if promised and not is_ours else Project.ignoring_bad_settings(root)
     try:
         # Stops take turns. The state file itself stays unlocked meanwhile, so that pause and cancel work.
-        with (
-            Lock(runs_folder(root), _WAIT_FOR_OTHER_STOP_SECONDS),
-            open_lifecycle(project, create=not is_ours) as lifecycle,
-        ):
-            return _step(lifecycle, state, event, promised, started)
+        with Lock(runs_folder(root), _WAIT_FOR_OTHER_STOP_SECONDS), open_ledger(root, create=not is_ours) as ledger:
+            return _step(Lifecycle(project, ledger), state, event, promised, started)
     except LedgerError as error:
         if is_ours:
             raise
