@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ralph_check.arming import edits, questions
+from ralph_check.arming.candidate import Candidate, save_draft, with_edit
 from ralph_check.arming.earlier import find_earlier, next_iteration, require_uncontested
 from ralph_check.arming.edits import PendingEdit
 from ralph_check.arming.questions import Answers, Dialogue
 from ralph_check.arming.state_text import session_id, state_text
 from ralph_check.hosts.registry import default_host
 from ralph_check.ledger.records import Baseline, Run, Terms, new_run
-from ralph_check.ledger.store import open_ledger, runs_folder
+from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.adoption import Earlier
 from ralph_check.loop.baseline import take_baseline
 from ralph_check.loop.lifecycle import Lifecycle, NewStateFile, open_lifecycle
@@ -30,9 +31,8 @@ from ralph_check.prompts.snapshots import snapshot_difference, snapshot_path
 from ralph_check.reports.sentences.readiness import readiness_reason
 from ralph_check.runner.recovery import recover_last_runner
 from ralph_check.state.dialect import ARMABLE, Dialect
-from ralph_check.state.file import State, states_on_disk
+from ralph_check.state.file import states_on_disk
 from ralph_check.system.errors import RalphError, UsageError
-from ralph_check.system.files import TextFile, write_atomic
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
 from ralph_check.vocabulary import Level, Readiness, RunKind
@@ -63,14 +63,6 @@ class Armed(NamedTuple):
     state_file: str = ""
     state: str = ""
     prompt: str = ""
-
-
-class _Candidate(NamedTuple):
-    """A run that is ready to launch."""
-
-    run: Run
-    state_text: str
-    prompt: str
 
 
 class _RefusedError(Exception):
@@ -239,7 +231,7 @@ class _Arming:
             return earlier.terms.stall_after
         return self.project.settings.stall_after
 
-    def candidate(self, draft: Draft, dialect: Dialect, report: ProbeReport, prompt: str) -> _Candidate:
+    def candidate(self, draft: Draft, dialect: Dialect, report: ProbeReport, prompt: str) -> Candidate:
         brief, settings, earlier = draft.brief, self.project.settings, self.earlier_launch()
         terms = Terms(
             scope=brief.scope,
@@ -259,27 +251,7 @@ class _Arming:
             unknown=earlier.terms.unknown if earlier else {},
         )
         run = new_run(RunKind.LOOP, terms, self.session)
-        return _Candidate(run, state_text(dialect, run, prompt, self.first_iteration()), prompt)
-
-    def save_draft(self, text: str) -> str:
-        path = runs_folder(self.project.root) / "draft.txt"
-        write_atomic(path, text)
-        return self.project.shown(path)
-
-    def edited(self, candidate: _Candidate, report: ProbeReport) -> _Candidate:
-        run, text = candidate.run, self.dialogue.edit(candidate.state_text) or candidate.state_text
-        try:
-            state = State(run.terms.state_file, TextFile(text))
-            state.validate()
-            if problems := Prompt("", "", hazards=tuple(hazards_in(state.prompt, state.phrase))).lint(report):
-                raise RalphError(problems[0], "edit it again")
-            if state.run_id != run.id:
-                raise RalphError("the edit changed the run's id", "edit it again")
-        except RalphError as error:
-            kept = self.save_draft(text)
-            raise RalphError(error.cause, f"nothing was armed, and your edit is kept in {kept}") from error
-        terms = run.terms._replace(max_iterations=state.max_iterations, phrase=state.phrase)
-        return _Candidate(run._replace(terms=terms), text, state.prompt)
+        return Candidate(run, state_text(dialect, run, prompt, self.first_iteration()), prompt)
 
     def baseline(self, draft: Draft) -> Baseline:
         earlier = self.earlier_launch()
@@ -288,7 +260,7 @@ class _Arming:
         # The plan is read again, since putting a killed runner's work in order may have taken marks back.
         return take_baseline(self.project, draft.file.read() if draft.file else None, draft.brief.scope)
 
-    def launch(self, draft: Draft, candidate: _Candidate) -> ReadinessConclusion:
+    def launch(self, draft: Draft, candidate: Candidate) -> ReadinessConclusion:
         self.tell(Note(Topic.EARLIER_RUN, Level.WARN, text) for text in recover_last_runner(self.project))
         run = candidate.run._replace(baseline=self.baseline(draft))
         for edit in self.edits:
@@ -324,11 +296,12 @@ class _Arming:
         if self.options.dry_run:
             conclusion = ReadinessConclusion(Readiness.READY, ReadinessCause.DRY_RUN)
         elif choice == "draft":
-            saved = self.save_draft(candidate.state_text)
+            saved = save_draft(self.project, candidate.state_text)
             conclusion = ReadinessConclusion(Readiness.READY, ReadinessCause.DRAFT_SAVED, detail=saved)
         else:
             if choice == "edit":
-                candidate = self.edited(candidate, report)
+                text = self.dialogue.edit(candidate.state_text) or candidate.state_text
+                candidate = with_edit(self.project, candidate, text, report)
             conclusion, launched = self.launch(draft, candidate), True
         return Armed(
             conclusion,

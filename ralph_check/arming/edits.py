@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.hosts.host import Host, Setting
+from ralph_check.hosts.host import Host, HostSetting
 from ralph_check.plans.dpm.runs import clear_plan_gates
 from ralph_check.plans.model import Story
 from ralph_check.preflight.notes import Note, Topic
@@ -27,7 +27,7 @@ def clearing_gates(database: Path, stories: Sequence[Story]) -> PendingEdit:
     return PendingEdit(partial(clear_plan_gates, database, [story.id for story in stories]), notes)
 
 
-def adding_settings(host: Host, root: Path, settings: Sequence[Setting]) -> PendingEdit:
+def adding_settings(host: Host, root: Path, settings: Sequence[HostSetting]) -> PendingEdit:
     """Put these in the host's local settings. If those are broken, it raises RalphError now and not later."""
     host.settings_edit(root, settings)
     names = ", ".join(each.name for each in settings)

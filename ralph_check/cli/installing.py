@@ -9,7 +9,7 @@ from ralph_check.hosts.host import INSTALL_SCOPES
 from ralph_check.hosts.registry import default_host
 from ralph_check.preflight.hook_checks import hook_notes
 from ralph_check.probe.suite import ProbeOptions, probe
-from ralph_check.probe.verdict import probe_conclusion
+from ralph_check.probe.verdict import conclusion_after_install
 from ralph_check.reports.documents import probe_document
 from ralph_check.reports.probe_text import probe_text
 from ralph_check.reports.response import Response
@@ -59,13 +59,8 @@ def install_command(scope: str, dry_run: bool, as_json: bool) -> Response:
         return Response("ok", _DRY_RUN, fields=fields)
     report = probe(project, ProbeOptions(), terminal.count_replays)
     shared = [f"warning: {note.text}" for note in hook_notes(project, report) if note.level is Level.FAIL]
-    conclusion = probe_conclusion(report)
+    conclusion = conclusion_after_install(report, shares_state_file=bool(shared))
     verdict, action = conclusion.verdict, readiness_action(conclusion)
-    is_active = any(each.hook.is_ours for each in report.loop_hooks)
-    if verdict is Readiness.FAILS_CLOSED and not is_active:
-        verdict, action = Readiness.COULD_NOT_RUN, "our hook is registered but does not run; see above"
-    elif verdict in (Readiness.FAILS_OPEN, Readiness.TRAPS) and shared:
-        action = "another loop hook shares our state file and can lose the loop; disable it"
     done = "installed" if edits else "already installed"
     text = "\n".join(filter(None, [probe_text(report), *shared]))
     return Response(

@@ -19,7 +19,7 @@ from ralph_check.reports.run_text import iteration_line, iteration_report, total
 from ralph_check.reports.sentences.status import status_action
 from ralph_check.reports.terminal import Terminal
 from ralph_check.runner import session
-from ralph_check.runner.drive import Observer
+from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import new_terms, prepare, resumed_terms
 from ralph_check.runner.stories import pick_story, prompt_for
 from ralph_check.system.project import Project

@@ -67,7 +67,7 @@ class Client(Protocol):
         """The Stops that the command saw, and whatever the client said that could explain a missing one."""
 
 
-class Setting(NamedTuple):
+class HostSetting(NamedTuple):
     """A variable that the host's settings need for a loop to survive."""
 
     name: str
@@ -130,10 +130,10 @@ class Host(Protocol):
     def client(self, named: str | None, env: Mapping[str, str], is_confined: bool) -> Client:
         """The real program. Raises RalphError if it is missing, or could reach a real model."""
 
-    def lacking_settings(self, root: Path, max_iterations: int, needs_pin: bool) -> list[Setting]:
+    def lacking_settings(self, root: Path, max_iterations: int, needs_pin: bool) -> list[HostSetting]:
         """The settings that a loop of this length needs and the project does not have."""
 
-    def settings_edit(self, root: Path, settings: Sequence[Setting]) -> FileEdit:
+    def settings_edit(self, root: Path, settings: Sequence[HostSetting]) -> FileEdit:
         """The change that puts them in `local_settings`. Raises RalphError if that file is broken."""
 
     def missing_permissions(self, root: Path, commands: Sequence[str]) -> list[str]:

@@ -14,8 +14,8 @@ from ralph_check.system.git import try_git
 from ralph_check.system.project import Project
 
 
-class Mark(StrEnum):
-    """What a chart flags an iteration with."""
+class Highlight(StrEnum):
+    """What a chart points out about an iteration."""
 
     VERIFIED = "verified"
     REFUSED = "refused"
@@ -32,7 +32,7 @@ class Point(NamedTuple):
     verified: int = 0
     """The part of the done work that was there when the verify commands last passed."""
     cost: float = 0
-    marks: tuple[Mark, ...] = ()
+    highlights: tuple[Highlight, ...] = ()
 
 
 class Summary(NamedTuple):
@@ -60,15 +60,15 @@ class Summary(NamedTuple):
         return tuple(dict.fromkeys([*now, *seen]))
 
 
-def _marks(entry: Iteration, before: Iteration | None) -> Iterator[Mark]:
+def _highlights(entry: Iteration, before: Iteration | None) -> Iterator[Highlight]:
     if entry.verified:
-        yield Mark.VERIFIED
+        yield Highlight.VERIFIED
     if entry.refused:
-        yield Mark.REFUSED
+        yield Highlight.REFUSED
     if before and entry.tree and are_alike([before, entry]):
-        yield Mark.STALLED
+        yield Highlight.STALLED
     if before and before.run_id != entry.run_id:
-        yield Mark.RESUMED
+        yield Highlight.RESUMED
 
 
 def _point(entry: Iteration, before: Iteration | None, last: Point) -> Point:
@@ -85,7 +85,7 @@ def _point(entry: Iteration, before: Iteration | None, last: Point) -> Point:
         done=done,
         verified=done if entry.verified else min(last.verified, done),
         cost=cost or 0,
-        marks=tuple(_marks(entry, before)),
+        highlights=tuple(_highlights(entry, before)),
     )
 
 

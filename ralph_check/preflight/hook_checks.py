@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from ralph_check.hosts.host import Setting
+from ralph_check.hosts.host import HostSetting
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.probe.results import ProbeReport
 from ralph_check.state.dialect import ARMABLE, MARKDOWN, Dialect
@@ -53,7 +53,7 @@ def hook_notes(project: Project, report: ProbeReport) -> Iterator[Note]:
         yield Note(Topic.HOOK, Level.OK, "pausing works with this hook")
 
 
-def lacking_settings(project: Project, report: ProbeReport, max_iterations: int) -> list[Setting]:
+def lacking_settings(project: Project, report: ProbeReport, max_iterations: int) -> list[HostSetting]:
     """What the host's settings lack for this loop. Only our own hook is trusted to do without the pin."""
     needs_pin = not all(
         hook.hook.is_ours and hook.outcome_of("cwd_drift") is Outcome.PASS for hook in report.loop_hooks
@@ -61,7 +61,7 @@ def lacking_settings(project: Project, report: ProbeReport, max_iterations: int)
     return report.host.lacking_settings(project.root, max_iterations, needs_pin)
 
 
-def setting_notes(settings: Iterable[Setting]) -> Iterator[Note]:
+def setting_notes(settings: Iterable[HostSetting]) -> Iterator[Note]:
     """A warning for each setting that is lacking."""
     for setting in settings:
         yield Note(

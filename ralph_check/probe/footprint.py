@@ -95,7 +95,8 @@ class Footprint(NamedTuple):
         files = files_named_by(host, hook, real, env)
         programs = [Path(found) for word in hook.words() if (found := shutil.which(word, path=env.get("PATH")))]
         scripts = [file for file in dict.fromkeys(files + programs[:1]) if script_text(file)]
-        copies, readable = [], [hook.plugin_root] if hook.plugin_root else []
+        copies: list[tuple[str, Path]] = []
+        readable = [hook.plugin_root] if hook.plugin_root else []
         for file in files:
             if hook.plugin_root and file.is_relative_to(hook.plugin_root):
                 continue

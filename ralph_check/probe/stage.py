@@ -1,4 +1,4 @@
-"""Setting the stage for one play: a scratch project, its state file, and hooks ready to start."""
+"""HostSetting the stage for one play: a scratch project, its state file, and hooks ready to start."""
 
 import contextlib
 import os

@@ -29,6 +29,10 @@ class ReadinessCause(Enum):
     """Only part of the suite was played, with these counts of `passed` and `missed`."""
     NOT_REPLAYED = auto()
     """`names` cannot be replayed, and the probe is strict."""
+    OUR_HOOK_INACTIVE = auto()
+    """The hooks that ran all passed, and the one that `install` has just registered was not among them."""
+    STATE_FILE_SHARED = auto()
+    """A hook that shares its state file with ours failed."""
     PREFLIGHT_FAILED = auto()
     """The note in `detail` failed."""
     PREFLIGHT_PASSED = auto()
@@ -116,6 +120,16 @@ def probe_conclusion(report: ProbeReport) -> ReadinessConclusion:
     return ReadinessConclusion(
         Readiness.FAILS_CLOSED, ReadinessCause.PASSED, _names(report.loop_hooks), passed=passed, missed=missed
     )
+
+
+def conclusion_after_install(report: ProbeReport, shares_state_file: bool) -> ReadinessConclusion:
+    """The verdict of the probe that ends `install`, which passes only if our own hook ran."""
+    conclusion = probe_conclusion(report)
+    if conclusion.verdict is Readiness.FAILS_CLOSED and not any(each.hook.is_ours for each in report.loop_hooks):
+        return ReadinessConclusion(Readiness.COULD_NOT_RUN, ReadinessCause.OUR_HOOK_INACTIVE)
+    if conclusion.verdict in (Readiness.FAILS_OPEN, Readiness.TRAPS) and shares_state_file:
+        return conclusion._replace(cause=ReadinessCause.STATE_FILE_SHARED)
+    return conclusion
 
 
 def not_ready(detail: str) -> ReadinessConclusion:

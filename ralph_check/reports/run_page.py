@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from ralph_check.loop.summary import Mark, Point, Summary
+from ralph_check.loop.summary import Highlight, Point, Summary
 from ralph_check.reports.page import Markup, element, listing, page
 from ralph_check.reports.run_text import headline, iteration_report, sections, totals
 from ralph_check.reports.sentences.status import status_reason
 from ralph_check.vocabulary import Ending, RunState
 
 _TONES = {Ending.COMPLETE: "good", RunState.RUNNING: "warn", RunState.PAUSED: "warn"}
-_MARKS = {
-    Mark.VERIFIED: ("\u2713", "verify commands passed"),
-    Mark.REFUSED: ("\u2715", "promise refused"),
-    Mark.STALLED: ("\u25cf", "no progress"),
-    Mark.RESUMED: ("\u25b8", "resumed"),
+_HIGHLIGHTS = {
+    Highlight.VERIFIED: ("\u2713", "verify commands passed"),
+    Highlight.REFUSED: ("\u2715", "promise refused"),
+    Highlight.STALLED: ("\u25cf", "no progress"),
+    Highlight.RESUMED: ("\u25b8", "resumed"),
 }
-_MARK_SLOTS = 120
+_HIGHLIGHT_SLOTS = 120
 
 
 def _area(points: Sequence[Point], height: Callable[[Point], float], top: float, name: str) -> Markup:
@@ -36,13 +36,13 @@ def _drawing(points: Sequence[Point], label: str, name: str, *shapes: Markup) ->
     )
 
 
-def _mark_rows(points: Sequence[Point]) -> Iterator[Markup]:
-    """A row for each kind of mark. They are text, since the drawing stretches with the page."""
-    for mark, (sign, meaning) in _MARKS.items():
+def _highlight_rows(points: Sequence[Point]) -> Iterator[Markup]:
+    """A row for each kind of highlight. They are text, since the drawing stretches with the page."""
+    for highlight, (sign, meaning) in _HIGHLIGHTS.items():
         slots = {
-            index * _MARK_SLOTS // len(points): (index, point)
+            index * _HIGHLIGHT_SLOTS // len(points): (index, point)
             for index, point in enumerate(points)
-            if mark in point.marks
+            if highlight in point.highlights
         }
         spans = [
             element(
@@ -54,7 +54,7 @@ def _mark_rows(points: Sequence[Point]) -> Iterator[Markup]:
             for index, point in slots.values()
         ]
         if spans:
-            yield element("div", spans, class_=f"marks {mark}")
+            yield element("div", spans, class_=f"marks {highlight}")
 
 
 def _legend(points: Sequence[Point], has_work: bool) -> Markup:
@@ -65,7 +65,11 @@ def _legend(points: Sequence[Point], has_work: bool) -> Markup:
         "open": f"open ({last.open})",
     }
     keys = [(name, "\u25a0", text) for name, text in areas.items() if has_work]
-    keys += [(mark, *_MARKS[mark]) for mark in _MARKS if any(mark in point.marks for point in points)]
+    keys += [
+        (highlight, *_HIGHLIGHTS[highlight])
+        for highlight in _HIGHLIGHTS
+        if any(highlight in point.highlights for point in points)
+    ]
     spans = (element("span", element("span", sign, class_=name), f" {text}") for name, sign, text in keys)
     return element("p", spans, class_="legend")
 
@@ -85,7 +89,7 @@ def _chart(points: Sequence[Point]) -> Iterator[Markup]:
     yield element(
         "div", element("span", f"iteration {points[0].number}"), element("span", str(last.number)), class_="axis"
     )
-    yield from _mark_rows(points)
+    yield from _highlight_rows(points)
     if dearest:
         yield element("div", element("span", f"cost by iteration, up to ${dearest:.4f}"), class_="axis")
         yield _drawing(points, "cost by iteration", "cost", _area(points, lambda point: point.cost, dearest, "warn"))

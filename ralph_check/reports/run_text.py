@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from ralph_check.ledger.records import Iteration
 from ralph_check.loop.status import Status
-from ralph_check.loop.summary import Mark, Point, Summary
+from ralph_check.loop.summary import Highlight, Point, Summary
 from ralph_check.reports.sentences.runs import counts_line, reason_text
 from ralph_check.reports.sentences.status import status_reason
 from ralph_check.system.text import counted, duration, one_line
@@ -15,7 +15,7 @@ from ralph_check.vocabulary import RunKind, Verdict
 _BARS = "_\u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588"
 _CHART_WIDTH = 50
 _LABEL_WIDTH = 10
-_MARK_SIGNS = {Mark.REFUSED: "!", Mark.STALLED: "=", Mark.RESUMED: "|"}
+_HIGHLIGHT_SIGNS = {Highlight.REFUSED: "!", Highlight.STALLED: "=", Highlight.RESUMED: "|"}
 _LISTED = 10
 
 
@@ -89,7 +89,7 @@ def totals(summary: Summary) -> str:
     parts = [counted(summary.status.iteration, "iteration"), duration(summary.seconds)]
     if spent := summary.status.run.checkpoint:
         parts += _usage(spent.tokens, spent.cost)
-    if refused := sum(Mark.REFUSED in point.marks for point in summary.points):
+    if refused := sum(Highlight.REFUSED in point.highlights for point in summary.points):
         parts.append(counted(refused, "refused promise"))
     if summary.launches > 1:
         parts.append(counted(summary.launches - 1, "resume"))
@@ -116,10 +116,10 @@ def _chart(points: Sequence[Point]) -> Iterator[str]:
     costs = [sum(point.cost for point in column) for column in columns]
     if any(costs):
         yield _bars("cost", costs, max(costs), f"${sum(costs):.4f}")
-    for mark, sign in _MARK_SIGNS.items():
-        counts = [sum(mark in point.marks for point in column) for column in columns]
+    for highlight, sign in _HIGHLIGHT_SIGNS.items():
+        counts = [sum(highlight in point.highlights for point in column) for column in columns]
         if any(counts):
-            yield _row(mark, "".join(sign if count else "." for count in counts), str(sum(counts)))
+            yield _row(highlight, "".join(sign if count else "." for count in counts), str(sum(counts)))
 
 
 def sections(summary: Summary) -> dict[str, Sequence[str]]:

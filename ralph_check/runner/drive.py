@@ -7,13 +7,13 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
-from typing import NamedTuple, NoReturn, Protocol
+from typing import NamedTuple, NoReturn
 
 from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.evidence.verify import Verification, run_verify
 from ralph_check.ledger.checkpoint import Checkpoint
-from ralph_check.ledger.records import Attempt, Iteration, Run
+from ralph_check.ledger.records import Attempt, Run
 from ralph_check.loop.assess import Turn, assess, plan_file
 from ralph_check.loop.decide import FATAL_FAULTS, Fault, Limits, Measurement, Usage, decide
 from ralph_check.loop.lifecycle import Lifecycle
@@ -25,6 +25,7 @@ from ralph_check.reports.sentences.runs import reason_text
 from ralph_check.runner.agent_output import AgentResult
 from ralph_check.runner.calls import Caller
 from ralph_check.runner.marks import back_up, open_keys, set_mark
+from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import Preparation
 from ralph_check.runner.progress import append_progress, recent_progress
 from ralph_check.runner.recovery import put_in_order
@@ -33,25 +34,6 @@ from ralph_check.state.promise import gives_promise
 from ralph_check.system.process import tag_named
 from ralph_check.system.text import counted, last_lines, one_line
 from ralph_check.vocabulary import AgentFault, Ending, Verdict
-
-
-class Observer(Protocol):
-    """How a run shows its progress. `label` names the work that an agent is at."""
-
-    def note(self, text: str) -> None:
-        """Tell something that the person should know."""
-
-    def started(self, label: str, prompt: str) -> None:
-        """An agent is being called."""
-
-    def output(self, label: str, text: str) -> None:
-        """An agent has said something. This is called from its thread."""
-
-    def waiting(self, labels: list[str], seconds: float) -> None:
-        """These agents are still at work, this long into the run."""
-
-    def finished(self, entry: Iteration) -> None:
-        """An iteration is on record."""
 
 
 class _Job(NamedTuple):

@@ -21,7 +21,8 @@ from ralph_check.loop.status import Status, status_of
 from ralph_check.loop.survey import Standing, ended_phase
 from ralph_check.loop.transitions import Phase
 from ralph_check.plans.format import PlanFile
-from ralph_check.runner.drive import Driver, Observer
+from ralph_check.runner.drive import Driver
+from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import Preparation, prepare
 from ralph_check.runner.recovery import recover, runners_to_recover
 from ralph_check.runner.repository import Repository

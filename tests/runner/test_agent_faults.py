@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from ralph_check.ledger.records import RunOptions
 from ralph_check.reports.sentences.status import status_reason
-from ralph_check.runner import calls, drive, session
+from ralph_check.runner import calls, session
 from ralph_check.runner.agents import Agent
+from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import new_terms
 from ralph_check.system import process
 from ralph_check.system.project import Project
@@ -61,7 +62,7 @@ def run(project, fp, monkeypatch):
         fp.register(["git", fp.any()], returncode=128, occurrences=100)
         here = Project.at(project)
         return session.start(
-            here, new_terms(here, Work(), RunOptions(**options)), mock.Mock(drive.Observer), threading.Event()
+            here, new_terms(here, Work(), RunOptions(**options)), mock.Mock(Observer), threading.Event()
         )
 
     return go

@@ -15,7 +15,7 @@ from ralph_check.hosts.claude.settings import ClientSettings, config_folder, set
 from ralph_check.hosts.claude.settings_edit import settings_edit
 from ralph_check.hosts.claude.stop_event import SESSION_VARIABLE
 from ralph_check.hosts.hooks import Discovery, Hook
-from ralph_check.hosts.host import Client, Conversation, Host, Setting, SlashCommand
+from ralph_check.hosts.host import Client, Conversation, Host, HostSetting, SlashCommand
 from ralph_check.hosts.turns import Reply
 from ralph_check.sandbox.hook_process import HookExit, Launch
 from ralph_check.sandbox.scratch import Places
@@ -92,19 +92,19 @@ class ClaudeCode(Host):
     def client(self, named: str | None, env: Mapping[str, str], is_confined: bool) -> Client:
         return ClaudeClient(named, env, is_confined)
 
-    def lacking_settings(self, root: Path, max_iterations: int, needs_pin: bool) -> list[Setting]:
+    def lacking_settings(self, root: Path, max_iterations: int, needs_pin: bool) -> list[HostSetting]:
         env = {**os.environ, **ClientSettings.load(root).env()}
         lacking = []
         cap = block_cap(env.get(BLOCK_CAP_VARIABLE))
         if cap is not None and not 0 < max_iterations <= cap + 1:
             why = "the client's cap on blocks in a row (8 by default) can end a loop whose turns call no tool"
-            lacking.append(Setting(BLOCK_CAP_VARIABLE, "0", why))
+            lacking.append(HostSetting(BLOCK_CAP_VARIABLE, "0", why))
         if needs_pin and not self.is_pinned(env):
             why = "the working folder is not pinned, and most hooks lose the loop after a cd"
-            lacking.append(Setting(PIN_VARIABLE, "1", why, pins_folder=True))
+            lacking.append(HostSetting(PIN_VARIABLE, "1", why, pins_folder=True))
         return lacking
 
-    def settings_edit(self, root: Path, settings: Sequence[Setting]) -> FileEdit:
+    def settings_edit(self, root: Path, settings: Sequence[HostSetting]) -> FileEdit:
         wanted = {setting.name: setting.value for setting in settings}
         return settings_edit(settings_path("local", root), lambda values: values.setdefault("env", {}).update(wanted))
 

@@ -58,7 +58,8 @@ def _events(answer: Answer, model: object) -> Iterator[Json]:
         is_text = isinstance(block[field], str)
         yield {"type": "content_block_start", "index": index, "content_block": {**block, field: "" if is_text else {}}}
         deltas = [{"type": delta, delta_field: block[field] if is_text else json.dumps(block[field])}]
-        deltas += [{"type": "signature_delta", "signature": block["signature"]}] if "signature" in block else []
+        if "signature" in block:
+            deltas.append({"type": "signature_delta", "signature": block["signature"]})
         yield from ({"type": "content_block_delta", "index": index, "delta": each} for each in deltas)
         yield {"type": "content_block_stop", "index": index}
     ending = {"stop_reason": answer.stop_reason, "stop_sequence": None}

@@ -36,6 +36,10 @@ def readiness_reason(conclusion: ReadinessConclusion) -> str:
             return f"only part of the suite was run ({tally}); run all of it before you leave a loop"
         case ReadinessCause.NOT_REPLAYED:
             return f"{names} could not be replayed, which --strict does not accept"
+        case ReadinessCause.OUR_HOOK_INACTIVE:
+            return "our hook is registered but does not run; see above"
+        case ReadinessCause.STATE_FILE_SHARED:
+            return "another loop hook shares our state file and can lose the loop; disable it"
         case ReadinessCause.PREFLIGHT_FAILED:
             # The rest, such as a snapshot's diff, is shown with the note.
             return detail.partition("\n")[0]
