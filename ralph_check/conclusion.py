@@ -58,7 +58,7 @@ class Cause(StrEnum):
     CAP_REACHED = "cap_reached"  # limit; pending
 
     # The run was ended from outside.
-    STATE_GONE = "state_gone"
+    STATE_GONE = "state_gone"  # pending, if that was at the cap
     CANCELLED = "cancelled"
     CLOSED = "closed"
     REPLACED = "replaced"
@@ -106,7 +106,7 @@ class Conclusion(NamedTuple):
     amount: float = 0
     limit: float = 0
     pending: "Conclusion | None" = None
-    """What the check last said, where something else ended the run."""
+    """The conclusion beneath this one, such as what the check last said when the cap ended the run."""
 
     recorded_as: str = ""
     """For one that was read from the ledger, the words that it was recorded in, which stand for the fields above."""

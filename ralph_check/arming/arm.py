@@ -101,6 +101,8 @@ class _Arming:
             phase = lifecycle.survey().phase
         self.tell(Note(Topic.EARLIER_RUN, Level.WARN, warning) for warning in lifecycle.warnings)
         if phase is Phase.RUNNER_GONE:
+            if "--resume" in self.options.flags:
+                raise RalphError("the run to resume is the runner's, and not a loop", "use ralph-check resume")
             interrupted = (
                 "ralph-check run was interrupted here; arming ends that run, and takes back its unverified marks"
             )

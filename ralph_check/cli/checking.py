@@ -33,6 +33,10 @@ def check_command(verbose: bool, as_json: bool, **values: Any) -> Response:
 @options.as_json
 def skip_command(story: str, reason: str, as_json: bool) -> Response:
     """Give up on a story for the rest of the run."""
-    reading = skip_story(options.project_here(), story, reason)
+    # Imported here, since the check runs in every iteration and has no use for it.
+    from ralph_check.cli.catching_up import caught_up
+
+    with caught_up(options.project_here()) as lifecycle:
+        reading = skip_story(lifecycle, story, reason)
     then = action_text(reading.conclusion) if reading.next else "run the check for the verdict"
     return Response("ok", f"{story} is skipped; {then}")

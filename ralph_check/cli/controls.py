@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
-from ralph_check.cli.status import caught_up_status
+from ralph_check.cli.catching_up import caught_up, caught_up_status
 from ralph_check.loop.lifecycle import cancel_loops, open_lifecycle
 from ralph_check.loop.status import Status
 from ralph_check.loop.transitions import Command, Phase, allows, refusal
@@ -28,7 +28,7 @@ def _project_to_stop() -> Project:
 @options.as_json
 def pause_command(as_json: bool) -> Response:
     """Let the armed loop go at its next stop, and keep it."""
-    with open_lifecycle(_project_to_stop()) as lifecycle:
+    with caught_up(_project_to_stop()) as lifecycle:
         state = lifecycle.pause()
     # Only a launch of ours has probed the hook.
     proviso = "" if state.run_id else ", if its hook honours active: false"
@@ -38,9 +38,9 @@ def pause_command(as_json: bool) -> Response:
 def _wake(project: Project, status: Status, session: str) -> Response | None:
     """Carry a loop on in place, if it needs no new launch: it was only paused, or another tool armed it."""
     state = status.state_file
-    if state is None or status.ending:
+    if state is None or (status.ending and state.run_id):
         return None
-    is_only_paused = status.state is RunState.PAUSED and session in ("", state.owner)
+    is_only_paused = not state.active and session in ("", state.owner)
     if state.run_id and not is_only_paused:
         return None
     with open_lifecycle(project) as lifecycle:

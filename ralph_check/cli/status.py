@@ -3,8 +3,7 @@
 import click
 
 from ralph_check.cli import options
-from ralph_check.loop.foreign_runs import latest_status
-from ralph_check.loop.lifecycle import open_lifecycle
+from ralph_check.cli.catching_up import caught_up_status
 from ralph_check.loop.status import Status
 from ralph_check.loop.summary import summarise
 from ralph_check.reports.documents import check_document, status_document, summary_document
@@ -14,19 +13,11 @@ from ralph_check.reports.run_page import run_page
 from ralph_check.reports.run_text import report_text, status_text
 from ralph_check.reports.sentences.runs import action_text
 from ralph_check.reports.sentences.status import status_action
-from ralph_check.reports.terminal import Terminal
 from ralph_check.runner.stories import pick_story
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import write_atomic
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
-
-
-def caught_up_status(project: Project) -> Status | None:
-    """The latest run, once whatever has happened to it is on record. Warnings go to stderr, which leaves JSON whole."""
-    with open_lifecycle(project) as lifecycle:
-        Terminal(to_stderr=True).say("\n".join(f"warning: {warning}" for warning in lifecycle.warnings))
-        return latest_status(project, lifecycle.ledger)
 
 
 def _run_response(status: Status | None, verbose: bool) -> Response:

@@ -113,6 +113,7 @@ _TERMS = {
     "stall_after": _Key("stall_after"),
     "on_end": _Key("on_end"),
     "state_file": _Key("state_file"),
+    "armed_at": _Key("armed_at"),
     "hooks": _Key("hooks"),
     "pausable": _Key("pausable"),
     "consents": _nested("consents", Consents, _CONSENTS),

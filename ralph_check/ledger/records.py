@@ -65,6 +65,8 @@ class Terms(NamedTuple):
     stall_after: int = 0
     on_end: str | None = None
     state_file: str = ""
+    armed_at: str = ""
+    """For another tool's loop, the start time in its state file, as it was written."""
     hooks: Sequence[str] = ()
     """The hooks that were named in place of the installed ones."""
     pausable: bool = True

@@ -124,17 +124,16 @@ def check(project: Project, work: Work, depth: Depth = Depth.RECORD) -> Reading:
     return reading._replace(warnings=(*warnings, *reading.warnings))
 
 
-def skip_story(project: Project, token: str, reason: str) -> Reading:
+def skip_story(lifecycle: Lifecycle, token: str, reason: str) -> Reading:
     """Give up on a story of the open run, and read the plan again. DPM has no such status, so the ledger holds it."""
-    with open_lifecycle(project) as lifecycle:
-        found = lifecycle.survey()
-        require(found.phase, Command.SKIP)
-        assert found.current
-        run = found.current.run
-        if not run.terms.plan_format:
-            raise refusal(found.phase, Command.SKIP)
-        before = read_marks(project, lifecycle.ledger, run)
-        if not before.plan:
-            raise RalphError(f"the plan cannot be read: {before.conclusion.detail}", "then skip the story again")
-        lifecycle.skip(run, one_story(before.plan, before.scope.stories(before.plan), token).id, reason)
-        return read_marks(project, lifecycle.ledger, run)
+    project, found = lifecycle.project, lifecycle.survey()
+    require(found.phase, Command.SKIP)
+    assert found.current
+    run = found.current.run
+    if not run.terms.plan_format:
+        raise refusal(found.phase, Command.SKIP)
+    before = read_marks(project, lifecycle.ledger, run)
+    if not before.plan:
+        raise RalphError(f"the plan cannot be read: {before.conclusion.detail}", "then skip the story again")
+    lifecycle.skip(run, one_story(before.plan, before.scope.stories(before.plan), token).id, reason)
+    return read_marks(project, lifecycle.ledger, run)

@@ -103,7 +103,10 @@ class Lifecycle:
                 found = self.survey()
                 for run in found.lapsed:
                     assert run.conclusion
-                    ended += self._write_ending(run, run.conclusion, at=run.updated_at)
+                    recorded = self._write_ending(run, run.conclusion, at=run.updated_at)
+                    # Once a later run has begun, the news would be taken for that one's.
+                    if not self.ledger.added_after(run):
+                        ended += recorded
                 for run in found.revived:
                     self._writer.reopen(run.id)
         except LedgerError as error:
@@ -188,20 +191,21 @@ class Lifecycle:
     ) -> Conclusion | None:
         """Record an iteration, with the runner's checkpoint, and end the run if `decide` says so.
 
-        `run` is as the caller read it before measuring. If it was complete then, that ending has stopped being
-        true, and is withdrawn. If it has ended since, that ending stands and is returned.
+        An ending that is on record already stands, and is returned. Only `complete` gives way, to a measurement that
+        contradicts it.
         """
         ended: list[Run] = []
         with self._writer.transaction():
             stored = self.ledger.run(run.id)
-            withdraws = stored is not None and stored.ending is run.ending is Ending.COMPLETE
-            if withdraws and self.ledger.open_runs():
-                # Another run has begun while this one was being measured, so this one cannot be opened again.
-                return None
-            if withdraws:
+            withdraws = False
+            if stored and stored.conclusion:
+                withdraws = stored.ending is Ending.COMPLETE and _contradicts_complete(measurement)
+                if not withdraws:
+                    return stored.conclusion
+                if self.ledger.open_runs() or not (self.project.root / run.terms.state_file).is_file():
+                    # The loop was let go of while this was being measured, so there is nothing to open again.
+                    return None
                 self._writer.reopen(run.id)
-            elif stored and stored.conclusion:
-                return stored.conclusion
             earlier = [each for each in self.ledger.recent(run.id, limits.history_needed) if each.number < entry.number]
             conclusion = decide(measurement, [*earlier, entry], limits)
             if conclusion or self._may_stay_open(run):
@@ -284,6 +288,12 @@ class Lifecycle:
             self._writer.set_checkpoint(status.run.id, checkpoint)
             ended = self._write_ending(status.run, Conclusion(Ending.CANCELLED, Cause.CLOSED))
         self._announce(ended)
+
+
+def _contradicts_complete(measurement: Measurement) -> bool:
+    work = measurement.work
+    # A check cannot see a request's promise, so finding none says nothing against it.
+    return work is not None and work.verdict is not Ending.COMPLETE and work.cause is not Cause.REQUEST_OPEN
 
 
 def _keep_copies(root: Path, state_files: Mapping[str, bytes]) -> None:

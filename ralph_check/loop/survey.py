@@ -57,6 +57,16 @@ def ended_phase(run: Run) -> Phase:
     return Phase.CLOSED if run.is_finished else Phase.STOPPED
 
 
+def _is_record_of(state: State, run: Run, ledger: Ledger) -> bool:
+    """Whether a run on record is this loop of another tool's, which has no id and whose prompt may be used again."""
+    if run.is_ours or run.terms.request != state.prompt or run.terms.armed_at not in ("", state.started_at):
+        return False
+    if any(entry.number > state.iteration for entry in ledger.recent(run.id, 1)):
+        return False
+    # An error is the one ending after which we leave the file, paused.
+    return run.conclusion is None or (run.ending is Ending.STOP_ERROR and not state.active)
+
+
 def loop_of(project: Project, ledger: Ledger, state: State) -> Run:
     """The run behind a state file. For a loop that another tool armed, that may be one that is not on record."""
     if state.run_id and (run := ledger.head(state.run_id)):
@@ -71,9 +81,10 @@ def loop_of(project: Project, ledger: Ledger, state: State) -> Run:
         max_iterations=state.max_iterations,
         on_end=settings.on_end,
         state_file=state.dialect.file,
+        armed_at=state.started_at,
     )
-    for run in ledger.open_runs():
-        if not run.is_ours and run.terms.request == state.prompt:
+    for run in filter(None, [*ledger.open_runs(), ledger.latest()]):
+        if _is_record_of(state, run, ledger):
             # It had no launch to fix its terms, so the settings apply. Removing the verify setting drops no check.
             return run._replace(terms=terms._replace(verify=terms.verify or run.terms.verify))
     return new_run(RunKind.LOOP, terms, state.owner)._replace(updated_at=0)
@@ -108,10 +119,20 @@ def _is_back(ledger: Ledger, run: Run) -> bool:
 
 
 def _without_state_file(ledger: Ledger, run: Run) -> Run:
+    """The run with the ending that it is due. Whichever that is, its cause is the file, which may yet come back."""
     limits = Limits.of(run.terms)
     history = ledger.recent(run.id, limits.history_needed)
-    measurement = Measurement(history[-1].number if history else 0, left=Cause.STATE_GONE)
-    return run._replace(conclusion=decide(measurement, history, limits))
+    iteration = history[-1].number if history else 0
+    if history and (history[-1].closing or iteration > limits.max_iterations):
+        # The loop went on from there, so that was not the cap, whatever it was at launch.
+        limits = limits._replace(max_iterations=0)
+    conclusion = decide(Measurement(iteration, left=Cause.STATE_GONE), history, limits)
+    assert conclusion
+    if conclusion.cause is not Cause.STATE_GONE:
+        conclusion = Conclusion(
+            conclusion.verdict, Cause.STATE_GONE, conclusion.remedy, pending=conclusion._replace(remedy=None)
+        )
+    return run._replace(conclusion=conclusion)
 
 
 def last_sign_of_life(run: Run, state_file: State | None) -> float:

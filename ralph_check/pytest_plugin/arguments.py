@@ -43,7 +43,9 @@ def usage_error(typed: Sequence[str]) -> RalphError | None:
     modes = [mode for mode in _MODES if mode.name in given]
     if len(modes) != 1:
         flags = ", ".join(f"--ralph-{mode.name}" for mode in _MODES)
-        return RalphError(f"{len(modes)} modes were typed", f"type exactly one of {flags}, and put none in addopts")
+        return RalphError(
+            f"{len(modes)} modes were typed", f"type exactly one of {flags}, and put none in addopts or an @file"
+        )
     if stray := given - {modes[0].name, "json", *modes[0].options}:
         return RalphError(f"--ralph-{min(stray)} does not apply to --ralph-{modes[0].name}", "leave it out")
     return None

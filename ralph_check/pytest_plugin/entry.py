@@ -38,7 +38,7 @@ class _ModeRanError(Exception):
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Generator[None, None, None]:
     """Run the mode that was asked for, if one was, before any conftest file or other plugin has had a say."""
     typed = list(map(str, early_config.invocation_params.args))
-    has_mode = any(f"--ralph-{mode}" in args for mode in MODES)
+    has_mode = any(getattr(early_config.known_args_namespace, f"ralph_{mode}") for mode in MODES)
     if (has_mode or any(each.startswith("--ralph-") for each in typed)) and not {"-h", "--help"} & set(args):
         if sys.platform == "win32":
             raise pytest.UsageError("ralph-check needs Linux or macOS; on Windows, run it in WSL")

@@ -40,6 +40,7 @@ class State:
         self.owner = self._fields.text(self.dialect.key("session"))
         self.active = not self._fields.is_off(self.dialect.key("active"))
         self.phrase = self._fields.text(self.dialect.key("promise"))
+        self.started_at = self._fields.text(self.dialect.key("started_at"))
         self.run_id = self._fields.text(RUN_KEY)
         """Empty if another tool armed the loop."""
 

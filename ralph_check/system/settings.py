@@ -12,6 +12,10 @@ SETTINGS_FILE = "ralph-check.toml"
 ON_END_SECONDS = 30.0
 STALL_REMEDY = "use 0, or 2 or more, since a stall is iterations that are alike"
 
+_OUR_NAME = rb"ralph[-_]?check"
+# Our name after `tool.`, or at the start of a dotted key or an inline table.
+_OUR_TABLE = rb"""tool["']?\s*\.\s*["']?%b|(?m:^)\s*["']?%b["']?\s*(\.|=\s*\{)""" % (_OUR_NAME, _OUR_NAME)
+
 
 class Work(NamedTuple):
     """What a loop is to work on, as given by flags or by a `[runs.NAME]` table."""
@@ -80,15 +84,18 @@ def _our_tables(table: object) -> list[object]:
     return [value for key, value in mapping(table).items() if re.sub(r"[-_]", "", key.lower()) == "ralphcheck"]
 
 
-def _mentions_us(path: Path) -> bool:
-    # Most projects' files do not, and are then neither parsed nor blamed. The NULs are those of UTF-16.
-    return b"ralph" in read_tail(path, 8 * MEGABYTE).replace(b"\0", b"").lower()
-
-
 def _tables_in_pyproject(path: Path) -> list[object]:
-    if not _mentions_us(path):
+    # Most projects' files never name us, and need no parsing. The NULs are those of UTF-16.
+    content = read_tail(path, 8 * MEGABYTE).replace(b"\0", b"").lower()
+    if not re.search(_OUR_NAME, content):
         return []
-    document = read_toml(path)
+    try:
+        document = read_toml(path)
+    except RalphError:
+        # It may name us only as a dependency, and be in a later TOML than Python reads. That is not our business.
+        if re.search(_OUR_TABLE, content):
+            raise
+        return []
     if _our_tables(document):
         raise RalphError(f"{path} has our settings outside its tool table", "put them under [tool.ralph-check]")
     return _our_tables(document.get("tool"))

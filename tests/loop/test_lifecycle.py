@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +17,7 @@ from tests.support.commands import (
     commit_all,
     edit_prd,
     git,
+    mark,
     marks,
     open_rows,
     query_ledger,
@@ -180,3 +182,49 @@ def test_another_tools_loop_beside_a_killed_runner_leaves_one_run_open():
     assert cli("cancel").returncode == 0
     assert announced() == ["cancelled"]
     assert cli_json("status")["status"] == "interrupted"
+
+
+@pytest.mark.parametrize("caller", ["hook", "check"])
+def test_a_complete_that_another_check_records_meanwhile_does_not_cover_a_failing_verify(caller):
+    write_prd(done=2)
+    overlap = "if [ ! -e ../began ]; then touch ../began; env -u RALPH_CHECK_VERIFYING ralph-check check; false; fi"
+    announce_endings()
+    arm_unprobed("--verify-command", overlap)
+    if caller == "hook":
+        assert stop(command=HOOK)["decision"] == "block"
+    else:
+        assert cli("check").returncode == 1
+    assert announced() == ["complete"]
+    assert cli_json("status")["status"] == "running"
+
+
+def test_a_state_file_that_is_away_in_the_last_iteration_does_not_cost_the_finish():
+    write_prd()
+    arm_unprobed("--max-iterations", "1")
+    cli("check")
+    os.rename(STATE, "../away")
+    assert cli_json("status")["ending"] == "max_iterations"
+    os.rename("../away", STATE)
+    mark(1, 2)
+    assert cli_json("check")["verdict"] == "complete"
+
+
+def test_a_cap_that_was_raised_in_the_state_file_is_not_blamed_when_the_file_goes():
+    write_prd()
+    arm_unprobed("--max-iterations", "1")
+    write(STATE, Path(STATE).read_text().replace("max_iterations: 1", "max_iterations: 20"))
+    assert stop(command=HOOK)["decision"] == "block"
+    os.remove(STATE)
+    assert cli_json("status")["ending"] == "abandoned"
+
+
+def test_an_ending_that_a_later_run_has_overtaken_is_recorded_and_not_announced():
+    write_prd()
+    announce_endings()
+    arm_unprobed()
+    cli("cancel")
+    run(EDIT)
+    query_ledger("UPDATE runs SET ending = NULL WHERE kind = 'loop'")
+    assert cli_json("status")["ending"] == "complete"
+    assert open_rows() == 0
+    assert announced() == ["cancelled", "complete"]

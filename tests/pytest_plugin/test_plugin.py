@@ -259,9 +259,12 @@ def test_strict_in_addopts_holds_for_the_probe_and_no_other_option_does():
     assert run_pytest("--ralph-complete").returncode == 1
 
 
-@pytest.mark.parametrize(("addopts", "typed"), [("--ralph-probe", []), ("", ["--ralph-hook=sample:sound"])])
+@pytest.mark.parametrize(
+    ("addopts", "typed"), [("--ralph-probe", []), ("", ["--ralph-hook=sample:sound"]), ("", ["@args.txt"])]
+)
 def test_the_users_tests_never_stand_in_for_a_mode_that_was_not_typed(addopts, typed):
     write("pytest.ini", f"[pytest]\naddopts = {addopts}")
+    write("args.txt", "--ralph-complete")
     write("test_theirs.py", "def test_it(): pass")
     done = run_pytest(*typed)
     assert done.returncode == 1

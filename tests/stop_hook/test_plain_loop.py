@@ -17,6 +17,7 @@ from tests.support.commands import (
     commit_all,
     git,
     payload,
+    query_ledger,
     run,
     stop,
     write,
@@ -171,3 +172,30 @@ def test_a_damaged_ledger_neither_keeps_the_loop_going_nor_skips_verify():
     assert "could not be recorded" in stop("<promise>DONE</promise>")["systemMessage"]
     assert not os.path.exists(STATE)
     assert announced() == ["complete"]
+
+
+def test_a_loop_that_stopped_on_an_error_has_that_one_ending_and_can_be_woken():
+    write("ralph-check.toml", "verfy = 1")
+    write_state()
+    assert ["decision" in stop("<promise>DONE</promise>") for _ in range(4)] == [True, True, True, False]
+    write("ralph-check.toml", "")
+    status = cli_json("status")
+    assert status["ending"] == "stop_error"
+    assert "verfy" in status["reason"]
+    paused = Path(STATE).read_bytes()
+    assert cli("cancel").returncode == 0
+    assert query_ledger("SELECT ending FROM runs") == [("stop_error",)]
+    write(STATE, paused)
+    assert cli_json("resume")["verdict"] == "running"
+    assert stop()["decision"] == "block"
+
+
+@pytest.mark.parametrize(("iteration", "extra"), [(1, "started_at: a\n"), (4, "started_at: b\n")])
+def test_a_new_loop_on_the_same_prompt_is_a_new_run(iteration, extra):
+    announce_endings("verify = 'false'")
+    write_state(iteration=4, extra="started_at: a\n")
+    stop("<promise>DONE</promise>")
+    announce_endings()
+    write_state(iteration=iteration, extra=extra)
+    assert "decision" not in stop("<promise>DONE</promise>")
+    assert announced() == ["abandoned", "complete"]

@@ -107,6 +107,7 @@ def test_pyproject_is_read_as_toml_and_marks_the_root(project, text, encoding):
         ('[tool.ralph-check]\nverify = "a"\n[tool.ralph_check]\nverify = "b"', "sets verify twice"),
         ('[tool]\nralph-check = "a"', "must be a table"),
         ('[tool."ralph-check"]\nverify = ', "invalid TOML"),
+        ("[tool]\nralph-check.verify = ", "invalid TOML"),
     ],
 )
 def test_settings_in_pyproject_are_never_passed_over_in_silence(project, text, message):
@@ -116,7 +117,12 @@ def test_settings_in_pyproject_are_never_passed_over_in_silence(project, text, m
 
 
 @pytest.mark.parametrize(
-    "content", [b'[project]\ndependencies = ["ralph-check"]\n# see [tool.ralph-check]', b"not TOML \xff"]
+    "content",
+    [
+        b'[project]\ndependencies = ["ralph-check"]\n# see [tool.ralph-check]',
+        b"not TOML \xff",
+        b'[project]\nauthors = [{\n  name = "Ralph",\n}]\ndependencies = [\n  "ralph-check"]',
+    ],
 )
 def test_a_pyproject_that_holds_no_settings_of_ours_is_no_root_and_no_error(project, content):
     write("inner/pyproject.toml", content)

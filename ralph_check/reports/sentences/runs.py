@@ -139,6 +139,8 @@ def _cause_text(conclusion: Conclusion) -> str:
         case Cause.CAP_REACHED:
             return _cap(conclusion)
 
+        case Cause.STATE_GONE if conclusion.pending:
+            return f"the state file is gone: {reason_text(conclusion.pending)}"
         case Cause.STATE_GONE:
             return "the state file is gone, and the work is not known to be complete"
         case Cause.CANCELLED:
