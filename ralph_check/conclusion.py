@@ -1,7 +1,7 @@
 """A conclusion: a verdict, why it was reached, and what would mend it. `reports.sentences` puts one into words."""
 
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from ralph_check.vocabulary import Ending, Verdict
 
@@ -90,6 +90,13 @@ class Remedy(StrEnum):
     RAISE_ITERATIONS = "raise_iterations"
 
 
+# A quoted annotation on a named tuple starts Python's compiler, which would cost our hook 3% of a step.
+if TYPE_CHECKING:
+    _Inner: TypeAlias = "Conclusion"
+else:
+    _Inner = object
+
+
 class Conclusion(NamedTuple):
     """The answer of the check, or the ending of a run."""
 
@@ -105,7 +112,7 @@ class Conclusion(NamedTuple):
     iterations: tuple[int, ...] = ()
     amount: float = 0
     limit: float = 0
-    pending: "Conclusion | None" = None
+    pending: _Inner | None = None
     """The conclusion beneath this one, such as what the check last said when the cap ended the run."""
 
     recorded_as: str = ""

@@ -12,9 +12,11 @@ from ralph_check.conclusion import Conclusion
 from ralph_check.plans.model import Scope
 from ralph_check.vocabulary import Ending, RunKind, Verdict
 
-# A dataclass is slow to import, and a loop under the Stop hook has no checkpoint.
+# A loop under the Stop hook has no checkpoint, and both a dataclass and a quoted annotation are slow to import.
 if TYPE_CHECKING:
-    from ralph_check.ledger.checkpoint import Checkpoint
+    from ralph_check.ledger.checkpoint import Checkpoint as _Checkpoint
+else:
+    _Checkpoint = object
 
 NO_COMMIT = "none"
 
@@ -130,7 +132,7 @@ class Run(NamedTuple):
     """How it ended; None while it is open."""
     interruption: Conclusion | None = None
     """What cut its last iteration short, if anything did."""
-    checkpoint: "Checkpoint | None" = None
+    checkpoint: _Checkpoint | None = None
 
     @property
     def ending(self) -> Ending | None:

@@ -49,6 +49,10 @@ def main() -> None:
     if sys.argv[1:] or os.isatty(0):
         print("ralph-check-hook reads a Stop payload on stdin. Register it with: ralph-check install")
     elif found := state_files(cwd):
+        import gc
+
+        # What a stop allocates is mostly modules, which live until our exit, so collecting would only cost time.
+        gc.disable()
         from ralph_check.stop_hook.stop import respond
 
         sys.stdout.write(respond(sys.stdin.buffer.read(), found))

@@ -1,6 +1,5 @@
 """Answering one Stop. A plain turn of another tool's loop is served here, and all else goes to `stepping`."""
 
-import gc
 import os
 import time
 
@@ -59,8 +58,6 @@ def _stop(path: str, event: StopEvent, started: float) -> HookReply | None:
             return go_on(state, event.session)
         if event.session and not state.owner:
             state.save({state.dialect.key("session"): event.session})
-    # The imports below make thousands of objects that all live until our exit, so collecting would only cost time.
-    gc.disable()
     # Only now are the ledger and the plan readers worth their import time.
     from ralph_check.stop_hook.stepping import step_at_stop
 
