@@ -48,7 +48,7 @@ def ending():
     return cli_json("status")["ending"]
 
 
-def state():
+def run_state():
     return cli_json("status")["status"]
 
 
@@ -65,7 +65,7 @@ def test_one_entry_for_an_iteration_and_the_terms_of_the_launch():
     document = cli_json("check", "--verify-command", "true")
     assert document["verdict"] == "work"
     assert document["counts"]["stories"] == 1
-    assert state() == "running"
+    assert run_state() == "running"
     assert recorded_iterations() == [1]
     assert "verify setting was changed" in document["drift"][0]
     write("built", "")
@@ -88,7 +88,7 @@ def test_a_stall_is_repeated_and_a_resume_carries_the_count_on():
     assert State(STATE).max_iterations == 9
     assert State(STATE).owner == "next"
     assert iterate(2, session="next") == ["work"] * 2
-    assert state() == "running"
+    assert run_state() == "running"
     assert recorded_iterations() == [1, 2, 3, 4, 5]
 
 
@@ -99,7 +99,7 @@ def test_a_state_file_that_is_gone_is_never_a_finish(checks, expected):
     iterate(checks - 1)
     cli("check")
     os.remove(STATE)
-    assert state() == "ended"
+    assert run_state() == "ended"
     assert ending() == expected
 
 
@@ -115,9 +115,9 @@ def test_silence_pause_and_cancel():
     write_prd()
     arm(*HOOK)
     write("ralph-check.toml", "silent_after = 0.01")
-    assert state() == "silent"
+    assert run_state() == "silent"
     assert cli("pause").returncode == 0
-    assert state() == "paused"
+    assert run_state() == "paused"
     assert "decision" not in stop(command=SOUND)
     assert cli("resume").returncode == 0
     assert iterate(1) == ["work"]
@@ -236,7 +236,7 @@ def test_a_run_begun_in_dpm_is_resumed_here():
     assert "stop_stalled at iteration 4" in str(arm("--resume", *HOOK)["checks"])
     assert State(STATE).iteration == 5
     assert State(STATE).max_iterations == 20
-    assert state() == "running"
+    assert run_state() == "running"
     assert recorded_iterations() == [2, 3, 4]
     assert Path(".dpm/dpm.db").read_bytes() == before
 
