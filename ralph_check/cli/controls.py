@@ -7,7 +7,7 @@ import click
 
 from ralph_check.cli import options
 from ralph_check.cli.catching_up import caught_up, caught_up_status
-from ralph_check.loop.lifecycle import cancel_loops, open_lifecycle
+from ralph_check.loop.lifecycle import cancel_loops, wake_loop
 from ralph_check.loop.status import Status
 from ralph_check.loop.transitions import Command, Phase, allows, refusal
 from ralph_check.reports.response import Response
@@ -35,7 +35,7 @@ def pause_command(as_json: bool) -> Response:
     return Response(RunState.PAUSED, f"the loop lets go at its next stop{proviso}; ralph-check resume carries it on")
 
 
-def _wake(project: Project, status: Status, session: str) -> Response | None:
+def _wake(status: Status, session: str) -> Response | None:
     """Carry a loop on in place, if it needs no new launch: it was only paused, or another tool armed it."""
     state = status.state_file
     if state is None or (status.ending and state.run_id):
@@ -43,8 +43,7 @@ def _wake(project: Project, status: Status, session: str) -> Response | None:
     is_only_paused = not state.active and session in ("", state.owner)
     if state.run_id and not is_only_paused:
         return None
-    with open_lifecycle(project) as lifecycle:
-        lifecycle.wake(state, state.owner if is_only_paused else session)
+    wake_loop(state, state.owner if is_only_paused else session)
     how = "send its session any message, and it goes on from the next stop"
     return Response(RunState.RUNNING, f"the loop is active at iteration {state.iteration}; {how}")
 
@@ -64,7 +63,7 @@ def _resume_loop(project: Project, status: Status | None, flags: frozenset[str],
     work = Work(verify=values["verify"], max_iterations=values["max_iterations"])
     has_new_terms = work != Work() or values["stall_after"] is not None
     if status and not has_new_terms and not changes_consents(flags, status.run.terms.consents):
-        woken = _wake(project, status, session_id(default_host(), values["session_id"]))
+        woken = _wake(status, session_id(default_host(), values["session_id"]))
         if woken:
             return woken
     chosen = ArmOptions(

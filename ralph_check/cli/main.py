@@ -94,9 +94,7 @@ def main() -> None:
         if "--json" in arguments:
             print(response.json(), flush=True)
         else:
-            terminal.say(response.text)
-            if not response.verdict_in_text:
-                terminal.conclude(response.verdict, response.action)
+            terminal.respond(response)
     except BrokenPipeError:
         # The reader has gone, as `head` does. The verdict stands.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -54,6 +54,10 @@ class Ledger:
         """The run with this id, if it is on record."""
         return self._newest("id = ?", storable(run_id))
 
+    def holds(self, run_id: str) -> bool:
+        """Whether a run with this id is on record. Its row, which can be large, is not read."""
+        return self.connection.execute("SELECT 1 FROM runs WHERE id = ?", (storable(run_id),)).fetchone() is not None
+
     def open_runs(self) -> list[Run]:
         """The runs that have no ending on record, the most recently active first."""
         return self._runs("ending IS NULL")

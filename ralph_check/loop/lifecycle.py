@@ -20,7 +20,7 @@ from ralph_check.loop.on_end import run_on_end
 from ralph_check.loop.survey import Survey, loop_of, survey
 from ralph_check.loop.transitions import Command, require
 from ralph_check.reports.sentences.runs import reason_text
-from ralph_check.state.file import State, states_on_disk
+from ralph_check.state.file import State, state_paths, states_on_disk
 from ralph_check.state.switches import discard_state, pause_state, remove_state, wake_state
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.files import Lock, lock_beside, write_atomic
@@ -80,14 +80,14 @@ class Lifecycle:
 
     def _put_on_record(self, run: Run, history: Iterable[Iteration] = ()) -> None:
         """Add a run that so far is known only from another tool's files."""
-        if not self.ledger.run(run.id):
+        if not self.ledger.holds(run.id):
             self._writer.add(run._replace(updated_at=run.updated_at or time.time()))
             for entry in history:
                 self._writer.add_iteration(entry, replace=False)
 
     def _may_stay_open(self, run: Run) -> bool:
         """Another tool can arm a loop beside an open run of ours. That loop goes on record only when it ends."""
-        return self.ledger.run(run.id) is not None or not self.ledger.open_runs()
+        return self.ledger.holds(run.id) or not self.ledger.open_runs()
 
     def catch_up(self) -> None:
         """Record and announce what has happened since we last looked: above all, that a state file has gone.
@@ -165,7 +165,7 @@ class Lifecycle:
         return run
 
     def _require_room(self, run: Run, state_file: NewStateFile | None) -> None:
-        if state_file and states_on_disk(self.project.root).keys() - state_file.replacing.keys():
+        if state_file and set(state_paths(self.project.root)) - state_file.replacing.keys():
             raise RalphError("another loop was armed here in the meantime", "see ralph-check status")
         if run.kind is RunKind.LOOP:
             self.survey().require_room(Command.ARM)
@@ -220,12 +220,11 @@ class Lifecycle:
         self._announce(ended)
         return conclusion
 
-    def conclude(self, run: Run, measurement: Measurement) -> Conclusion | None:
+    def conclude(self, run: Run, measurement: Measurement) -> None:
         """End the run if `decide` says so, at a moment between iterations."""
         conclusion = decide(measurement, (), Limits.of(run.terms))
         if conclusion:
             self.end(run, conclusion)
-        return conclusion
 
     def end(self, run: Run, conclusion: Conclusion) -> None:
         """Record and announce an ending, unless the run has one."""
@@ -276,10 +275,6 @@ class Lifecycle:
         pause_state(found.current.state_file)
         return found.current.state_file
 
-    def wake(self, state: State, owner: str) -> None:
-        """Carry an open loop on in place, under this owner."""
-        wake_state(state, owner)
-
     def close(self, status: "Status", checkpoint: "Checkpoint") -> None:
         """End a runner's run so that it cannot be resumed. An ending that it has already stands."""
         checkpoint.closed = True
@@ -309,6 +304,11 @@ def open_lifecycle(project: Project, create: bool = False, as_runner: bool = Fal
         lifecycle = Lifecycle(project, ledger, as_runner)
         lifecycle.catch_up()
         yield lifecycle
+
+
+def wake_loop(state: State, owner: str) -> None:
+    """Carry an open loop on in place, under this owner. Only its state file changes, so no ledger is opened."""
+    wake_state(state, owner)
 
 
 def cancel_loops(project: Project) -> list[str]:

@@ -1,4 +1,4 @@
-"""HostSetting the stage for one play: a scratch project, its state file, and hooks ready to start."""
+"""Setting the stage for one play: a scratch project, its state file, and hooks ready to start."""
 
 import contextlib
 import os

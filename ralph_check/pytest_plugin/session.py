@@ -204,10 +204,7 @@ def run_in_place_of(outer: pytest.Config, args: list[str], typed: list[str]) -> 
     `args` are the outer run's, with addopts. They are replaced, since only a conftest file may know some of them.
     """
     response = _run_mode(typed, strict=outer.known_args_namespace.ralph_strict)
-    terminal = Terminal()
-    terminal.say(response.text)
-    if not response.verdict_in_text:
-        terminal.conclude(response.verdict, response.action)
+    Terminal().respond(response)
     args[:] = [os.curdir]
     for other in outer.hook.pytest_cmdline_main.get_hookimpls():
         outer.pluginmanager.unregister(other.plugin)

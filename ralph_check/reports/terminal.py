@@ -6,6 +6,7 @@ import shutil
 import sys
 import threading
 
+from ralph_check.reports.response import Response
 from ralph_check.system.text import one_line, printable, without_promise_tags
 
 _GREEN, _YELLOW, _RED = 32, 33, 31
@@ -46,6 +47,12 @@ class Terminal:
         """Print text, with control characters made harmless. Empty text prints nothing."""
         if text:
             self._write("\n".join(map(self._styled, printable(text).split("\n"))))
+
+    def respond(self, response: Response) -> None:
+        """Print a response's text, and then its verdict line unless the text needs none."""
+        self.say(response.text)
+        if not response.verdict_in_text:
+            self.conclude(response.verdict, response.action)
 
     def conclude(self, verdict: str, action: str) -> None:
         """Print the verdict line."""

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_check.arming.slash_arguments import split_arguments
-from ralph_check.system.project import bundled
 from tests.support.commands import (
+    SOUND,
     cli,
     cli_json,
     install_hook,
@@ -53,7 +53,7 @@ def test_settings_that_cannot_be_read_are_left_alone():
 
 @pytest.mark.slow
 def test_another_loop_hook_and_another_tools_command_are_warned_of():
-    write(".claude/settings.json", stop_settings(f"{sys.executable} -B {bundled('hook_samples')}/sound.py"))
+    write(".claude/settings.json", stop_settings(SOUND))
     theirs = write(".claude/commands/ralph.md", "Theirs")
     output = cli("install").stdout
     assert "share .claude/ralph-loop.local.md" in output

@@ -7,9 +7,9 @@ import click
 import pytest
 
 from ralph_check.cli.main import commands
-from ralph_check.system.project import bundled
 from tests.support import outside
 from tests.support.commands import (
+    SOUND,
     arm,
     cli,
     cli_json,
@@ -111,7 +111,7 @@ def test_a_project_that_cannot_be_written(project, hooked, confined, mount):
 def test_twenty_hooks(confined):
     write(
         ".claude/settings.json",
-        stop_settings(f"{sys.executable} -B {bundled('hook_samples')}/sound.py", *(f"echo {n}" for n in range(19))),
+        stop_settings(SOUND, *(f"echo {n}" for n in range(19))),
     )
     document = cli_json("probe")
     assert document["exit"] == 0

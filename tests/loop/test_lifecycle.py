@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agents import EDIT, run, start, story_log
+from tests.support.agents import EDIT, kill_runner_at_work, run, story_log
 from tests.support.commands import (
     STATE,
     announce_endings,
@@ -22,7 +22,6 @@ from tests.support.commands import (
     open_rows,
     query_ledger,
     stop,
-    wait_until,
     write,
     write_prd,
     write_state,
@@ -130,9 +129,7 @@ def test_a_state_file_that_cannot_be_read_has_not_gone():
 def test_arming_over_a_killed_runner_takes_its_unverified_mark_back():
     write_prd()
     announce_endings()
-    with start("run", "-a", f"{EDIT}; touch ../up; sleep 782") as runner:
-        wait_until(lambda: os.path.exists("../up"))
-        runner.kill()
+    kill_runner_at_work(f"{EDIT}; touch ../up; sleep 782")
     assert "unverified mark on US-1 was taken back" in str(arm_unprobed()["checks"])
     assert marks() == [False, False]
     assert announced() == ["abandoned"]
@@ -172,9 +169,7 @@ def test_a_stall_says_what_was_measured():
 def test_another_tools_loop_beside_a_killed_runner_leaves_one_run_open():
     write_prd()
     announce_endings("verify = 'test -e built'")
-    with start("run", "-a", "touch ../up; sleep 783") as runner:
-        wait_until(lambda: os.path.exists("../up"))
-        runner.kill()
+    kill_runner_at_work("touch ../up; sleep 783")
     write_state()
     assert stop(PROMISE, command=HOOK)["decision"] == "block"
     assert open_rows() == 1

@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 
 from ralph_check.state.file import State
-from ralph_check.system.project import bundled
 from tests.support import outside
 from tests.support.commands import (
     SESSION,
+    SOUND,
     STATE,
     arm,
     cli,
@@ -33,7 +33,6 @@ from tests.support.dpm import Dpm, finish_everything, restore
 pytestmark = pytest.mark.slow
 
 HOOK = ("--hook", "sample:sound")
-SOUND = f"{sys.executable} -B {bundled('hook_samples')}/sound.py"
 
 
 def iterate(times, command=SOUND, **options):

@@ -2,13 +2,12 @@
 
 import os
 import random
-import sys
 
 import pytest
 
-from ralph_check.system.project import bundled
 from tests.support.agents import run
 from tests.support.commands import (
+    SOUND,
     announce_endings,
     announced,
     arm_unprobed,
@@ -24,7 +23,6 @@ from tests.support.commands import run as execute
 pytestmark = pytest.mark.slow
 
 HISTORIES = int(os.environ.get("RALPH_TEST_HISTORIES", "16"))
-SOUND = f"{sys.executable} -B {bundled('hook_samples')}/sound.py"
 NEXT = "$(ralph-check story next | head -n 1 | cut -d ' ' -f 1)"
 TURNS = {
     "idle": ":",

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from tests.support import outside
-from tests.support.agents import EDIT, run, start
+from tests.support.agents import EDIT, kill_runner_at_work, live_runner, run
 from tests.support.commands import (
     LEDGER,
     announce_endings,
@@ -18,26 +18,10 @@ from tests.support.commands import (
     open_rows,
     query_ledger,
     stop,
-    wait_until,
     write_prd,
 )
 
-HANG = "touch ../up; sleep 781"
-
-
-@contextlib.contextmanager
-def live_runner():
-    with start("run", "-a", f"[ -e ../up ] || {{ {HANG}; }}; echo x >> churn", "-i", "2") as runner:
-        try:
-            wait_until(lambda: os.path.exists("../up"))
-            yield
-        finally:
-            runner.kill()
-
-
-def killed_runner():
-    with live_runner():
-        pass
+HANGS_ONCE = ("[ -e ../up ] || { touch ../up; sleep 781; }; echo x >> churn", "-i", "2")
 
 
 def api_error():
@@ -50,7 +34,7 @@ SET_UPS = {
     "Loop, interrupted": [arm_unprobed, api_error],
     "Loop, paused": [arm_unprobed, lambda: cli("pause")],
     "Runner, running": [],
-    "Runner, interrupted": [killed_runner],
+    "Runner, interrupted": [lambda: kill_runner_at_work(*HANGS_ONCE)],
     "Stopped": [arm_unprobed, lambda: cli("cancel")],
     "Complete": [lambda: run(EDIT)],
     "Closed": [lambda: run("true", "-i", "1"), lambda: cli("cancel", "--force")],
@@ -101,7 +85,7 @@ def test_a_command_does_what_the_table_says(state, command):
     announce_endings()
     for set_up in SET_UPS[state]:
         set_up()
-    with live_runner() if state == "Runner, running" else contextlib.nullcontext():
+    with live_runner(*HANGS_ONCE) if state == "Runner, running" else contextlib.nullcontext():
         before = rows()
         response = cli_json(*COMMANDS[command])
         after = rows()

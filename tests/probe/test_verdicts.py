@@ -1,6 +1,5 @@
 import contextlib
 import json
-import sys
 
 import pytest
 from hypothesis import given
@@ -9,10 +8,7 @@ from hypothesis import strategies as st
 from ralph_check.probe.shapes import SHAPE_KEYS, read_shape
 from ralph_check.state.dialect_files import read_dialect
 from ralph_check.system.errors import RalphError
-from ralph_check.system.project import bundled
-from tests.support.commands import cli, cli_json, last_line, stop_settings, write
-
-SOUND = f"{sys.executable} -B {bundled('hook_samples')}/sound.py"
+from tests.support.commands import SOUND, cli, cli_json, last_line, stop_settings, write
 
 
 @pytest.mark.slow

@@ -1,9 +1,11 @@
 """Shell agents for the runner, and ways to start it."""
 
+import contextlib
+import os
 import subprocess
 import sys
 
-from tests.support.commands import cli_json
+from tests.support.commands import cli_json, wait_until
 
 CLAIM = "ralph-check mark-complete $RALPH_CHECK_STORY"
 # It marks by editing the file, so that only the runner's own verification stands behind the claim.
@@ -27,3 +29,19 @@ def start(*arguments):
     return subprocess.Popen(
         [sys.executable, "-m", "ralph_check", *arguments], stdout=subprocess.DEVNULL, start_new_session=True
     )
+
+
+@contextlib.contextmanager
+def live_runner(agent, *arguments):
+    """A runner whose agent has got as far as `touch ../up`. It is killed afterwards."""
+    with start("run", "-a", agent, *arguments) as runner:
+        try:
+            wait_until(lambda: os.path.exists("../up"))
+            yield
+        finally:
+            runner.kill()
+
+
+def kill_runner_at_work(agent, *arguments):
+    with live_runner(agent, *arguments):
+        pass

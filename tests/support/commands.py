@@ -10,10 +10,12 @@ import time
 from pathlib import Path
 
 from ralph_check.hosts.claude.install import install_edits
+from ralph_check.system.project import bundled
 
 STATE = ".claude/ralph-loop.local.md"
 LEDGER = ".ralph-check/runs/runs.db"
 SESSION = "session-1"
+SOUND = f"{sys.executable} -B {bundled('hook_samples')}/sound.py"
 
 
 def run(*command, stdin="", env=None, **options):

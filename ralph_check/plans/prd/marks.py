@@ -1,4 +1,4 @@
-"""HostSetting a story's done field, and changing no other byte of the PRD."""
+"""Setting a story's done field, and changing no other byte of the PRD."""
 
 import json
 import re
