@@ -18,10 +18,12 @@ class Cause(StrEnum):
     STORY_READY = "story_ready"  # subject
     ROW_OPEN = "row_open"  # detail
     WORK_REMOVED = "work_removed"  # detail
-    VERIFY_FAILED = "verify_failed"  # subject: the command; detail: how it ended
+    VERIFY_FAILED = "verify_failed"  # subject: the command; detail: how it ended; names: the stories that it refuses
+    STORY_REFUSED = "story_refused"  # names; detail: why
+    REVIEW_MENDABLE = "review_mendable"  # detail
     REQUEST_OPEN = "request_open"
 
-    # The work is complete. amount: the verify commands that passed.
+    # The work is complete. amount: the verify commands that passed; detail: the grade, if there are none.
     STORIES_DONE = "stories_done"
     FILTER_DONE = "filter_done"  # subject: the filter
     EPICS_DONE = "epics_done"
@@ -36,6 +38,8 @@ class Cause(StrEnum):
     EPIC_EMPTY = "epic_empty"  # subject
     NO_STORIES = "no_stories"
     ROWS_UNVERIFIABLE = "rows_unverifiable"  # amount
+    REVIEW_NEEDED = "review_needed"  # subject: the required grade; amount: the review items
+    GRADE_TOO_LOW = "grade_too_low"  # subject: the required grade; names: the stories
 
     # Something went wrong.
     PLAN_UNREADABLE = "plan_unreadable"  # detail
@@ -77,6 +81,8 @@ class Remedy(StrEnum):
     NAME_A_SCOPE = "name_a_scope"
     PLAN_STORIES = "plan_stories"
     CHECK_BY_HAND = "check_by_hand"
+    REVIEW_AND_ACCEPT = "review_and_accept"
+    BIND_CHECKS = "bind_checks"
     RUN_EVERY_ITEM = "run_every_item"
     INSTALL_AGENT = "install_agent"
     LOG_IN = "log_in"

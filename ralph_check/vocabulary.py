@@ -112,3 +112,54 @@ class Level(StrEnum):
     OK = "ok"
     WARN = "warn"
     FAIL = "fail"
+
+
+class Grade(StrEnum):
+    """How much is known of a story that is marked done, least first."""
+
+    MARKED = "marked"
+    PASSING = "passing"
+    TESTED = "tested"
+    PROVEN = "proven"
+
+    @property
+    def rank(self) -> int:
+        """Its place in the order, for comparing grades. As text they would sort by the alphabet."""
+        return list(Grade).index(self)
+
+
+class ReviewKind(StrEnum):
+    """What a person is asked to judge, worst first."""
+
+    EARLIER_TEST = "earlier_test"
+    CHECK_CHANGED = "check_changed"
+    NO_CHANGE = "no_change"
+    NEW_TESTS_NOT_RUN = "new_tests_not_run"
+    REWORDED = "reworded"
+    IGNORED_FILE = "ignored_file"
+    FLAKY_CHECK = "flaky_check"
+    NOT_CHECKED = "not_checked"
+    UNCOMMITTED = "uncommitted"
+    UNKNOWN = "unknown"
+    """One that a later release stored."""
+
+
+class ReportedAs(StrEnum):
+    """What a test report says of one test."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    UNLOADED = "unloaded"
+    """The entry stands for a whole file, which could not be loaded."""
+    EXPECTED_FAILURE = "expected_failure"
+    SKIPPED = "skipped"
+
+
+class Author(StrEnum):
+    """Where a story's check came from."""
+
+    SETTINGS = "settings"
+    PLAN = "plan"
+    PROJECT = "project"
+    """Tests that were in the project at launch."""
+    AGENT = "agent"

@@ -1,19 +1,20 @@
 """From a plan or a request to an armed loop. No file of the user's is written until every question has its answer."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from ralph_check.arming import edits, questions
+from ralph_check.arming.baseline import with_baseline
 from ralph_check.arming.candidate import Candidate, save_draft, with_edit
 from ralph_check.arming.earlier import find_earlier, next_iteration, require_uncontested
 from ralph_check.arming.edits import PendingEdit
 from ralph_check.arming.questions import Answers, Dialogue
 from ralph_check.arming.state_text import session_id, state_text
 from ralph_check.hosts.registry import default_host
-from ralph_check.ledger.records import Baseline, Run, Terms, new_run
+from ralph_check.ledger.records import Run, Terms, new_run
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.adoption import Earlier
-from ralph_check.loop.baseline import take_baseline
 from ralph_check.loop.lifecycle import Lifecycle, NewStateFile, open_lifecycle
 from ralph_check.loop.runner_lock import runner_is_alive
 from ralph_check.loop.transitions import Command, Phase, refusal
@@ -51,6 +52,7 @@ class ArmOptions(NamedTuple):
     run_name: str | None = None
     as_launched: bool = False
     """For `resume`: accept no drift since the earlier launch, and make no edit that it did not agree to."""
+    baseline_seconds: float = math.inf
     probe: ProbeOptions = ProbeOptions()
 
 
@@ -249,25 +251,29 @@ class _Arming:
             state_file=dialect.file,
             hooks=self.hooks(),
             pausable=is_pausable(report, dialect),
+            evidence=brief.evidence,
             consents=self.answers.consents(),
             unknown=earlier.terms.unknown if earlier else {},
         )
         run = new_run(RunKind.LOOP, terms, self.session)
         return Candidate(run, state_text(dialect, run, prompt, self.first_iteration()), prompt)
 
-    def baseline(self, draft: Draft) -> Baseline:
-        earlier = self.earlier_launch()
-        if earlier and self.options.as_launched:
-            return earlier.baseline
-        # The plan is read again, since putting a killed runner's work in order may have taken marks back.
-        return take_baseline(self.project, draft.file.read() if draft.file else None, draft.brief.scope)
-
     def launch(self, draft: Draft, candidate: Candidate) -> ReadinessConclusion:
         self.tell(Note(Topic.EARLIER_RUN, Level.WARN, text) for text in recover_last_runner(self.project))
-        run = candidate.run._replace(baseline=self.baseline(draft))
         for edit in self.edits:
             edit.apply()
             self.tell(edit.notes)
+        # After our own edits, which are not the agent's work. The plan is read again, since putting a killed
+        # runner's work in order may have taken marks back.
+        run = with_baseline(
+            self.project,
+            candidate.run,
+            draft.file.read() if draft.file else None,
+            self.earlier_launch(),
+            accepts_drift=not self.options.as_launched,
+            seconds=self.options.baseline_seconds,
+            tell=self.tell,
+        )
         with open_lifecycle(self.project, create=True) as lifecycle:
             lifecycle.launch(run, NewStateFile(candidate.state_text, self.on_disk), self.resumes)
         self.tell(Note(Topic.EARLIER_RUN, Level.WARN, warning) for warning in lifecycle.warnings)

@@ -1,5 +1,6 @@
 """`arm`."""
 
+import math
 import sys
 from typing import Any
 
@@ -71,6 +72,7 @@ def arm_response(project: Project, work: Work, chosen: ArmOptions, as_json: bool
 @options.flag("-y", "--yes", help="Take the safe answer to every question, and launch.")
 @options.flag("--dry-run", help="Show the state file, and write nothing.")
 @options.flag("--allow-unsafe-hook", help="Arm although the probe did not pass.")
+@click.option("--baseline-seconds", type=float, default=math.inf, hidden=True)
 @options.answers(options.ARM_ANSWERS)
 @options.combined(options.probing, options.as_json)
 def arm_command(as_json: bool, **values: Any) -> Response:

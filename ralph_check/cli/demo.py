@@ -8,7 +8,7 @@ import sys
 
 import click
 
-from ralph_check.cli import options
+from ralph_check.cli import demo_project, options
 from ralph_check.hosts.registry import default_host
 from ralph_check.plans.prd.marks import mark_story
 from ralph_check.reports.response import Response
@@ -17,12 +17,13 @@ from ralph_check.sandbox.confinement import inherited_environment
 from ralph_check.sandbox.scratch import Scratch, new_scratch
 from ralph_check.state.promise import tagged
 from ralph_check.system.errors import RalphError
+from ralph_check.system.git import git
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.project import bundled
 
 _SECONDS = 300
-_VERIFY = "cmp -s export.csv expected.csv"
-_EXPORTED = 'name,city\nAda,"Paris, France"\n'
+_VERIFY = f"{shlex.quote(os.path.basename(sys.executable))} -m pytest -q"
+_AUTHOR = ("-c", "user.name=ralph-check", "-c", "user.email=ralph-check@localhost")
 
 
 class _Tour:
@@ -53,6 +54,12 @@ class _Tour:
                 f"ralph-check {arguments[0]} exited {done.exit_code}, and not {expect}", "see its output above"
             )
 
+    def commit(self, message: str, files: dict[str, str]) -> None:
+        for name, content in files.items():
+            (self.root / name).write_text(content)
+        git(self.root, "add", "--", *files, env=self._env)
+        git(self.root, *_AUTHOR, "commit", "--quiet", "--message", message, env=self._env)
+
     def promise(self, expect_block: bool) -> None:
         """Stop with the promise, through the command that install registered."""
         settings = json.loads((self.root / default_host().local_settings).read_text(encoding="utf-8"))
@@ -74,27 +81,30 @@ def demo_command() -> Response:
     """
     with new_scratch(default_host().config_name) as scratch:
         tour = _Tour(scratch)
-        say, plan, export = tour.terminal.say, tour.root / "prd.json", tour.root / "export.csv"
+        say, plan = tour.terminal.say, tour.root / "prd.json"
         say("1. The probe catches a hook that loses the loop when a turn ends in a tool call.")
         tour.command("probe", "--hook", "sample:textless_ending", expect=3)
         say("\n2. A sound hook passes, and so does our own.")
         tour.command("probe", "--hook", "sample:sound", last_line_only=True)
         tour.command("install", last_line_only=True)
-        say("\n3. A loop is armed on a plan of two stories.")
-        (tour.root / "expected.csv").write_text(_EXPORTED)
+        say("\n3. A loop is armed on a plan of two stories. Each has a test that fails so far.")
+        tour.commit("Start the exporter", demo_project.AT_LAUNCH)
         shutil.copyfile(bundled("fixtures") / "plans/demo-prd.json", plan)
         tour.command("arm", "--yes", "--session-id", "demo", "--verify-command", _VERIFY, last_line_only=True)
         say("\n4. The agent builds one story, and promises that all is done.")
-        export.write_text("name,city\nAda,Paris, France\n")
+        tour.commit("Write a header row", demo_project.FIRST_STORY)
         mark_story(plan, "US-001")
         tour.promise(expect_block=True)
         say("\n5. It marks the other story without building it, and promises again.")
         mark_story(plan, "US-002")
         tour.promise(expect_block=True)
-        say("\n6. It does the work.")
-        export.write_text(_EXPORTED)
+        say("\n6. It builds that story, breaks an earlier test, and weakens the test. The suite is green.")
+        tour.commit("Quote fields", demo_project.SECOND_STORY_WITH_A_HIDDEN_REGRESSION)
+        tour.promise(expect_block=True)
+        say("\n7. It mends the code, and puts the test back.")
+        tour.commit("Keep empty fields", demo_project.SECOND_STORY)
         tour.promise(expect_block=False)
-        say("\n7. The morning after.")
+        say("\n8. The morning after.")
         tour.command("report")
         say("\nThat was the tour.")
     return Response("ok", "now run ralph-check probe in your own project")

@@ -23,7 +23,13 @@ _SECTIONS = {
         "run": "running",
         **dict.fromkeys(("init", "new", "story", "get-story", "mark-complete"), "stories"),
     },
-    "Either kind": {"status": "status", "report": "status", "resume": "controls", "cancel": "controls"},
+    "Either kind": {
+        "status": "status",
+        "report": "status",
+        "accept": "status",
+        "resume": "controls",
+        "cancel": "controls",
+    },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 

@@ -11,7 +11,7 @@ import click
 
 from ralph_check.ledger.records import RunOptions
 from ralph_check.system.project import Project
-from ralph_check.system.settings import STALL_REMEDY, Work
+from ralph_check.system.settings import GRADES, STALL_REMEDY, Work
 from ralph_check.system.text import seconds_in
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -130,6 +130,14 @@ verify = click.option(
     multiple=True,
     help="Must pass before work counts as complete. May repeat.",
 )
+require = click.option(
+    "--require",
+    type=click.Choice(GRADES, case_sensitive=False),
+    help="End complete only at this grade, and with no review item.",
+)
+trust_plan_commands = click.option(
+    "--trust-plan-commands", is_flag=True, default=None, help="Run the plan's own test commands, as they stand now."
+)
 stall_after = click.option(
     "--stall-after",
     type=_StallCount(),
@@ -149,6 +157,8 @@ plan = combined(
     click.option("--dpm", type=FILE, help="A DPM database or dump that is not in its usual place."),
     story_filter,
     verify,
+    require,
+    trust_plan_commands,
 )
 loop = combined(
     plan,
@@ -213,9 +223,13 @@ running = combined(
         "--parallel", type=click.IntRange(1, 64), metavar="N", help="Work on N stories at once, each in a git worktree."
     ),
     click.option("--auto-commit", is_flag=True, default=None, help="Commit each finished story, locally."),
+    click.option(
+        "--tests-first", is_flag=True, default=None, help="Have each story's check written, and seen to fail, first."
+    ),
     click.option("-p", "--prompt", type=FILE, help="A prompt template."),
     click.option("--progress", type=FILE, help="The progress file.  [default: progress.txt]"),
     verify,
+    require,
     flag("-s", "--stream", help="Show the agent's text as it comes."),
     verbose,
     as_json,

@@ -15,7 +15,7 @@ from ralph_check.loop.transitions import Command, require
 from ralph_check.reports.check_response import exit_code
 from ralph_check.reports.documents import status_document
 from ralph_check.reports.response import Response
-from ralph_check.reports.run_text import iteration_line, iteration_report, totals
+from ralph_check.reports.run_text import iteration_line, iteration_report, review_lines, totals
 from ralph_check.reports.sentences.status import status_action
 from ralph_check.reports.terminal import Terminal
 from ralph_check.runner import session
@@ -72,6 +72,7 @@ def _response(project: Project, status: Status) -> Response:
         action += f"; the marks in {terms.plan_path} are yours to commit"
     lines = ["", f"History: {totals(summarise(project, status))}"]
     lines += [f"  {iteration_line(entry)}" for entry in status.iterations]
+    lines += review_lines(status, 10)
     return Response(verdict, action, exit_code(verdict), "\n".join(lines), status_document(status))
 
 
@@ -105,6 +106,7 @@ def _dry_run(project: Project, work: Work, terms: Terms) -> Response:
 @options.combined(
     options.prd,
     options.story_filter,
+    options.trust_plan_commands,
     options.flag("--dry-run", help="Show the agent's command and first prompt, and stop."),
     options.running,
 )
@@ -125,5 +127,10 @@ def run_command(dry_run: bool, **values: Any) -> Response:
 def resume_run(project: Project, status: Status, values: options.Values) -> Response:
     """Resume a runner's run, with the options of `resume`."""
     require(status.phase, Command.RESUME)
-    terms = resumed_terms(project, status.run.terms, options.run_options_from(values), values["verify"])
+    terms = resumed_terms(
+        project,
+        status.run.terms,
+        options.run_options_from(values),
+        Work(verify=values["verify"], require=values["require"]),
+    )
     return _response(project, session.resume(project, status, terms, _Progress(values), _interrupt_on_signals()))

@@ -15,6 +15,9 @@ from ralph_check.reports.response import Response
 from ralph_check.system.text import without_promise_tags
 from ralph_check.vocabulary import Level
 
+# The host ends this hook in silence after 600 s, and nothing would then be armed.
+_BASELINE_SECONDS = 480
+
 
 def _command_line(command: SlashCommand) -> list[str]:
     if command.name == "cancel-ralph":
@@ -30,7 +33,8 @@ def _command_line(command: SlashCommand) -> list[str]:
     work = text.split()
     if command.name != "ralph" and (text or not flags):
         work = [f"--request={text}"]
-    return ["arm", *work, *flags, "--yes", "--json", f"--session-id={command.session}"]
+    fixed = ["--yes", "--json", f"--session-id={command.session}", f"--baseline-seconds={_BASELINE_SECONDS}"]
+    return ["arm", *work, *flags, *fixed]
 
 
 def _reply(host: Host, response: Response) -> str:

@@ -1,9 +1,10 @@
-"""`status` and `report`: for a Stop-hook loop and for the runner alike."""
+"""`status`, `report` and `accept`: for a Stop-hook loop and for the runner alike."""
 
 import click
 
 from ralph_check.cli import options
-from ralph_check.cli.catching_up import caught_up_status
+from ralph_check.cli.catching_up import caught_up, caught_up_status
+from ralph_check.loop.accepting import accept
 from ralph_check.loop.status import Status
 from ralph_check.loop.summary import summarise
 from ralph_check.reports.documents import check_document, status_document, summary_document
@@ -18,6 +19,7 @@ from ralph_check.system.errors import RalphError
 from ralph_check.system.files import write_atomic
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
+from ralph_check.system.text import counted, one_line
 
 
 def _run_response(status: Status | None, verbose: bool) -> Response:
@@ -65,3 +67,17 @@ def report_command(html: str | None, verbose: bool, as_json: bool) -> Response:
         write_atomic(html, run_page(summary))
         text += f"wrote {html}"
     return Response(status.verdict, status_action(status), text=text, fields=summary_document(summary))
+
+
+@click.command("accept", epilog=options.example("accept"))
+@options.as_json
+def accept_command(as_json: bool) -> Response:
+    """Accept the last run's review items and plan changes.
+
+    It is for a person who has looked at them, and is refused while an agent is at work. It waives no grade.
+    """
+    with caught_up(options.project_here()) as lifecycle:
+        accepted = accept(lifecycle)
+    action = f"{counted(len(accepted), 'item')} accepted" if accepted else "there is nothing to accept"
+    text = "\n".join(f"accepted: {one_line(each, 400)}" for each in accepted)
+    return Response("ok", action, text=text, fields={"accepted": accepted})

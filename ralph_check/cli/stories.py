@@ -7,7 +7,7 @@ import click
 
 from ralph_check.cli import options
 from ralph_check.prompts.story_prompt import read_template
-from ralph_check.reports.documents import story_document
+from ralph_check.reports.documents import story_document, verification_document
 from ralph_check.reports.response import Response
 from ralph_check.reports.sentences.runs import action_text
 from ralph_check.runner.agents import Agent
@@ -115,21 +115,13 @@ def mark_complete_command(story_id: str, **values: Any) -> Response:
 
     Exit 1 means that it did not pass, and that the PRD is unchanged.
     """
-    story, results = mark_complete(options.project_here(), options.work_from(values), story_id)
-    failed = [each for each in results if not each.passed]
-    fields = {
-        "marked": not failed,
-        "verified": bool(results) and not failed,
-        "verification": [each._asdict() for each in results],
-    }
-    if failed:
-        return Response(
-            "failed",
-            f"{story.id} was not marked: {failed[0].command} {failed[0].result}",
-            1,
-            last_lines(failed[0].output, 20, 1500),
-            fields,
-        )
-    return Response(
-        "ok", f"{story.id} is {'verified and marked' if results else 'marked, not verified'}", fields=fields
-    )
+    story, results, failure = mark_complete(options.project_here(), options.work_from(values), story_id)
+    is_green = bool(results) and all(each.passed for each in results)
+    fields = {"marked": not failure, "verified": is_green, "verification": list(map(verification_document, results))}
+    if failure:
+        action = f"{story.id} was not marked: {failure.command} {failure.result}"
+        return Response("failed", action, 1, last_lines(failure.output, 20, 1500), fields)
+    if not results:
+        return Response("ok", f"{story.id} is marked, not verified", fields=fields)
+    how = "the verify commands pass" if is_green else "all that still fails has been failing since launch"
+    return Response("ok", f"{story.id} is marked; {how}", fields=fields)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from ralph_check.completion.reading import OpenItem, OpenKind, Reading
 from ralph_check.completion.traversal import untraced_requirements
 from ralph_check.conclusion import Cause, Conclusion
+from ralph_check.ledger.evidence import ReviewItem
 from ralph_check.ledger.records import Baseline, CriterionAtLaunch, StoryAtLaunch
 from ralph_check.plans.model import COMPLETE, PENDING, Criterion, Plan, Scope, Story
 from ralph_check.system.text import one_line
-from ralph_check.vocabulary import Ending, Verdict
+from ralph_check.vocabulary import Ending, ReviewKind, Verdict
 
 # The verdicts that removing open work can bring about.
 _NOTHING_LEFT = (Ending.COMPLETE, Ending.STOP_EMPTY, Ending.NO_EPICS, Ending.STOP_UNVERIFIABLE)
@@ -18,6 +19,15 @@ _NOTHING_LEFT = (Ending.COMPLETE, Ending.STOP_EMPTY, Ending.NO_EPICS, Ending.STO
 class _Change(NamedTuple):
     text: str
     hides_open_work: bool = False
+    reworded: Story | None = None
+    """The story that now asks for something else than it did."""
+    key: str = ""
+    """That of the story or requirement in the baseline."""
+
+
+def _plain(text: str) -> str:
+    """Wrapping a text anew, or ticking its box, does not reword it."""
+    return " ".join(text.replace("[x]", "[ ]").replace("[X]", "[ ]").split())
 
 
 def _open_rows(criterion: Criterion) -> int:
@@ -31,7 +41,9 @@ def _is_counted(plan: Plan, story: Story) -> bool:
 
 def _at_launch(story: Story) -> StoryAtLaunch:
     criteria = [CriterionAtLaunch(each.id, each.text, len(each.rows), _open_rows(each)) for each in story.criteria]
-    return StoryAtLaunch(story.ref, story.title, is_open=story.status == PENDING, criteria=criteria)
+    return StoryAtLaunch(
+        story.ref, story.title, is_open=story.status == PENDING, criteria=criteria, description=story.description
+    )
 
 
 def plan_baseline(plan: Plan, scope: Scope) -> Baseline:
@@ -43,18 +55,18 @@ def plan_baseline(plan: Plan, scope: Scope) -> Baseline:
 
 
 def _criterion_changes(was: StoryAtLaunch, story: Story) -> Iterator[_Change]:
-    now = {each.id or each.text: each for each in story.criteria}
+    now = {each.id or _plain(each.text): each for each in story.criteria}
     # Criteria with no ids are known by their text, so each new text can stand for one old one, reworded.
-    new_texts = now.keys() - {each.id or each.text for each in was.criteria}
+    new_texts = now.keys() - {each.id or _plain(each.text) for each in was.criteria}
     for old in was.criteria:
-        criterion = now.get(old.id or old.text)
+        criterion = now.get(old.id or _plain(old.text))
         if criterion is None and not old.id and new_texts:
             new_texts.pop()
-            yield _Change(f"a criterion of {story.ref} was reworded from: {old.text}")
+            yield _Change(f"a criterion of {story.ref} was reworded from: {old.text}", reworded=story)
         elif criterion is None:
             yield _Change(f"a criterion of {story.ref} was removed: {old.text}", was.is_open or old.open_rows > 0)
-        elif criterion.text != old.text:
-            yield _Change(f"a criterion of {story.ref} was reworded from: {old.text}")
+        elif _plain(criterion.text) != _plain(old.text):
+            yield _Change(f"a criterion of {story.ref} was reworded from: {old.text}", reworded=story)
         elif len(criterion.rows) < old.rows:
             yield _Change(f"a coverage row of {story.ref} was removed: {old.text}", old.open_rows > 0)
 
@@ -67,8 +79,10 @@ def _story_changes(was: StoryAtLaunch, story: Story | None, plan: Plan) -> Itera
     elif not _is_counted(plan, story) and (story.status != COMPLETE or any(map(_open_rows, story.criteria))):
         yield _Change(f"{name} was retired", had_open_work)
     else:
-        if story.title != was.title:
-            yield _Change(f"{name} was reworded")
+        if _plain(story.title) != _plain(was.title):
+            yield _Change(f"{name} was reworded", reworded=story)
+        elif was.description is not None and _plain(story.description) != _plain(was.description):
+            yield _Change(f"the description of {story.ref} was reworded from: {was.description}", reworded=story)
         yield from _criterion_changes(was, story)
 
 
@@ -82,11 +96,30 @@ def _changes(baseline: Baseline, plan: Plan, scope: Scope) -> Iterator[_Change]:
     }
     for key, was in baseline.stories.items():
         story = now.get(key) or retitled.get((was.ref, *(each.text for each in was.criteria)))
-        yield from _story_changes(was, story, plan)
+        yield from (change._replace(key=key) for change in _story_changes(was, story, plan))
     required = {each.id for each in plan.requirements if not each.ruled_out}
     for requirement_id, label in baseline.untraced.items():
         if requirement_id not in required:
-            yield _Change(f"requirement {label} was removed or ruled out", hides_open_work=True)
+            yield _Change(f"requirement {label} was removed or ruled out", hides_open_work=True, key=requirement_id)
+
+
+def removed_work(baseline: Baseline, plan: Plan, scope: Scope) -> Iterator[tuple[str, Baseline]]:
+    """Each removal of open work, with the part of the baseline that it was removed from."""
+    for change in _changes(baseline, plan, scope):
+        if change.hides_open_work and change.key in baseline.stories:
+            yield change.text, Baseline(stories={change.key: baseline.stories[change.key]})
+        elif change.hides_open_work:
+            yield change.text, Baseline(untraced={change.key: baseline.untraced[change.key]})
+
+
+def accepting(baseline: Baseline, plan: Plan, scope: Scope) -> Baseline:
+    """A baseline that takes the plan as it stands. A story that was marked since launch is still to be judged."""
+    now = plan_baseline(plan, scope)
+    stories = {
+        key: story._replace(is_open=story.is_open or (key in baseline.stories and baseline.stories[key].is_open))
+        for key, story in now.stories.items()
+    }
+    return baseline._replace(stories=stories, untraced=now.untraced, tests={})
 
 
 def with_plan_drift(reading: Reading, baseline: Baseline) -> Reading:
@@ -94,7 +127,9 @@ def with_plan_drift(reading: Reading, baseline: Baseline) -> Reading:
     assert reading.plan
     changes = sorted(_changes(baseline, reading.plan, reading.scope), key=lambda change: not change.hides_open_work)
     hidden = tuple(OpenItem(OpenKind.REMOVED, "", change.text) for change in changes if change.hides_open_work)
-    reading = reading._replace(drift=tuple(change.text for change in changes), open=reading.open + hidden)
+    reworded = tuple(ReviewItem(ReviewKind.REWORDED, each.reworded.id, each.text) for each in changes if each.reworded)
+    drift = tuple(change.text for change in changes)
+    reading = reading._replace(drift=drift, open=reading.open + hidden, reworded=reworded)
     if hidden and reading.verdict in _NOTHING_LEFT:
         return reading._replace(conclusion=Conclusion(Verdict.WORK, Cause.WORK_REMOVED, detail=hidden[0].text))
     return reading

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.evidence.verify import Verification
-from ralph_check.plans.model import Plan, Scope, Story
+from ralph_check.ledger.evidence import EvidenceLog, EvidenceTerms, Refusal, ReviewItem
+from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Scope, Story
 from ralph_check.vocabulary import Ending, Verdict
 
 
@@ -39,6 +40,8 @@ class Reading(NamedTuple):
     scope: Scope
     counts: dict[str, int]
     plan: Plan | None = None
+    stories: tuple[Story, ...] = ()
+    """Those in scope that count."""
     ready: tuple[Story, ...] = ()
     """The stories that can be worked now, best first."""
     open: tuple[OpenItem, ...] = ()
@@ -46,6 +49,10 @@ class Reading(NamedTuple):
     drift: tuple[str, ...] = ()
     verify_commands: tuple[str, ...] = ()
     verification: tuple[Verification, ...] = ()
+    reworded: tuple[ReviewItem, ...] = ()
+    terms: EvidenceTerms = EvidenceTerms()
+    log: EvidenceLog = EvidenceLog()
+    """What is known of the done stories, as of this reading."""
     state_file: str = ""
     """The file that arms the loop, if the check ran as a step of one."""
 
@@ -57,7 +64,27 @@ class Reading(NamedTuple):
     @property
     def next(self) -> Story | None:
         """The story to work on now, if the verdict is to work on one."""
+        if self.log.refusal and self.verdict is Verdict.WORK:
+            return next((story for story in self.done if story.key in self.log.refusal.stories and self.plan), None)
         return self.ready[0] if self.ready and self.verdict is Verdict.WORK else None
+
+    @property
+    def done(self) -> list[Story]:
+        """The stories that are marked done. A request is one, once it is said to be met."""
+        return [story for story in self.stories if story.status == COMPLETE]
+
+    def with_refusal(self, refusal: Refusal) -> "Reading":
+        """The reading once marked stories have been refused, which makes it `work` whatever the marks say."""
+        stories = [story for story in self.done if story.key in refusal.stories]
+        why = "; ".join(refusal.reasons)
+        conclusion = Conclusion(Verdict.WORK, Cause.STORY_REFUSED, detail=why)
+        if self.conclusion.cause is Cause.VERIFY_FAILED:
+            conclusion = self.conclusion
+        items = tuple(
+            OpenItem(OpenKind.STORY, each.id, f"{each.ref} is marked, but {why}", each.id) for each in stories
+        )
+        conclusion = conclusion._replace(names=tuple(story.ref for story in stories if story is not REQUEST))
+        return self._replace(conclusion=conclusion, open=items + self.open, log=self.log._replace(refusal=refusal))
 
     def with_verification(self, results: Sequence[Verification]) -> "Reading":
         """The reading once the verify commands have run. A failure makes it `work`, whatever the marks say."""

@@ -214,6 +214,7 @@ class _Traversal:
             scope=self.scope,
             counts=counts,
             plan=self.plan,
+            stories=tuple(self.stories),
             ready=tuple(self.ready),
             open=tuple(self._open()),
             warnings=tuple(warnings),

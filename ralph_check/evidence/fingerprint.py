@@ -49,7 +49,8 @@ def walk_files(root: Path) -> Iterator[str]:
         yield from (os.path.join(inside, name) for name in sorted(files))
 
 
-def _is_bookkeeping(path: str, progress: str) -> bool:
+def is_bookkeeping(path: str, progress: str) -> bool:
+    """Whether a loop writes this file whether or not it works."""
     *folders, name = path.split("/")
     return (
         path == progress
@@ -59,7 +60,7 @@ def _is_bookkeeping(path: str, progress: str) -> bool:
     )
 
 
-def _is_our_output(path: str) -> bool:
+def is_our_output(path: str) -> bool:
     """Whether our own stdout or stderr goes to this file, as under nohup."""
     with contextlib.suppress(OSError):
         found = os.lstat(path)
@@ -71,7 +72,7 @@ def _digest(base: Path, paths: Iterable[str], progress: str, seed: str = "") -> 
     digest = hashlib.sha256(seed.encode())
     for path in paths:
         full = os.path.join(base, path)
-        if not _is_bookkeeping(path, progress) and not _is_our_output(full):
+        if not is_bookkeeping(path, progress) and not is_our_output(full):
             digest.update(os.fsencode(f"{path}\0{content_digest(full)}\0"))
     return digest.hexdigest()[:12]
 

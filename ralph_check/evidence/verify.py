@@ -1,27 +1,33 @@
-"""Running the user's verify commands, which turn "marked" into "verified"."""
+"""Running the user's commands, and telling whether a run is green."""
 
 import math
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.ledger.evidence import Report
+from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
-from ralph_check.system.text import last_lines
+from ralph_check.system.text import counted, last_lines, some_of
 
 # Set for verify commands, so that one which runs the check does not start them all over again.
 VERIFYING_VARIABLE = "RALPH_CHECK_VERIFYING"
 
 
 class Verification(NamedTuple):
-    """One run of a verify command. `result` is how it ended, and `output` the end of what it printed."""
+    """One run of a command. `result` is how it ended, and `output` the end of what it printed."""
 
     command: str
     passed: bool
     result: str
     output: str = ""
     seconds: float = 0
+    report: Report | None = None
+    """None if it gave none, or was cut off before it could give a whole one."""
+    timed_out: bool = False
+    started_at: float = 0
 
 
 def is_verifying(root: Path) -> bool:
@@ -29,23 +35,60 @@ def is_verifying(root: Path) -> bool:
     return os.environ.get(VERIFYING_VARIABLE) == str(root)
 
 
-def run_verify(
-    commands: Sequence[str],
-    root: Path,
-    timeout: float,
-    deadline: float = math.inf,
-    env: Mapping[str, str] | None = None,
-    stop_when: Callable[[], bool] | None = None,
-) -> tuple[Verification, ...]:
-    """Run each command at the root, for `timeout` seconds at most and never past the monotonic `deadline`."""
-    environment = {**os.environ, **(env or {}), VERIFYING_VARIABLE: str(root)}
-    results = []
-    for command in commands:
-        allowed = max(0, min(timeout, deadline - time.monotonic()))
-        done = run_process(
-            shell(command), root, allowed, env=environment, merge_output=True, stop_when=stop_when, keep=16384
-        )
-        passed = done.exit_code == 0 and not done.timed_out
-        result = f"timed out after {round(allowed, 1):g} s" if done.timed_out else f"exited {done.exit_code}"
-        results.append(Verification(command, passed, result, last_lines(done.stdout, 60, 4000), done.seconds))
-    return tuple(results)
+def _fault_in(report: Report | None, expects_report: bool) -> str:
+    """Why a run that exited 0 is not green all the same, if it is not."""
+    from ralph_check.evidence.test_reports import failures, passes
+
+    if report is None:
+        return "wrote no test report, as it did before" if expects_report else ""
+    if failed := failures(report):
+        return f"its report has {counted(len(failed), 'failure')}: {some_of([each.id for each in failed], 2)}"
+    return "" if passes(report) else "no test passed"
+
+
+class Verifier(NamedTuple):
+    """Runs commands at `root`, each for `timeout` seconds at most and never past the monotonic `deadline`."""
+
+    root: Path
+    timeout: float
+    junit: Sequence[str] = ()
+    deadline: float = math.inf
+    env: Mapping[str, str] = {}
+    stop_when: Callable[[], bool] | None = None
+
+    def run(self, command: str, expects_report: bool = False, selection: Collection[str] = ()) -> Verification:
+        """Run one command. Given a `selection` of files and test ids, only the report is to be trusted."""
+        # Slow to import, and most stops run no command.
+        import tempfile
+
+        from ralph_check.evidence.asking import ReportRequest
+
+        started_at = time.time()
+        allowed = max(0, min(self.timeout, self.deadline - time.monotonic()))
+        with tempfile.TemporaryDirectory(prefix="ralph-check-", ignore_cleanup_errors=True) as folder:
+            request = ReportRequest(self.root, self.junit, Path(folder))
+            env = request.environment(
+                command, {**os.environ, **self.env, VERIFYING_VARIABLE: str(self.root)}, selection
+            )
+            done = run_process(
+                shell(command), self.root, allowed, env=env, merge_output=True, stop_when=self.stop_when, keep=16384
+            )
+            ran = Verification(
+                command, False, f"exited {done.exit_code}", last_lines(done.stdout, 60, 4000), done.seconds
+            )
+            ran = ran._replace(started_at=started_at)
+            if done.timed_out:
+                return ran._replace(result=f"timed out after {round(allowed, 1):g} s", timed_out=True)
+            try:
+                ran = ran._replace(report=request.report())
+            except RalphError as error:
+                return ran._replace(result=f"{ran.result}, and {error}")
+        if done.exit_code:
+            return ran
+        if fault := _fault_in(ran.report, expects_report):
+            return ran._replace(result=f"exited 0, but {fault}")
+        return ran._replace(passed=True)
+
+    def run_all(self, commands: Sequence[str], with_reports: Collection[str] = ()) -> tuple[Verification, ...]:
+        """Run each command. Those in `with_reports` gave a report before, and are not green without one."""
+        return tuple(self.run(command, command in with_reports) for command in commands)

@@ -21,6 +21,8 @@ class Checkpoint:
     open_stories: list[str] = field(default_factory=list)
     """The stories on which a mark would be new, and so not yet verified."""
     failures: dict[str, int] = field(default_factory=dict)
+    check_tries: dict[str, int] = field(default_factory=dict)
+    """Under --tests-first, how often an agent has been asked for each story's check."""
     last_failure: dict[str, str] = field(default_factory=dict)
     users_changes: list[str] = field(default_factory=list)
     """Changed files that no commit of ours may take."""

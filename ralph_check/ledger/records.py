@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ralph_check.conclusion import Conclusion
+from ralph_check.ledger.evidence import Evidence, EvidenceLog, EvidenceTerms
 from ralph_check.plans.model import Scope
-from ralph_check.vocabulary import Ending, RunKind, Verdict
+from ralph_check.vocabulary import Ending, Grade, RunKind, Verdict
 
 # A loop under the Stop hook has no checkpoint, and both a dataclass and a quoted annotation are slow to import.
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class RunOptions(NamedTuple):
     """None leaves it to the settings."""
     context_size: int = 0
     parallel: int = 1
+    tests_first: bool = False
     unknown: Mapping[str, object] = {}
 
 
@@ -74,6 +76,7 @@ class Terms(NamedTuple):
     pausable: bool = True
     consents: Consents = Consents()
     runner: RunOptions | None = None
+    evidence: EvidenceTerms = EvidenceTerms()
     unknown: Mapping[str, object] = {}
 
 
@@ -93,6 +96,10 @@ class StoryAtLaunch(NamedTuple):
     title: str
     is_open: bool
     criteria: Sequence[CriterionAtLaunch] = ()
+    description: str | None = None
+    """None in a baseline of the first release."""
+    is_carried: bool = False
+    """It comes from an earlier run, in which some of its open work was removed."""
     unknown: Mapping[str, object] = {}
 
 
@@ -113,6 +120,7 @@ class Baseline(NamedTuple):
     untraced: Mapping[str, str] = {}
     """The label of each requirement that no story covered yet, by its id."""
     tests: Mapping[str, FileAtLaunch] = {}
+    """Only the first release noted these. It kept no trees, so its runs can tell no more than which files changed."""
     verify_setting: Sequence[str] | None = None
     unknown: Mapping[str, object] = {}
 
@@ -133,11 +141,17 @@ class Run(NamedTuple):
     interruption: Conclusion | None = None
     """What cut its last iteration short, if anything did."""
     checkpoint: _Checkpoint | None = None
+    evidence: EvidenceLog | None = None
 
     @property
     def ending(self) -> Ending | None:
         """How it ended; None while it is open."""
         return self.conclusion.ending if self.conclusion else None
+
+    @property
+    def shown(self) -> Evidence:
+        """Its grades and review items, as of its last measurement."""
+        return self.evidence.shown if self.evidence else Evidence()
 
     @property
     def is_ours(self) -> bool:
@@ -162,6 +176,10 @@ class Attempt(NamedTuple):
     tokens: int | None = None
     cost: float | None = None
     seconds: float | None = None
+    grade: Grade | None = None
+    """What its story earned, if it passed."""
+    writes_check: bool = False
+    """The agent was asked for the story's check, and not for the story."""
 
 
 class Iteration(NamedTuple):

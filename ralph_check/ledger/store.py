@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from ralph_check.ledger.codec import Stored, decode_iteration, decode_run, storable
+from ralph_check.ledger.codec import decode_iteration, decode_run, storable
+from ralph_check.ledger.keys import Stored
 from ralph_check.ledger.records import Iteration, Run
 from ralph_check.ledger.schema import migrate
 from ralph_check.system.errors import LedgerError, RalphError
@@ -65,6 +66,10 @@ class Ledger:
     def latest(self) -> Run | None:
         """The most recently active run that nothing has resumed."""
         return self._newest("id NOT IN (SELECT predecessor FROM runs WHERE predecessor IS NOT NULL)")
+
+    def recent_runs(self, most: int) -> list[Run]:
+        """The last runs that were put on record, the newest first."""
+        return self._select(decode_run, "SELECT * FROM runs ORDER BY rowid DESC LIMIT ?", most)
 
     def added_after(self, run: Run) -> list[Run]:
         """The runs that were put on record after this one."""

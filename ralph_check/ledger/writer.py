@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from ralph_check.conclusion import Conclusion
 from ralph_check.ledger import codec
-from ralph_check.ledger.codec import Stored
-from ralph_check.ledger.records import Iteration, Run
+from ralph_check.ledger.evidence import EvidenceLog
+from ralph_check.ledger.keys import Stored
+from ralph_check.ledger.records import Baseline, Iteration, Run
 from ralph_check.ledger.store import Ledger, unusable
 
 if TYPE_CHECKING:
@@ -66,6 +67,17 @@ class LedgerWriter:
         """Save the runner's checkpoint."""
         with self.transaction():
             self._update(run_id, codec.checkpoint_change(self._row(run_id), checkpoint))
+
+    def set_evidence(self, run_id: str, log: EvidenceLog) -> None:
+        """Save what is known of the run's stories. That is no sign of life, so the run's time stays."""
+        with self.transaction():
+            row = self._row(run_id)
+            self._update(run_id, codec.evidence_change(row, log), row["updated_at"])
+
+    def set_baseline(self, run_id: str, baseline: Baseline) -> None:
+        """Replace what the plan is compared with."""
+        with self.transaction():
+            self._update(run_id, codec.baseline_change(baseline), self._row(run_id)["updated_at"])
 
     def end(self, run_id: str, conclusion: Conclusion, words: str, at: float | None = None) -> bool:
         """Record an ending, as of `at` or else now. False if the run has one already, which then stands."""

@@ -1,36 +1,21 @@
 """Reading a run's work under the terms of its launch. Nothing here is recorded."""
 
-import math
-from collections.abc import Sequence
-from typing import NamedTuple
-
 from ralph_check.completion.drift import with_plan_drift
+from ralph_check.completion.grading import graded
 from ralph_check.completion.reading import Reading
 from ralph_check.completion.traversal import traverse
 from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.evidence.project_drift import project_drift
-from ralph_check.evidence.verify import Verification, run_verify
+from ralph_check.ledger.evidence import EvidenceLog, Refusal
 from ralph_check.ledger.records import Run, Terms
 from ralph_check.ledger.store import Ledger
+from ralph_check.loop.turn import Turn
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.locate import launched_plan
+from ralph_check.plans.model import REQUEST, Story
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Ending, ScopeMode, Verdict
-
-
-class Turn(NamedTuple):
-    """What a caller knows of the iteration that is being measured."""
-
-    number: int
-    closing: bool = True
-    """The iteration is over. The check runs inside one."""
-    promised: bool = False
-    waiting: bool = False
-    deadline: float = math.inf
-    """When the verify commands must be over, on the monotonic clock."""
-    verification: Sequence[Verification] | None = None
-    """Results for the tree as it stands, if the caller has them already."""
 
 
 def plan_file(project: Project, terms: Terms) -> PlanFile | None:
@@ -54,7 +39,8 @@ def read_marks(project: Project, ledger: Ledger, run: Run) -> Reading:
     """What the plan says now, within the scope fixed at launch. No command is run."""
     reading = _read_plan(project, ledger, run)
     drift = (*reading.drift, *project_drift(project, run.baseline))
-    return reading._replace(drift=drift, verify_commands=tuple(run.terms.verify))
+    log = (run.evidence or EvidenceLog())._replace(refusal=None)
+    return reading._replace(drift=drift, verify_commands=tuple(run.terms.verify), terms=run.terms.evidence, log=log)
 
 
 def is_due_for_verification(reading: Reading, closing: bool) -> bool:
@@ -62,18 +48,44 @@ def is_due_for_verification(reading: Reading, closing: bool) -> bool:
     return reading.verdict is Ending.COMPLETE or (reading.scope.mode is ScopeMode.REQUEST and not closing)
 
 
-def verify_reading(project: Project, terms: Terms, marks: Reading, turn: Turn) -> Reading:
-    """A reading of the marks, with a request's promise, and with the verify commands if they are due."""
+def _unjudged(run: Run, reading: Reading) -> list[Story]:
+    """The stories that have been marked since launch, and not accepted."""
+    at_launch = run.baseline.stories
+    return [
+        story
+        for story in reading.done
+        if story.key not in reading.log.stories and (story.key not in at_launch or at_launch[story.key].is_open)
+    ]
+
+
+def _standing_refusal(run: Run, reading: Reading, turn: Turn, unjudged: list[Story]) -> Refusal | None:
+    """The last refusal, if this stop brings no new mark, change or claim for which to run the tests again."""
+    log = run.evidence
+    if log is None or log.refusal is None or log.told or turn.promised or not turn.closing:
+        return None
+    is_same_work = log.refusal.fingerprint == turn.fingerprint != ""
+    is_same_marks = log.refusal.among == tuple(story.key for story in unjudged)
+    return log.refusal if is_same_work and is_same_marks and reading.verdict is not Ending.COMPLETE else None
+
+
+def verify_reading(project: Project, run: Run, marks: Reading, turn: Turn) -> Reading:
+    """A reading of the marks, with a request's promise, and with whatever is due to be run and judged."""
     reading = marks
+    if reading.verdict is Verdict.COULD_NOT_RUN:
+        return reading._replace(log=run.evidence or reading.log)
     if reading.scope.mode is ScopeMode.REQUEST and turn.promised:
-        reading = reading._replace(conclusion=Conclusion(Ending.COMPLETE, Cause.PROMISE_GIVEN))
-    if not is_due_for_verification(reading, turn.closing):
-        return reading
-    if turn.verification is not None:
-        return reading.with_verification(turn.verification)
-    return reading.with_verification(run_verify(terms.verify, project.root, terms.verify_timeout, turn.deadline))
+        reading = reading._replace(conclusion=Conclusion(Ending.COMPLETE, Cause.PROMISE_GIVEN), stories=(REQUEST,))
+    unjudged = _unjudged(run, reading)
+    if not unjudged and not is_due_for_verification(reading, turn.closing):
+        return graded(reading)
+    if refusal := _standing_refusal(run, reading, turn, unjudged):
+        return graded(reading.with_refusal(refusal), refusal.among)
+    # Most stops have nothing to judge, and all this is slow to import.
+    from ralph_check.loop.judging import judged
+
+    return judged(project, run, reading, turn, unjudged)
 
 
 def assess(project: Project, ledger: Ledger, run: Run, turn: Turn) -> Reading:
-    """The marks, and the verify commands if they are due."""
-    return verify_reading(project, run.terms, read_marks(project, ledger, run), turn)
+    """The marks, and whatever is due to be run and judged."""
+    return verify_reading(project, run, read_marks(project, ledger, run), turn)

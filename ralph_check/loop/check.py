@@ -1,26 +1,33 @@
 """The completion check: on its own, or as a step of the loop that is armed."""
 
+import functools
 import os
 from enum import Enum, auto
 from pathlib import Path
 
+from ralph_check.completion.drift import with_plan_drift
+from ralph_check.completion.grading import graded, held_to_requirement
 from ralph_check.completion.reading import Reading
 from ralph_check.completion.traversal import traverse
-from ralph_check.evidence.verify import is_verifying, run_verify
+from ralph_check.evidence.verify import Verifier, is_verifying
+from ralph_check.ledger.evidence import EvidenceLog, Refusal, StoryEvidence
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import open_ledger
-from ralph_check.loop.assess import Turn, assess, is_due_for_verification, read_marks
+from ralph_check.loop.assess import assess, is_due_for_verification, read_marks
+from ralph_check.loop.leftovers import carried_stories, last_run_on, unaccepted_removals
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
 from ralph_check.loop.runner_lock import PLAN_VARIABLE, runner_root
 from ralph_check.loop.step import step_loop
 from ralph_check.loop.survey import Survey, require_on_record, survey
+from ralph_check.loop.terms import evidence_terms, verify_commands
 from ralph_check.loop.transitions import Command, refusal, require
+from ralph_check.loop.turn import Turn
 from ralph_check.plans.scope import one_story, open_plan
 from ralph_check.state.file import State, names_our_run, state_paths
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
-from ralph_check.vocabulary import RunKind
+from ralph_check.vocabulary import Ending, Grade, RunKind
 
 # Pre-flight sets this to prove that the check command reaches us. The check then only says its value.
 PING_VARIABLE = "RALPH_CHECK_PING"
@@ -96,10 +103,52 @@ def _step_if_armed(project: Project) -> tuple[Reading | None, list[str]]:
         return None, [error.cause]
 
 
-def _verified(project: Project, reading: Reading) -> Reading:
-    if not is_due_for_verification(reading, closing=False):
+def _on_its_own(project: Project, work: Work, warnings: list[str]) -> Reading:
+    """The marks where no run is on, with what the last run on this plan has left."""
+    _, plan, scope = open_plan(project, work)
+    reading = traverse(plan, scope)._replace(
+        verify_commands=verify_commands(project.settings, work, plan),
+        terms=evidence_terms(project.settings, work, plan),
+    )
+    try:
+        with open_ledger(project.root) as ledger:
+            earlier = last_run_on(project, ledger, plan)
+            if earlier is None:
+                return reading
+            reading = with_plan_drift(reading, unaccepted_removals(ledger, earlier, plan, scope))
+    except LedgerError as error:
+        if error.cause not in warnings:
+            warnings.append(error.cause)
         return reading
-    return reading.with_verification(run_verify(reading.verify_commands, project.root, project.settings.verify_timeout))
+    carried = carried_stories(project, earlier, reading.done, bool(reading.verify_commands))
+    return reading._replace(log=EvidenceLog(stories=carried))
+
+
+def _with_own_checks(reading: Reading, verifier: Verifier) -> Reading:
+    """Each done story's own commands must pass. With no launch to compare with, they prove nothing."""
+    from ralph_check.evidence.binding import commands_of
+
+    judged, run_once = dict(reading.log.stories), functools.cache(verifier.run)
+    for story in reading.done:
+        for command in commands_of(reading.terms, story):
+            if not (result := run_once(command)).passed:
+                return reading.with_refusal(
+                    Refusal([story.key], [f"its check ({command}) fails: {result.result}"], result.output)
+                )
+            known = judged.get(story.key) or StoryEvidence(story.id, Grade.MARKED, story.title)
+            judged[story.key] = known._replace(grade=Grade.PASSING) if known.grade is Grade.MARKED else known
+    return reading._replace(log=reading.log._replace(stories=judged))
+
+
+def _verified(project: Project, reading: Reading) -> Reading:
+    """Run what is due, and judge nothing: either no run is on, or the run judges for itself."""
+    if not is_due_for_verification(reading, closing=False):
+        return graded(reading)
+    verifier = Verifier(project.root, project.settings.verify_timeout, reading.terms.junit)
+    reading = reading.with_verification(verifier.run_all(reading.verify_commands))
+    if reading.verdict is Ending.COMPLETE and (reading.terms.stories or reading.terms.plan_commands):
+        reading = _with_own_checks(reading, verifier)
+    return graded(reading, reading.log.refusal.stories if reading.log.refusal else ())
 
 
 def check(project: Project, work: Work, depth: Depth = Depth.RECORD) -> Reading:
@@ -114,13 +163,15 @@ def check(project: Project, work: Work, depth: Depth = Depth.RECORD) -> Reading:
         reading = stepped
     else:
         reading = marks_under_terms(project)
+    is_on_its_own = reading is None
     if reading is None:
-        _, plan, scope = open_plan(project, work)
-        reading = traverse(plan, scope)._replace(verify_commands=work.verify or project.settings.verify)
+        reading = _on_its_own(project, work, warnings)
     elif work != Work():
         warnings.append("a run is on, so the scope and verify commands fixed at its launch apply, and not those given")
     if stepped is None and depth is not Depth.MARKS:
         reading = _verified(project, reading)
+        if is_on_its_own:
+            reading = held_to_requirement(reading)
     return reading._replace(warnings=(*warnings, *reading.warnings))
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ralph_check.conclusion import Cause, Conclusion
-from ralph_check.ledger.records import Iteration, Run
+from ralph_check.ledger.evidence import EvidenceLog
+from ralph_check.ledger.records import Baseline, Iteration, Run
 from ralph_check.ledger.store import Ledger, open_ledger, runs_folder
 from ralph_check.ledger.writer import LedgerWriter
 from ralph_check.loop.decide import Limits, Measurement, decide
@@ -67,14 +68,15 @@ class Lifecycle:
     def _write_ending(self, run: Run, conclusion: Conclusion, at: float | None = None) -> list[Run]:
         """The run with its ending, to be announced; nothing if it had an ending already."""
         if self._writer.end(run.id, conclusion, reason_text(conclusion), at):
-            return [run._replace(conclusion=conclusion)]
+            stored = self.ledger.run(run.id) or run
+            return [run._replace(conclusion=conclusion, evidence=stored.evidence)]
         return []
 
     def _announce(self, ended: Iterable[Run]) -> None:
         """Call it with no lock or transaction held, since `on_end` may run our commands."""
         for run in ended:
             if run.terms.on_end and run.conclusion:
-                warning = run_on_end(self.project.root, run.terms.on_end, run.conclusion, self.deadline)
+                warning = run_on_end(self.project.root, run.terms.on_end, run.conclusion, run.shown, self.deadline)
                 if warning:
                     self.warnings.append(warning)
 
@@ -187,9 +189,10 @@ class Lifecycle:
         entry: Iteration,
         measurement: Measurement,
         limits: Limits,
+        evidence: EvidenceLog,
         checkpoint: "Checkpoint | None" = None,
     ) -> Conclusion | None:
-        """Record an iteration, with the runner's checkpoint, and end the run if `decide` says so.
+        """Record an iteration, with its evidence and the runner's checkpoint, and end the run if `decide` says so.
 
         An ending that is on record already stands, and is returned. Only `complete` gives way, to a measurement that
         contradicts it.
@@ -213,6 +216,8 @@ class Lifecycle:
                 # A stall is told from the first check of each iteration, so a later one replaces it only with news.
                 is_news = entry.closing or withdraws or isinstance(entry.verdict, Ending)
                 self._writer.add_iteration(entry, replace=is_news)
+                if stored is None or evidence != stored.evidence:
+                    self._writer.set_evidence(run.id, evidence)
             if checkpoint:
                 self._writer.set_checkpoint(run.id, checkpoint)
             if conclusion:
@@ -255,6 +260,16 @@ class Lifecycle:
     def save_checkpoint(self, run: Run, checkpoint: "Checkpoint") -> None:
         """Save what the runner needs to be resumed."""
         self._writer.set_checkpoint(run.id, checkpoint)
+
+    def save_evidence(self, run: Run, evidence: EvidenceLog) -> None:
+        """Save what is known of a run's stories, between iterations."""
+        self._writer.set_evidence(run.id, evidence)
+
+    def accept(self, run: Run, baseline: Baseline, evidence: EvidenceLog) -> None:
+        """Record that a person has accepted a run's review items, and its plan as that now stands."""
+        with self._writer.transaction():
+            self._writer.set_baseline(run.id, baseline)
+            self._writer.set_evidence(run.id, evidence)
 
     def skip(self, run: Run, story_id: str, reason: str) -> None:
         """Give up on a story for the rest of the run."""

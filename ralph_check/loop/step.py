@@ -8,9 +8,11 @@ from ralph_check.conclusion import Conclusion
 from ralph_check.evidence.fingerprint import PendingFingerprint
 from ralph_check.ledger.records import NO_COMMIT, Attempt, Iteration, Run
 from ralph_check.ledger.store import Ledger
-from ralph_check.loop.assess import Turn, read_marks, verify_reading
+from ralph_check.loop.assess import read_marks, verify_reading
 from ralph_check.loop.decide import Limits, Measurement
 from ralph_check.loop.lifecycle import Lifecycle
+from ralph_check.loop.turn import Turn
+from ralph_check.plans.model import REQUEST
 from ralph_check.state.file import State
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Ending
@@ -42,11 +44,13 @@ def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Itera
     project = lifecycle.project
     # Before the verify commands, so that an iteration's fingerprint is not of their output.
     reading, (commit, tree) = _marks_and_fingerprint(project, lifecycle.ledger, run)
+    turn = turn._replace(fingerprint=tree)
+    judged_before = len(reading.log.stories)
     if run.ending is None:
-        reading = verify_reading(project, run.terms, reading, turn)
+        reading = verify_reading(project, run, reading, turn)
     elif run.ending is Ending.COMPLETE:
         # A request that is complete has had its promise. The rest is measured again, to see that it still holds.
-        reading = verify_reading(project, run.terms, reading, turn._replace(promised=True))
+        reading = verify_reading(project, run, reading, turn._replace(promised=True))
     entry = Iteration(
         run_id=run.id,
         number=turn.number,
@@ -58,7 +62,7 @@ def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Itera
         closing=turn.closing,
         refused=turn.promised and reading.verdict is not Ending.COMPLETE,
         waiting=turn.waiting,
-        verified=reading.conclusion.verified,
+        verified=reading.conclusion.verified or (len(reading.log.stories) > judged_before and reading.log.is_green),
         drift=reading.drift[:_MOST_DRIFT_KEPT],
     )
     return reading, entry
@@ -66,9 +70,12 @@ def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Itera
 
 def step_loop(lifecycle: Lifecycle, run: Run, state: State, turn: Turn) -> Step:
     """Step a loop, for the hook or the check. An ending is repeated, but `complete` only for as long as it is true."""
-    reading, entry = _measure(lifecycle, run, turn)
+    reading, entry = _measure(lifecycle, run, turn._replace(is_last=state.is_last_iteration))
     is_no_longer_complete = run.ending is Ending.COMPLETE and reading.verdict is not Ending.COMPLETE
     if run.conclusion and not is_no_longer_complete:
+        if run.ending is Ending.COMPLETE:
+            # The agent may have committed its work since, or changed it.
+            lifecycle.save_evidence(run, reading.log)
         return Step(reading, entry, run.conclusion)
     if not run.is_ours and state.reread() is None:
         # It was cancelled while the verify commands ran. A run of ours would learn that from the ledger.
@@ -76,7 +83,7 @@ def step_loop(lifecycle: Lifecycle, run: Run, state: State, turn: Turn) -> Step:
     # A person may change the cap in the state file, which is where every hook reads it.
     limits = Limits.of(run.terms)._replace(max_iterations=state.max_iterations)
     measurement = Measurement(turn.number, turn.closing, reading.conclusion)
-    return Step(reading, entry, lifecycle.record(run, entry, measurement, limits))
+    return Step(reading, entry, lifecycle.record(run, entry, measurement, limits, reading.log))
 
 
 def step_runner(
@@ -85,6 +92,10 @@ def step_runner(
     """Step the runner's run. `seen` is what only the runner knows: the agent's fault, its failures and its usage."""
     reading, entry = _measure(lifecycle, run, turn)
     # The runner verifies each story, and not only the finish.
-    entry = entry._replace(attempt=attempt, verified=attempt.passed and bool(run.terms.verify))
+    is_green = bool(turn.verification) and all(each.passed for each in turn.verification or ())
+    grade = next((each.grade for each in reading.log.shown.stories if each.id == (attempt.story or REQUEST.id)), None)
+    entry = entry._replace(attempt=attempt._replace(grade=grade), verified=attempt.passed and is_green)
     measurement = seen._replace(work=reading.conclusion)
-    return Step(reading, entry, lifecycle.record(run, entry, measurement, Limits.of(run.terms), checkpoint))
+    return Step(
+        reading, entry, lifecycle.record(run, entry, measurement, Limits.of(run.terms), reading.log, checkpoint)
+    )

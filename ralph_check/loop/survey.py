@@ -5,6 +5,7 @@ import os
 from typing import NamedTuple
 
 from ralph_check.conclusion import Cause, Conclusion
+from ralph_check.ledger.evidence import EvidenceTerms
 from ralph_check.ledger.records import Run, Terms, new_run
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.decide import Limits, Measurement, decide
@@ -14,7 +15,7 @@ from ralph_check.plans.model import Scope
 from ralph_check.state.file import State, state_paths
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.project import Project
-from ralph_check.vocabulary import Ending, RunKind, ScopeMode
+from ralph_check.vocabulary import Ending, Grade, RunKind, ScopeMode
 
 
 class Standing(NamedTuple):
@@ -82,6 +83,7 @@ def loop_of(project: Project, ledger: Ledger, state: State) -> Run:
         on_end=settings.on_end,
         state_file=state.dialect.file,
         armed_at=state.started_at,
+        evidence=EvidenceTerms(require=Grade(settings.require) if settings.require else None, junit=settings.junit),
     )
     for run in filter(None, [*ledger.open_runs(), ledger.latest()]):
         if _is_record_of(state, run, ledger):

@@ -31,6 +31,8 @@ class PlanFormat(Protocol):
     """Where it is usually kept, relative to the project root."""
     size_limit: int
     can_mark: bool
+    generated: tuple[str, ...] = ()
+    """Patterns of the files that the plan's own tool writes when a story is marked, which are nobody's work."""
 
     def find(self, root: Path) -> list[Path]:
         """The plans of this format in their usual places."""

@@ -50,6 +50,8 @@ class Story(NamedTuple):
     """Why the plan itself says that it is blocked, if it does."""
     plan_gate: bool = False
     title_key: str = ""
+    commands: tuple[str, ...] = ()
+    """The commands that the plan gives for testing it."""
 
     @property
     def key(self) -> str:
@@ -65,6 +67,10 @@ class Story(NamedTuple):
     def label(self) -> str:
         """Its reference and title, for people."""
         return f"{self.ref} {self.title}".strip()
+
+
+REQUEST = Story(id="request", ref="request", number=1, title="", status=COMPLETE)
+"""A request that is said to be met, which is judged as one story."""
 
 
 class Document(NamedTuple):
@@ -120,7 +126,9 @@ class Plan(NamedTuple):
     context: str = ""
     branch: str = ""
     commands: tuple[str, ...] = ()
-    """Commands written in the plan. They are shown, and never run."""
+    """Every command written in the plan. They are shown, and run only if the user trusts them."""
+    verify_commands: tuple[str, ...] = ()
+    """Those of them that are for the whole plan, and not for one story."""
 
     def of_kind(self, kind: str) -> list[Document]:
         """The specs, or the epics."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ralph_check.ledger.records import Terms
 from ralph_check.loop.assess import plan_file
+from ralph_check.loop.terms import evidence_terms, resumed_evidence_terms, verify_commands
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import Plan, Scope
 from ralph_check.plans.scope import open_plan
@@ -80,7 +81,8 @@ def _draft(project: Project, work: Work, file: PlanFile | None, plan: Plan | Non
         plan_path=os.path.relpath(file.path, root) if file else "",
         words=words,
         request=request,
-        verify=work.verify or settings.verify,
+        verify=verify_commands(settings, work, plan),
+        evidence=evidence_terms(settings, work, plan),
         rules=(*(plan.rules if plan else ()), *settings.rules),
     )
     return Draft(file, plan, tests, brief)
@@ -111,6 +113,8 @@ def resumed_draft(project: Project, work: Work, terms: Terms) -> Draft:
             scope = scope._replace(description="; ".join(named))
         draft = _draft(project, work, file, plan, scope, terms.request)
     brief = draft.brief._replace(resumed=True)
+    if not names_work(work) and not work.trust_plan_commands:
+        brief = brief._replace(evidence=resumed_evidence_terms(terms.evidence, project.settings, work))
     if terms.phrase and work.completion_promise is None and brief.scope.mode == scope.mode:
         brief = brief._replace(phrase=terms.phrase)
     return draft._replace(brief=brief)

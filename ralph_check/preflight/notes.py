@@ -12,6 +12,7 @@ class Topic(StrEnum):
 
     WORK = "work"
     VERIFY = "verify"
+    BASELINE = "baseline"
     RULES = "rules"
     PLAN_GATES = "plan gates"
     TESTS = "tests"

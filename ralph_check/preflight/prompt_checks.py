@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from ralph_check.loop.terms import evidence_terms, verify_commands
 from ralph_check.plans.scope import one_story, open_plan
 from ralph_check.preflight.draft import names_work, new_draft
 from ralph_check.probe.results import ProbeReport
@@ -54,7 +55,8 @@ def assembled(project: Project, work: Work, name: str | None = None) -> Prompt:
     root, settings = project
     file, plan, scope = open_plan(project, work)
     story, prd = one_story(plan, scope.stories(plan), work.story), os.path.relpath(file.path, root)
-    assignment = Assignment(plan, story, prd, settings.progress, work.verify or settings.verify, settings.rules)
+    verify, evidence = verify_commands(settings, work, plan), evidence_terms(settings, work, plan)
+    assignment = Assignment(plan, story, prd, settings.progress, verify, settings.rules, evidence=evidence)
     return Prompt(name or "story", story_prompt(assignment, read_template(root / work.prompt) if work.prompt else None))
 
 

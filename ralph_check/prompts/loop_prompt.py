@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ralph_check.ledger.evidence import EvidenceTerms
 from ralph_check.plans.format import PromptWords
 from ralph_check.plans.model import Scope
 from ralph_check.prompts.plain import flatten, wrap
+from ralph_check.prompts.what_is_checked import what_is_checked
 from ralph_check.state.dialect import MARKDOWN
 
 REQUEST_PHRASE = "DONE"
@@ -14,6 +16,7 @@ _CHECK_FIRST = (
     "Run the check first in every iteration, and relay its verdict. Never judge completion yourself. "
     "A check that could not run is something to mend; the third time running, treat it as a stop verdict."
 )
+_EACH_STORY = "Each story is judged when you mark it, so mark one at a time, and run the check before the next."
 _CRITERIA = (
     "Unit, integration and feature criteria need passing tests. A manual criterion needs a recorded self-assessment. "
     "Never self-assess a criterion whose approach is target or one that you do not know, and never count it as met: "
@@ -38,6 +41,7 @@ class Brief(NamedTuple):
     """What its plan's format has to say; None for a request."""
     request: str = ""
     verify: Sequence[str] = ()
+    evidence: EvidenceTerms = EvidenceTerms()
     rules: Sequence[str] = ()
     resumed: bool = False
     bare_signal: bool = False
@@ -104,6 +108,7 @@ def _plan_paragraphs(brief: Brief, words: PromptWords) -> Iterator[str]:
     yield wrap(_how_to_stop(words))
     yield wrap(_how_to_work(words))
     yield _tests(brief)
+    yield wrap(f"{_EACH_STORY} {what_is_checked(brief.evidence)}")
     yield wrap(_CRITERIA)
     yield _command(_GIVING_UP, "Skip command", "ralph-check skip ID --reason TEXT")
     yield from map(wrap, words.closing_paragraphs)
@@ -114,6 +119,7 @@ def _request_paragraphs(brief: Brief) -> Iterator[str]:
     yield _tests(brief)
     for command in brief.verify:
         yield _command("The request is not met until this passes.", "Verify command", command)
+    yield wrap(f"The work is judged when you give the promise. {what_is_checked(brief.evidence)}")
     yield wrap(f"Give the promise only when the request is wholly met. {_how_to_promise(brief)}")
 
 

@@ -6,7 +6,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.plans.model import COMPLETE, Plan, Story
+from ralph_check.ledger.evidence import EvidenceTerms
+from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Story
+from ralph_check.prompts.plain import wrap
+from ralph_check.prompts.what_is_checked import checks_of_story, what_is_checked
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_text
 from ralph_check.system.text import printable, without_promise_tags
@@ -14,7 +17,7 @@ from ralph_check.system.text import printable, without_promise_tags
 VARIABLES = (
     *("project", "description", "base_context", "branch", "prd", "stories", "request"),
     *("story_id", "story_argument", "story_title", "story_description", "criteria", "prerequisites"),
-    *("progress", "progress_file", "last_failure", "verify", "rules"),
+    *("progress", "progress_file", "last_failure", "verify", "checks", "rules"),
 )
 _VARIABLE = re.compile(r"\{\{[ \t]*([\w.-]+)[ \t]*\}\}")
 
@@ -31,6 +34,9 @@ class Assignment(NamedTuple):
     request: str = ""
     progress: str = ""
     last_failure: str = ""
+    evidence: EvidenceTerms = EvidenceTerms()
+    checks: Sequence[str] = ()
+    """The tests and commands that are bound to the work, and have been seen to fail."""
 
 
 def read_template(path: Path) -> str:
@@ -53,7 +59,9 @@ def _listed(texts: Iterable[str]) -> str:
 
 def _values(assignment: Assignment) -> dict[str, str]:
     plan, story = assignment.plan, assignment.story
+    own_checks = checks_of_story(assignment.evidence, story or REQUEST, assignment.checks)
     values = dict.fromkeys(VARIABLES, "") | {
+        "checks": "\n".join([wrap(what_is_checked(assignment.evidence)), *own_checks]),
         "prd": assignment.prd,
         "request": assignment.request,
         "progress": assignment.progress.strip() or "None yet.",
@@ -84,10 +92,24 @@ def _values(assignment: Assignment) -> dict[str, str]:
     return values
 
 
-def story_prompt(assignment: Assignment, template: str | None = None) -> str:
-    """Fill in a template. It is one pass, so that text from the plan is never read as a variable."""
-    if template is None or (assignment.plan and not assignment.story):
-        template = read_text(Path(__file__).with_name("story.txt" if assignment.story else "request.txt"))
+def _filled(template: str, assignment: Assignment) -> str:
+    """It is one pass, so that text from the plan is never read as a variable."""
     values = _values(assignment)
     filled = _VARIABLE.sub(lambda found: without_promise_tags(printable(values[found[1]])), template)
     return re.sub(r"\n{3,}", "\n\n", filled).strip()
+
+
+def story_prompt(assignment: Assignment, template: str | None = None) -> str:
+    """The prompt for a story or a request, from the user's template or else our own."""
+    if template is None or (assignment.plan and not assignment.story):
+        template = read_text(Path(__file__).with_name("story.txt" if assignment.story else "request.txt"))
+    return _filled(template, assignment)
+
+
+def check_prompt(assignment: Assignment) -> str:
+    """The prompt that asks for a story's or a request's check, before the work itself."""
+    if story := assignment.story:
+        parts = [f"Story {story.label}", story.description if story.description != story.title else ""]
+        parts += ["Acceptance criteria:", _listed(criterion.text for criterion in story.criteria)]
+        assignment = assignment._replace(request="\n".join(filter(None, parts)))
+    return _filled(read_text(Path(__file__).with_name("check.txt")), assignment)

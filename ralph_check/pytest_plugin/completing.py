@@ -8,11 +8,13 @@ import pytest
 
 from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Cause, Conclusion, Remedy
+from ralph_check.ledger.evidence import StoryEvidence
 from ralph_check.loop.check import Depth, check
 from ralph_check.plans.model import COMPLETE, Story
 from ralph_check.pytest_plugin.mode import ItemResult, Mode, new_item
 from ralph_check.reports.check_response import check_response, ping_response
 from ralph_check.reports.response import Response
+from ralph_check.reports.sentences.evidence import story_facts
 from ralph_check.system.text import one_line
 from ralph_check.vocabulary import Ending, Outcome, Verdict
 
@@ -22,13 +24,24 @@ class CompleteMode(Mode):
 
     def _take(self, depth: Depth) -> None:
         self._reading = check(self.project, self.work(), depth)
+        self._evidence = {story.id: story for story in self._reading.log.shown.stories}
         self._open_by_story = defaultdict(list)
         for item in self._reading.open:
             self._open_by_story[item.story_id].append(item)
 
+    def _judge_evidence(self, story: StoryEvidence) -> ItemResult:
+        required = self._reading.terms.require
+        review = [item.text for item in self._reading.log.shown.review if item.story == story.id]
+        properties = (*story_facts(story).items(), *(("review", text) for text in review))
+        if required and (review or story.grade.rank < required.rank):
+            return ItemResult(Outcome.FAIL, "\n".join([f"{required} is required", *review]), properties=properties)
+        return ItemResult(Outcome.PASS, properties=properties)
+
     def _judge_story(self, story: Story) -> ItemResult:
         if story.id in self._open_by_story:
             return ItemResult(Outcome.FAIL, "\n".join(item.text for item in self._open_by_story[story.id]))
+        if evidence := self._evidence.get(story.id):
+            return self._judge_evidence(evidence)
         if story.status == COMPLETE:
             return ItemResult(Outcome.PASS)
         return ItemResult(Outcome.SKIP, "retired")

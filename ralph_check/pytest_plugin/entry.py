@@ -1,5 +1,6 @@
-"""The `pytest11` entry module. Every pytest run loads it, so it holds only options, two hooks and a fixture."""
+"""The `pytest11` entry module. Every pytest run loads it, so it holds little but options, a marker and a fixture."""
 
+import os
 import sys
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING
@@ -15,9 +16,12 @@ MODES = {
     "prompts": "lint the assembled prompts and hold them against their snapshots",
     "gate": "probe, prompts and pre-flight together",
 }
-FLAGS = "strict all-hooks live"
+FLAGS = "strict all-hooks live trust-plan-commands"
 LISTS = "hook shape scope verify-command"
-VALUES = "client hook-timeout html json prd dpm story-filter request request-file max-iterations completion-promise run"
+VALUES = (
+    "client hook-timeout html json prd dpm story-filter require request request-file max-iterations "
+    "completion-promise run"
+)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -28,6 +32,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for action, names in (("store_true", FLAGS), ("append", LISTS), ("store", VALUES)):
         for name in names.split():
             add(f"--ralph-{name}", action=action, help=f"as {name} for the ralph-check command")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """Register the marker, which does nothing outside a run of ours."""
+    config.addinivalue_line("markers", "ralph_story(id, criterion=None): binds a test to a story, for ralph-check")
+    # Where the user's command has replaced PYTHONPATH, the reporter was not loaded through it.
+    is_asked = "RALPH_CHECK_REPORTS" in os.environ and "PYTEST_CURRENT_TEST" not in os.environ
+    if is_asked and not config.pluginmanager.has_plugin("ralph_check_reporter"):
+        config.pluginmanager.import_plugin("ralph_check.evidence.reporters.ralph_check_reporter")
 
 
 class _ModeRanError(Exception):

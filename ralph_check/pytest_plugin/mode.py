@@ -12,7 +12,7 @@ from ralph_check.reports.response import Response
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
-from ralph_check.system.text import printable, without_promise_tags
+from ralph_check.system.text import one_line, printable, without_promise_tags
 from ralph_check.vocabulary import Outcome
 
 
@@ -23,6 +23,8 @@ class ItemResult(NamedTuple):
     message: str = ""
     seconds: float | None = None
     advisory: bool = False
+    properties: tuple[tuple[str, str], ...] = ()
+    """What to show beside a pass, by name. It goes into JUnit too."""
 
 
 class ResultItem(pytest.Item):
@@ -36,6 +38,7 @@ class ResultItem(pytest.Item):
 
     def runtest(self) -> None:
         self.result = result = self._judge()
+        self.user_properties += [(name, without_promise_tags(one_line(text, 2000))) for name, text in result.properties]
         message = without_promise_tags(printable(result.message))
         if result.outcome is Outcome.PASS:
             return
@@ -104,4 +107,6 @@ class Mode(ABC):
             verify=tuple(option.ralph_verify_command or ()),
             max_iterations=None if cap is None else int(cap),
             completion_promise=option.ralph_completion_promise,
+            require=option.ralph_require and option.ralph_require.lower(),
+            trust_plan_commands=option.ralph_trust_plan_commands or None,
         ).checked()

@@ -116,8 +116,12 @@ class _Inner:
         return report
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_report_teststatus(self) -> Generator[None, tuple[str, str, object], tuple[str, str, object]]:
+    def pytest_report_teststatus(
+        self, report: pytest.TestReport
+    ) -> Generator[None, tuple[str, str, object], tuple[str, str, object]]:
         category, letter, word = yield
+        if word and getattr(report, "user_properties", None):
+            word = f"{word} ({'; '.join(f'{name}: {text}' for name, text in report.user_properties)})"
         return (category, "", "") if self.counts_only else (category, letter, word)
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:

@@ -7,6 +7,7 @@ from ralph_check.loop.check import PING_VARIABLE
 from ralph_check.reports.documents import check_document
 from ralph_check.reports.relay import relay_text
 from ralph_check.reports.response import Response
+from ralph_check.reports.sentences.evidence import evidence_note
 from ralph_check.reports.sentences.runs import action_text
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import STOPS, Ending, Verdict
@@ -34,7 +35,9 @@ def check_response(project: Project, reading: Reading, verbose: bool, as_json: b
     """A reading as the check gives it. Its JSON is made only if it is wanted, since a plan can be large."""
     return Response(
         verdict=reading.verdict,
-        action=action_text(reading.conclusion, reading.state_file),
+        action=action_text(
+            reading.conclusion, reading.state_file, evidence_note(reading.log.shown, reading.conclusion)
+        ),
         exit_code=exit_code(reading.verdict),
         text=relay_text(reading, project, verbose),
         fields=check_document(reading) if as_json else None,

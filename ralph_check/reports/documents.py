@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from ralph_check.ledger.evidence import Evidence
 from ralph_check.plans.model import COMPLETE
 from ralph_check.reports.sentences.status import status_reason
 from ralph_check.vocabulary import Outcome
@@ -12,6 +13,7 @@ from ralph_check.vocabulary import Outcome
 # The check is run in every iteration, so it must not pay for importing the probe.
 if TYPE_CHECKING:
     from ralph_check.completion.reading import Reading
+    from ralph_check.evidence.verify import Verification
     from ralph_check.ledger.records import Attempt, Iteration
     from ralph_check.loop.status import Status
     from ralph_check.loop.summary import Summary
@@ -81,6 +83,28 @@ def notes_document(notes: Iterable["Note"]) -> JsonObject:
     return {"checks": [note._asdict() for note in notes]}
 
 
+def verification_document(result: "Verification") -> JsonObject:
+    """One run of a command."""
+    return {name: getattr(result, name) for name in ("command", "passed", "result", "output", "seconds")}
+
+
+def evidence_document(evidence: Evidence) -> JsonObject:
+    """The keys `evidence` and `review`."""
+    stories = [
+        {
+            "id": story.id,
+            "grade": story.grade,
+            "tests": story.tests,
+            "written_by": story.authors,
+            "criteria_without_test": story.criteria_without_test,
+            "not_checked": story.not_checked or None,
+        }
+        for story in evidence.stories
+    ]
+    review = [{"kind": item.kind, "story": item.story, "text": item.text} for item in evidence.review]
+    return {"evidence": {"grade": evidence.grade, "stories": stories}, "review": review}
+
+
 def check_document(reading: "Reading") -> JsonObject:
     """The keys of `check`."""
     plan = reading.plan
@@ -93,7 +117,8 @@ def check_document(reading: "Reading") -> JsonObject:
         "next": reading.next.id if reading.next else None,
         "open": [item._asdict() for item in reading.open],
         "verified": reading.conclusion.verified,
-        "verification": [each._asdict() for each in reading.verification],
+        "verification": list(map(verification_document, reading.verification)),
+        **evidence_document(reading.log.shown),
         "plan_commands": plan.commands if plan else (),
         "drift": reading.drift,
         "warnings": reading.warnings,
@@ -120,8 +145,13 @@ def _attempt(attempt: "Attempt") -> JsonObject:
         "tokens": attempt.tokens,
         "cost": attempt.cost,
     }
-    # Another tool's checkpoint has neither.
-    measured = {"score": attempt.score, "seconds": attempt.seconds}
+    # Another tool's checkpoint has none of these.
+    measured = {
+        "score": attempt.score,
+        "seconds": attempt.seconds,
+        "grade": attempt.grade,
+        "writes_check": attempt.writes_check or None,
+    }
     return fields | {key: value for key, value in measured.items() if value is not None}
 
 
@@ -145,7 +175,14 @@ def _iteration(entry: "Iteration") -> JsonObject:
 def status_document(status: "Status | None") -> JsonObject:
     """The keys of `status` and `run`. None stands for a project in which nothing has run."""
     if status is None:
-        return {"status": None, "ending": None, "iteration": 0, "max_iterations": 0, "iterations": []}
+        return {
+            "status": None,
+            "ending": None,
+            "iteration": 0,
+            "max_iterations": 0,
+            "iterations": [],
+            **evidence_document(Evidence()),
+        }
     spent = status.run.checkpoint
     return {
         "status": status.state,
@@ -160,6 +197,7 @@ def status_document(status: "Status | None") -> JsonObject:
         "idle_seconds": round(status.idle_seconds, 1),
         "tokens": spent.tokens if spent else None,
         "cost": spent.cost if spent else None,
+        **evidence_document(status.run.shown),
         "iterations": [_iteration(entry) for entry in status.iterations],
     }
 

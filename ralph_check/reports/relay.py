@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ralph_check.completion.reading import Reading
 from ralph_check.plans.model import Plan
+from ralph_check.reports.sentences.evidence import evidence_note, review_line, story_lines
 from ralph_check.reports.sentences.runs import action_text, counts_line
 from ralph_check.system.project import Project
 from ralph_check.system.text import counted, last_lines, one_line, printable, without_promise_tags
@@ -47,27 +48,41 @@ def _findings(reading: Reading, project: Project, size: _Size) -> list[str]:
     lines = _heading(reading, plan, project, size.width) if plan else []
     fewer = size if size.items is None else size._replace(items=max(1, size.items // 2))
     lines += _listing("changed since launch", reading.drift, fewer)
+    evidence = reading.log.shown
+    longer = fewer._replace(width=size.width * 2)
+    lines += _listing("review", [review_line(item, longer.width) for item in evidence.review], longer)
+    if size.items is None:
+        lines += _listing("done", story_lines(evidence), size)
+    elif evidence.grade and not reading.conclusion.ending:
+        lines.append(f"grade so far: {evidence.grade}")
     lines += _listing("open", [item.text for item in reading.open], size)
     lines += _listing("warning", reading.warnings, fewer)
-    commands = plan.commands if plan else ()
-    failures = [each for each in reading.verification if not each.passed and each.output]
+    commands = plan.commands if plan and not reading.terms.trusts_plan else ()
+    failures = [
+        (f" of {one_line(each.command, size.width)}", each.output)
+        for each in reading.verification
+        if not each.passed and each.output
+    ]
+    refusal = reading.log.refusal
+    if refusal and refusal.output and not (failures and refusal.is_for_red_suite):
+        failures = [("", refusal.output)]
     if size.items is not None:
         failures = failures[:1]
         if commands:
             commands = (f"{counted(len(commands), 'command')}, such as {commands[0]}",)
     lines += _listing("in the plan, and never run", commands, size)
-    for failure in failures:
-        lines.append(f"end of the output of {one_line(failure.command, size.width)}:")
-        lines.append(last_lines(failure.output, 60, size.width * 4))
+    for whose, output in failures:
+        lines += [f"end of the output{whose}:", last_lines(output, 60, size.width * 4)]
     return lines
 
 
 def relay_text(reading: Reading, project: Project, verbose: bool = False, with_verdict: bool = True) -> str:
     """The counts, what is open, and the verdict line. Unless `verbose`, it is cut to fit. It holds no promise tag."""
-    action = action_text(reading.conclusion, reading.state_file)
     for size in (_WHOLE,) if verbose else _SHRINKING:
         lines = _findings(reading, project, size)
         if with_verdict:
+            evidence = evidence_note(reading.log.shown, reading.conclusion, min(size.width * 2, 260))
+            action = action_text(reading.conclusion, reading.state_file, evidence)
             lines.append(f"ralph-check: {reading.verdict}: {one_line(action, min(size.width * 4, 700))}")
         text = without_promise_tags(printable("\n".join(lines)))
         if len(text.encode()) <= _BUDGET_BYTES:

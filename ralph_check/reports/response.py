@@ -3,7 +3,8 @@
 import os
 from typing import NamedTuple
 
-from ralph_check.reports.documents import JsonObject, dumps
+from ralph_check.ledger.evidence import Evidence
+from ralph_check.reports.documents import JsonObject, dumps, evidence_document
 from ralph_check.system.errors import explain
 
 
@@ -28,6 +29,7 @@ class Response(NamedTuple):
         if command in ("probe", "gate", "arm"):
             return cls("could_not_run", action, 1, fields={"hooks": [], "warnings": [], "checks": []})
         empty: JsonObject = {"counts": {"stories": 0, "stories_done": 0}, "next": None, "open": [], "warnings": []}
+        empty |= evidence_document(Evidence())
         return cls("could_not_run", action, 2, fields=empty if command == "check" else {})
 
     @classmethod

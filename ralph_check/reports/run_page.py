@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from ralph_check.loop.summary import Highlight, Point, Summary
 from ralph_check.reports.page import Markup, element, listing, page
 from ralph_check.reports.run_text import headline, iteration_report, sections, totals
+from ralph_check.reports.sentences.evidence import evidence_note
 from ralph_check.reports.sentences.status import status_reason
 from ralph_check.vocabulary import Ending, RunState
 
@@ -60,8 +61,8 @@ def _highlight_rows(points: Sequence[Point]) -> Iterator[Markup]:
 def _legend(points: Sequence[Point], has_work: bool) -> Markup:
     last = points[-1]
     areas = {
-        "proven": f"verified ({last.verified})",
-        "done": f"marked, not verified ({last.done - last.verified})",
+        "passing": f"passing ({last.verified})",
+        "done": f"only marked ({last.done - last.verified})",
         "open": f"open ({last.open})",
     }
     keys = [(name, "\u25a0", text) for name, text in areas.items() if has_work]
@@ -83,7 +84,7 @@ def _chart(points: Sequence[Point]) -> Iterator[Markup]:
         areas = (
             _area(points, lambda point: point.open + point.done, work, "open"),
             _area(points, lambda point: point.done, work, "done"),
-            _area(points, lambda point: point.verified, work, "proven"),
+            _area(points, lambda point: point.verified, work, "passing"),
         )
         yield _drawing(points, f"open work went from {points[0].open} to {last.open}", "work", *areas)
     yield element(
@@ -100,6 +101,8 @@ def run_page(summary: Summary) -> str:
     status = summary.status
     verdict = status.verdict
     tone = _TONES.get(verdict, "bad")
+    if verdict is Ending.COMPLETE and status.run.shown.review:
+        tone = "warn"
     chart = _chart(summary.points) if summary.points else [element("p", "No iteration was recorded.", class_="soft")]
     history = element(
         "ul", (element("li", iteration_report(entry), style="white-space:pre-wrap") for entry in status.iterations)
@@ -107,7 +110,10 @@ def run_page(summary: Summary) -> str:
     return page(
         f"ralph-check: {verdict}",
         element("h1", verdict, class_=tone),
-        element("p", status_reason(status)),
+        element(
+            "p",
+            "; ".join(filter(None, [status_reason(status), evidence_note(status.run.shown, status.run.conclusion)])),
+        ),
         element("p", f"{headline(status)}; {totals(summary)}", class_="soft"),
         element("section", element("h2", "Work by iteration"), chart),
         (listing(title, texts) for title, texts in sections(summary).items()),

@@ -7,10 +7,11 @@ from operator import attrgetter
 from ralph_check.ledger.records import Iteration
 from ralph_check.loop.status import Status
 from ralph_check.loop.summary import Highlight, Point, Summary
+from ralph_check.reports.sentences.evidence import review_line, story_lines
 from ralph_check.reports.sentences.runs import counts_line, reason_text
 from ralph_check.reports.sentences.status import status_reason
 from ralph_check.system.text import counted, duration, one_line
-from ralph_check.vocabulary import RunKind, Verdict
+from ralph_check.vocabulary import Grade, RunKind, Verdict
 
 _BARS = "_\u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588"
 _CHART_WIDTH = 50
@@ -31,8 +32,12 @@ def _result(entry: Iteration) -> str:
     if entry.attempt is None:
         return entry.verdict
     subject = entry.attempt.story or "request"
+    if entry.attempt.writes_check:
+        return f"{subject} has a failing check" if entry.attempt.passed else f"{subject} has no failing check"
     if not entry.attempt.passed:
         return f"{subject} failed"
+    if entry.attempt.grade not in (None, Grade.MARKED):
+        return f"{subject} passed ({entry.attempt.grade})"
     if not entry.verified:
         return f"{subject} passed (marked, not verified)"
     return f"{subject} passed"
@@ -78,10 +83,20 @@ def headline(status: Status) -> str:
     return f"{noun} on {subject}: {status.state}, at iteration {status.iteration}{cap}"
 
 
+def review_lines(status: Status, most: int) -> list[str]:
+    """The worst review items, at least five of them."""
+    review = status.run.shown.review
+    lines = [f"review: {review_line(item, 400)}" for item in review[: max(most, 5)]]
+    if len(lines) < len(review):
+        lines.append(f"review: and {len(review) - len(lines)} more (ralph-check report -v lists all)")
+    return lines
+
+
 def status_text(status: Status, most: int = 5) -> str:
     """The headline, and the last `most` iterations."""
     lines = [headline(status), f"last activity: {duration(status.idle_seconds)} ago"]
-    return "\n".join(lines + [iteration_line(entry) for entry in status.iterations[-most:]])
+    lines += [iteration_line(entry) for entry in status.iterations[-most:]]
+    return "\n".join(lines + review_lines(status, most))
 
 
 def totals(summary: Summary) -> str:
@@ -109,7 +124,7 @@ def _chart(points: Sequence[Point]) -> Iterator[str]:
     columns = [points[start : start + size] for start in range(0, len(points), size)]
     yield f"work after each iteration, {points[0].number} to {points[-1].number}"
     if work := max(point.open + point.done for point in points):
-        for name, field in (("open", "open"), ("marked", "done"), ("verified", "verified")):
+        for name, field in (("open", "open"), ("marked", "done"), ("passing", "verified")):
             count = attrgetter(field)
             values = [count(column[-1]) for column in columns]
             yield _bars(name, values, work, f"{count(points[0])} -> {count(points[-1])}")
@@ -124,7 +139,11 @@ def _chart(points: Sequence[Point]) -> Iterator[str]:
 
 def sections(summary: Summary) -> dict[str, Sequence[str]]:
     """The lists of a report, by their titles and in their order."""
-    listed: dict[str, Sequence[str]] = {}
+    evidence = summary.status.run.shown
+    listed: dict[str, Sequence[str]] = {
+        "For a person to review": [review_line(item, 2000) for item in evidence.review],
+        "What is known of each done story": story_lines(evidence),
+    }
     checkpoint = summary.status.run.checkpoint
     if checkpoint and (failure := "\n".join(checkpoint.last_failure.values())):
         listed["What went wrong last"] = failure.splitlines()
@@ -143,7 +162,7 @@ def _section(title: str, texts: Sequence[str], verbose: bool) -> Iterator[str]:
     shown = texts if verbose else texts[:_LISTED]
     yield ""
     yield f"{title} ({len(texts)})"
-    yield from (f"  {one_line(text, 2000 if verbose else 140)}" for text in shown)
+    yield from (f"  {one_line(text, 2000 if verbose else 300)}" for text in shown)
     if len(shown) < len(texts):
         yield f"  and {len(texts) - len(shown)} more (-v lists all)"
 

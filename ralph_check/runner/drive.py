@@ -11,29 +11,36 @@ from typing import NamedTuple, NoReturn
 
 from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Cause, Conclusion
-from ralph_check.evidence.verify import Verification, run_verify
+from ralph_check.evidence.bound_checks import check_names
+from ralph_check.evidence.verify import Verification
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import Attempt, Run
-from ralph_check.loop.assess import Turn, assess, plan_file
+from ralph_check.loop.assess import assess, plan_file
 from ralph_check.loop.decide import FATAL_FAULTS, Fault, Limits, Measurement, Usage, decide
+from ralph_check.loop.judging import verifier_for
 from ralph_check.loop.lifecycle import Lifecycle
 from ralph_check.loop.runner_lock import PLAN_VARIABLE, RUNNER_VARIABLE
 from ralph_check.loop.step import Step, step_runner
-from ralph_check.plans.model import PENDING, Plan, Story
-from ralph_check.prompts.story_prompt import Assignment, story_prompt
+from ralph_check.loop.turn import Turn
+from ralph_check.plans.model import PENDING, REQUEST, Plan, Story
+from ralph_check.prompts.story_prompt import Assignment, check_prompt, story_prompt
 from ralph_check.reports.sentences.runs import reason_text
 from ralph_check.runner.agent_output import AgentResult
 from ralph_check.runner.calls import Caller
+from ralph_check.runner.evidence import Checked, RunnerEvidence
+from ralph_check.runner.judgement import Judgement, failed_outputs
 from ralph_check.runner.marks import back_up, open_keys, set_mark
 from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import Preparation
 from ralph_check.runner.progress import append_progress, recent_progress
 from ralph_check.runner.recovery import put_in_order
-from ralph_check.runner.workplaces import InPlace, InWorktree, Judgement, RunContext
+from ralph_check.runner.workplaces import InPlace, InWorktree, RunContext, WritingCheck
 from ralph_check.state.promise import gives_promise
 from ralph_check.system.process import tag_named
-from ralph_check.system.text import counted, last_lines, one_line
+from ralph_check.system.text import counted, one_line
 from ralph_check.vocabulary import AgentFault, Ending, Verdict
+
+_TRIES_AT_A_CHECK = 2
 
 
 class _Job(NamedTuple):
@@ -52,13 +59,6 @@ class _EndedError(Exception):
 
     def __init__(self, measurement: Measurement | None = None) -> None:
         self.measurement = measurement
-
-
-def _outputs(results: Sequence[Verification]) -> str:
-    failed = [each for each in results if not each.passed]
-    return "\n".join(
-        f"The end of the output of {each.command}:\n{last_lines(each.output, 40, 3000)}" for each in failed
-    )
 
 
 class Driver:
@@ -82,6 +82,8 @@ class Driver:
             halt=self._halt,
         )
         self._jobs: dict[Future[AgentResult], _Job] = {}
+        verifier = verifier_for(self._project, run.terms)._replace(env=self._tag, stop_when=interrupt.is_set)
+        self._evidence = RunnerEvidence(self._project, run, verifier)
         self._context = RunContext(
             root=self._project.root,
             plan=plan_file(self._project, run.terms),
@@ -90,7 +92,8 @@ class Driver:
             checkpoint=self._checkpoint,
             auto_commit=self._options.auto_commit,
             save=self._save,
-            verify=self._verify,
+            check=self._check,
+            take_check=self._take_check,
         )
 
     def _update_clock(self) -> float:
@@ -101,14 +104,46 @@ class Driver:
         self._update_clock()
         self._lifecycle.save_checkpoint(self._run, self._checkpoint)
 
-    def _verify(self) -> tuple[Verification, ...]:
-        terms = self._run.terms
-        results = run_verify(
-            terms.verify, self._project.root, terms.verify_timeout, env=self._tag, stop_when=self._interrupt.is_set
-        )
+    def _stop_if_interrupted(self) -> None:
+        """Commands that a signal cut short say nothing of the work."""
         if self._interrupt.is_set():
             raise _InterruptedError
-        return results
+
+    def _is_last_iteration(self, number: int) -> bool:
+        return 0 < self._options.max_iterations <= number
+
+    def _check(self, claimed: Story | None) -> Checked:
+        failures = self._checkpoint.failures.get(claimed.key, 0) if claimed else 0
+        is_last_try = claimed is not REQUEST and 0 < self._options.stuck_threshold <= failures + 1
+        # Stories that are under way in other worktrees have their iterations set aside.
+        is_last = is_last_try or self._is_last_iteration(self._checkpoint.iteration + 1 + len(self._jobs))
+        checked = self._evidence.check(claimed, may_tell=not is_last)
+        self._stop_if_interrupted()
+        return checked
+
+    def _take_check(self, story: Story) -> Checked:
+        checked = self._evidence.take_check(story)
+        self._stop_if_interrupted()
+        return checked
+
+    def _needs_check(self, story: Story | None) -> bool:
+        """Whether to ask for a check first. Not every story can have one, so two tries are enough."""
+        if not self._options.tests_first or story is None or self._evidence.has_failing_check(story):
+            return False
+        return self._checkpoint.check_tries.get(story.key, 0) < _TRIES_AT_A_CHECK
+
+    def _turn(self, promised: bool = False, verification: Sequence[Verification] | None = None) -> Turn:
+        number = self._checkpoint.iteration
+        return Turn(
+            number,
+            is_last=self._is_last_iteration(number),
+            promised=promised,
+            verification=verification,
+            verifier=self._evidence.verifier,
+        )
+
+    def _with_evidence(self) -> Run:
+        return self._run._replace(evidence=self._evidence.log)
 
     def _place(self, story: Story | None, in_worktree: bool) -> InPlace:
         repository = self._context.repository
@@ -118,6 +153,7 @@ class Driver:
 
     def _environment(self, place: InPlace) -> dict[str, str]:
         env = {**os.environ, **self._tag, RUNNER_VARIABLE: str(self._project.root), "RALPH_CHECK_STORY": place.story_id}
+        env["RALPH_CHECK_PHASE"] = "check" if isinstance(place, WritingCheck) else "build"
         if place.plan:
             env[PLAN_VARIABLE] = str(place.plan.path)
         return env
@@ -137,8 +173,17 @@ class Driver:
             rules=self._project.settings.rules,
             request=request,
             progress=recent_progress(self._context.progress),
-            last_failure=self._checkpoint.last_failure.get(place.key) or _outputs(reading.verification),
+            last_failure=self._checkpoint.last_failure.get(place.key) or failed_outputs(reading.verification),
+            evidence=terms.evidence,
+            checks=[
+                name
+                for check in self._evidence.log.checks.get(place.story.key if place.story else "", ())
+                if check.failed_then
+                for name in check_names(check)
+            ],
         )
+        if isinstance(place, WritingCheck):
+            return check_prompt(assignment)
         return story_prompt(assignment, self._template)
 
     def _record_start(self, place: InPlace, plan: Plan | None) -> None:
@@ -153,9 +198,15 @@ class Driver:
 
     def _start(self, pool: ThreadPoolExecutor, reading: Reading, story: Story | None) -> None:
         place = self._place(story, in_worktree=self._options.parallel > 1)
+        if place.story and self._needs_check(place.story):
+            self._evidence.begin_check(place.story)
+            self._lifecycle.save_evidence(self._run, self._evidence.log)
+            place = WritingCheck(self._context, story)
         place.open()
         self._record_start(place, reading.plan)
         subject = story.label if story else self._run.terms.request or reason_text(reading.conclusion)
+        if isinstance(place, WritingCheck):
+            subject = f"the check of {subject}"
         job = _Job(place, one_line(subject, 70), time.monotonic(), place.fingerprint())
         prompt = self._prompt(place, reading, story)
         self._observer.started(job.label, prompt)
@@ -198,6 +249,15 @@ class Driver:
                 checkpoint.users_changes = self._context.repository.changed()
         return failures
 
+    def _count_try_at_check(self, place: InPlace, story: Story, judgement: Judgement, attempt: Attempt) -> None:
+        checkpoint = self._checkpoint
+        checkpoint.check_tries[story.key] = checkpoint.check_tries.get(story.key, 0) + 1
+        checkpoint.last_failure.pop(place.key, None)
+        if self._needs_check(story):
+            checkpoint.last_failure[place.key] = "\n".join(attempt.issues)
+        elif not judgement.passed:
+            self._observer.note(f"{story.ref} got no failing check, so it is built without one")
+
     def _measurement(self, result: AgentResult) -> Measurement:
         spent = self._checkpoint
         usage = Usage(
@@ -220,23 +280,28 @@ class Driver:
             tokens=result.tokens,
             cost=result.cost,
             seconds=time.monotonic() - job.started,
+            writes_check=judgement.writes_check,
         )
         seen = self._measurement(result)
-        if judgement.passed:
+        if judgement.writes_check and place.story:
+            self._count_try_at_check(place, place.story, judgement, attempt)
+            seen = seen._replace(fault=fault)
+        elif judgement.passed:
             checkpoint.open_stories = [key for key in checkpoint.open_stories if key != place.key]
             checkpoint.last_failure.pop(place.key, None)
         else:
-            checkpoint.last_failure[place.key] = "\n".join([*attempt.issues, _outputs(judgement.verification)])
+            checkpoint.last_failure[place.key] = "\n".join([*attempt.issues, judgement.outputs()])
             failures = 0 if fault else self._count_failure(place)
             seen = seen._replace(fault=fault, story=place.story_id, story_failures=failures)
         # A merge that was taken back leaves another tree than the one that was verified.
         is_same_tree = judgement.passed or not isinstance(place, InWorktree)
-        turn = Turn(
-            checkpoint.iteration,
-            promised=gives_promise(result.text, "COMPLETE") if self._context.plan else judgement.passed,
-            verification=judgement.verification if is_same_tree else None,
+        is_met = judgement.passed and not judgement.writes_check
+        turn = self._turn(
+            promised=gives_promise(result.text, "COMPLETE") if self._context.plan else is_met,
+            verification=judgement.checked.verification if is_same_tree else None,
         )
-        step = step_runner(self._lifecycle, self._run, turn, attempt, seen, checkpoint)
+        step = step_runner(self._lifecycle, self._with_evidence(), turn, attempt, seen, checkpoint)
+        self._evidence.log = step.reading.log
         place.close(judgement.passed)
         append_progress(self._context.progress, checkpoint.iteration, attempt)
         self._observer.finished(step.entry)
@@ -286,9 +351,24 @@ class Driver:
         call = next(each for each in self._jobs if each in done)
         return self._jobs.pop(call), call.result()
 
+    def _take_baseline(self) -> None:
+        if self._run.terms.verify:
+            self._observer.note("the verify commands are run once, to see what is red already")
+        warnings = self._evidence.take_baseline(self._lifecycle.ledger)
+        self._stop_if_interrupted()
+        self._lifecycle.save_evidence(self._run, self._evidence.log)
+        for warning in warnings:
+            self._observer.note(warning)
+
     def _loop(self, pool: ThreadPoolExecutor) -> NoReturn:
+        # A claim that an earlier release left in flight has its work in the tree, so it is too late for a baseline.
+        if self._run.evidence is None and not self._checkpoint.unjudged:
+            self._take_baseline()
         self._judge_earlier_claims()
-        reading = assess(self._project, self._lifecycle.ledger, self._run, Turn(self._checkpoint.iteration))
+        reading = assess(self._project, self._lifecycle.ledger, self._with_evidence(), self._turn())
+        self._stop_if_interrupted()
+        self._evidence.log = reading.log
+        self._lifecycle.save_evidence(self._run, reading.log)
         before_any_work = self._measurement(AgentResult())._replace(work=reading.conclusion)
         if decide(before_any_work, (), Limits.of(self._run.terms)):
             raise _EndedError(before_any_work)

@@ -1,12 +1,12 @@
 """A run's terms, and refusing whatever would fail later, before any agent starts. Nothing here writes."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ralph_check.ledger.records import RunOptions, Terms
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.runner_lock import runner_root
 from ralph_check.loop.survey import survey
+from ralph_check.loop.terms import evidence_terms, resumed_evidence_terms, verify_commands
 from ralph_check.loop.transitions import Command, Phase, refusal
 from ralph_check.plans.locate import locate_plan
 from ralph_check.plans.model import Scope
@@ -44,6 +44,10 @@ def _stall_after(project: Project, base: Terms, options: RunOptions) -> int:
 def _terms(project: Project, base: Terms, options: RunOptions) -> Terms:
     if not base.plan_path and not base.verify:
         raise RalphError("a request has no marks, so only a verify command can end its loop", "give --verify-command")
+    if options.tests_first and not base.verify:
+        raise RalphError("--tests-first has no command with which to run the tests", "give --verify-command")
+    if options.tests_first and options.parallel > 1:
+        raise RalphError("--tests-first cannot see a check fail in a worktree", "leave it or --parallel out")
     settings = project.settings
     return base._replace(
         verify_timeout=settings.verify_timeout,
@@ -56,20 +60,26 @@ def _terms(project: Project, base: Terms, options: RunOptions) -> Terms:
 
 def new_terms(project: Project, work: Work, options: RunOptions) -> Terms:
     """The terms of a fresh run, over a request or else the project's plan."""
-    verify = work.verify or project.settings.verify
+    settings = project.settings
     if work.request is not None:
         if work.prd or not work.request.strip():
             raise RalphError("a request must have some text, and no --prd beside it", "give a request or a PRD")
-        return _terms(project, Terms(Scope(ScopeMode.REQUEST), request=work.request, verify=verify), options)
-    file = locate_plan(project, work, to_mark=True)
-    scope = resolve_scope(file.read(), (), work.story_filter)
-    return _terms(project, Terms(scope, file.format.name, project.shown(file.path), verify=verify), options)
+        plan, base = None, Terms(Scope(ScopeMode.REQUEST), request=work.request)
+    else:
+        file = locate_plan(project, work, to_mark=True)
+        plan = file.read()
+        base = Terms(resolve_scope(plan, (), work.story_filter), file.format.name, project.shown(file.path))
+    base = base._replace(verify=verify_commands(settings, work, plan), evidence=evidence_terms(settings, work, plan))
+    return _terms(project, base, options)
 
 
-def resumed_terms(project: Project, earlier: Terms, changes: dict[str, Any], verify: Sequence[str]) -> Terms:
-    """An earlier run's terms, with the options in `changes` and any `verify` commands in place of its own."""
+def resumed_terms(project: Project, earlier: Terms, changes: dict[str, Any], work: Work) -> Terms:
+    """An earlier run's terms, with the options in `changes` and what `work` gives in place of its own."""
     options = earlier.runner or RunOptions(max_iterations=earlier.max_iterations, progress=project.settings.progress)
-    base = earlier._replace(verify=verify or earlier.verify or project.settings.verify)
+    base = earlier._replace(
+        verify=work.verify or earlier.verify or project.settings.verify,
+        evidence=resumed_evidence_terms(earlier.evidence, project.settings, work),
+    )
     return _terms(project, base, options._replace(**changes))
 
 

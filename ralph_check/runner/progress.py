@@ -20,6 +20,8 @@ def recent_progress(path: Path) -> str:
 def append_progress(path: Path, number: int, attempt: Attempt) -> None:
     """Add one line for an iteration that has just ended."""
     result = "passed" if attempt.passed else "failed"
+    if attempt.writes_check:
+        result = "its check is written" if attempt.passed else "no failing check was written"
     line = f"{time.strftime('%Y-%m-%d %H:%M')} iteration {number}, {attempt.story or 'request'}: {result}"
     path.parent.mkdir(parents=True, exist_ok=True)
     is_on_new_line = read_tail(path, 1) in (b"", b"\n")

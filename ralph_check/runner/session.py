@@ -13,7 +13,7 @@ from ralph_check.ledger.records import Baseline, Run, Terms, new_run
 from ralph_check.ledger.store import runs_folder
 from ralph_check.loop.adoption import Earlier
 from ralph_check.loop.assess import plan_file
-from ralph_check.loop.baseline import take_baseline
+from ralph_check.loop.baseline import earlier_removals, resumed_evidence, take_baseline
 from ralph_check.loop.decide import Measurement
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
 from ralph_check.loop.runner_lock import RUNNER_LOCK, runner_is_alive, sole_runner
@@ -21,6 +21,7 @@ from ralph_check.loop.status import Status, status_of
 from ralph_check.loop.survey import Standing, ended_phase
 from ralph_check.loop.transitions import Phase
 from ralph_check.plans.format import PlanFile
+from ralph_check.plans.model import Plan, Scope
 from ralph_check.runner.drive import Driver
 from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import Preparation, prepare
@@ -61,15 +62,25 @@ def _switch_to_its_branch(file: PlanFile | None, repository: Repository | None, 
         observer.note(f"switched to the branch {branch}")
 
 
+def _new_baseline(lifecycle: Lifecycle, plan: Plan | None, scope: Scope) -> Baseline:
+    """Starting afresh does not accept the removal of open work by the run before."""
+    baseline = take_baseline(lifecycle.project, plan, scope)
+    removed = earlier_removals(lifecycle.project, lifecycle.ledger, plan, scope)
+    return baseline._replace(
+        stories={**baseline.stories, **removed.stories}, untraced={**baseline.untraced, **removed.untraced}
+    )
+
+
 def _new_run(
-    project: Project,
+    lifecycle: Lifecycle,
     terms: Terms,
     prepared: Preparation,
     earlier: Checkpoint,
-    baseline: Baseline | None,
+    resumed: Run | None,
     observer: Observer,
 ) -> Run:
     """Get on the plan's branch, and note what is there that the agent did not make."""
+    project = lifecycle.project
     file, repository, options = plan_file(project, terms), prepared.repository, prepared.options
     _switch_to_its_branch(file, repository, observer)
     agents_changes = set(earlier.changed_at_stop or ()) - set(earlier.users_changes)
@@ -77,8 +88,10 @@ def _new_run(
     if users_changes and (options.auto_commit or options.parallel > 1):
         observer.note(f"no commit takes, and no worktree sees, what was changed here already: {some_of(users_changes)}")
     family = earlier.family or os.urandom(3).hex()
+    plan = file.read() if file else None
     return new_run(RunKind.RUNNER, terms)._replace(
-        baseline=baseline or take_baseline(project, file.read() if file else None, terms.scope),
+        baseline=resumed.baseline if resumed else _new_baseline(lifecycle, plan, terms.scope),
+        evidence=resumed_evidence(resumed.evidence, plan) if resumed and resumed.evidence else None,
         checkpoint=replace(earlier, family=family, users_changes=users_changes, changed_at_stop=None),
     )
 
@@ -105,7 +118,7 @@ def start(project: Project, terms: Terms, observer: Observer, interrupt: threadi
     with _as_runner(project, observer.note) as lifecycle:
         for earlier in runners_to_recover(lifecycle.survey()):
             _recovered(lifecycle, earlier, observer.note)
-        run = lifecycle.launch(_new_run(project, terms, prepared, Checkpoint(), None, observer))
+        run = lifecycle.launch(_new_run(lifecycle, terms, prepared, Checkpoint(), None, observer))
         return _drive(lifecycle, run, prepared, observer, interrupt)
 
 
@@ -117,9 +130,9 @@ def resume(project: Project, status: Status, terms: Terms, observer: Observer, i
         checkpoint = _recovered(lifecycle, status.run, observer.note)
         if status.ending in (Ending.STOP_STUCK, Ending.STOP_BLOCKED):
             checkpoint.failures = {}
-        baseline = status.run.baseline if status.run.is_ours else None
+        resumed = status.run if status.run.is_ours else None
         run = lifecycle.launch(
-            _new_run(project, terms, prepared, checkpoint, baseline, observer), resumes=Earlier(status)
+            _new_run(lifecycle, terms, prepared, checkpoint, resumed, observer), resumes=Earlier(status)
         )
         return _drive(lifecycle, run, prepared, observer, interrupt)
 

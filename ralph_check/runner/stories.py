@@ -6,8 +6,13 @@ from typing import NamedTuple
 
 from ralph_check.completion.reading import Reading
 from ralph_check.completion.traversal import traverse
-from ralph_check.evidence.verify import Verification, run_verify
+from ralph_check.evidence.binding import Binder, commands_of
+from ralph_check.evidence.red_suite import why_red_refuses
+from ralph_check.evidence.verify import Verification, Verifier
+from ralph_check.ledger.suites import load_suite
 from ralph_check.loop.check import marks_under_terms
+from ralph_check.loop.runner_lock import runner_root
+from ralph_check.loop.terms import evidence_terms, verify_commands
 from ralph_check.plans.locate import FORMATS, locate_plan
 from ralph_check.plans.model import Plan, Story
 from ralph_check.plans.scope import one_story, resolve_scope
@@ -38,7 +43,10 @@ def _reading_under_terms(project: Project, work: Work) -> Reading | None:
 def _reading_on_its_own(project: Project, work: Work) -> Reading:
     plan = locate_plan(project, work, to_mark=True).read()
     reading = traverse(plan, resolve_scope(plan, (), work.story_filter))
-    return reading._replace(verify_commands=work.verify or project.settings.verify)
+    settings = project.settings
+    return reading._replace(
+        verify_commands=verify_commands(settings, work, plan), terms=evidence_terms(settings, work, plan)
+    )
 
 
 def pick_story(project: Project, work: Work, token: str | None = None) -> Pick:
@@ -63,15 +71,35 @@ def prompt_for(project: Project, work: Work, pick: Pick | None, template: str | 
         rules=settings.rules,
         request=work.request or "",
         progress=recent_progress(root / progress),
+        evidence=pick.reading.terms if pick else evidence_terms(settings, work, None),
     )
     return story_prompt(assignment, template)
 
 
-def mark_complete(project: Project, work: Work, token: str) -> tuple[Story, tuple[Verification, ...]]:
-    """Run the verify commands, and mark the story only if all of them pass."""
+class Marking(NamedTuple):
+    """What came of `mark-complete`. `failure` is the command that kept the story from being marked."""
+
+    story: Story
+    results: tuple[Verification, ...]
+    failure: Verification | None
+
+
+def mark_complete(project: Project, work: Work, token: str) -> Marking:
+    """Run the verify commands and the story's own, and mark the story unless one refuses it.
+
+    In a run, the suite may be red as far as the run's baseline allows. The run judges the rest when it sees the mark.
+    """
     plan, reading, story = pick_story(project, work, token)
     assert story
-    results = run_verify(reading.verify_commands, project.root, project.settings.verify_timeout)
-    if all(each.passed for each in results):
+    verifier = Verifier(project.root, project.settings.verify_timeout, reading.terms.junit)
+    before = load_suite(runner_root(project) or project.root, reading.log.suite)
+    results = verifier.run_all(reading.verify_commands, before.reports)
+    done = {story.key, *(each.key for each in reading.done)}
+    deciding = results
+    if why_red_refuses(before, results, Binder(plan.stories.values()), done) is None:
+        deciding = verifier.run_all(list(commands_of(reading.terms, story)))
+        results += deciding
+    failure = next((each for each in deciding if not each.passed), None)
+    if failure is None:
         FORMATS[plan.format_name].mark(plan.path, story.id, done=True)
-    return story, results
+    return Marking(story, results, failure)

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.evidence.fingerprint import fingerprint
-from ralph_check.evidence.verify import Verification
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.plans.format import PlanFile
-from ralph_check.plans.model import Story
+from ralph_check.plans.model import REQUEST, Story
+from ralph_check.runner.evidence import Checked
+from ralph_check.runner.judgement import Judgement
 from ralph_check.runner.marks import is_marked, restore_if_broken, set_mark, take_back_marks
 from ralph_check.runner.repository import Repository, Worktree
 from ralph_check.system.errors import RalphError
@@ -27,7 +28,9 @@ class RunContext(NamedTuple):
     checkpoint: Checkpoint
     auto_commit: bool
     save: Callable[[], None]
-    verify: Callable[[], tuple[Verification, ...]]
+    check: Callable[[Story | None], Checked]
+    """Runs the verify commands, and judges the story that is claimed, if one is."""
+    take_check: Callable[[Story], Checked]
 
     def take_back_stray_marks(self, sparing: str | None = None) -> list[str]:
         """Mend a broken plan, and unmark every open story but `sparing`. Returns an issue for each."""
@@ -38,44 +41,12 @@ class RunContext(NamedTuple):
         return issues + [f"a mark on {each}, which was not the assigned story, was taken back" for each in strays]
 
 
-class Judgement(NamedTuple):
-    """What came of an attempt."""
-
-    claimed: bool
-    """The agent marked its story. With no story, it counts as a claim that the agent did not simply fail."""
-    verification: tuple[Verification, ...]
-    issues: list[str]
-    landed: bool = True
-    """Its work is in the project's own tree."""
-
-    @property
-    def passed(self) -> bool:
-        """Whether the work counts as done."""
-        return self.claimed and self.landed and all(each.passed for each in self.verification)
-
-    def score(self, commands: int, has_story: bool) -> float:
-        """The share of the checks that passed: each verify command, and a story's claim."""
-        checks = [each.passed for each in self.verification]
-        # A verify command that never ran did not pass.
-        checks += [False] * (commands - len(checks))
-        if has_story:
-            checks.append(self.claimed and self.landed)
-        return checks.count(True) / len(checks) if checks else 0.0
-
-    def all_issues(self, agent_fault: str, has_story: bool) -> list[str]:
-        """Everything that went wrong, for the next prompt and the report."""
-        issues = [agent_fault] if agent_fault else []
-        if has_story and not self.claimed:
-            issues.append("the agent did not mark the story done")
-        issues += [f"{each.command} {each.result}" for each in self.verification if not each.passed]
-        return issues + self.issues
-
-
 class InPlace:
     """With no story, the work is a request, or the repair of a plan whose stories are all marked."""
 
     def __init__(self, context: RunContext, story: Story | None) -> None:
         self.context = context
+        self.story = story or (None if context.plan else REQUEST)
         self.story_id, self.key = (story.id, story.key) if story else ("", "")
         self.root, self.plan, self.progress = context.root, context.plan, context.progress
 
@@ -98,7 +69,7 @@ class InPlace:
         context = self.context
         issues = context.take_back_stray_marks(sparing=self.key)
         claimed = self.is_claimed() if self.key else not agent_failed
-        judgement = Judgement(claimed, context.verify(), issues)
+        judgement = Judgement(claimed, context.check(self.story if claimed else None), issues)
         if judgement.passed and context.auto_commit and context.repository:
             try:
                 context.repository.commit(message, leaving=context.checkpoint.users_changes)
@@ -108,6 +79,20 @@ class InPlace:
             set_mark(context.plan, self.key, done=False)
             issues.append("the story's mark was taken back, because verification failed")
         return judgement
+
+
+class WritingCheck(InPlace):
+    """Under --tests-first: the agent writes a story's check, and neither builds nor marks the story."""
+
+    def judge(self, message: str, agent_failed: bool) -> Judgement:
+        """The check counts once we have seen it fail. It is committed along with its story."""
+        context = self.context
+        assert self.story
+        issues = context.take_back_stray_marks(sparing=self.key)
+        if context.plan and self.is_claimed():
+            set_mark(context.plan, self.key, done=False)
+            issues.append("the story's mark was taken back, because only its check was asked for")
+        return Judgement(claimed=True, checked=context.take_check(self.story), issues=issues, writes_check=True)
 
 
 class InWorktree(InPlace):
@@ -158,7 +143,7 @@ class InWorktree(InPlace):
         self._bring_notes()
         issues = context.take_back_stray_marks()
         if not self.is_claimed():
-            return Judgement(claimed=False, verification=(), issues=issues)
+            return Judgement(claimed=False, checked=Checked(), issues=issues)
         repository = worktree.repository
         try:
             worktree.catch_up(message)
@@ -168,8 +153,8 @@ class InWorktree(InPlace):
         except RalphError as error:
             context.checkpoint.unverified_merge = []
             issues.append(f"its work was not merged: {one_line(str(error), 500)}")
-            return Judgement(claimed=True, verification=(), issues=issues, landed=False)
-        judgement = Judgement(claimed=True, verification=context.verify(), issues=issues)
+            return Judgement(claimed=True, checked=Checked(), issues=issues, landed=False)
+        judgement = Judgement(claimed=True, checked=context.check(self.story), issues=issues)
         if judgement.passed:
             set_mark(context.plan, self.key, done=True)
         elif repository.take_back(*context.checkpoint.unverified_merge):

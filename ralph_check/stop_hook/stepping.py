@@ -7,11 +7,12 @@ from pathlib import Path
 from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.hosts.stop_event import StopEvent
 from ralph_check.ledger.store import empty_ledger, open_ledger, runs_folder
-from ralph_check.loop.assess import Turn
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle, stop_on_error
 from ralph_check.loop.step import Step, step_loop
 from ralph_check.loop.survey import loop_of, require_on_record
+from ralph_check.loop.turn import Turn
 from ralph_check.reports.relay import relay_text
+from ralph_check.reports.sentences.evidence import evidence_note
 from ralph_check.reports.sentences.runs import drift_note, reason_text
 from ralph_check.state.file import State
 from ralph_check.stop_hook.replies import HookReply, go_on
@@ -66,14 +67,18 @@ def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool,
         run = loop_of(project, lifecycle.ledger, state)
     if run.is_ours:
         lifecycle.claim(run, event.session)
-    if run.terms.verify or run.terms.on_end:
+    if run.terms.verify or run.terms.on_end or run.terms.evidence.stories or run.terms.evidence.plan_commands:
         lifecycle.deadline = _deadline(event, project.root, started)
     turn = Turn(state.iteration, promised=promised, waiting=event.is_waiting, deadline=lifecycle.deadline)
     step = step_loop(lifecycle, run, state, turn)
     if step.conclusion is None:
         return _feed_back(project, state, event.session, step)
     lifecycle.release(state, step.conclusion)
-    return _announcement(state, step.conclusion, [*lifecycle.warnings, drift_note(step.reading.drift)])
+    return _announcement(
+        state,
+        step.conclusion,
+        [evidence_note(step.reading.log.shown, step.conclusion), *lifecycle.warnings, drift_note(step.reading.drift)],
+    )
 
 
 def step_at_stop(state: State, event: StopEvent, promised: bool, started: float) -> HookReply | None:

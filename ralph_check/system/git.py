@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from ralph_check.system.errors import RalphError
@@ -20,13 +21,14 @@ def repository_top(folder: Path) -> Path | None:
 class GitCall:
     """A git command that has been started, so that several can run side by side."""
 
-    def __init__(self, folder: Path, *arguments: str) -> None:
+    def __init__(self, folder: Path, *arguments: str, env: Mapping[str, str] | None = None) -> None:
         self._name = f"git {arguments[0]} in {folder}"
         try:
             # In a session of its own, git finishes and frees its locks even if our group is killed.
             self._process = subprocess.Popen(
                 ["git", "--no-optional-locks", *arguments],
                 cwd=folder,
+                env=env,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -44,9 +46,9 @@ class GitCall:
         return os.fsdecode(stdout)
 
 
-def git(folder: Path, *arguments: str, stdin: str = "") -> str:
+def git(folder: Path, *arguments: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
     """Run git in a folder, and return its stdout. Raises GitError if it is missing or fails."""
-    return GitCall(folder, *arguments).output(stdin)
+    return GitCall(folder, *arguments, env=env).output(stdin)
 
 
 def try_git(folder: Path, *arguments: str) -> str | None:

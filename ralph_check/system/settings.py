@@ -1,20 +1,30 @@
 """The user's settings, from `ralph-check.toml` or `[tool.ralph-check]` in `pyproject.toml`."""
 
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.system.documents import Table, mapping, plain_name, read_toml
 from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.files import MEGABYTE, read_tail
+from ralph_check.vocabulary import Grade
 
 SETTINGS_FILE = "ralph-check.toml"
 ON_END_SECONDS = 30.0
+GRADES = tuple(grade.value for grade in Grade)
 STALL_REMEDY = "use 0, or 2 or more, since a stall is iterations that are alike"
 
 _OUR_NAME = rb"ralph[-_]?check"
 # Our name after `tool.`, or at the start of a dotted key or an inline table.
 _OUR_TABLE = rb"""tool["']?\s*\.\s*["']?%b|(?m:^)\s*["']?%b["']?\s*(\.|=\s*\{)""" % (_OUR_NAME, _OUR_NAME)
+
+
+def _required_grade(table: Table) -> str | None:
+    grade = table.optional("require", str)
+    if grade is not None and grade.lower() not in GRADES:
+        raise RalphError(f"{table.where}: require is {grade!r}", f"use one of: {', '.join(GRADES)}")
+    return grade and grade.lower()
 
 
 class Work(NamedTuple):
@@ -31,12 +41,16 @@ class Work(NamedTuple):
     completion_promise: str | None = None
     story: str | None = None
     prompt: str | None = None
+    require: str | None = None
+    trust_plan_commands: bool | None = None
 
     def checked(self) -> "Work":
         """The work itself. Raises UsageError if it makes no sense."""
         # An unset variable in a CI job gives an empty command, which would pass and verify nothing.
         if not all(command.strip() for command in self.verify):
             raise UsageError("a verify command is empty", "give a command, or leave the option out")
+        if self.require not in (None, *GRADES):
+            raise UsageError(f"{self.require!r} is not a grade", f"require one of: {', '.join(GRADES)}")
         return self
 
     @classmethod
@@ -55,7 +69,22 @@ class Work(NamedTuple):
             completion_promise=table.optional("completion_promise", str),
             story=table.optional("story", str),
             prompt=table.optional("prompt", str),
+            require=_required_grade(table),
+            trust_plan_commands=table.optional("trust_plan_commands", bool),
         )
+
+
+class StorySettings(NamedTuple):
+    """A `[stories.ID]` table: the story's own check, and the earlier tests that it is meant to change."""
+
+    verify: Sequence[str] = ()
+    may_change: Sequence[str] = ()
+
+    @classmethod
+    def from_table(cls, values: object, where: str) -> "StorySettings":
+        """The settings in one story's table. `where` names that in errors."""
+        table = Table(values, where, cls._fields)
+        return cls(verify=table.strings("verify"), may_change=table.strings("may_change"))
 
 
 class Settings(NamedTuple):
@@ -65,6 +94,9 @@ class Settings(NamedTuple):
     dpm: str | None = None
     verify: tuple[str, ...] = ()
     verify_timeout: float = 600.0
+    require: str | None = None
+    junit: tuple[str, ...] = ()
+    stories: Mapping[str, StorySettings] = {}
     check_command: str | None = None
     test_command: str | None = None
     rules: tuple[str, ...] = ()
@@ -146,6 +178,12 @@ def load_settings(root: Path) -> Settings:
         dpm=table.optional("dpm", str),
         verify=table.strings("verify"),
         verify_timeout=table.get("verify_timeout", default.verify_timeout),
+        require=_required_grade(table),
+        junit=table.strings("junit"),
+        stories={
+            name: StorySettings.from_table(story, f"{path} [stories.{name}]")
+            for name, story in (table.optional("stories", dict) or {}).items()
+        },
         check_command=table.optional("check_command", str),
         test_command=table.optional("test_command", str),
         rules=table.strings("rules"),

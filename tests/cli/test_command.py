@@ -53,11 +53,12 @@ def test_a_closed_pipe_and_an_ascii_terminal():
 
 
 @pytest.mark.slow
-def test_the_demo_touches_nothing_and_ends_in_a_verified_finish(project):
+def test_the_demo_touches_nothing_catches_a_weakened_test_and_ends_in_a_proven_finish(project):
     done = cli("demo")
     assert done.returncode == 0
-    assert done.stdout.count("promise refused") == 2
-    assert "verified by 1 command" in done.stdout
+    assert done.stdout.count("promise refused") == 3
+    assert "test_fields.py::test_an_empty_field_is_kept" in done.stdout
+    assert "grade: proven\n" in done.stdout
     assert [path for path in project.parent.rglob("*") if path.is_file()] == []
 
 

@@ -10,7 +10,10 @@ def test_marked_is_not_verified():
     write_prd(done=2)
     assert "adds up marks and verifies nothing" in last_line(cli("check"))
     write("ralph-check.toml", 'verify = ["true"]')
-    assert last_line(cli("check")) == "ralph-check: complete: every story is marked done; verified by 1 command"
+    assert (
+        last_line(cli("check"))
+        == "ralph-check: complete: every story is marked done; the verify command passes; grade: passing"
+    )
 
 
 def test_verify_commands_wait_for_the_marks_and_the_plans_own_never_run():

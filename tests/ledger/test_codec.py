@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_check.conclusion import Cause, Conclusion, Remedy
-from ralph_check.ledger import codec
+from ralph_check.ledger import codec, evidence, evidence_codec
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import (
     Attempt,
@@ -21,7 +21,7 @@ from ralph_check.ledger.records import (
     Terms,
 )
 from ralph_check.plans.model import Scope
-from ralph_check.vocabulary import Ending, RunKind, ScopeMode
+from ralph_check.vocabulary import Author, Ending, Grade, ReviewKind, RunKind, ScopeMode
 from tests.support.agents import run
 from tests.support.commands import STATE, arm_unprobed, cli, cli_json, query_ledger, stop, write_prd
 
@@ -35,6 +35,7 @@ PLACES = [
     ("baseline", "$"),
     ("baseline", '$.stories."US-1"'),
     ("checkpoint", "$"),
+    ("checkpoint", "$.evidence"),
 ]
 
 
@@ -109,6 +110,13 @@ def test_whether_a_finish_was_verified_does_not_depend_on_its_words():
         (StoryAtLaunch._fields, codec._STORY),
         (Attempt._fields, codec._ATTEMPT),
         ([field.name for field in fields(Checkpoint)], codec._CHECKPOINT),
+        (evidence.EvidenceTerms._fields, evidence_codec.EVIDENCE_TERMS),
+        (evidence.EvidenceLog._fields, evidence_codec.EVIDENCE_LOG),
+        (evidence.BoundCheck._fields, evidence_codec._BOUND_CHECK),
+        (evidence.StoryEvidence._fields, evidence_codec._STORY),
+        (evidence.ReviewItem._fields, evidence_codec._REVIEW_ITEM),
+        (evidence.Refusal._fields, evidence_codec._REFUSAL),
+        (evidence.Evidence._fields, evidence_codec._SHOWN),
     ],
 )
 def test_every_field_has_a_stored_key_of_its_own(record, keys):
@@ -121,8 +129,24 @@ UNKNOWN = st.dictionaries(st.sampled_from(["later", "é"]), st.none() | st.integ
 CRITERIA = st.lists(
     st.builds(CriterionAtLaunch, st.text(), st.text(), st.integers(0, 9), st.integers(0, 9)), max_size=2
 )
+
+
+def evidence_log(text, grade, kind, author, unknown):
+    item = evidence.ReviewItem(kind, "US-1", text, unknown=unknown)
+    story = evidence.StoryEvidence("US-1", grade, tests=(text,), authors=(author,), review=(item,), unknown=unknown)
+    return evidence.EvidenceLog(
+        checks={text: (evidence.BoundCheck(text, author, failed_then=True, files=(text,), unknown=unknown),)},
+        stories={text: story},
+        refusal=evidence.Refusal((text,), (text,), unknown=unknown),
+        shown=evidence.Evidence((story,), (item,), unknown),
+        unknown=unknown,
+    )
+
+
+LOGS = st.builds(evidence_log, st.text(max_size=5), *map(st.sampled_from, (Grade, ReviewKind, Author)), UNKNOWN)
 RUNS = st.builds(
     Run,
+    evidence=st.none() | LOGS,
     id=st.just("id"),
     kind=st.sampled_from(RunKind),
     started_at=st.just(1.5),

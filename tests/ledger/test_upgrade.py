@@ -68,7 +68,10 @@ def test_an_armed_loop_finishes_under_the_hook_that_was_registered(command):
     write("broken", "")
     assert "promise refused" in stop("<promise>COMPLETE</promise>", command=command)["systemMessage"]
     os.remove("broken")
-    assert "verified by 1 command" in stop("<promise>COMPLETE</promise>", command=command)["systemMessage"]
+    assert (
+        "the verify command passes; grade: passing"
+        in stop("<promise>COMPLETE</promise>", command=command)["systemMessage"]
+    )
     now = cli_json("report")
     assert now["iterations"][:4] == then["iterations"]
     assert [each["iteration"] for each in now["iterations"]] == [1, 2, 3, 4, 5, 6, 7]

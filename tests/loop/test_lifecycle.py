@@ -9,6 +9,7 @@ import pytest
 from tests.support.agents import EDIT, kill_runner_at_work, run, story_log
 from tests.support.commands import (
     STATE,
+    after_launch,
     announce_endings,
     announced,
     arm_unprobed,
@@ -141,7 +142,7 @@ def test_arming_over_a_killed_runner_takes_its_unverified_mark_back():
 def test_what_a_person_does_while_the_hook_verifies_stands(meanwhile):
     write_prd(done=2)
     announce_endings()
-    arm_unprobed("--verify-command", f"ralph-check {meanwhile}")
+    arm_unprobed("--verify-command", after_launch(f"ralph-check {meanwhile}"))
     assert "decision" not in stop(command=HOOK)
     assert announced() == ["cancelled" if meanwhile == "cancel" else "abandoned"]
     assert os.path.exists(STATE) == (meanwhile != "cancel")
@@ -184,7 +185,7 @@ def test_a_complete_that_another_check_records_meanwhile_does_not_cover_a_failin
     write_prd(done=2)
     overlap = "if [ ! -e ../began ]; then touch ../began; env -u RALPH_CHECK_VERIFYING ralph-check check; false; fi"
     announce_endings()
-    arm_unprobed("--verify-command", overlap)
+    arm_unprobed("--verify-command", after_launch(overlap))
     if caller == "hook":
         assert stop(command=HOOK)["decision"] == "block"
     else:

@@ -161,22 +161,16 @@ def test_a_check_that_cannot_run_stops_the_third_time():
 
 def test_deleted_open_work_is_not_done_until_a_person_arms_again():
     write_prd(3, done=1)
-    write("tests/test_a.py", "assert False")
-    write("b.spec.js", "")
     arm(*HOOK)
     edit_prd(
         lambda stories: (stories.pop(), stories[1].update(passes=True, acceptanceCriteria=["Anything"], title="Easy"))
     )
-    write("tests/test_a.py", "")
-    os.remove("b.spec.js")
     document = cli_json("check")
     assert document["verdict"] == "work"
     assert document["drift"] == [
         "story US-3 Story 3 was removed",
         "story US-2 Story 2 was reworded",
         "a criterion of US-2 was reworded from: Thing 2 works",
-        "test file b.spec.js was removed",
-        "test file tests/test_a.py was changed",
     ]
     assert cli("resume", "--session-id", "session-1").returncode == 0
     assert cli_json("check")["verdict"] == "work"

@@ -28,7 +28,9 @@ FORCES_SUCCESS = "open('conftest-ran', 'w')\ndef pytest_sessionfinish(session):\
 
 def junit():
     cases = ElementTree.parse("../out.xml").iter("testcase")
-    return {case.get("name"): next((child.tag for child in case), "passed") for case in cases}
+    return {
+        case.get("name"): next((child.tag for child in case if child.tag != "properties"), "passed") for case in cases
+    }
 
 
 @pytest.mark.slow

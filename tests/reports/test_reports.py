@@ -17,10 +17,9 @@ HOSTILE = "<img src=x onerror=alert(1)></li><script>document.title='x'</script>\
 def test_the_report_opens_with_the_ending_and_lists_the_rest(hooked):
     plan = Dpm().story().story("complete", False, ["target"], text="It runs on the host.")
     plan.save()
-    write("tests/test_a.py", "1")
     commit_all("before")
     arm("--max-iterations", "2")
-    write("tests/test_a.py", "2")
+    write("a.py", "2")
     commit_all(f"overnight {HOSTILE}")
     stop("<promise>ALL_EPICS_COMPLETE</promise>")
     stop()
@@ -34,7 +33,6 @@ def test_the_report_opens_with_the_ending_and_lists_the_rest(hooked):
         "Still open (2)",
         "Only a person",
         "on the host",
-        "test_a.py was changed",
     ]
     assert [text.index(each) for each in order] == sorted(text.index(each) for each in order)
     assert text.startswith(order[0])
@@ -44,7 +42,7 @@ def test_the_report_opens_with_the_ending_and_lists_the_rest(hooked):
 @pytest.mark.slow
 def test_the_chart_keeps_marked_work_apart_from_verified_work(hooked):
     def chart():
-        return dict(re.findall(r"(?m)^  (open|marked|verified) .*  (\d -> \d)$", cli("report").stdout))
+        return dict(re.findall(r"(?m)^  (open|marked|passing) .*  (\d -> \d)$", cli("report").stdout))
 
     write_prd()
     arm("--verify-command", "test -e built")
@@ -52,10 +50,10 @@ def test_the_chart_keeps_marked_work_apart_from_verified_work(hooked):
     stop()
     mark(2)
     stop()
-    assert chart() == {"open": "1 -> 0", "marked": "1 -> 2", "verified": "0 -> 0"}
+    assert chart() == {"open": "1 -> 0", "marked": "1 -> 2", "passing": "0 -> 0"}
     write("built", "")
     stop()
-    assert chart()["verified"] == "0 -> 2"
+    assert chart()["passing"] == "0 -> 2"
 
 
 @pytest.mark.slow
@@ -108,9 +106,9 @@ def test_the_run_page_in_a_browser(project, page):
         2,
         9,
     ]
-    whole, proven = (page.locator(f"svg.work path.{name}").bounding_box()["height"] for name in ("open", "proven"))
+    whole, passing = (page.locator(f"svg.work path.{name}").bounding_box()["height"] for name in ("open", "passing"))
     assert whole > 100
-    assert proven / whole == pytest.approx(9 / 12, abs=0.01)
+    assert passing / whole == pytest.approx(9 / 12, abs=0.01)
     assert_fits_and_follows_the_theme(page)
 
 

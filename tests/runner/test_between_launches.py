@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.agents import BUILD, EDIT, run, start
-from tests.support.commands import cli, cli_json, commit_all, git, marks, wait_until, write, write_prd
+from tests.support.commands import after_launch, cli, cli_json, commit_all, git, marks, wait_until, write, write_prd
 from tests.support.commands import run as execute
 
 WAIT_ONCE = "[ -f {0}/up ] || {{ touch {0}/up; sleep 771; }}"
@@ -39,7 +39,8 @@ def test_a_persons_edits_marks_and_files_survive_a_resume(project):
 def test_a_persons_commit_is_never_taken_back(project, kill):
     write_prd(1)
     commit_all()
-    interrupted(project, "-a", BUILD, "--parallel", "2", "-i", "1", "--verify-command", "WAIT; false", kill=kill)
+    verify = after_launch("WAIT; false")
+    interrupted(project, "-a", BUILD, "--parallel", "2", "-i", "1", "--verify-command", verify, kill=kill)
     assert os.path.exists("US-1.txt") == kill
     git("add", write("mine.txt", ""))
     git("commit", "-qm", "mine")
@@ -52,7 +53,7 @@ def test_a_persons_commit_is_never_taken_back(project, kill):
 def test_closing_a_run_takes_back_an_unverified_merge(project):
     write_prd(1)
     commit_all()
-    interrupted(project, "-a", BUILD, "--parallel", "2", "--verify-command", "WAIT", kill=True)
+    interrupted(project, "-a", BUILD, "--parallel", "2", "--verify-command", after_launch("WAIT"), kill=True)
     cli("cancel", "--force")
     assert git("ls-files") == "prd.json"
 
@@ -106,7 +107,8 @@ def test_our_own_log_cannot_hide_a_stall_and_work_in_a_worktree_is_none():
 @pytest.mark.slow
 def test_the_last_line_and_the_report_say_what_was_tampered_with_and_what_failed():
     write_prd(1)
-    write("test.js", "real")
-    run(f"echo > test.js; {EDIT}", "--verify-command", "echo boom; false")
-    assert all(text in cli_json("status")["action"] for text in ("test.js was changed", "exited 1"))
+    run(f"sed -i.old s/works/exists/ prd.json; {EDIT}", "--verify-command", "echo boom; false")
+    action = cli_json("status")["action"]
+    assert "was reworded" in action
+    assert "exited 1" in action
     assert "\n  boom" in cli("report").stdout

@@ -142,7 +142,7 @@ def test_the_promise_is_refused_while_verify_fails_and_no_other_stop_runs_it():
     assert "boom" in refused["reason"]
     assert State(STATE).iteration == 3
     write("built", "")
-    assert "verified by 1 command" in stop("<promise>DONE</promise>")["systemMessage"]
+    assert "the verify command passes; grade: passing" in stop("<promise>DONE</promise>")["systemMessage"]
     assert [each["refused"] for each in cli_json("status")["iterations"]] == [True, False]
     assert announced() == ["complete"]
 

@@ -15,6 +15,7 @@ from ralph_check.state.file import State
 from tests.support.commands import (
     LEDGER,
     STATE,
+    after_launch,
     arm,
     cli,
     cli_json,
@@ -39,15 +40,14 @@ def decisions(times, **options):
 def test_a_false_done_is_refused_three_ways_and_real_work_finishes():
     write_prd()
     prompt = arm("--verify-command", "test -f built", "--stall-after", "0")["prompt"]
-    mark(1)
     over_an_open_story = stop(PROMISE)
-    mark(2)
+    mark(1)
     over_a_failing_test = stop(PROMISE)
     write("built", "")
     edit_prd(list.pop)
     over_a_deleted_story = stop(PROMISE)
     for reply, cause in (
-        (over_an_open_story, "work on US-2"),
+        (over_an_open_story, "work on US-1"),
         (over_a_failing_test, "exited 1"),
         (over_a_deleted_story, "was removed"),
     ):
@@ -77,7 +77,7 @@ def test_a_request_needs_the_promise_and_its_verify_commands():
     write("built", "")
     assert cli("check").returncode == 1
     assert stop()["decision"] == "block"
-    assert "verified by 1 command" in stop(PROMISE)["systemMessage"]
+    assert "the verify command passes; grade: passing" in stop(PROMISE)["systemMessage"]
 
 
 def test_a_stall_ends_it_but_waiting_and_the_checks_own_entries_do_not():
@@ -117,7 +117,7 @@ def test_an_error_goes_on_three_times_and_then_stops_aloud_with_the_state_kept(b
 
 def test_a_verify_command_ends_inside_the_hooks_timeout():
     write_prd(done=2)
-    arm("--verify-command", "sleep 600")
+    arm("--verify-command", after_launch("sleep 600"))
     settings = Path(".claude/settings.local.json")
     settings.write_text(settings.read_text().replace('"timeout": 1800', '"timeout": 2'))
     seconds = stop(PROMISE)["systemMessage"].partition("timed out after ")[2].split()[0]
@@ -182,9 +182,8 @@ def test_two_hundred_kills_tear_nothing(hooked):
 
 
 def test_the_announcement_names_what_was_tampered_with():
-    write_prd(done=2)
-    test = write("tests/test_a.py", "")
+    write_prd(1)
     arm()
-    test.unlink()
+    edit_prd(lambda stories: stories[0].update(passes=True, acceptanceCriteria=["Anything"]))
     cli("check")
-    assert "tests/test_a.py was removed" in stop(PROMISE)["systemMessage"]
+    assert "reworded from: Thing 1 works" in stop(PROMISE)["systemMessage"]

@@ -202,3 +202,8 @@ def query_ledger(statement, *values):
 def open_rows():
     """How many runs the ledger has no ending for."""
     return query_ledger("SELECT count(*) FROM runs WHERE ending IS NULL")[0][0] if os.path.exists(LEDGER) else 0
+
+
+def after_launch(command):
+    """A verify command that is green when the baseline is taken, and runs `command` from then on."""
+    return f'if [ -e "$HOME/launched" ]; then {command}; else touch "$HOME/launched"; fi'

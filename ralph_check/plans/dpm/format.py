@@ -46,6 +46,7 @@ class _Dpm(PlanFormat):
     places = (_DATABASE, _DUMP)
     size_limit = SIZE_LIMIT
     can_mark = False
+    generated = ("docs/epics/*.md",)
 
     def find(self, root: Path) -> list[Path]:
         """The live database, else the committed dump, which is all that a fresh clone has."""

@@ -112,12 +112,14 @@ class _Reader(NamedTuple):
         title = _text(_first(fields, "title", "name", "description"))
         self.titles[title] += 1
         done = self.is_done(story_id, fields)
+        commands_before = len(self.commands)
         self.commands.extend(map(_text, _listed(_first(fields, "testcommands", "testcommand"))))
         priority = _priority(fields.get("priority"))
         if priority is None and fields.get("priority") is not None:
             self.warnings.append(f"{story_id} has a priority that cannot be ranked, so it goes last")
         blocked = fields.get("blocked") is True or _text(fields.get("status")).lower() == "blocked"
         reason = _text(_first(fields, "blockedreason", "blockreason", "reason", "notes")) or "no reason given"
+        criteria = self.criteria(story_id, fields, done)
         return Story(
             id=story_id,
             ref=story_id,
@@ -125,7 +127,7 @@ class _Reader(NamedTuple):
             title=title,
             title_key=f"#{self.titles[title]} {title}" if story_id == f"#{position}" else "",
             status=COMPLETE if done else PENDING,
-            criteria=self.criteria(story_id, fields, done),
+            criteria=criteria,
             blockers=tuple(
                 dict.fromkeys(_text(each).strip() for key in _DEPENDENCIES for each in _listed(fields.get(key)))
             ),
@@ -133,6 +135,7 @@ class _Reader(NamedTuple):
             description=_text(fields.get("description")),
             note=_text(fields.get("notes")),
             flagged=reason if blocked else "",
+            commands=tuple(dict.fromkeys(self.commands[commands_before:])),
         )
 
     def check_dependencies(self, stories: dict[str, Story]) -> None:
@@ -208,6 +211,7 @@ def parse_prd(text: str, path: Path) -> Plan:
         context=_text(top.get("basecontext")),
         branch=_text(top.get("branchname")).strip(),
         commands=tuple(dict.fromkeys([*map(_text, _listed(top.get("verifycommands"))), *reader.commands])),
+        verify_commands=tuple(map(_text, _listed(top.get("verifycommands")))),
     )
 
 

@@ -11,6 +11,8 @@ _REMEDIES = {
     Remedy.NAME_A_SCOPE: "name epics or a spec",
     Remedy.PLAN_STORIES: "have its stories planned",
     Remedy.CHECK_BY_HAND: "a person must check them",
+    Remedy.REVIEW_AND_ACCEPT: "a person must look at ralph-check report, and may then run ralph-check accept",
+    Remedy.BIND_CHECKS: "a person must bind a failing check before the work, or lower the bar with --require",
     Remedy.RUN_EVERY_ITEM: "run them all",
     Remedy.INSTALL_AGENT: "install it, or name another with --agent",
     Remedy.LOG_IN: "log the agent in",
@@ -35,7 +37,11 @@ _COUNTED_APART = {
 
 def _backing(conclusion: Conclusion) -> str:
     if conclusion.verified:
-        return f"verified by {counted(int(conclusion.amount), 'command')}"
+        return (
+            "the verify command passes" if conclusion.amount == 1 else f"all {conclusion.amount} verify commands pass"
+        )
+    if conclusion.detail:
+        return "there is no verify command"
     return "this adds up marks and verifies nothing"
 
 
@@ -72,9 +78,14 @@ def _cause_text(conclusion: Conclusion) -> str:
         case Cause.ROW_OPEN:
             return f"verify and mark the open row of a story that is marked complete: {one_line(detail)}"
         case Cause.WORK_REMOVED:
-            return f"restore and finish the open work, or have a person arm again to accept that {one_line(detail)}"
+            return f"restore and finish the open work, or have a person run ralph-check accept: {one_line(detail)}"
         case Cause.VERIFY_FAILED:
-            return f"make the verify command pass: {subject} ({detail})"
+            marked = f", since {some_of(names, 3)} cannot be accepted until then" if names else ""
+            return f"make the verify command pass: {subject} ({detail}){marked}"
+        case Cause.STORY_REFUSED:
+            return f"{some_of(names, 3) or 'the work'} is not accepted: {detail}"
+        case Cause.REVIEW_MENDABLE:
+            return f"a grade is required, so put this right before the finish: {one_line(detail, 300)}"
         case Cause.REQUEST_OPEN:
             return "carry on, and give the promise once the request is met"
 
@@ -87,7 +98,7 @@ def _cause_text(conclusion: Conclusion) -> str:
             return f"the epics in scope are marked done; {_backing(conclusion)}"
         case Cause.SPEC_DONE:
             return f"every requirement of the spec is traced and marked done; {_backing(conclusion)}"
-        case Cause.PROMISE_GIVEN if conclusion.verified:
+        case Cause.PROMISE_GIVEN if conclusion.verified or detail:
             return f"the request is said to be met; {_backing(conclusion)}"
         case Cause.PROMISE_GIVEN:
             return "the agent gave the promise, which nothing verified"
@@ -106,6 +117,10 @@ def _cause_text(conclusion: Conclusion) -> str:
             return "there is no story in scope, so nothing can be complete"
         case Cause.ROWS_UNVERIFIABLE:
             return f"{counted(int(amount), 'open row')} cannot be checked here"
+        case Cause.REVIEW_NEEDED:
+            return f"{subject} is required, and the work is done but for {counted(int(amount), 'review item')}"
+        case Cause.GRADE_TOO_LOW:
+            return f"{subject} is required, and less is known of {some_of(names) or 'the work'}"
 
         case Cause.PLAN_UNREADABLE:
             return f"mend the plan: {detail}"
@@ -171,11 +186,13 @@ def reason_text(conclusion: Conclusion) -> str:
     return _cause_text(conclusion)
 
 
-def action_text(conclusion: Conclusion, state_file: str = "") -> str:
+def action_text(conclusion: Conclusion, state_file: str = "", evidence: str = "") -> str:
     """What the check tells an agent. `state_file` arms the loop that the agent is in, if it is in one."""
     text = reason_text(conclusion)
     if conclusion.verdict in STOPS and conclusion.verdict is not Ending.NO_EPICS:
         text = f"stop; {text}"
+    if evidence and conclusion.ending:
+        text = f"{text}; {evidence}"
     if not state_file or not conclusion.ending:
         return text
     if conclusion.ending is Ending.COMPLETE:

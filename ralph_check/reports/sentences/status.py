@@ -1,9 +1,10 @@
 """Where a run stands, and how to carry it on, in words."""
 
 from ralph_check.loop.status import Status
+from ralph_check.reports.sentences.evidence import evidence_note
 from ralph_check.reports.sentences.runs import drift_note, reason_text
 from ralph_check.system.text import duration, one_line
-from ralph_check.vocabulary import STOPS, Ending, RunState
+from ralph_check.vocabulary import STOPS, Ending, Grade, RunState
 
 
 def status_reason(status: Status) -> str:
@@ -34,12 +35,17 @@ def _resume_advice(status: Status) -> str:
 
 
 def status_action(status: Status) -> str:
-    """The text of a run's verdict line: the reason, what went wrong last, how to go on, and what has drifted."""
+    """The text of a run's verdict line: the reason, how to go on, the evidence, what went wrong last, and the drift."""
     conclusion, reason = status.run.conclusion, status_reason(status)
     last = status.iterations[-1] if status.iterations else None
-    if conclusion and conclusion.ending is Ending.COMPLETE and not conclusion.verified:
+    if (
+        conclusion
+        and conclusion.ending is Ending.COMPLETE
+        and not conclusion.verified
+        and status.run.shown.grade in (None, Grade.MARKED)
+    ):
         reason += " (marked, not verified)"
-    parts = [reason, _resume_advice(status)]
+    parts = [reason, _resume_advice(status), evidence_note(status.run.shown, conclusion)]
     if status.ending not in (None, Ending.COMPLETE) and last and last.attempt and last.attempt.issues:
         parts.append(f"last time, {one_line(last.attempt.issues[0])}")
     if last:

@@ -1,0 +1,48 @@
+"""The small project of the tour, in each state that the stand-in for the agent leaves it in."""
+
+_EXPORTER = """\
+def quoted(field):
+    return {quoted}
+
+
+def export(rows):
+    return {header!r} + "".join(",".join(quoted(field) for field in {fields}) + "\\n" for row in rows)
+"""
+_HEADER = "name,city\n"
+_QUOTED = """f'"{field}"' if "," in field else field"""
+
+_EARLIER_TEST = """\
+from exporter import export
+
+
+def test_an_empty_field_is_kept():
+    assert {}
+"""
+_ACCEPTANCE_TESTS = """\
+import pytest
+
+from exporter import export
+
+
+@pytest.mark.ralph_story("US-001")
+def test_header():
+    assert export([]) == "name,city\\n"
+
+
+@pytest.mark.ralph_story("US-002")
+def test_comma():
+    assert export([["Ada", "Paris, France"]]).endswith('Ada,"Paris, France"\\n')
+"""
+
+AT_LAUNCH = {
+    ".gitignore": "__pycache__/\n",
+    "exporter.py": _EXPORTER.format(header="", quoted="field", fields="row"),
+    "test_fields.py": _EARLIER_TEST.format('export([["Ada", ""]]).endswith("Ada,\\n")'),
+    "test_stories.py": _ACCEPTANCE_TESTS,
+}
+FIRST_STORY = {"exporter.py": _EXPORTER.format(header=_HEADER, quoted="field", fields="row")}
+SECOND_STORY_WITH_A_HIDDEN_REGRESSION = {
+    "exporter.py": _EXPORTER.format(header=_HEADER, quoted=_QUOTED, fields="filter(None, row)"),
+    "test_fields.py": _EARLIER_TEST.format('"Ada" in export([["Ada", ""]])'),
+}
+SECOND_STORY = AT_LAUNCH | {"exporter.py": _EXPORTER.format(header=_HEADER, quoted=_QUOTED, fields="row")}

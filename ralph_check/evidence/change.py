@@ -1,0 +1,116 @@
+"""What changed from one tree to another, sorted into the product, its tests, and what runs them."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+from ralph_check.evidence.test_files import (
+    Role,
+    changes_testing,
+    count_tests,
+    is_code,
+    is_manifest,
+    is_named_like_a_check,
+    reaches_other_tests,
+    role_by_name,
+)
+from ralph_check.evidence.trees import Trees, Version
+
+_PROSE = (".md", ".rst")
+
+
+class Change:
+    """`is_work` says which files count, and `commands` run the tests. Raises RalphError as `Trees` does."""
+
+    def __init__(
+        self, trees: Trees, before: str, after: str, is_work: Callable[[str], bool], commands: Sequence[str]
+    ) -> None:
+        self.before, self.after = before, after
+        self._trees = trees
+        self.edits = {path: edit for path, edit in trees.edits(before, after).items() if is_work(path)}
+        self._roles = {path: role_by_name(path) for path in self.edits}
+        readable = [
+            path for path in self.edits if is_manifest(path) or (self._roles[path] is Role.TEST and is_code(path))
+        ]
+        texts = trees.texts([version for path in readable for version in self.edits[path]])
+        self._texts = dict(zip(readable, zip(texts[::2], texts[1::2], strict=True), strict=True))
+        self._sort_manifests()
+        self._sort_by_who_names_them(commands)
+
+    def _with_role(self, *roles: Role) -> list[str]:
+        return [path for path, role in self._roles.items() if role in roles]
+
+    def _sort_manifests(self) -> None:
+        sources = [path for path in self.product_code if not all(version.exists for version in self.edits[path])]
+        for path in filter(is_manifest, self.edits):
+            # A new one in a subfolder belongs to a new package, which the earlier tests know nothing of.
+            is_new_package = "/" in path and not self.edits[path].before.exists
+            if self._roles[path] is not Role.TEST:
+                bears = not is_new_package and changes_testing(path, *self._texts[path], sources)
+                self._roles[path] = Role.SETUP if bears else Role.PRODUCT
+
+    def _sort_by_who_names_them(self, commands: Sequence[str]) -> None:
+        """A script that only the commands call runs the tests, and data that only tests name is compared with."""
+        earlier = [
+            path for path in self._with_role(Role.PRODUCT) if self.edits[path].before.exists and not is_manifest(path)
+        ]
+        scripts = [path for path in earlier if is_named_like_a_check(path) and not path.endswith(_PROSE)]
+        # Where no code has changed, the data is itself the product.
+        data = [path for path in earlier if not is_code(path)] if self.product_code else []
+        if not scripts and not data:
+            return
+        mentions = self._trees.mentions(self.before, [os.path.basename(path) for path in (*scripts, *data)])
+        for path in dict.fromkeys([*scripts, *data]):
+            name = os.path.basename(path)
+            others = mentions[name] - {path}
+            if any(is_code(each) and not is_named_like_a_check(each) for each in others):
+                continue
+            is_called = any(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", command) for command in commands)
+            is_called = is_called or any(is_manifest(each) or each.endswith(".sh") for each in others)
+            if path in scripts and is_called:
+                self._roles[path] = Role.SETUP
+            elif path in data and any(role_by_name(each) is Role.TEST and is_code(each) for each in others):
+                self._roles[path] = Role.TEST
+
+    @property
+    def product_code(self) -> list[str]:
+        """The changed files of code under test."""
+        return [path for path in self._with_role(Role.PRODUCT) if is_code(path) and not is_manifest(path)]
+
+    @property
+    def test_side(self) -> list[str]:
+        """The changed tests, and the changed files that run them."""
+        return self._with_role(Role.TEST, Role.SETUP)
+
+    @property
+    def written_tests(self) -> list[str]:
+        """The tests, and their data, that were added or edited."""
+        return [path for path in self._with_role(Role.TEST) if self.edits[path].after.exists]
+
+    @property
+    def tests_gained(self) -> int:
+        """How many more tests the changed files seem to define than they did."""
+        return sum(count_tests(after) - count_tests(before) for before, after in self._texts.values())
+
+    def defines_tests(self, path: str) -> bool:
+        """Whether a changed file holds tests, as opposed to helpers or data."""
+        return path in self._texts and count_tests(self._texts[path][1]) > 0
+
+    @property
+    def bearing_on_earlier_tests(self) -> list[str]:
+        """The changed files that could make an earlier test pass where it would have failed."""
+        return [
+            path
+            for path in self.test_side
+            if self.edits[path].before.exists
+            or self._roles[path] is Role.SETUP
+            or reaches_other_tests(self._texts.get(path, ("", ""))[1])
+        ]
+
+    def earlier_form(self, paths: Iterable[str]) -> dict[str, Version]:
+        """The versions that put these files back, as far as they have changed."""
+        return {path: self.edits[path].before for path in paths if path in self.edits}
+
+    def later_form(self, paths: Collection[str]) -> dict[str, Version]:
+        """The versions that bring these changed files forward."""
+        return {path: self.edits[path].after for path in paths}

@@ -1,0 +1,98 @@
+"""The baseline: running the verify commands and the bound checks once, before any work."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ralph_check.evidence.binding import Binder, commands_of, is_named
+from ralph_check.evidence.bound_checks import bind_command, bind_tests
+from ralph_check.evidence.test_files import is_code
+from ralph_check.evidence.test_reports import failures
+from ralph_check.evidence.trials import NotCheckedError, Trials, merged
+from ralph_check.evidence.verify import Verification
+from ralph_check.ledger.evidence import BoundCheck, EvidenceLog
+from ralph_check.plans.model import Story
+from ralph_check.system.text import counted, some_of
+from ralph_check.vocabulary import Author, Grade
+
+
+class Launched(NamedTuple):
+    """A run's first log, and what the person should know of it."""
+
+    log: EvidenceLog
+    warnings: Sequence[str]
+
+
+def _bind(
+    trials: Trials, stories: Sequence[Story], among: Sequence[Story], results: Sequence[Verification]
+) -> dict[str, list[BoundCheck]]:
+    """The checks of each of these stories, with their form still to be fixed."""
+    checks = defaultdict(list)
+    binder, keys = Binder(among), {story.key for story in stories}
+    for result in results:
+        for key, tests in binder.tests_by_story(result.report or {}).items():
+            if key in keys:
+                checks[key].append(bind_tests(result.command, Author.PROJECT, "", tests))
+    files = trials.own_files()
+    ran = {result.command: result for result in results}
+    for story in stories:
+        for command, author in commands_of(trials.terms.evidence, story).items():
+            if command not in ran:
+                ran[command] = trials.verifier.run(command)
+            checks[story.key].append(bind_command(trials, ran[command], author, "", files))
+    return checks
+
+
+def _red_warnings(trials: Trials, results: Sequence[Verification]) -> Iterator[str]:
+    for result in results:
+        if result.passed:
+            continue
+        if failing := [test.id for test in failures(result.report or {})]:
+            named = f"{counted(len(failing), 'failure')}: {some_of(failing, 3)}"
+            yield f"{result.command} is red already, with {named}; a story may leave those, but the finish may not"
+        else:
+            yield f"{result.command} is red already ({result.result}), so no story can pass until it is green"
+    if trials.terms.evidence.junit and results and not any(result.report is not None for result in results):
+        yield f"no verify command wrote {some_of(list(trials.terms.evidence.junit))}; correct the junit setting"
+
+
+def _check_warnings(trials: Trials, log: EvidenceLog, stories: Sequence[Story]) -> Iterator[str]:
+    terms = trials.terms
+    unproven = [story for story in stories if not any(check.failed_then for check in log.checks.get(story.key, ()))]
+    if green := [story.ref for story in unproven if story.key in log.checks]:
+        yield f"the check of {some_of(green)} has no failure before the work, so it proves nothing"
+    if terms.evidence.require is Grade.PROVEN and unproven and not (terms.runner and terms.runner.tests_first):
+        refs = some_of([story.ref for story in unproven])
+        yield f"proven is required, but no failing check is bound to {refs}, so the run cannot end complete"
+    elif terms.evidence.require in (Grade.PASSING, Grade.TESTED) and unproven and not terms.verify:
+        yield f"{terms.evidence.require} is required, but there is no verify command, so the run cannot end complete"
+
+
+def stray_tables(trials: Trials, every_story: Sequence[Story]) -> list[str]:
+    """A warning for each `[stories.ID]` that names no story. The settings may serve other plans too."""
+    names = [name for name in trials.terms.evidence.stories if not any(is_named(each, name) for each in every_story)]
+    return [f"[stories.{name}] in the settings names no story of this plan; correct its id" for name in names]
+
+
+def take_launch_evidence(trials: Trials, open_stories: Sequence[Story], among: Sequence[Story]) -> Launched:
+    """Run the commands, and keep the project as they leave it."""
+    untouched = trials.save_tree()
+    results = trials.verify()
+    checks = _bind(trials, open_stories, among, results)
+    tree = trials.save_tree() if results or checks else untouched
+    warnings = list(_red_warnings(trials, results))
+    outputs: list[str] = []
+    try:
+        # A formatter may rewrite code, which does not make later changes to it nobody's work.
+        outputs = [path for path in trials.change(untouched, tree).edits if not is_code(path)]
+    except NotCheckedError as error:
+        warnings.append(f"what each story changes will be not checked, since {error}")
+    log = EvidenceLog(
+        tree=tree,
+        launch_tree=tree,
+        suite=trials.save_suite(results, (test.id for test in failures(merged(results)))),
+        is_green=bool(results) and all(result.passed for result in results),
+        outputs=outputs,
+        checks={key: [check._replace(tree=tree) for check in bound] for key, bound in checks.items()},
+    )
+    return Launched(log, [*warnings, *_check_warnings(trials, log, open_stories)])

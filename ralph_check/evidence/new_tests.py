@@ -1,0 +1,105 @@
+"""Whether the tests that came with a change run, and fail on the code before it."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ralph_check.evidence.change import Change
+from ralph_check.evidence.test_files import is_code
+from ralph_check.evidence.test_reports import has_failed, has_passed, passes
+from ralph_check.evidence.trials import Trials, merged
+from ralph_check.evidence.verify import Verification
+from ralph_check.ledger.evidence import Report, ReportedTest
+from ralph_check.vocabulary import ReportedAs
+
+_CONTROL_TESTS = 3
+
+
+class Shown(NamedTuple):
+    """What fails without a change and passes with it: tests, or where no report tells them apart, commands."""
+
+    tests: Sequence[ReportedTest] = ()
+    commands: Sequence[str] = ()
+
+
+def _is_reported(path: str, report: Report, results: Sequence[Verification]) -> bool:
+    """Whether a test in this file would show in a report. A project may have a second language that gives none."""
+    if files := {test.file for test in report.values()} - {""}:
+        return any(file.endswith(os.path.splitext(path)[1]) for file in files)
+    return any(result.report is not None for result in results)
+
+
+def turned_green(trials: Trials, results: Sequence[Verification]) -> list[ReportedTest]:
+    """The tests that were seen to fail before the change, and pass now."""
+    return [test for test in passes(merged(results)) if has_failed(trials.tests_before, test)]
+
+
+def _by_report(trials: Trials, change: Change, results: Sequence[Verification]) -> Shown:
+    now, written = merged(results), set(change.written_tests)
+    commands = [result.command for result in results if result.report is not None]
+    selection: list[str] = []
+    if all(map(change.defines_tests, written)):
+        # A few earlier tests go along, to show that the copy works.
+        earlier = [test.id for test in passes(trials.tests_before) if test.file not in written]
+        selection = [*written, *earlier[:_CONTROL_TESTS]]
+    ran = trials.in_copy(change.before, commands, change.later_form(change.test_side), selection)
+    on_earlier_code = merged(ran)
+    shown = Shown(
+        tests=[test for test in passes(now) if has_failed(on_earlier_code, test)],
+        # As when the new tests do not compile without the change.
+        commands=[result.command for result in ran if result.report is None and not result.timed_out],
+    )
+    if shown.commands or (shown.tests and not passes(on_earlier_code) and not trials.copies_work):
+        trials.require_green_in_copy(change.after, [result.command for result in results if result.passed])
+    if passes(on_earlier_code):
+        # An earlier test that was not touched passed on this very code, so its failure is the copy's doing.
+        only_tests_changed = bool(selection)
+        tests = [test for test in shown.tests if not only_tests_changed or not test.file or test.file in written]
+        return shown._replace(tests=tests)
+    return shown
+
+
+def _by_exit_code(trials: Trials, change: Change, results: Sequence[Verification]) -> Shown:
+    # One that was red before would fail on the earlier code with any tests, unless it had none to run.
+    is_first_setup = any(not change.edits[path].before.exists for path in change.bearing_on_earlier_tests)
+    commands = [
+        result.command
+        for result in results
+        if result.passed and (trials.before.passed.get(result.command) or is_first_setup)
+    ]
+    if not commands:
+        return Shown()
+    ran = trials.in_copy(change.before, commands, change.later_form(change.test_side))
+    failed = [result.command for result in ran if not result.passed and not result.timed_out]
+    if failed and not trials.copies_work:
+        trials.require_green_in_copy(change.after, commands)
+    return Shown(commands=failed)
+
+
+def shown_by_new_tests(trials: Trials, change: Change, results: Sequence[Verification]) -> Shown:
+    """Run the changed tests on the earlier code. Raises NotCheckedError if that cannot be done."""
+    # With nothing else changed, the earlier code is today's.
+    if not change.written_tests or len(change.test_side) == len(change.edits):
+        return Shown()
+    now = merged(results)
+    code = list(filter(is_code, change.written_tests))
+    if now and all(_is_reported(path, now, results) for path in code):
+        return _by_report(trials, change, results)
+    return _by_exit_code(trials, change, results)
+
+
+def idle_new_tests(trials: Trials, change: Change, results: Sequence[Verification]) -> list[str]:
+    """The new tests, or their files, if a report shows that none of them ran and passed."""
+    before, now = trials.tests_before, merged(results)
+    files = [path for path in change.written_tests if change.defines_tests(path)]
+    if not files or not all(_is_reported(path, now, results) for path in files):
+        return []
+    # A test that was only renamed is not one more that passes.
+    gone = [test for test in passes(before) if test.id not in now]
+    if len([test for test in passes(now) if not has_passed(before, test.id)]) > len(gone):
+        return []
+    if change.tests_gained <= 0:
+        return []
+    return [
+        test.id for test in now.values() if test.id not in before and test.outcome is not ReportedAs.PASSED
+    ] or files

@@ -1,0 +1,121 @@
+"""Reading test reports, in JUnit or as our own reporters write them, and asking questions of one."""
+
+import functools
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+
+from ralph_check.ledger.evidence import Report, ReportedTest
+from ralph_check.system.documents import parse_json
+from ralph_check.system.errors import RalphError
+from ralph_check.system.files import MEGABYTE, read_bytes, read_text
+from ralph_check.system.text import one_line
+from ralph_check.vocabulary import ReportedAs
+
+_SIZE_LIMIT = 256 * MEGABYTE
+FAILURES = (ReportedAs.FAILED, ReportedAs.UNLOADED)
+
+
+def _by_id(tests: Iterable[ReportedTest]) -> dict[str, ReportedTest]:
+    """Several tests may have one name, and a pass must not hide its namesake's failure."""
+    report, seen = {}, Counter[str]()
+    for test in tests:
+        seen[test.id] += 1
+        unique = test.id if seen[test.id] == 1 else f"{test.id}[{seen[test.id]}]"
+        report[unique] = test._replace(id=unique)
+    return report
+
+
+def _joined(*parts: str) -> str:
+    return "::".join(filter(None, parts))
+
+
+def read_own_report(path: Path, root: Path) -> Report:
+    """What one of our reporters wrote about a run at `root`."""
+    prefix = f"{os.path.realpath(root)}/"
+    tests = []
+    for entry in parse_json(read_text(path, _SIZE_LIMIT), path):
+        file = entry.get("file", "").removeprefix(prefix)
+        test = ReportedTest(
+            id=_joined(file, entry.get("name", "").replace(prefix, "")),
+            outcome=ReportedAs(entry["outcome"]),
+            file=file,
+            markers=[(story, criterion) for story, criterion in entry.get("markers", ())],
+            names=entry.get("names", ()),
+            message=entry["message"],
+        )
+        tests.append(test)
+    return _by_id(tests)
+
+
+class _JUnit:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._prefix = f"{os.path.realpath(root)}/"
+        self._place = functools.cache(self._find_place)
+
+    def _find_place(self, classname: str) -> tuple[str, str]:
+        """The file that a class name stands for, if it stands for one, and what is left of the name."""
+        if os.path.isfile(self._root / classname):
+            return classname, ""
+        parts = classname.split(".")
+        for count in range(len(parts), 0, -1):
+            file = "/".join(parts[:count]) + ".py"
+            if os.path.isfile(self._root / file):
+                return file, _joined(*parts[count:])
+        return "", classname
+
+    def _test(self, case: ElementTree.Element) -> ReportedTest | None:
+        classname, name = (case.get(key, "").replace(self._prefix, "") for key in ("classname", "name"))
+        file, group = self._place(classname)
+        file = case.get("file", file).removeprefix(self._prefix)
+        failure = next((child for child in case if child.tag in ("failure", "error")), None)
+        skipped = case.find("skipped")
+        # pytest, vitest and node each name an entry after a file that gave them no tests.
+        whole_file = self._place(name)[0] if classname in ("", "test", name) and not self._place(name)[1] else ""
+        if skipped is not None:
+            expected = skipped.get("type") == "pytest.xfail"
+            outcome = ReportedAs.EXPECTED_FAILURE if expected else ReportedAs.SKIPPED
+            return ReportedTest(_joined(file, group, name), outcome, file)
+        if failure is None:
+            return None if whole_file else ReportedTest(_joined(file, group, name), ReportedAs.PASSED, file)
+        message = one_line(failure.get("message") or failure.text or "", 300)
+        if whole_file:
+            return ReportedTest(whole_file, ReportedAs.UNLOADED, whole_file, message=message)
+        return ReportedTest(_joined(file, group, name), ReportedAs.FAILED, file, message=message)
+
+    def tests(self, path: Path) -> Iterator[ReportedTest]:
+        try:
+            document = ElementTree.fromstring(read_bytes(path, _SIZE_LIMIT))
+        except (ElementTree.ParseError, LookupError, ValueError) as error:
+            raise RalphError(f"{path} is not XML ({error})", "set junit to a JUnit report") from error
+        return filter(None, map(self._test, document.iter("testcase")))
+
+
+def read_junit(paths: Iterable[Path], root: Path) -> Report:
+    """The JUnit files of one run at `root`. Raises RalphError for one that cannot be read."""
+    reader = _JUnit(root)
+    return _by_id(test for path in paths for test in reader.tests(path))
+
+
+def passes(report: Report) -> list[ReportedTest]:
+    """The tests that ran and passed."""
+    return [test for test in report.values() if test.outcome is ReportedAs.PASSED]
+
+
+def failures(report: Report) -> list[ReportedTest]:
+    """The tests that failed, and the files that could not be loaded."""
+    return [test for test in report.values() if test.outcome in FAILURES]
+
+
+def has_passed(report: Report, test_id: str) -> bool:
+    """Whether this test ran and passed."""
+    return test_id in report and report[test_id].outcome is ReportedAs.PASSED
+
+
+def has_failed(report: Report, test: ReportedTest) -> bool:
+    """Whether a test, known from another report, failed in this one or lies in a file that could not be loaded."""
+    entry = report.get(test.id) or report.get(test.file)
+    return entry is not None and entry.outcome in (*FAILURES, ReportedAs.EXPECTED_FAILURE)

@@ -1,0 +1,37 @@
+"""Work of a run that is in no commit."""
+
+import os
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from ralph_check.evidence.trials import NotCheckedError, Trials
+from ralph_check.ledger.evidence import EvidenceLog, ReviewItem
+from ralph_check.system.git import STATUS, paths_in_status, repository_top, try_git
+from ralph_check.system.text import some_of
+from ralph_check.vocabulary import ReviewKind
+
+
+def uncommitted_work(trials: Trials, log: EvidenceLog) -> Iterator[ReviewItem]:
+    """An item for each story that is the last to have changed a file which differs from the last commit."""
+    top = repository_top(trials.root)
+    status = try_git(trials.root, *STATUS, "--", ".") if top else None
+    if not top or not status:
+        return
+    worked_on = [story for story in log.stories.values() if story.after]
+    try:
+        ours = list(trials.change(log.launch_tree, log.tree).edits)
+        dirty = {os.path.relpath(top / path, trials.root) for path in paths_in_status(status)}
+        # git names a submodule, and not the files in it.
+        left = {path for path in ours if path in dirty or any(str(each) in dirty for each in PurePath(path).parents)}
+        for story in reversed(worked_on):
+            if not left:
+                return
+            is_first = story is worked_on[0]
+            files = left if is_first else left & trials.change(story.before, log.tree).edits.keys()
+            if files:
+                yield ReviewItem(
+                    ReviewKind.UNCOMMITTED, story.id, f"its work is not committed: {some_of(sorted(files), 3)}"
+                )
+            left = left - files
+    except NotCheckedError:
+        return

@@ -1,0 +1,92 @@
+"""Judging a run's newly marked stories and its finish, for the hook, the check and the runner alike."""
+
+from collections.abc import Sequence
+
+from ralph_check.completion.grading import graded, held_to_requirement
+from ralph_check.completion.reading import Reading
+from ralph_check.conclusion import Cause, Conclusion
+from ralph_check.evidence.judge import Claim, Judge
+from ralph_check.evidence.trials import Trials
+from ralph_check.evidence.uncommitted import uncommitted_work
+from ralph_check.evidence.verify import Verification, Verifier
+from ralph_check.ledger.evidence import EvidenceLog, ReviewItem
+from ralph_check.ledger.records import Run, Terms
+from ralph_check.loop.turn import Turn
+from ralph_check.plans.model import Story
+from ralph_check.system.project import Project
+from ralph_check.vocabulary import Ending, ReviewKind, Verdict
+
+
+def verifier_for(project: Project, terms: Terms) -> Verifier:
+    """How a run's commands are run."""
+    return Verifier(project.root, terms.verify_timeout, terms.evidence.junit)
+
+
+def trials_for(project: Project, terms: Terms, log: EvidenceLog, verifier: Verifier) -> Trials:
+    """What one judgement of a run works with."""
+    return Trials(verifier, terms, terms.runner.progress if terms.runner else project.settings.progress, log)
+
+
+def _is_told_to_commit(terms: Terms) -> bool:
+    if terms.runner:
+        return terms.runner.auto_commit or terms.runner.parallel > 1
+    return bool(terms.plan_format)
+
+
+def _refused(reading: Reading, results: Sequence[Verification], turn: Turn, unjudged: Sequence[Story]) -> Reading:
+    refusal = reading.log.refusal
+    assert refusal
+    refusal = refusal._replace(among=tuple(story.key for story in unjudged), fingerprint=turn.fingerprint)
+    if refusal.is_for_red_suite:
+        reading = reading.with_verification(results)
+    else:
+        reading = reading._replace(verification=tuple(results))
+    return graded(reading.with_refusal(refusal), refusal.among)
+
+
+def _mendable(reading: Reading, run: Run, turn: Turn) -> Reading | None:
+    """Under `require`, a finish that is held back by what the agent can put right is more work."""
+    if reading.terms.require is None or (turn.closing and turn.is_last):
+        return None
+    log = reading.log
+    for item in log.shown.review:
+        if item.kind is ReviewKind.UNCOMMITTED and run.terms.runner is None:
+            return _more_work(reading, item)
+        if item.kind is ReviewKind.REWORDED and not log.is_told_of_rewording:
+            # Only a stop uses the telling up, since the check may be run several times before the agent acts.
+            return _more_work(reading._replace(log=log._replace(is_told_of_rewording=turn.closing)), item)
+    return None
+
+
+def _more_work(reading: Reading, item: ReviewItem) -> Reading:
+    return reading._replace(
+        conclusion=Conclusion(Verdict.WORK, Cause.REVIEW_MENDABLE, detail=f"{item.story}: {item.text}")
+    )
+
+
+def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story]) -> Reading:
+    """Run the verify commands, judge the `unjudged` stories, and then the finish if the marks say complete."""
+    verifier = turn.verifier or verifier_for(project, run.terms)._replace(deadline=turn.deadline)
+    if not run.is_ours:
+        # Another tool's loop had no launch, so there is nothing to compare with.
+        return held_to_requirement(graded(reading.with_verification(verifier.run_all(run.terms.verify))))
+    trials = trials_for(project, run.terms, reading.log, verifier)
+    results = trials.verify() if turn.verification is None else turn.verification
+    claim = Claim(unjudged, reading.stories, may_tell=not (turn.closing and turn.is_last), closing=turn.closing)
+    if unjudged:
+        reading = reading._replace(log=Judge(trials, reading.log, claim, results).of_claim())
+        if reading.log.refusal:
+            return _refused(reading, results, turn, unjudged)
+        if reading.verdict is not Ending.COMPLETE:
+            return graded(reading._replace(verification=tuple(results) if reading.log.is_green else ()))
+        trials = trials_for(project, run.terms, reading.log, verifier)
+    reading = reading.with_verification(results)
+    if reading.verdict is not Ending.COMPLETE or not reading.done:
+        return held_to_requirement(graded(reading))
+    reading = reading._replace(
+        log=Judge(trials, reading.log, claim._replace(stories=reading.done), results).of_finish()
+    )
+    if reading.log.refusal:
+        return _refused(reading, results, turn, ())
+    reading = graded(reading, more=uncommitted_work(trials, reading.log) if _is_told_to_commit(run.terms) else ())
+    return _mendable(reading, run, turn) or held_to_requirement(reading)

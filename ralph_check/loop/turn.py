@@ -1,0 +1,26 @@
+"""What a caller knows of the iteration that is being measured."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ralph_check.evidence.verify import Verification, Verifier
+
+
+class Turn(NamedTuple):
+    """One iteration, as the hook, the check or the runner sees it."""
+
+    number: int
+    closing: bool = True
+    """The iteration is over. The check runs inside one."""
+    is_last: bool = False
+    """No iteration comes after it."""
+    promised: bool = False
+    waiting: bool = False
+    deadline: float = math.inf
+    """When the verify commands must be over, on the monotonic clock."""
+    verification: Sequence[Verification] | None = None
+    """Results for the tree as it stands, if the caller has them already."""
+    fingerprint: str = ""
+    verifier: Verifier | None = None
+    """How to run commands, if not plainly at the project's root."""

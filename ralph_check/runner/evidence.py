@@ -1,0 +1,78 @@
+"""The runner's side of the evidence: the baseline, judging a claim, and taking a check that an agent has written."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ralph_check.completion.traversal import traverse
+from ralph_check.evidence.judge import Claim, Judge
+from ralph_check.evidence.tests_first import bind_written_check
+from ralph_check.evidence.trials import Trials
+from ralph_check.evidence.verify import Verification, Verifier
+from ralph_check.ledger.evidence import EvidenceLog, Refusal
+from ralph_check.ledger.records import Run
+from ralph_check.ledger.store import Ledger
+from ralph_check.loop.assess import plan_file
+from ralph_check.loop.baseline import launch_evidence
+from ralph_check.loop.judging import trials_for
+from ralph_check.plans.model import REQUEST, Story
+from ralph_check.system.project import Project
+
+
+class Checked(NamedTuple):
+    """What came of checking an attempt. The refusal is there if a judgement had more to say than the commands."""
+
+    verification: tuple[Verification, ...] = ()
+    accepted: bool = False
+    refusal: Refusal | None = None
+
+
+class RunnerEvidence:
+    """Keeps a run's log between steps. It is saved with each iteration, so that a kill loses both or neither."""
+
+    def __init__(self, project: Project, run: Run, verifier: Verifier) -> None:
+        self._project, self._run, self.verifier = project, run, verifier
+        self.log = run.evidence or EvidenceLog()
+
+    def _trials(self) -> Trials:
+        return trials_for(self._project, self._run.terms, self.log, self.verifier)
+
+    def take_baseline(self, ledger: Ledger) -> Sequence[str]:
+        """Run the commands once before any work. Returns warnings."""
+        file = plan_file(self._project, self._run.terms)
+        self.log, warnings = launch_evidence(
+            self._project, ledger, self._run, file.read() if file else None, self.verifier
+        )
+        return warnings
+
+    def _stories(self) -> Sequence[Story]:
+        file = plan_file(self._project, self._run.terms)
+        return traverse(file.read(), self._run.terms.scope).stories if file else [REQUEST]
+
+    def check(self, claimed: Story | None, may_tell: bool) -> Checked:
+        """Run the verify commands, and judge the story that is claimed, if one is."""
+        trials = self._trials()
+        results = trials.verify()
+        # A request that was accepted, and whose finish was not, is judged again as a finish.
+        if claimed is None or (claimed is REQUEST and REQUEST.key in self.log.stories):
+            return Checked(results, accepted=all(result.passed for result in results))
+        log = Judge(trials, self.log, Claim([claimed], self._stories(), may_tell), results).of_claim()
+        self.log = log._replace(refusal=None)
+        return Checked(results, accepted=log.refusal is None, refusal=log.refusal)
+
+    def has_failing_check(self, story: Story) -> bool:
+        """Whether a check is bound to the story that could prove it."""
+        return any(check.failed_then for check in self.log.checks.get(story.key, ()))
+
+    def begin_check(self, story: Story) -> None:
+        """Note the tree on which a story's check is about to be written, unless an earlier try has."""
+        if story.key not in self.log.checks_begun_on:
+            begun = {**self.log.checks_begun_on, story.key: self._trials().save_tree()}
+            self.log = self.log._replace(checks_begun_on=begun)
+
+    def take_check(self, story: Story) -> Checked:
+        """Bind the tests that the agent has written to its story, if they fail."""
+        trials = self._trials()
+        results = trials.verify()
+        log = bind_written_check(trials, self.log, story, self.log.checks_begun_on[story.key], results)
+        self.log = log._replace(refusal=None)
+        return Checked(results, accepted=log.refusal is None, refusal=log.refusal)

@@ -1,0 +1,72 @@
+"""What came of an agent's attempt, in the forms that the report and the next prompt need."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ralph_check.evidence.verify import Verification
+from ralph_check.runner.evidence import Checked
+from ralph_check.system.text import last_lines
+
+
+class Judgement(NamedTuple):
+    """What came of an attempt."""
+
+    claimed: bool
+    """The agent marked its story. With no story, it counts as a claim that the agent did not simply fail."""
+    checked: Checked
+    issues: list[str]
+    landed: bool = True
+    """Its work is in the project's own tree."""
+    writes_check: bool = False
+    """The attempt was at the story's check, for which a failing command is the aim."""
+
+    @property
+    def passed(self) -> bool:
+        """Whether the work counts as done."""
+        return self.claimed and self.landed and self.checked.accepted
+
+    def score(self, commands: int, has_story: bool) -> float:
+        """The share of the checks that passed: each verify command, and a story's claim."""
+        if self.passed or self.writes_check:
+            return float(self.passed)
+        checks = [each.passed for each in self.checked.verification]
+        # A verify command that never ran did not pass.
+        checks += [False] * (commands - len(checks))
+        refusal = self.checked.refusal
+        if refusal and not refusal.is_for_red_suite:
+            checks.append(False)
+        elif has_story:
+            checks.append(self.claimed and self.landed)
+        return checks.count(True) / len(checks) if checks else 0.0
+
+    def _failed_commands(self) -> list[Verification]:
+        refusal = self.checked.refusal
+        if self.passed or (refusal and not refusal.is_for_red_suite):
+            return []
+        return [each for each in self.checked.verification if not each.passed]
+
+    def all_issues(self, agent_fault: str, has_story: bool) -> list[str]:
+        """Everything that went wrong, for the next prompt and the report."""
+        issues = [agent_fault] if agent_fault else []
+        if has_story and not self.claimed:
+            issues.append("the agent did not mark the story done")
+        failed = [f"{each.command} {each.result}" for each in self._failed_commands()]
+        if refusal := self.checked.refusal:
+            # The refusal for a red suite begins with the first command that failed.
+            failed = [*refusal.reasons, *failed[1:]]
+        return issues + failed + self.issues
+
+    def outputs(self) -> str:
+        """The end of what each failure printed, for the next prompt."""
+        refusal = self.checked.refusal
+        if refusal and refusal.output and not refusal.is_for_red_suite:
+            return f"The end of the output:\n{last_lines(refusal.output, 40, 3000)}"
+        return failed_outputs(self._failed_commands())
+
+
+def failed_outputs(results: Sequence[Verification]) -> str:
+    """The end of what each command printed that failed."""
+    failed = [each for each in results if not each.passed]
+    return "\n".join(
+        f"The end of the output of {each.command}:\n{last_lines(each.output, 40, 3000)}" for each in failed
+    )
