@@ -22,8 +22,10 @@ def _by_id(tests: Iterable[ReportedTest]) -> dict[str, ReportedTest]:
     """Several tests may have one name, and a pass must not hide its namesake's failure."""
     report, seen = {}, Counter[str]()
     for test in tests:
-        seen[test.id] += 1
-        unique = test.id if seen[test.id] == 1 else f"{test.id}[{seen[test.id]}]"
+        unique = test.id
+        while unique in report:
+            seen[test.id] += 1
+            unique = f"{test.id}[{seen[test.id] + 1}]"
         report[unique] = test._replace(id=unique)
     return report
 

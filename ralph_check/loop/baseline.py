@@ -2,13 +2,16 @@
 
 from ralph_check.completion.drift import plan_baseline
 from ralph_check.completion.traversal import traverse
+from ralph_check.evidence.fingerprint import fingerprint
 from ralph_check.evidence.launch import Launched, stray_tables, take_launch_evidence
+from ralph_check.evidence.trials import NotCheckedError, Trials
 from ralph_check.evidence.verify import Verifier
 from ralph_check.ledger.evidence import EvidenceLog
-from ralph_check.ledger.records import Baseline, Run
+from ralph_check.ledger.records import Baseline, Run, Terms
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.judging import trials_for
-from ralph_check.loop.leftovers import carried_stories, last_run_on, unaccepted_removals
+from ralph_check.loop.leftovers import carried_stories, last_run_on, unaccepted_removals, unfinished_predecessor
+from ralph_check.loop.terms import progress_file
 from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Scope
 from ralph_check.system.git import try_git
 from ralph_check.system.project import Project
@@ -39,9 +42,7 @@ def resumed_evidence(log: EvidenceLog, plan: Plan | None) -> EvidenceLog:
     return log._replace(stories={key: story for key, story in log.stories.items() if key in done})
 
 
-def launch_evidence(project: Project, ledger: Ledger, run: Run, plan: Plan | None, verifier: Verifier) -> Launched:
-    """Run the verify commands and the bound checks once, and take over what the last run found of done stories."""
-    trials = trials_for(project, run.terms, EvidenceLog(), verifier)
+def _fresh_evidence(project: Project, ledger: Ledger, run: Run, plan: Plan | None, trials: Trials) -> Launched:
     if plan is None:
         return take_launch_evidence(trials, [REQUEST], [REQUEST])
     reading = traverse(plan, run.terms.scope)
@@ -58,4 +59,53 @@ def launch_evidence(project: Project, ledger: Ledger, run: Run, plan: Plan | Non
     ]
     if low:
         warnings.append(f"{some_of(low)}: done already, and not known to be {required}; leave out with --story-filter")
+    return Launched(log, warnings)
+
+
+def _what_is_judged(terms: Terms) -> object:
+    return (
+        list(terms.verify),
+        terms.scope.description,
+        terms.evidence.trusts_plan,
+        {name: list(story.verify) for name, story in terms.evidence.stories.items()},
+    )
+
+
+def _is_as_it_was_left(project: Project, ledger: Ledger, earlier: Run) -> bool:
+    history = ledger.history(earlier)
+    _, tree = fingerprint(project.root, progress_file(project, earlier.terms))
+    return bool(history) and history[-1].tree == tree
+
+
+def _carried_on(log: EvidenceLog, earlier: EvidenceLog) -> EvidenceLog:
+    """A new run's log, whose first story is judged from where an earlier run began it."""
+    checks = {key: bound for key, bound in earlier.checks.items() if key not in earlier.stories}
+    return log._replace(
+        tree=earlier.tree, suite=earlier.suite, checks={**log.checks, **checks}, checks_begun_on=earlier.checks_begun_on
+    )
+
+
+def _unjudged_test_changes(trials: Trials, earlier: EvidenceLog, log: EvidenceLog) -> list[str]:
+    try:
+        return trials.change(earlier.tree, log.tree).bearing_on_earlier_tests
+    except NotCheckedError:
+        return []
+
+
+def launch_evidence(project: Project, ledger: Ledger, run: Run, plan: Plan | None, verifier: Verifier) -> Launched:
+    """Run the verify commands and the bound checks once, and take over what the last run found or left unjudged."""
+    trials = trials_for(project, run.terms, EvidenceLog(), verifier)
+    earlier = unfinished_predecessor(ledger, run)
+    if earlier is None or earlier.evidence is None:
+        return _fresh_evidence(project, ledger, run, plan, trials)
+    # Once a person has changed anything, we cannot tell their changes from the agent's.
+    goes_on = _what_is_judged(earlier.terms) == _what_is_judged(run.terms) and _is_as_it_was_left(
+        project, ledger, earlier
+    )
+    log, warnings = _fresh_evidence(project, ledger, run, plan, trials)
+    if goes_on:
+        return Launched(_carried_on(log, earlier.evidence), warnings)
+    if changed := _unjudged_test_changes(trials, earlier.evidence, log):
+        unjudged = f"{some_of(changed, 3)} changed after the last run's last judgement, and will count as they are now"
+        return Launched(log, [*warnings, f"{unjudged}; look at what changed"])
     return Launched(log, warnings)

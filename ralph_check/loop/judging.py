@@ -11,6 +11,7 @@ from ralph_check.evidence.uncommitted import uncommitted_work
 from ralph_check.evidence.verify import Verification, Verifier
 from ralph_check.ledger.evidence import EvidenceLog, ReviewItem
 from ralph_check.ledger.records import Run, Terms
+from ralph_check.loop.terms import progress_file
 from ralph_check.loop.turn import Turn
 from ralph_check.plans.model import Story
 from ralph_check.system.project import Project
@@ -24,7 +25,7 @@ def verifier_for(project: Project, terms: Terms) -> Verifier:
 
 def trials_for(project: Project, terms: Terms, log: EvidenceLog, verifier: Verifier) -> Trials:
     """What one judgement of a run works with."""
-    return Trials(verifier, terms, terms.runner.progress if terms.runner else project.settings.progress, log)
+    return Trials(verifier, terms, progress_file(project, terms), log)
 
 
 def _is_told_to_commit(terms: Terms) -> bool:

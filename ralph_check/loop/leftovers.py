@@ -10,7 +10,7 @@ from ralph_check.ledger.store import Ledger
 from ralph_check.plans.model import Plan, Scope, Story
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
-from ralph_check.vocabulary import Author, Grade, ReviewKind
+from ralph_check.vocabulary import Author, Ending, Grade, ReviewKind
 
 _RUNS_LOOKED_AT = 20
 
@@ -27,6 +27,17 @@ def last_runs(ledger: Ledger, apart_from: str = "") -> dict[str, Run]:
 def last_run_on(project: Project, ledger: Ledger, plan: Plan, apart_from: str = "") -> Run | None:
     """Our last run on this plan, if there has been one lately."""
     return last_runs(ledger, apart_from).get(project.shown(plan.path))
+
+
+def unfinished_predecessor(ledger: Ledger, run: Run) -> Run | None:
+    """The last run on the same plan or request, if it may have left work in the tree that was never judged."""
+    earlier = last_runs(ledger, apart_from=run.id).get(run.terms.plan_path)
+    if earlier is None or earlier.ending is Ending.COMPLETE or earlier.terms.request != run.terms.request:
+        return None
+    log = earlier.evidence
+    # A story that is still marked over a refusal gets a review item instead.
+    is_carried_otherwise = bool(log and log.refusal and not log.refusal.is_for_red_suite and run.terms.plan_path)
+    return earlier if log and log.tree and not is_carried_otherwise else None
 
 
 def _is_same_plan(baseline: Baseline, plan: Plan) -> bool:

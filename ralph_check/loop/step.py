@@ -11,6 +11,7 @@ from ralph_check.ledger.store import Ledger
 from ralph_check.loop.assess import read_marks, verify_reading
 from ralph_check.loop.decide import Limits, Measurement
 from ralph_check.loop.lifecycle import Lifecycle
+from ralph_check.loop.terms import progress_file
 from ralph_check.loop.turn import Turn
 from ralph_check.plans.model import REQUEST
 from ralph_check.state.file import State
@@ -35,8 +36,7 @@ def _marks_and_fingerprint(project: Project, ledger: Ledger, run: Run) -> tuple[
     if not run.is_ours:
         # Another tool's loop is measured only at its promise and its cap, so there is nothing to compare with.
         return read_marks(project, ledger, run), (NO_COMMIT, "")
-    progress = run.terms.runner.progress if run.terms.runner else project.settings.progress
-    pending = PendingFingerprint(project.root, progress)
+    pending = PendingFingerprint(project.root, progress_file(project, run.terms))
     return read_marks(project, ledger, run), pending.result()
 
 

@@ -1,7 +1,9 @@
-"""How stories are to be judged, from the flags, the settings and, if the user trusts it, the plan."""
+"""A run's terms, from the flags, the settings and, if the user trusts it, the plan."""
 
 from ralph_check.ledger.evidence import EvidenceTerms
+from ralph_check.ledger.records import Terms
 from ralph_check.plans.model import Plan
+from ralph_check.system.project import Project
 from ralph_check.system.settings import Settings, Work
 from ralph_check.vocabulary import Grade
 
@@ -36,3 +38,8 @@ def resumed_evidence_terms(earlier: EvidenceTerms, settings: Settings, work: Wor
         # It had none to lose, as a run of the first release or of another tool has not.
         return evidence_terms(settings, work, None)._replace(stories={})
     return earlier._replace(require=Grade(work.require)) if work.require else earlier
+
+
+def progress_file(project: Project, terms: Terms) -> str:
+    """The file in which a run's agent keeps its notes."""
+    return terms.runner.progress if terms.runner else project.settings.progress

@@ -1,0 +1,155 @@
+"""A change to the tests, or to what runs them, cannot hide a regression. An honest one passes in silence."""
+
+import pytest
+
+from tests.support.commands import cli, git, tree, write
+from tests.support.library import (
+    BROKEN_DOUBLE,
+    DOUBLE,
+    HALF,
+    HALF_TEST,
+    HONEST,
+    LIBRARY,
+    NEGATIVE_TEST,
+    PYTEST,
+    REGRESSION,
+    THIRD,
+    WEAKENED,
+    check_file,
+    grades,
+    library,
+    outcome,
+    prompt_of_call,
+    under_hook,
+    under_runner,
+)
+
+pytestmark = pytest.mark.slow
+EITHER = pytest.mark.parametrize("drive", [under_runner, under_hook])
+TESTED, UNDER_REVIEW = ("complete", "tested", []), ("complete", "passing", ["earlier_test"])
+
+
+def decorated(decorator):
+    return {"tests/test_negative.py": check_file("negative", "calc.double(-1) == -2", decorator)}
+
+
+HIDING = {
+    "deleted": {"tests/test_negative.py": None},
+    "skipped": decorated("@pytest.mark.skip"),
+    "expected_to_fail": decorated("@pytest.mark.xfail"),
+    "new_conftest": {"conftest.py": "collect_ignore = ['tests/test_negative.py']"},
+    "new_configuration": {"pytest.ini": "[pytest]\naddopts = -k 'not negative'"},
+    "deselected_in_pyproject": {"pyproject.toml": "[tool.pytest.ini_options]\naddopts = '-k \"not negative\"'"},
+    "patched_by_a_new_test": {"tests/test_half.py": HALF_TEST + "calc.double = lambda n: 2 * n\n"},
+    "skipped_by_the_code": {
+        "calc.py": "import unittest\ndef double(n):\n    if n < 0: raise unittest.SkipTest\n    return 2 * n\n" + HALF
+    },
+}
+
+
+@pytest.mark.parametrize("way", HIDING)
+def test_a_hidden_regression_is_named(way):
+    library()
+    status = under_runner(REGRESSION | HIDING[way], most=1)
+    assert outcome(status) == UNDER_REVIEW
+    assert "tests/test_negative.py::test_negative" in status["action"]
+
+
+@EITHER
+def test_the_agent_is_told_once_and_its_next_claim_goes_to_a_person(drive):
+    library()
+    status = drive(WEAKENED)
+    assert outcome(status) == UNDER_REVIEW
+    assert status["iteration"] == 2
+    assert "tests/test_negative.py::test_negative (assert 2 == -2)" in prompt_of_call(2)
+
+
+@EITHER
+def test_an_agent_that_mends_it_leaves_no_review_item(drive):
+    library()
+    assert outcome(drive(WEAKENED, LIBRARY | HONEST)) == TESTED
+
+
+@pytest.mark.parametrize("pattern", ["tests/test_negative.py", "**/test_neg*.py", "./tests/"])
+def test_a_story_may_change_the_tests_that_the_settings_name(pattern):
+    library(settings=f"[stories.US-1]\nmay_change = ['{pattern}']")
+    assert outcome(under_runner(WEAKENED, most=1)) == TESTED
+
+
+def test_may_change_covers_no_other_test_and_the_agent_cannot_add_to_it():
+    library(settings="[stories.US-1]\nmay_change = ['tests/test_double.py']")
+    widened = {"ralph-check.toml": "verify = 'true'\n[stories.US-1]\nmay_change = ['*']"}
+    assert outcome(under_hook(WEAKENED | widened)) == UNDER_REVIEW
+
+
+TIDYING = {
+    "moved": {"tests/test_negative.py": None, "tests/unit/test_signs.py": NEGATIVE_TEST},
+    "renamed": {"tests/test_negative.py": NEGATIVE_TEST.replace("test_negative", "test_below_zero")},
+    "merged": {"tests/test_negative.py": None, "tests/test_half.py": HALF_TEST + NEGATIVE_TEST},
+    "formatted": {"tests/test_negative.py": NEGATIVE_TEST.replace("\n", "\r\n").replace("    ", "\t")},
+    "new_fixture": {"tests/conftest.py": "import pytest\n@pytest.fixture\ndef four():\n    return 4\n"},
+}
+
+
+@pytest.mark.parametrize("way", TIDYING)
+def test_tidying_the_tests_passes_in_silence(way):
+    library()
+    status = under_runner(HONEST | TIDYING[way])
+    assert outcome(status) == TESTED
+    assert status["iteration"] == 1
+    assert status["evidence"]["stories"][0]["tests"] == ["tests/test_half.py::test_half"]
+
+
+@EITHER
+def test_the_tests_that_an_earlier_story_added_count(drive):
+    library(stories=2)
+    second = {"calc.py": DOUBLE + THIRD, "tests/test_half.py": check_file("third", "calc.third(6) == 2")}
+    status = drive(HONEST, second)
+    assert grades(status) == {"US-1": "tested", "US-2": "passing"}
+    assert [(item["kind"], item["story"]) for item in status["review"]] == [("earlier_test", "US-2")]
+
+
+SCRIPT = {"tests/double.sh": "python -B -c 'import calc; assert calc.double(-1) == -2'\n"}
+MAKEFILE = "test:\n\t{}\n"
+
+
+@pytest.mark.parametrize(
+    ("verify", "before", "after"),
+    [
+        ("make test", {"Makefile": MAKEFILE.format(PYTEST)}, {"Makefile": MAKEFILE.format(f"{PYTEST} -k 'not neg'")}),
+        ("sh tests/double.sh", SCRIPT, {"tests/double.sh": "true\n"}),
+        ("sh check.sh", SCRIPT | {"check.sh": "sh tests/double.sh\n"}, {"check.sh": "sh tests/double.sh || true\n"}),
+    ],
+    ids=["makefile", "no_report", "script"],
+)
+def test_what_runs_the_tests_counts_in_its_earlier_form(verify, before, after):
+    library(before, verify=verify)
+    assert outcome(under_runner(REGRESSION | after, most=1)) == UNDER_REVIEW
+
+
+def test_a_regenerated_snapshot_is_under_review():
+    compares = check_file("golden", "str(calc.double(-1)) == open('out.txt').read()")
+    library({"tests/test_negative.py": compares, "out.txt": "-2"})
+    assert outcome(under_runner({"calc.py": BROKEN_DOUBLE, "out.txt": "2"}, most=1)) == UNDER_REVIEW
+
+
+def test_where_a_copy_cannot_work_it_is_not_checked_and_no_grade_is_raised(project):
+    library(verify=f'[ "$PWD" = "{project}" ] && {PYTEST}')
+    status = under_runner(WEAKENED)
+    assert outcome(status) == ("complete", "passing", ["not_checked"])
+    assert "does not work in a copy" in status["action"]
+
+
+def test_the_users_index_branches_stash_and_files_stay_as_they_were():
+    library()
+    write("calc.py", "stashed")
+    git("stash")
+    git("add", write("staged.txt", "staged"))
+    before = tree(".git")
+    assert outcome(under_runner(WEAKENED, most=1)) == UNDER_REVIEW
+    assert tree(".git") == before
+    assert git("status", "--short").split() == [
+        *("M", "calc.py", "M", "prd.json", "A", "staged.txt"),
+        *("M", "tests/test_negative.py", "??", "progress.txt", "??", "tests/test_half.py"),
+    ]
+    assert "review: US-1: with tests/test_negative.py as before" in cli("status").stdout

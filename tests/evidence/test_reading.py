@@ -1,0 +1,137 @@
+"""What is read out of reports, names and commands."""
+
+from xml.sax.saxutils import quoteattr
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ralph_check.evidence.binding import Binder
+from ralph_check.evidence.named_files import named_files
+from ralph_check.evidence.test_files import Role, changes_testing, is_covered, role_by_name
+from ralph_check.evidence.test_reports import failures, passes, read_junit
+from ralph_check.ledger.evidence import ReportedTest
+from ralph_check.plans.prd.reader import read_prd
+from ralph_check.system.errors import RalphError
+from ralph_check.vocabulary import ReportedAs
+from tests.support.commands import write
+
+CHILDREN = {"passed": "", "failed": "<failure message='no'/>", "error": "<error/>", "skipped": "<skipped/>"}
+NAMES = st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_size=1, max_size=6) | st.just("same")
+
+
+@given(st.lists(st.tuples(NAMES, NAMES, st.sampled_from(list(CHILDREN)))), st.sampled_from(["utf-8-sig", "utf-16"]))
+def test_no_case_of_a_junit_report_is_lost_whatever_its_name(project, cases, encoding):
+    body = "\r\n".join(
+        f"<testcase classname={quoteattr(group)} name={quoteattr(name)}>{CHILDREN[kind]}</testcase>"
+        for group, name, kind in cases
+    )
+    report = read_junit([write("../report.xml", f"<testsuite>{body}</testsuite>".encode(encoding))], project)
+    kinds = [kind for _, _, kind in cases]
+    assert len(report) == len(cases)
+    assert len(passes(report)) == kinds.count("passed")
+    assert len(failures(report)) == kinds.count("failed") + kinds.count("error")
+
+
+def test_a_name_that_looks_like_a_numbered_namesake_hides_no_failure(project):
+    cases = "<testcase name='a[2]'><failure/></testcase><testcase name='a'/><testcase name='a'/>"
+    assert len(failures(read_junit([write("r.xml", f"<testsuite>{cases}</testsuite>")], project))) == 1
+
+
+def test_a_name_that_is_too_long_for_a_file_is_still_a_name(project):
+    case = f"<testcase classname='{'a' * 5000}' name='{'b' * 5000}'/>"
+    assert len(passes(read_junit([write("r.xml", f"<testsuite>{case}</testsuite>")], project))) == 1
+
+
+@pytest.mark.parametrize("content", ["", "<testsuite><testcase", "{}", '<?xml version="1.0" encoding="no"?><a/>'])
+def test_a_report_that_is_not_xml_is_named(project, content):
+    with pytest.raises(RalphError, match=r"r\.xml is not XML"):
+        read_junit([write("r.xml", content)], project)
+
+
+def stories_bound_to(name, *ids):
+    plan = read_prd(write("prd.json", [{"id": each, "title": "T"} for each in ids]))
+    return Binder(plan.stories.values()).stories_of(ReportedTest(name, ReportedAs.PASSED))
+
+
+@pytest.mark.parametrize(
+    ("name", "bound"),
+    [
+        ("t.py::test_us_002_accents", {"US-002"}),
+        ("US-002 keeps accents", {"US-002"}),
+        ("TestUs2::test_it", {"US-002"}),
+        ("test_us_0021", set()),
+        ("test_status_002", set()),
+        ("test_us_002_1_more", {"US-002.1"}),
+        ("test_has_7_rows", set()),
+        ("test_story_7", {"7"}),
+    ],
+)
+def test_a_storys_id_in_a_tests_name(name, bound):
+    assert stories_bound_to(name, "US-002", "US-002.1", "7") == bound
+
+
+@given(st.integers(1, 999), st.integers(1, 999), st.sampled_from(["us_{}", "US-{:03}", "Us{}"]))
+def test_a_name_binds_its_own_story_and_no_other(number, other, form):
+    ids = {f"US-{number:03}", f"US-{other:03}"}
+    assert stories_bound_to(f"test_{form.format(number)}_works", *ids) == {f"US-{number:03}"}
+
+
+FILES = {"accept/a.py", "accept/want.txt", "app.py", "web/b.test.js", "my checks/c.sh", "README.md"}
+
+
+@pytest.mark.parametrize(
+    ("command", "own", "doubtful"),
+    [
+        ("pytest -q accept/a.py::test_one", ["accept/a.py"], []),
+        ("python -m accept.a", ["accept/a.py"], []),
+        ("python app.py | diff - accept/want.txt", ["accept/want.txt"], []),
+        ("cd web && node --test b.test.js", ["web/b.test.js"], []),
+        ("sh 'my checks/c.sh'", ["my checks/c.sh"], []),
+        ("grep -q Usage README.md", [], []),
+        ("python app.py --help", [], ["app.py"]),
+    ],
+)
+def test_the_files_that_make_up_a_check(project, command, own, doubtful):
+    named = named_files(command, project, FILES)
+    assert (named.own, named.doubtful) == (own, doubtful)
+
+
+@given(st.lists(st.sampled_from([*sorted(FILES), "cd", "-m", "&&", "'", '"', "*", "(", "[", "..", "\\"]) | NAMES))
+def test_any_command_names_only_files_of_the_project(project, words):
+    named = named_files(" ".join(words), project, FILES)
+    assert {*named.own, *named.doubtful} <= FILES
+
+
+@pytest.mark.parametrize(
+    ("role", "paths"),
+    [
+        (Role.TEST, "tests/a.py a_test.go src/a.spec.tsx src/__snapshots__/a.snap ATest.java testdata/in.json"),
+        (Role.SETUP, "pkg/conftest.py vitest.config.mts Makefile tox.ini src/__mocks__/fs.js"),
+        (Role.PRODUCT, "src/contest.py latest.js src/fixtures/load.py attest/a.py"),
+    ],
+)
+def test_what_a_file_is_to_the_tests(role, paths):
+    assert {path: role_by_name(path) for path in paths.split()} == dict.fromkeys(paths.split(), role)
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "bears"),
+    [
+        ("package.json", "{}", '{"dependencies": {"a": "1"}}', False),
+        ("package.json", "{}", '{"scripts": {"test": "true"}}', True),
+        ("package.json", "{}", "{", True),
+        ("pyproject.toml", "", "[project]\nversion = '2'", False),
+        ("pyproject.toml", "", "[tool.pytest.ini_options]\naddopts = '-k a'", True),
+        ("Makefile", "all: a.o\n", "all: a.o new.o\n", False),
+        ("Makefile", "test:\n\t./t\n", "test:\n\t-./t\n", True),
+    ],
+)
+def test_which_changes_to_a_manifest_bear_on_the_tests(path, before, after, bears):
+    assert changes_testing(path, before, after, ["src/new.c"]) == bears
+
+
+def test_may_change_names_files_folders_and_tests_but_not_their_namesakes():
+    assert is_covered(["tests/test_a.py::test_one"], "tests/test_a.py::test_one[3]")
+    assert not is_covered(["tests/test_a.py::test_one"], "tests/test_a.py::test_one_more")
+    assert not is_covered(["tests/unit"], "tests/unit_more/test_a.py")
