@@ -1,7 +1,6 @@
 """The outer loop: give an agent a story, believe only the checks, and let the lifecycle decide."""
 
 import math
-import os
 import threading
 import time
 from collections.abc import Sequence
@@ -11,7 +10,6 @@ from typing import NamedTuple, NoReturn
 
 from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Cause, Conclusion
-from ralph_check.evidence.bound_checks import check_names
 from ralph_check.evidence.verify import Verification
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import Attempt, Run
@@ -19,20 +17,19 @@ from ralph_check.loop.assess import assess, plan_file
 from ralph_check.loop.decide import FATAL_FAULTS, Fault, Limits, Measurement, Usage, decide
 from ralph_check.loop.judging import verifier_for
 from ralph_check.loop.lifecycle import Lifecycle
-from ralph_check.loop.runner_lock import PLAN_VARIABLE, RUNNER_VARIABLE
 from ralph_check.loop.step import Step, step_runner
 from ralph_check.loop.turn import Turn
 from ralph_check.plans.model import PENDING, REQUEST, Plan, Story
-from ralph_check.prompts.story_prompt import Assignment, check_prompt, story_prompt
 from ralph_check.reports.sentences.runs import reason_text
 from ralph_check.runner.agent_output import AgentResult
+from ralph_check.runner.briefing import Briefing
 from ralph_check.runner.calls import Caller
 from ralph_check.runner.evidence import Checked, RunnerEvidence
-from ralph_check.runner.judgement import Judgement, failed_outputs
+from ralph_check.runner.judgement import Judgement
 from ralph_check.runner.marks import back_up, open_keys, set_mark
 from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import Preparation
-from ralph_check.runner.progress import append_progress, recent_progress
+from ralph_check.runner.progress import append_progress
 from ralph_check.runner.recovery import put_in_order
 from ralph_check.runner.workplaces import InPlace, InWorktree, RunContext, WritingCheck
 from ralph_check.state.promise import gives_promise
@@ -68,7 +65,7 @@ class Driver:
         self, lifecycle: Lifecycle, run: Run, prepared: Preparation, observer: Observer, interrupt: threading.Event
     ) -> None:
         self._lifecycle, self._project, self._run = lifecycle, lifecycle.project, run
-        self._options, self._template = prepared.options, prepared.template
+        self._options = prepared.options
         self._observer, self._interrupt = observer, interrupt
         self._halt = threading.Event()
         self._checkpoint = run.checkpoint or Checkpoint()
@@ -95,6 +92,7 @@ class Driver:
             check=self._check,
             take_check=self._take_check,
         )
+        self._briefing = Briefing(self._project, run.terms, prepared.template, self._context, self._tag)
 
     def _update_clock(self) -> float:
         self._checkpoint.seconds = time.monotonic() - self._began
@@ -151,41 +149,6 @@ class Driver:
             return InWorktree(self._context, story, repository.worktree(self._checkpoint.family, story.key))
         return InPlace(self._context, story)
 
-    def _environment(self, place: InPlace) -> dict[str, str]:
-        env = {**os.environ, **self._tag, RUNNER_VARIABLE: str(self._project.root), "RALPH_CHECK_STORY": place.story_id}
-        env["RALPH_CHECK_PHASE"] = "check" if isinstance(place, WritingCheck) else "build"
-        if place.plan:
-            env[PLAN_VARIABLE] = str(place.plan.path)
-        return env
-
-    def _prompt(self, place: InPlace, reading: Reading, story: Story | None) -> str:
-        terms = self._run.terms
-        request = terms.request
-        if terms.plan_path and not story:
-            why = reason_text(reading.conclusion)
-            request = f"No story of {terms.plan_path} is open, but the work is not complete: {why}"
-        assignment = Assignment(
-            plan=reading.plan,
-            story=story,
-            prd=os.path.relpath(place.plan.path, place.root) if place.plan else "",
-            progress_file=os.path.relpath(place.progress, place.root),
-            verify=terms.verify,
-            rules=self._project.settings.rules,
-            request=request,
-            progress=recent_progress(self._context.progress),
-            last_failure=self._checkpoint.last_failure.get(place.key) or failed_outputs(reading.verification),
-            evidence=terms.evidence,
-            checks=[
-                name
-                for check in self._evidence.log.checks.get(place.story.key if place.story else "", ())
-                if check.failed_then
-                for name in check_names(check)
-            ],
-        )
-        if isinstance(place, WritingCheck):
-            return check_prompt(assignment)
-        return story_prompt(assignment, self._template)
-
     def _record_start(self, place: InPlace, plan: Plan | None) -> None:
         """Save all that it takes to put things in order if we are killed from here on."""
         checkpoint = self._checkpoint
@@ -208,11 +171,11 @@ class Driver:
         if isinstance(place, WritingCheck):
             subject = f"the check of {subject}"
         job = _Job(place, one_line(subject, 70), time.monotonic(), place.fingerprint())
-        prompt = self._prompt(place, reading, story)
+        prompt = self._briefing.prompt(place, reading, story, self._evidence.log)
         self._observer.started(job.label, prompt)
         on_text = partial(self._observer.output, job.label)
         call = pool.submit(
-            self._caller.call, prompt, place.root, self._environment(place), on_text, self._observer.note
+            self._caller.call, prompt, place.root, self._briefing.environment(place), on_text, self._observer.note
         )
         self._jobs[call] = job
 

@@ -6,52 +6,21 @@ Arguments select benchmarks by name. It reports, and exits 1 only if a command d
 import gzip
 import json
 import os
-import statistics
-import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 
 from ralph_check.evidence.fingerprint import fingerprint
 from ralph_check.hosts.claude.scripted_model import client_environment, scripted_model
+from tests.benchmarks.evidence import growth, story
+from tests.benchmarks.timing import Ratio, medians, timed
 from tests.support import client, commands, outside
 from tests.support.agents import EDIT
 from tests.support.commands import arm, commit_all, install_hook, write, write_prd, write_state
 from tests.support.dpm import Dpm, restore
 from tests.support.isolation import isolated_project, loopback_only
-
-
-class Ratio(NamedTuple):
-    name: str
-    ours: float
-    baseline: float
-    target: float
-    unit: str = "ms"
-
-
-def timed(command, stdin="", exits=(0,), shows="", env=None):
-    """A function that runs a shell command, checks that it did its job, and returns its milliseconds."""
-
-    def measure():
-        started = time.perf_counter()
-        done = subprocess.run(
-            command, shell=True, input=stdin, capture_output=True, text=True, env=os.environ | (env or {})
-        )
-        elapsed = time.perf_counter() - started
-        assert done.returncode in exits, done.stdout + done.stderr
-        assert shows in done.stdout, done.stdout
-        return elapsed * 1000
-
-    return measure
-
-
-def medians(*measures, rounds=21):
-    """Interleaved, after one round to warm up, so that all see the same load."""
-    samples = [[measure() for measure in measures] for _ in range(rounds + 1)][1:]
-    return [statistics.median(column) for column in zip(*samples, strict=True)]
 
 
 def real_database(name):
@@ -211,7 +180,7 @@ def runner():
 
 
 def main():
-    for benchmark in (probe, plugin, check, scaling, tree, hook, runner):
+    for benchmark in (probe, plugin, check, scaling, tree, hook, runner, story, growth):
         if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
             continue
         with isolated_project():

@@ -1,0 +1,82 @@
+"""What judging a story costs. `ratios` runs these."""
+
+import statistics
+import time
+
+from tests.benchmarks.timing import Ratio, medians, timed
+from tests.support.commands import arm_unprobed, cli_json, commit_all, git, mark, write
+from tests.support.isolation import isolated_project
+from tests.support.library import DOUBLE, PYTEST, check_file, hook_stop, library
+
+_ROUNDS = 5
+
+
+def _judge(number, edits_earlier_test):
+    """Build one story honestly, and return the milliseconds of the stop that judges it."""
+    functions = "".join(f"def f{each}():\n    return {each}\n" for each in range(1, number + 1))
+    write("calc.py", DOUBLE + functions)
+    write(f"tests/test_f{number}.py", check_file("f", f"calc.f{number}() == {number}"))
+    if edits_earlier_test:
+        write("tests/test_double.py", check_file("double", f"calc.double({number}) == {2 * number}"))
+    mark(number)
+    commit_all()
+    started = time.perf_counter()
+    hook_stop()
+    elapsed = (time.perf_counter() - started) * 1000
+    assert cli_json("status")["evidence"]["stories"][number - 1]["grade"] == "tested"
+    return elapsed
+
+
+def _stories(files, verify, edits_earlier_test):
+    """The median milliseconds of a judgement, and of a plain run of the verify command."""
+    with isolated_project():
+        # Or git would pack a large first commit in the background, while we measure.
+        git("config", "--global", "gc.autoDetach", "false")
+        library(files, stories=_ROUNDS + 1, verify=verify)
+        arm_unprobed()
+        rounds = [(_judge(number, edits_earlier_test), timed(verify)()) for number in range(1, _ROUNDS + 1)]
+        return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+def _suite(count, body):
+    test = f"import time, pytest\n@pytest.mark.parametrize('n', range(100))\ndef test_it(n):\n    {body}\n"
+    return {f"tests/test_many{n}.py": test for n in range(count // 100)}
+
+
+def story():
+    suite = _suite(500, "time.sleep(0.005)")
+    for name, verify in (("with a report", PYTEST), ("with no report", f"env -i PATH=$PATH {PYTEST}")):
+        yield Ratio(f"story / one verify run, {name}", *_stories(suite, verify, False), 2.5)
+        yield Ratio(f"story that edits a test / one verify run, {name}", *_stories(suite, verify, True), 3.5)
+
+
+def _judgement_among_files(count):
+    files = {f"d{n % 500}/f{n}.txt": str(n) for n in range(count)}
+    return _stories(files, f"{PYTEST} tests", True)[0]
+
+
+def _own_share_among_tests(count):
+    """The report comes from a script that takes no time, so that all of the time is ours."""
+    cases = "".join(f"<testcase classname='app.Suite{n % 100}' name='case {n}'/>" for n in range(count))
+    verify = "cp report.in report.xml"
+    with isolated_project():
+        files = {"report.in": f"<testsuite>{cases}</testsuite>"}
+        library(files, "junit = 'report.xml'", stories=_ROUNDS + 2, verify=verify)
+        arm_unprobed()
+        numbers = iter(range(1, _ROUNDS + 2))
+
+        def judge():
+            number = next(numbers)
+            write("calc.py", f"{DOUBLE}# {number}\n")
+            write("tests/test_double.py", check_file("double", number))
+            mark(number)
+            started = time.perf_counter()
+            assert f"US-{number + 1} " in hook_stop()["systemMessage"]
+            return (time.perf_counter() - started) * 1000
+
+        return medians(judge, rounds=_ROUNDS)[0]
+
+
+def growth():
+    yield Ratio("story among 50,000 / 5,000 files", *map(_judgement_among_files, (50_000, 5_000)), 10)
+    yield Ratio("our share of a story among 20,000 / 2,000 tests", *map(_own_share_among_tests, (20_000, 2_000)), 10)
