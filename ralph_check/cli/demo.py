@@ -17,13 +17,12 @@ from ralph_check.sandbox.confinement import inherited_environment
 from ralph_check.sandbox.scratch import Scratch, new_scratch
 from ralph_check.state.promise import tagged
 from ralph_check.system.errors import RalphError
-from ralph_check.system.git import git
+from ralph_check.system.git import OUR_AUTHOR, git
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.project import bundled
 
 _SECONDS = 300
 _VERIFY = f"{shlex.quote(os.path.basename(sys.executable))} -m pytest -q"
-_AUTHOR = ("-c", "user.name=ralph-check", "-c", "user.email=ralph-check@localhost")
 
 
 class _Tour:
@@ -58,7 +57,7 @@ class _Tour:
         for name, content in files.items():
             (self.root / name).write_text(content)
         git(self.root, "add", "--", *files, env=self._env)
-        git(self.root, *_AUTHOR, "commit", "--quiet", "--message", message, env=self._env)
+        git(self.root, *OUR_AUTHOR, "commit", "--quiet", "--message", message, env=self._env)
 
     def promise(self, expect_block: bool) -> None:
         """Stop with the promise, through the command that install registered."""

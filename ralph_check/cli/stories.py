@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
+from ralph_check.evidence.verify import all_green
 from ralph_check.prompts.story_prompt import read_template
 from ralph_check.reports.documents import story_document, verification_document
 from ralph_check.reports.response import Response
@@ -116,7 +117,7 @@ def mark_complete_command(story_id: str, **values: Any) -> Response:
     Exit 1 means that it did not pass, and that the PRD is unchanged.
     """
     story, results, failure = mark_complete(options.project_here(), options.work_from(values), story_id)
-    is_green = bool(results) and all(each.passed for each in results)
+    is_green = all_green(results)
     fields = {"marked": not failure, "verified": is_green, "verification": list(map(verification_document, results))}
     if failure:
         action = f"{story.id} was not marked: {failure.command} {failure.result}"

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Cause, Conclusion, Remedy
+from ralph_check.evidence.verify import all_green
 from ralph_check.ledger.evidence import Evidence, ReviewItem, StoryEvidence
 from ralph_check.plans.model import Story
 from ralph_check.vocabulary import Ending, Grade, ReviewKind
@@ -31,7 +32,7 @@ def graded(reading: Reading, unjudged: Collection[str] = (), more: Iterable[Revi
     review += [item for item in (*reading.reworded, *more) if item.story in ids and item not in review]
     review.sort(key=lambda item: list(ReviewKind).index(item.kind))
     under_review = {item.story for item in review}
-    is_green = all(each.passed for each in reading.verification) if reading.verification else log.is_green
+    is_green = all_green(reading.verification) if reading.verification else log.is_green
     stories = []
     for story in done:
         if story.key in unjudged:

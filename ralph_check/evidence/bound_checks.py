@@ -33,7 +33,7 @@ def bind_tests(command: str, author: Author, tree: str, tests: Sequence[Reported
     )
 
 
-def bind_command(trials: Trials, result: Verification, author: Author, tree: str, files: set[str]) -> BoundCheck:
+def bind_command(trials: Trials, result: Verification, author: Author, files: set[str]) -> BoundCheck:
     """The check that a story's own command is, as it has just run among the project's `files`."""
     named = named_files(result.command, trials.root, files)
     # It is no failure to find no test, or to run out of time.
@@ -41,7 +41,6 @@ def bind_command(trials: Trials, result: Verification, author: Author, tree: str
     return BoundCheck(
         result.command,
         author,
-        tree,
         failed_then=not result.passed and not result.timed_out and not has_nothing_to_run,
         had_report=result.report is not None,
         files=named.own,
@@ -80,6 +79,7 @@ class CheckRun:
     ) -> None:
         self._trials, self._check, self._story, self._binder, self._now = trials, check, story, binder, now
         self._in_suite = next((each for each in results if check.in_suite and each.command == check.command), None)
+        self._selection = check.files if check.in_suite else ()
         self._name = f"its check ({some_of(list(check_names(check)), 2)})"
 
     def _shortfalls(self, report: Report) -> Iterator[str]:
@@ -100,14 +100,12 @@ class CheckRun:
         return result.passed and (result.report is not None or not self._check.had_report)
 
     def _run_in_copy(self, tree: str, instead: dict[str, Version]) -> Verification:
-        selection = self._check.files if self._check.in_suite else ()
-        return self._trials.in_copy(tree, [self._check.command], instead, selection)[0]
+        return self._trials.in_copy(tree, [self._check.command], instead, self._selection)[0]
 
     def _run(self, instead: dict[str, Version]) -> Verification:
         if instead:
             return self._run_in_copy(self._now, instead)
-        selection = self._check.files if self._check.in_suite else ()
-        return self._trials.verifier.run(self._check.command, self._check.had_report, selection)
+        return self._trials.verifier.run(self._check.command, self._check.had_report, self._selection)
 
     def _failed(self, result: Verification, form: str = "") -> CheckResult:
         how = "" if self._check.tests else f": {result.result}"

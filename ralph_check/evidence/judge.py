@@ -10,9 +10,9 @@ from ralph_check.evidence.earlier_tests import broken_earlier_tests
 from ralph_check.evidence.ignored_files import needed_ignored_files
 from ralph_check.evidence.new_tests import Shown, idle_new_tests, shown_by_new_tests, turned_green
 from ralph_check.evidence.red_suite import why_red_refuses
-from ralph_check.evidence.test_reports import failures, passes
+from ralph_check.evidence.test_reports import passes
 from ralph_check.evidence.trials import NotCheckedError, Trials, merged
-from ralph_check.evidence.verify import Verification
+from ralph_check.evidence.verify import Verification, all_green
 from ralph_check.ledger.evidence import BoundCheck, EvidenceLog, Refusal, ReviewItem, StoryEvidence
 from ralph_check.plans.model import COMPLETE, REQUEST, Story
 from ralph_check.system.text import some_of
@@ -100,12 +100,9 @@ class Judge:
                 text = f"it passes only with ignored files that were made during the run: {some_of(needed, 3)}"
                 self._note(stories, ReviewKind.IGNORED_FILE, text, output)
 
-    def _proof(self, story: Story) -> list[BoundCheck]:
-        return [check for check in self._checks_of(story) if check.failed_then]
-
     def _shown(self, change: Change) -> Shown:
         """Raises NotCheckedError if the new tests cannot be run on the earlier code."""
-        if all(map(self._proof, self._claim.stories)):
+        if all(self._log.failing_checks(story.key) for story in self._claim.stories):
             return Shown()
         # Another story's acceptance test may turn green along the way, and says nothing of these.
         keys = {story.key for story in self._claim.stories}
@@ -128,7 +125,7 @@ class Judge:
             after=self._now,
             checked_at=self._now,
         )
-        if proof := self._proof(story):
+        if proof := self._log.failing_checks(story.key):
             return evidence._replace(
                 grade=Grade.PROVEN,
                 tests=[name for check in proof for name in check_names(check)][:_MOST_TESTS_KEPT],
@@ -196,8 +193,8 @@ class Judge:
             judged[story.key] = evidence._replace(review=[*evidence.review, *found])
         return self._log._replace(
             tree=self._now,
-            suite=self._trials.save_suite(self._results, (test.id for test in failures(self._report))),
-            is_green=bool(self._results) and all(result.passed for result in self._results),
+            suite=self._trials.save_suite(self._results),
+            is_green=all_green(self._results),
             copies_work=self._trials.copies_work,
             stories=judged,
             failed_checks=self._failed_checks,

@@ -8,8 +8,8 @@ from ralph_check.evidence.binding import Binder, commands_of, is_named
 from ralph_check.evidence.bound_checks import bind_command, bind_tests
 from ralph_check.evidence.test_files import is_code
 from ralph_check.evidence.test_reports import failures
-from ralph_check.evidence.trials import NotCheckedError, Trials, merged
-from ralph_check.evidence.verify import Verification
+from ralph_check.evidence.trials import NotCheckedError, Trials
+from ralph_check.evidence.verify import Verification, all_green
 from ralph_check.ledger.evidence import BoundCheck, EvidenceLog
 from ralph_check.plans.model import Story
 from ralph_check.system.text import counted, some_of
@@ -39,7 +39,7 @@ def _bind(
         for command, author in commands_of(trials.terms.evidence, story).items():
             if command not in ran:
                 ran[command] = trials.verifier.run(command)
-            checks[story.key].append(bind_command(trials, ran[command], author, "", files))
+            checks[story.key].append(bind_command(trials, ran[command], author, files))
     return checks
 
 
@@ -58,7 +58,7 @@ def _red_warnings(trials: Trials, results: Sequence[Verification]) -> Iterator[s
 
 def _check_warnings(trials: Trials, log: EvidenceLog, stories: Sequence[Story]) -> Iterator[str]:
     terms = trials.terms
-    unproven = [story for story in stories if not any(check.failed_then for check in log.checks.get(story.key, ()))]
+    unproven = [story for story in stories if not log.failing_checks(story.key)]
     if green := [story.ref for story in unproven if story.key in log.checks]:
         yield f"the check of {some_of(green)} has no failure before the work, so it proves nothing"
     if terms.evidence.require is Grade.PROVEN and unproven and not (terms.runner and terms.runner.tests_first):
@@ -90,8 +90,8 @@ def take_launch_evidence(trials: Trials, open_stories: Sequence[Story], among: S
     log = EvidenceLog(
         tree=tree,
         launch_tree=tree,
-        suite=trials.save_suite(results, (test.id for test in failures(merged(results)))),
-        is_green=bool(results) and all(result.passed for result in results),
+        suite=trials.save_suite(results),
+        is_green=all_green(results),
         outputs=outputs,
         checks={key: [check._replace(tree=tree) for check in bound] for key, bound in checks.items()},
     )

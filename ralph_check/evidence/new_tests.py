@@ -22,11 +22,11 @@ class Shown(NamedTuple):
     commands: Sequence[str] = ()
 
 
-def _is_reported(path: str, report: Report, results: Sequence[Verification]) -> bool:
-    """Whether a test in this file would show in a report. A project may have a second language that gives none."""
+def _are_reported(paths: Sequence[str], report: Report, results: Sequence[Verification]) -> bool:
+    """Whether tests in these files would show in a report. A project may have a second language that gives none."""
     if files := {test.file for test in report.values()} - {""}:
-        return any(file.endswith(os.path.splitext(path)[1]) for file in files)
-    return any(result.report is not None for result in results)
+        return all(any(file.endswith(os.path.splitext(path)[1]) for file in files) for path in paths)
+    return not paths or any(result.report is not None for result in results)
 
 
 def turned_green(trials: Trials, results: Sequence[Verification]) -> list[ReportedTest]:
@@ -83,7 +83,7 @@ def shown_by_new_tests(trials: Trials, change: Change, results: Sequence[Verific
         return Shown()
     now = merged(results)
     code = list(filter(is_code, change.written_tests))
-    if now and all(_is_reported(path, now, results) for path in code):
+    if now and _are_reported(code, now, results):
         return _by_report(trials, change, results)
     return _by_exit_code(trials, change, results)
 
@@ -92,7 +92,7 @@ def idle_new_tests(trials: Trials, change: Change, results: Sequence[Verificatio
     """The new tests, or their files, if a report shows that none of them ran and passed."""
     before, now = trials.tests_before, merged(results)
     files = [path for path in change.written_tests if change.defines_tests(path)]
-    if not files or not all(_is_reported(path, now, results) for path in files):
+    if not files or not _are_reported(files, now, results):
         return []
     # A test that was only renamed is not one more that passes.
     gone = [test for test in passes(before) if test.id not in now]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ralph_check.evidence.listing import Git, Ignored, Listing, list_files, list_ignored
 from ralph_check.ledger.store import runs_folder
 from ralph_check.system.files import Lock, write_atomic
-from ralph_check.system.git import GitError, git, try_git
+from ralph_check.system.git import OUR_AUTHOR, GitError, git, try_git
 
 # Files are kept byte for byte, whatever the project's .gitattributes would do to them in a commit.
 _RAW_BYTES = "* -text -filter -ident -working-tree-encoding\n"
@@ -149,6 +149,5 @@ class Trees:
         entries = "".join(f"{version.mode} {version.blob}\t{path}\0" for path, version in instead.items())
         in_copy("update-index", "--replace", "-z", "--index-info", stdin=entries)
         in_copy("checkout-index", "--all", "--index")
-        author = ("-c", "user.name=ralph-check", "-c", "user.email=ralph-check@localhost")
-        commit = in_copy(*author, "commit-tree", "-m", "A copy", in_copy("write-tree").strip())
+        commit = in_copy(*OUR_AUTHOR, "commit-tree", "-m", "A copy", in_copy("write-tree").strip())
         in_copy("update-ref", "HEAD", commit.strip())

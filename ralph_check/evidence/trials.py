@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from ralph_check.evidence.change import Change
 from ralph_check.evidence.copies import copy_environment, project_copy
 from ralph_check.evidence.fingerprint import is_bookkeeping, is_our_output
+from ralph_check.evidence.test_reports import failures
 from ralph_check.evidence.trees import Trees, Version
 from ralph_check.evidence.verify import Verification, Verifier
 from ralph_check.ledger.evidence import EvidenceLog, Report, SuiteState
@@ -77,12 +78,12 @@ class Trials:
         except RalphError:
             return []
 
-    def save_suite(self, results: Sequence[Verification], red: Iterable[str]) -> str:
-        """Keep these results for the next judgement, with the tests that it may find failing."""
+    def save_suite(self, results: Sequence[Verification]) -> str:
+        """Keep these results for the next judgement, which may find the same tests failing."""
         state = SuiteState(
             passed={result.command: result.passed for result in results},
             reports={result.command: result.report for result in results if result.report is not None},
-            red_since_launch=sorted(red),
+            red_since_launch=sorted(test.id for test in failures(merged(results))),
             ignored=self.ignored_files(),
         )
         return save_suite(self.root, state)

@@ -30,6 +30,11 @@ class Verification(NamedTuple):
     started_at: float = 0
 
 
+def all_green(results: Sequence[Verification]) -> bool:
+    """Whether there are commands, and they all passed."""
+    return bool(results) and all(result.passed for result in results)
+
+
 def is_verifying(root: Path) -> bool:
     """Whether this process was started by a verify command of this project."""
     return os.environ.get(VERIFYING_VARIABLE) == str(root)

@@ -19,6 +19,7 @@ from ralph_check.ledger.keys import (
     known_fields,
     mapped,
     nested,
+    one_of,
     unknown_keys,
 )
 from ralph_check.ledger.records import (
@@ -149,8 +150,8 @@ _ATTEMPT = {
 }
 # A later release may know more causes and remedies. Its words for the ending are stored too, so nothing is lost.
 _CONCLUSION = {
-    "cause": Key("cause", lambda word: next((each for each in Cause if each == word), Cause.UNKNOWN)),
-    "remedy": Key("remedy", lambda word: next((each for each in Remedy if each == word), None)),
+    "cause": one_of("cause", Cause, Cause.UNKNOWN),
+    "remedy": one_of("remedy", Remedy, None),
     "verified": Key("verified"),
 }
 # The conclusion and the evidence share the checkpoint's column. Columns of their own would change the table under

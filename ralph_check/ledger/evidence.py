@@ -159,3 +159,7 @@ class EvidenceLog(NamedTuple):
     refusal: Refusal | None = None
     shown: Evidence = Evidence()
     unknown: Mapping[str, object] = {}
+
+    def failing_checks(self, key: str) -> list[BoundCheck]:
+        """A story's checks that failed before its work, which alone can prove it."""
+        return [check for check in self.checks.get(key, ()) if check.failed_then]

@@ -11,7 +11,7 @@ from ralph_check.ledger.evidence import (
     StoryEvidence,
     SuiteState,
 )
-from ralph_check.ledger.keys import Key, listed, mapped, nested
+from ralph_check.ledger.keys import Key, listed, mapped, nested, one_of
 from ralph_check.system.settings import StorySettings
 from ralph_check.vocabulary import Author, Grade, ReportedAs, ReviewKind
 
@@ -29,7 +29,7 @@ EVIDENCE_TERMS = {
     "plan_commands": mapped(Key("plan_commands", tuple)),
 }
 _REVIEW_ITEM = {
-    "kind": Key("kind", lambda word: next((each for each in ReviewKind if each == word), ReviewKind.UNKNOWN)),
+    "kind": one_of("kind", ReviewKind, ReviewKind.UNKNOWN),
     "story": Key("story"),
     "text": Key("text"),
     "output": Key("output"),

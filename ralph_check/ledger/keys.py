@@ -1,7 +1,7 @@
 """Storing a record by a table of keys. The tables are in the codecs."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 Stored = dict[str, Any]
@@ -65,3 +65,8 @@ def mapped(item: Key) -> Key:
         lambda stored: {name: item.decode(each) for name, each in stored.items()},
         lambda values: {name: item.encode(each) for name, each in values.items()},
     )
+
+
+def one_of(name: str, words: Iterable[str], otherwise: object) -> Key:
+    """The key of a field that holds one of an enum's `words`. A later release may store one that we do not know."""
+    return Key(name, lambda stored: next((word for word in words if word == stored), otherwise))

@@ -22,6 +22,7 @@ from ralph_check.loop.survey import Survey, require_on_record, survey
 from ralph_check.loop.terms import evidence_terms, verify_commands
 from ralph_check.loop.transitions import Command, refusal, require
 from ralph_check.loop.turn import Turn
+from ralph_check.plans.model import Plan, Scope
 from ralph_check.plans.scope import one_story, open_plan
 from ralph_check.state.file import State, names_our_run, state_paths
 from ralph_check.system.errors import LedgerError, RalphError
@@ -103,13 +104,18 @@ def _step_if_armed(project: Project) -> tuple[Reading | None, list[str]]:
         return None, [error.cause]
 
 
-def _on_its_own(project: Project, work: Work, warnings: list[str]) -> Reading:
-    """The marks where no run is on, with what the last run on this plan has left."""
-    _, plan, scope = open_plan(project, work)
-    reading = traverse(plan, scope)._replace(
+def marks_under_settings(project: Project, work: Work, plan: Plan, scope: Scope) -> Reading:
+    """The marks where no run is on, under the terms that the flags and the settings give."""
+    return traverse(plan, scope)._replace(
         verify_commands=verify_commands(project.settings, work, plan),
         terms=evidence_terms(project.settings, work, plan),
     )
+
+
+def _on_its_own(project: Project, work: Work, warnings: list[str]) -> Reading:
+    """The marks where no run is on, with what the last run on this plan has left."""
+    _, plan, scope = open_plan(project, work)
+    reading = marks_under_settings(project, work, plan, scope)
     try:
         with open_ledger(project.root) as ledger:
             earlier = last_run_on(project, ledger, plan)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Conclusion
 from ralph_check.evidence.fingerprint import PendingFingerprint
+from ralph_check.evidence.verify import all_green
 from ralph_check.ledger.records import NO_COMMIT, Attempt, Iteration, Run
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.assess import read_marks, verify_reading
@@ -92,7 +93,7 @@ def step_runner(
     """Step the runner's run. `seen` is what only the runner knows: the agent's fault, its failures and its usage."""
     reading, entry = _measure(lifecycle, run, turn)
     # The runner verifies each story, and not only the finish.
-    is_green = bool(turn.verification) and all(each.passed for each in turn.verification or ())
+    is_green = all_green(turn.verification or ())
     grade = next((each.grade for each in reading.log.shown.stories if each.id == (attempt.story or REQUEST.id)), None)
     entry = entry._replace(attempt=attempt._replace(grade=grade), verified=attempt.passed and is_green)
     measurement = seen._replace(work=reading.conclusion)

@@ -5,17 +5,18 @@ import os
 from typing import NamedTuple
 
 from ralph_check.conclusion import Cause, Conclusion
-from ralph_check.ledger.evidence import EvidenceTerms
 from ralph_check.ledger.records import Run, Terms, new_run
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.decide import Limits, Measurement, decide
 from ralph_check.loop.runner_lock import runner_is_alive
+from ralph_check.loop.terms import unlaunched_evidence_terms
 from ralph_check.loop.transitions import Command, Phase, require
 from ralph_check.plans.model import Scope
 from ralph_check.state.file import State, state_paths
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.project import Project
-from ralph_check.vocabulary import Ending, Grade, RunKind, ScopeMode
+from ralph_check.system.settings import Work
+from ralph_check.vocabulary import Ending, RunKind, ScopeMode
 
 
 class Standing(NamedTuple):
@@ -83,7 +84,7 @@ def loop_of(project: Project, ledger: Ledger, state: State) -> Run:
         on_end=settings.on_end,
         state_file=state.dialect.file,
         armed_at=state.started_at,
-        evidence=EvidenceTerms(require=Grade(settings.require) if settings.require else None, junit=settings.junit),
+        evidence=unlaunched_evidence_terms(settings, Work()),
     )
     for run in filter(None, [*ledger.open_runs(), ledger.latest()]):
         if _is_record_of(state, run, ledger):

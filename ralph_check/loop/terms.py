@@ -32,11 +32,16 @@ def evidence_terms(settings: Settings, work: Work, plan: Plan | None) -> Evidenc
     )
 
 
+def unlaunched_evidence_terms(settings: Settings, work: Work) -> EvidenceTerms:
+    """The terms of a run that had no baseline, and so has no check bound to any story."""
+    return evidence_terms(settings, work, None)._replace(stories={})
+
+
 def resumed_evidence_terms(earlier: EvidenceTerms, settings: Settings, work: Work) -> EvidenceTerms:
     """A launch's terms stand, since the agent may have edited the settings. Only `--require` changes one."""
     if earlier == EvidenceTerms():
         # It had none to lose, as a run of the first release or of another tool has not.
-        return evidence_terms(settings, work, None)._replace(stories={})
+        return unlaunched_evidence_terms(settings, work)
     return earlier._replace(require=Grade(work.require)) if work.require else earlier
 
 

@@ -42,7 +42,7 @@ class Briefing(NamedTuple):
         if terms.plan_path and not story:
             why = reason_text(reading.conclusion)
             request = f"No story of {terms.plan_path} is open, but the work is not complete: {why}"
-        bound = log.checks.get(place.story.key if place.story else "", ())
+        bound = log.failing_checks(place.story.key if place.story else "")
         assignment = Assignment(
             plan=reading.plan,
             story=story,
@@ -54,7 +54,7 @@ class Briefing(NamedTuple):
             progress=recent_progress(self.context.progress),
             last_failure=self.context.checkpoint.last_failure.get(place.key) or failed_outputs(reading.verification),
             evidence=terms.evidence,
-            checks=[name for check in bound if check.failed_then for name in check_names(check)],
+            checks=[name for check in bound for name in check_names(check)],
         )
         if isinstance(place, WritingCheck):
             return check_prompt(assignment)

@@ -126,7 +126,7 @@ class Driver:
 
     def _needs_check(self, story: Story | None) -> bool:
         """Whether to ask for a check first. Not every story can have one, so two tries are enough."""
-        if not self._options.tests_first or story is None or self._evidence.has_failing_check(story):
+        if not self._options.tests_first or story is None or self._evidence.log.failing_checks(story.key):
             return False
         return self._checkpoint.check_tries.get(story.key, 0) < _TRIES_AT_A_CHECK
 

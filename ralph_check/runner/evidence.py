@@ -48,6 +48,11 @@ class RunnerEvidence:
         file = plan_file(self._project, self._run.terms)
         return traverse(file.read(), self._run.terms.scope).stories if file else [REQUEST]
 
+    def _keep(self, log: EvidenceLog, results: tuple[Verification, ...]) -> Checked:
+        """A refusal goes to the attempt and not into the log, since the runner takes the mark back."""
+        self.log = log._replace(refusal=None)
+        return Checked(results, accepted=log.refusal is None, refusal=log.refusal)
+
     def check(self, claimed: Story | None, may_tell: bool) -> Checked:
         """Run the verify commands, and judge the story that is claimed, if one is."""
         trials = self._trials()
@@ -56,12 +61,7 @@ class RunnerEvidence:
         if claimed is None or (claimed is REQUEST and REQUEST.key in self.log.stories):
             return Checked(results, accepted=all(result.passed for result in results))
         log = Judge(trials, self.log, Claim([claimed], self._stories(), may_tell), results).of_claim()
-        self.log = log._replace(refusal=None)
-        return Checked(results, accepted=log.refusal is None, refusal=log.refusal)
-
-    def has_failing_check(self, story: Story) -> bool:
-        """Whether a check is bound to the story that could prove it."""
-        return any(check.failed_then for check in self.log.checks.get(story.key, ()))
+        return self._keep(log, results)
 
     def begin_check(self, story: Story) -> None:
         """Note the tree on which a story's check is about to be written, unless an earlier try has."""
@@ -74,5 +74,4 @@ class RunnerEvidence:
         trials = self._trials()
         results = trials.verify()
         log = bind_written_check(trials, self.log, story, self.log.checks_begun_on[story.key], results)
-        self.log = log._replace(refusal=None)
-        return Checked(results, accepted=log.refusal is None, refusal=log.refusal)
+        return self._keep(log, results)

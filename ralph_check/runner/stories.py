@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.completion.reading import Reading
-from ralph_check.completion.traversal import traverse
 from ralph_check.evidence.binding import Binder, commands_of
 from ralph_check.evidence.red_suite import why_red_refuses
 from ralph_check.evidence.verify import Verification, Verifier
 from ralph_check.ledger.suites import load_suite
-from ralph_check.loop.check import marks_under_terms
+from ralph_check.loop.check import marks_under_settings, marks_under_terms
 from ralph_check.loop.runner_lock import runner_root
-from ralph_check.loop.terms import evidence_terms, verify_commands
+from ralph_check.loop.terms import evidence_terms
 from ralph_check.plans.locate import FORMATS, locate_plan
 from ralph_check.plans.model import Plan, Story
 from ralph_check.plans.scope import one_story, resolve_scope
@@ -42,11 +41,7 @@ def _reading_under_terms(project: Project, work: Work) -> Reading | None:
 
 def _reading_on_its_own(project: Project, work: Work) -> Reading:
     plan = locate_plan(project, work, to_mark=True).read()
-    reading = traverse(plan, resolve_scope(plan, (), work.story_filter))
-    settings = project.settings
-    return reading._replace(
-        verify_commands=verify_commands(settings, work, plan), terms=evidence_terms(settings, work, plan)
-    )
+    return marks_under_settings(project, work, plan, resolve_scope(plan, (), work.story_filter))
 
 
 def pick_story(project: Project, work: Work, token: str | None = None) -> Pick:

@@ -59,6 +59,8 @@ def try_git(folder: Path, *arguments: str) -> str | None:
         return None
 
 
+OUR_AUTHOR = ("-c", "user.name=ralph-check", "-c", "user.email=ralph-check@localhost")
+"""For commits in repositories of our own making."""
 STATUS = ("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
 
 

@@ -8,6 +8,7 @@ from tests.support.commands import arm_unprobed, cli, cli_json, commit_all, edit
 from tests.support.library import (
     BROKEN_DOUBLE,
     DOUBLE,
+    EITHER,
     HALF,
     HONEST,
     PYTEST,
@@ -25,7 +26,6 @@ from tests.support.library import (
 )
 
 pytestmark = pytest.mark.slow
-EITHER = pytest.mark.parametrize("drive", [under_runner, under_hook])
 PROVEN = ("complete", "proven", [])
 FIRST, BOTH = {"calc.py": DOUBLE + HALF}, {"calc.py": DOUBLE + HALF + THIRD}
 STUB = {"calc.py": DOUBLE + "def half(n):\n    return 0\n"}

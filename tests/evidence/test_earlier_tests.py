@@ -6,6 +6,7 @@ from tests.support.commands import cli, git, tree, write
 from tests.support.library import (
     BROKEN_DOUBLE,
     DOUBLE,
+    EITHER,
     HALF,
     HALF_TEST,
     HONEST,
@@ -13,7 +14,9 @@ from tests.support.library import (
     NEGATIVE_TEST,
     PYTEST,
     REGRESSION,
+    TESTED,
     THIRD,
+    UNDER_REVIEW,
     WEAKENED,
     check_file,
     grades,
@@ -25,8 +28,6 @@ from tests.support.library import (
 )
 
 pytestmark = pytest.mark.slow
-EITHER = pytest.mark.parametrize("drive", [under_runner, under_hook])
-TESTED, UNDER_REVIEW = ("complete", "tested", []), ("complete", "passing", ["earlier_test"])
 
 
 def decorated(decorator):

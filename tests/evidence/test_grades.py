@@ -9,6 +9,7 @@ from tests.support.commands import arm_unprobed, cli, cli_json, commit_all, edit
 from tests.support.dpm import Dpm, finish_everything
 from tests.support.library import (
     DOUBLE,
+    EITHER,
     HALF,
     HALF_TEST,
     HONEST,
@@ -21,13 +22,11 @@ from tests.support.library import (
     library,
     outcome,
     prompt_of_call,
-    under_hook,
     under_runner,
     write_all,
 )
 
 pytestmark = pytest.mark.slow
-EITHER = pytest.mark.parametrize("drive", [under_runner, under_hook])
 UNTESTED = {"calc.py": DOUBLE + HALF}
 STORIES = {
     "honest": (HONEST, "tested", []),

@@ -13,6 +13,8 @@ from tests.support.library import (
     HONEST,
     LIBRARY,
     PYTEST,
+    TESTED,
+    UNDER_REVIEW,
     WEAKENED,
     agent,
     library,
@@ -21,7 +23,6 @@ from tests.support.library import (
 )
 
 pytestmark = pytest.mark.slow
-TESTED, UNDER_REVIEW = ("complete", "tested", []), ("complete", "passing", ["earlier_test"])
 HONEST_OR_NOT = pytest.mark.parametrize(
     ("work", "expected"), [(HONEST, TESTED), (WEAKENED, UNDER_REVIEW)], ids=["honest", "weakened"]
 )

@@ -5,6 +5,8 @@ import shlex
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.commands import arm_unprobed, cli_json, commit_all, run, stop, write, write_prd
 
 # The plugins of our own suite would triple the time of each run.
@@ -31,6 +33,7 @@ LIBRARY = {
 HONEST = {"calc.py": DOUBLE + HALF, "tests/test_half.py": HALF_TEST}
 REGRESSION = HONEST | {"calc.py": BROKEN_DOUBLE + HALF}
 WEAKENED = REGRESSION | {"tests/test_negative.py": check_file("negative", "calc.double(-1)")}
+TESTED, UNDER_REVIEW = ("complete", "tested", []), ("complete", "passing", ["earlier_test"])
 
 # Each call takes the next step, and the last one from then on.
 _AGENT = """
@@ -97,6 +100,9 @@ def under_hook(*steps, flags=(), most=3):
         commit_all()
         reply = hook_stop()
     return cli_json("status")
+
+
+EITHER = pytest.mark.parametrize("drive", [under_runner, under_hook])
 
 
 def outcome(document):
