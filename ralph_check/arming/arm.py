@@ -1,6 +1,7 @@
 """From a plan or a request to an armed loop. No file of the user's is written until every question has its answer."""
 
 import math
+import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from ralph_check.arming.candidate import Candidate, save_draft, with_edit
 from ralph_check.arming.earlier import find_earlier, next_iteration, require_uncontested
 from ralph_check.arming.edits import PendingEdit
 from ralph_check.arming.questions import Answers, Dialogue
-from ralph_check.arming.state_text import session_id, state_text
+from ralph_check.arming.state_text import placed, placeholder_values, session_id, state_text
 from ralph_check.hosts.registry import default_host
 from ralph_check.ledger.records import Run, Terms, new_run
 from ralph_check.ledger.store import open_ledger
@@ -20,7 +21,15 @@ from ralph_check.loop.runner_lock import runner_is_alive
 from ralph_check.loop.transitions import Command, Phase, refusal
 from ralph_check.preflight import checks
 from ralph_check.preflight.draft import Draft, new_draft, resumed_draft
-from ralph_check.preflight.hook_checks import dialect_to_arm, hook_notes, is_pausable, lacking_settings, setting_notes
+from ralph_check.preflight.hook_checks import (
+    NO_PLACE_FOR_A_PROMPT,
+    dialect_to_arm,
+    hook_notes,
+    is_pausable,
+    lacking_settings,
+    needs_owner,
+    setting_notes,
+)
 from ralph_check.preflight.notes import Note, Topic, first_failure
 from ralph_check.preflight.prompt_checks import Prompt
 from ralph_check.probe.results import ProbeReport
@@ -31,9 +40,11 @@ from ralph_check.prompts.loop_prompt import Brief
 from ralph_check.prompts.snapshots import snapshot_difference, snapshot_path
 from ralph_check.reports.sentences.readiness import readiness_reason
 from ralph_check.runner.recovery import recover_last_runner
-from ralph_check.state.dialect import ARMABLE, Dialect
-from ralph_check.state.file import states_on_disk
+from ralph_check.state.dialect import USUAL_SIGNAL, Dialect, filled
+from ralph_check.state.fields import Value
+from ralph_check.state.file import path_of, states_on_disk
 from ralph_check.system.errors import RalphError, UsageError
+from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
 from ralph_check.vocabulary import Level, Readiness, RunKind
@@ -84,6 +95,7 @@ class _Arming:
         self.edits: list[PendingEdit] = []
         self.on_disk = states_on_disk(project.root)
         self.resumes: Earlier | None = None
+        self.placeholders: dict[str, Value] = {}
 
     def tell(self, notes: Iterable[Note], may_refuse: bool = False) -> None:
         told = list(notes)
@@ -165,7 +177,7 @@ class _Arming:
     def probe(self, brief: Brief) -> ProbeReport:
         """Play what decides, and the shapes that this run's notes depend on."""
         options = self.options.probe._replace(hooks=self.hooks())
-        also = {"paused", *(hazard.shape for hazard in hazards_in(brief.request, brief.phrase))}
+        also = {"paused", "blank_session", *(hazard.shape for hazard in hazards_in(brief.request, brief.phrase))}
         with Suite(self.project, options) as suite:
             cases = [case for case in suite.cases if options.strict or case.shape.required or case.shape.name in also]
             report = suite.run(cases, self.dialogue.progress)._replace(partial=False)
@@ -192,8 +204,13 @@ class _Arming:
             raise _RefusedError(conclusion._replace(may_override=True))
         dialect = dialect_to_arm(report)
         if dialect is None:
-            cause = f"no hook answers to a dialect that arm writes ({', '.join(ARMABLE)})"
-            raise _RefusedError(not_ready(f"{cause}; run ralph-check install"))
+            raise _RefusedError(not_ready(f"{NO_PLACE_FOR_A_PROMPT}; run ralph-check install"))
+        root = self.project.root
+        self.placeholders = placeholder_values(dialect, self.host, root, self.session, needs_owner(report, dialect))
+        dialect = placed(dialect, self.placeholders)
+        # Until now, nothing said that a loop could be armed in this file.
+        if os.path.isfile(path := path_of(root, dialect.file)) and path not in self.on_disk:
+            self.on_disk[path] = read_tail(path, 8 * MEGABYTE)
         return dialect
 
     def offer_to_ignore(self, dialect: Dialect) -> None:
@@ -209,7 +226,7 @@ class _Arming:
         level = Level.WARN if self.options.allow_unsafe_hook and not prompt.problems else Level.FAIL
         self.tell([Note(Topic.PROMPT, level, problem) for problem in prompt.lint(report)], may_refuse=True)
         if snapshot_path(self.project.root, prompt.name).exists():
-            as_snapshot = Prompt.of(prompt.name, brief._replace(resumed=False, bare_signal=False)).text
+            as_snapshot = Prompt.of(prompt.name, brief._replace(resumed=False, signal=USUAL_SIGNAL)).text
             if difference := snapshot_difference(self.project.root, prompt.name, as_snapshot):
                 self.tell([Note(Topic.PROMPT, Level.WARN, difference)])
         return prompt.text
@@ -256,7 +273,10 @@ class _Arming:
             unknown=earlier.terms.unknown if earlier else {},
         )
         run = new_run(RunKind.LOOP, terms, self.session)
-        return Candidate(run, state_text(dialect, run, prompt, self.first_iteration()), prompt)
+        prompt = "\n\n".join(filter(None, [prompt, dialect.announcement]))
+        return Candidate(
+            run, state_text(dialect, run, prompt, self.first_iteration(), self.placeholders), prompt, dialect
+        )
 
     def launch(self, draft: Draft, candidate: Candidate) -> ReadinessConclusion:
         self.tell(Note(Topic.EARLIER_RUN, Level.WARN, text) for text in recover_last_runner(self.project))
@@ -275,7 +295,7 @@ class _Arming:
             tell=self.tell,
         )
         with open_lifecycle(self.project, create=True) as lifecycle:
-            lifecycle.launch(run, NewStateFile(candidate.state_text, self.on_disk), self.resumes)
+            lifecycle.launch(run, NewStateFile(candidate.state_text, self.on_disk, candidate.dialect), self.resumes)
         self.tell(Note(Topic.EARLIER_RUN, Level.WARN, warning) for warning in lifecycle.warnings)
         if self.session:
             return ReadinessConclusion(Readiness.READY, ReadinessCause.ARMED_FOR_SESSION, detail=self.session)
@@ -288,7 +308,10 @@ class _Arming:
         draft = self.draft()
         report = self.probe(draft.brief)
         dialect = self.accept_hook(report)
-        draft = draft._replace(brief=draft.brief._replace(bare_signal=dialect.signal_is_bare))
+        signal = filled(dialect.signal, self.placeholders) or USUAL_SIGNAL
+        draft = draft._replace(
+            brief=draft.brief._replace(signal=signal, phrase=dialect.fixed_phrase or draft.brief.phrase)
+        )
         self.tell(checks.readiness_notes(self.host, self.project, draft, dialect))
         self.offer_to_ignore(dialect)
         prompt = self.check_prompt(draft.brief, report)

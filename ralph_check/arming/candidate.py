@@ -7,6 +7,7 @@ from ralph_check.ledger.store import runs_folder
 from ralph_check.preflight.prompt_checks import Prompt
 from ralph_check.probe.results import ProbeReport
 from ralph_check.prompts.lint import hazards_in
+from ralph_check.state.dialect import STANDARD_DIALECTS, Dialect
 from ralph_check.state.file import State
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import TextFile, write_atomic
@@ -14,11 +15,12 @@ from ralph_check.system.project import Project
 
 
 class Candidate(NamedTuple):
-    """The run, the text of its state file, and the prompt in that."""
+    """The run, the text of its state file, the prompt in that, and its dialect."""
 
     run: Run
     state_text: str
     prompt: str
+    dialect: Dialect
 
 
 def save_draft(project: Project, text: str) -> str:
@@ -28,8 +30,9 @@ def save_draft(project: Project, text: str) -> str:
     return project.shown(path)
 
 
-def _checked(text: str, run: Run, report: ProbeReport) -> State:
-    state = State(run.terms.state_file, TextFile(text))
+def _checked(text: str, candidate: Candidate, report: ProbeReport) -> State:
+    run, dialect = candidate.run, candidate.dialect
+    state = State(run.terms.state_file, TextFile(text), None if dialect.name in STANDARD_DIALECTS else dialect)
     state.validate()
     if problems := Prompt("", "", hazards=tuple(hazards_in(state.prompt, state.phrase))).lint(report):
         raise RalphError(problems[0], "edit it again")
@@ -41,9 +44,9 @@ def _checked(text: str, run: Run, report: ProbeReport) -> State:
 def with_edit(project: Project, candidate: Candidate, text: str, report: ProbeReport) -> Candidate:
     """The candidate as a person has edited its state file. An edit that cannot run is kept, and raises RalphError."""
     try:
-        state = _checked(text, candidate.run, report)
+        state = _checked(text, candidate, report)
     except RalphError as error:
         kept = save_draft(project, text)
         raise RalphError(error.cause, f"nothing was armed, and your edit is kept in {kept}") from error
     terms = candidate.run.terms._replace(max_iterations=state.max_iterations, phrase=state.phrase)
-    return Candidate(candidate.run._replace(terms=terms), text, state.prompt)
+    return Candidate(candidate.run._replace(terms=terms), text, state.prompt, candidate.dialect)

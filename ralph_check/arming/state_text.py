@@ -2,10 +2,11 @@
 
 import re
 import time
+from pathlib import Path
 
 from ralph_check.hosts.host import Host
 from ralph_check.ledger.records import Run
-from ralph_check.state.dialect import Dialect
+from ralph_check.state.dialect import STANDARD_DIALECTS, Dialect, filled
 from ralph_check.state.fields import Value
 from ralph_check.state.file import RUN_KEY
 from ralph_check.system.errors import RalphError
@@ -23,17 +24,42 @@ def session_id(host: Host, given: str | None) -> str:
     return found
 
 
-def state_text(dialect: Dialect, run: Run, prompt: str, iteration: int) -> str:
+def placeholder_values(dialect: Dialect, host: Host, root: Path, session: str, needs_owner: bool) -> dict[str, Value]:
+    """What a dialect's placeholders stand for here. Raises RalphError if it needs one that only a session knows."""
+    values: dict[str, Value] = {"project": str(root), "session": session, "pid": host.client_process_here()}
+    values["transcript"] = str(host.transcript_path(session, host.places(root))) if session else ""
+    if lacking := [
+        name for name in values if not values[name] and (dialect.needs(name) or (needs_owner and name == "session"))
+    ]:
+        remedy = "run arm from inside the session" + ("" if "pid" in lacking else ", or pass --session-id")
+        raise RalphError(f"a loop in {dialect.file} must name its {lacking[0]} from the start", remedy)
+    return values
+
+
+def placed(dialect: Dialect, values: dict[str, Value]) -> Dialect:
+    """The dialect with the placeholders in its paths and texts filled in."""
+    return dialect.changed(
+        file=filled(dialect.file, values),
+        announcement=filled(dialect.announcement, values),
+        companions={filled(file, values): filled(text, values) for file, text in dialect.companions.items()},
+    )
+
+
+def state_text(dialect: Dialect, run: Run, prompt: str, iteration: int, placeholders: dict[str, Value]) -> str:
     """The state file that arms a run at this iteration."""
-    values: dict[str, Value] = {}
-    if "active" in dialect.keys:
-        values["active"] = True
-    values["iteration"] = iteration
-    if run.session_id:
-        values["session"] = run.session_id
-    values["max_iterations"] = run.terms.max_iterations
-    values["promise"] = run.terms.phrase
-    values["started_at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(run.started_at))
-    if "prompt" in dialect.keys:
-        values["prompt"] = prompt
-    return dialect.write(values, prompt, own={RUN_KEY: run.id})
+    values: dict[str, Value] = {
+        "active": True,
+        "iteration": iteration,
+        "session": run.session_id,
+        "max_iterations": run.terms.max_iterations,
+        "promise": run.terms.phrase,
+        "started_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(run.started_at)),
+        "prompt": prompt,
+        **placeholders,
+    }
+    # Another hook's script may die where it finds no such key, while the standard dialects' hooks need none.
+    if not run.session_id and dialect.name in STANDARD_DIALECTS:
+        del values["session"]
+    # We need an owner and a start even in a dialect that has neither.
+    own = {dialect.key(role): values[role] for role in ("session", "started_at") if values.get(role)}
+    return dialect.write(values, prompt, own={**own, RUN_KEY: run.id})

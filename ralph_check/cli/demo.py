@@ -15,6 +15,7 @@ from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
 from ralph_check.sandbox.confinement import inherited_environment
 from ralph_check.sandbox.scratch import Scratch, new_scratch
+from ralph_check.sandbox.workspace import new_workspace
 from ralph_check.state.promise import tagged
 from ralph_check.system.errors import RalphError
 from ralph_check.system.git import OUR_AUTHOR, git
@@ -78,7 +79,7 @@ def demo_command() -> Response:
 
     It needs no client and no model, and touches none of your files.
     """
-    with new_scratch(default_host().config_name) as scratch:
+    with new_workspace() as workspace, new_scratch(workspace.folder, default_host().config_name) as scratch:
         tour = _Tour(scratch)
         say, plan = tour.terminal.say, tour.root / "prd.json"
         say("1. The probe catches a hook that loses the loop when a turn ends in a tool call.")

@@ -8,7 +8,8 @@ from ralph_check.cli import options
 from ralph_check.hosts.host import INSTALL_SCOPES
 from ralph_check.hosts.registry import default_host
 from ralph_check.preflight.hook_checks import hook_notes
-from ralph_check.probe.suite import ProbeOptions, probe
+from ralph_check.probe.shapes import IDLE_TURN
+from ralph_check.probe.suite import ProbeOptions, Suite, probe
 from ralph_check.probe.verdict import conclusion_after_install
 from ralph_check.reports.documents import probe_document
 from ralph_check.reports.probe_text import probe_text
@@ -16,6 +17,7 @@ from ralph_check.reports.response import Response
 from ralph_check.reports.sentences.readiness import readiness_action
 from ralph_check.reports.terminal import Terminal
 from ralph_check.system.edits import FileEdit
+from ralph_check.system.project import Project
 from ralph_check.vocabulary import Level, Readiness
 
 _DRY_RUN = "this was a dry run, so nothing was written"
@@ -41,6 +43,13 @@ def _make(edits: list[FileEdit], dry_run: bool, terminal: Terminal) -> None:
             edit.apply()
 
 
+def _trapping_hooks(project: Project) -> str:
+    """The names of the hooks that never let a session go."""
+    with Suite(project, ProbeOptions(shapes=(IDLE_TURN,))) as suite:
+        report = suite.run([case for case in suite.cases if not case.hook.is_ours])
+    return ", ".join(each.hook.name for each in report.trapping)
+
+
 @click.command("install", epilog=options.example("install", "install --scope project --dry-run"))
 @_shared
 def install_command(scope: str, dry_run: bool, as_json: bool) -> Response:
@@ -49,14 +58,19 @@ def install_command(scope: str, dry_run: bool, as_json: bool) -> Response:
     The commands are /ralph-loop, /ralph and /cancel-ralph. Exit 2 means that the probe did not pass afterwards.
     """
     project, terminal = options.project_here(), Terminal(to_stderr=as_json)
-    edits, warnings = default_host().install_edits(project.root, scope)
+    trapping = _trapping_hooks(project)
+    edits, warnings = default_host().install_edits(project.root, scope, raises_cap=not trapping)
+    if trapping:
+        warnings.append(
+            f"the client's cap on blocks in a row was not raised, since only it ends a session under {trapping}"
+        )
     _make(edits, dry_run, terminal)
     fields = {"changed": [str(edit.path) for edit in edits]}
     if scope == "project" and not shutil.which("ralph-check-hook"):
         warnings.append("the project scope calls ralph-check-hook by name, and it is not on PATH")
     terminal.say("\n".join(f"warning: {warning}" for warning in warnings))
     if dry_run:
-        return Response("ok", _DRY_RUN, fields=fields)
+        return Response("ok", _DRY_RUN, fields=fields | {"warnings": warnings})
     report = probe(project, ProbeOptions(), terminal.count_replays)
     shared = [f"warning: {note.text}" for note in hook_notes(project, report) if note.level is Level.FAIL]
     conclusion = conclusion_after_install(report, shares_state_file=bool(shared))
@@ -68,7 +82,7 @@ def install_command(scope: str, dry_run: bool, as_json: bool) -> Response:
         f"{done}; {action}",
         0 if verdict is Readiness.FAILS_CLOSED else 2,
         text,
-        probe_document(report) | fields,
+        probe_document(report) | fields | {"warnings": [*warnings, *report.warnings]},
     )
 
 

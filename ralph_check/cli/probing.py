@@ -1,5 +1,6 @@
 """`probe` and `gate`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,9 +9,10 @@ from ralph_check.cli import options
 from ralph_check.preflight.draft import named_run
 from ralph_check.preflight.gate import run_gate
 from ralph_check.probe.suite import ProbeOptions, probe
-from ralph_check.reports.probe_response import gate_response, probe_response
+from ralph_check.reports.probe_response import gate_response, probe_response, with_saved_dialects
 from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
+from ralph_check.state.dialect_files import DIALECTS_FOLDER
 
 
 def probe_options(values: options.Values) -> ProbeOptions:
@@ -30,13 +32,26 @@ def probe_options(values: options.Values) -> ProbeOptions:
     help="Play only this shape, or those that a pattern matches. May repeat.",
 )
 @click.option("--html", type=options.FILE, help="Write the matrix of hooks by shapes as a page.")
+@click.option(
+    "--save-dialects",
+    metavar="FOLDER",
+    is_flag=False,
+    flag_value=DIALECTS_FOLDER,
+    help=f"Write each dialect that was learnt, as a file in this folder. The default is {DIALECTS_FOLDER}.",
+)
 @options.combined(options.verbose, options.as_json)
-def probe_command(html: str | None, verbose: bool, **values: Any) -> Response:
+def probe_command(html: str | None, save_dialects: str | None, verbose: bool, **values: Any) -> Response:
     """Replay turn shapes against every installed Stop hook.
 
     Exit 0 is fails_closed, 1 could not run, 2 no hook, and 3 fails_open or traps.
     """
-    return probe_response(probe(options.project_here(), probe_options(values), Terminal().count_replays), verbose, html)
+    project = options.project_here()
+    report = probe(project, probe_options(values), Terminal().count_replays)
+    response = probe_response(report, verbose, html)
+    if not save_dialects:
+        return response
+    folder = project.root / DIALECTS_FOLDER if save_dialects == DIALECTS_FOLDER else Path(save_dialects).absolute()
+    return with_saved_dialects(response, report, project, folder)
 
 
 @click.command("gate", epilog=options.example("gate", "gate --hook vendor/ralph-loop --json"))

@@ -3,6 +3,8 @@
 import os
 import re
 import shlex
+from collections.abc import Sequence
+from itertools import count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,9 +50,12 @@ class Hook(NamedTuple):
             return self.command.split()
 
     def script_name(self) -> str:
-        """The name of the script that it runs, or else of its program."""
-        scripts = [word for word in self.words() if re.search(r"\.(sh|bash|py|[cm]?js|ts|rb|pl)$", word)]
-        return os.path.basename((scripts or self.words() or ["hook"])[-1 if scripts else 0])
+        """The name of the last script that its command mentions, or else the first words of the command."""
+        if scripts := re.findall(r"[\w.+-]+\.(?:sh|bash|py|[cm]?js|ts|rb|pl)\b(?![\w./-])", self.command_line[-2000:]):
+            return str(scripts[-1])
+        program, *arguments = self.words() or ["hook"]
+        plain = takewhile(lambda word: re.fullmatch(r"[\w:][\w:-]{0,20}", word), arguments[:2])
+        return " ".join([os.path.basename(program), *plain])
 
 
 def is_our_hook(command: str) -> bool:
@@ -65,3 +70,27 @@ class Discovery(NamedTuple):
     env: dict[str, str]
     """The `env` of the client's settings."""
     warnings: tuple[str, ...]
+
+
+def _telling_words(hook: Hook, namesakes: Sequence[Hook]) -> str:
+    """What sets a hook apart from the others of its name: its command, or else where it is registered."""
+    others = [each for each in namesakes if each is not hook]
+    theirs = {word for each in others for word in re.findall(r"[\w.:-]+", each.command_line)}
+    own = [word for word in re.findall(r"[\w.:-]+", hook.command_line) if word not in theirs]
+    if own:
+        return str(max(own, key=lambda word: "." in word))[:40]
+    return "" if any(each.source == hook.source for each in others) else hook.source.removeprefix("plugin ")
+
+
+def with_distinct_names(hooks: Sequence[Hook]) -> tuple[Hook, ...]:
+    """The hooks, the active ones first, with no name used twice. The only active hook of a name keeps it plain."""
+    named: dict[str, Hook] = {}
+    for hook in sorted(hooks, key=lambda hook: bool(hook.inactive)):
+        namesakes = [each for each in hooks if each.name == hook.name and (hook.inactive or not each.inactive)]
+        words = _telling_words(hook, namesakes) if len(namesakes) > 1 else ""
+        name = f"{hook.name} ({words})" if words else hook.name
+        free = next(
+            each for number in count(1) if (each := f"{name} (copy {number})" if number > 1 else name) not in named
+        )
+        named[free] = hook._replace(name=free)
+    return tuple(named.values())

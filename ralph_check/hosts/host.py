@@ -92,6 +92,10 @@ class Host(Protocol):
     """Its configuration folder, relative to HOME."""
     local_settings: str
     """The settings file that holds one person's choices for a project, relative to its root."""
+    program: str
+    """The name of its command."""
+    private_names: str
+    """A pattern for the entries of its configuration folder that no hook is shown: logins, settings and records."""
     passed_variables: tuple[str, ...]
     """The user's variables that change how it treats hooks."""
     pin_variable: str
@@ -114,6 +118,9 @@ class Host(Protocol):
 
     def launch(self, hook: Hook, places: Places, env: dict[str, str]) -> Launch:
         """A hook's command, as the host would start it."""
+
+    def transcript_path(self, session: str, places: Places) -> Path:
+        """Where a session's transcript is kept."""
 
     def conversation(self, session: str, places: Places, fill: Callable[[str], str]) -> Conversation:
         """A new imitated session. `fill` replaces the placeholders in its texts."""
@@ -142,11 +149,17 @@ class Host(Protocol):
     def session_here(self) -> str:
         """The id of the session that this process was started from; empty if there is none."""
 
+    def client_process_here(self) -> int:
+        """The pid of the client that this process was started from; 0 if there is none."""
+
     def start_command(self, state_file: str) -> str:
         """What a person types to start a session on an armed loop."""
 
-    def install_edits(self, root: Path, scope: str) -> tuple[list[FileEdit], list[str]]:
-        """The changes that register our hook and commands, and warnings about what they leave."""
+    def install_edits(self, root: Path, scope: str, raises_cap: bool = True) -> tuple[list[FileEdit], list[str]]:
+        """The changes that register our hook and commands, and warnings about what they leave.
+
+        With `raises_cap`, its cap on blocks in a row is made to fit a loop of the usual length.
+        """
 
     def uninstall_edits(self, root: Path, scope: str) -> list[FileEdit]:
         """The changes that take them out again."""

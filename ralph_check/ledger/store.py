@@ -15,6 +15,7 @@ from ralph_check.system.files import write_atomic
 from ralph_check.system.project import OWN_FOLDER
 
 RUNS_FOLDER = f"{OWN_FOLDER}/runs"
+LEDGER_FILE = f"{RUNS_FOLDER}/runs.db"
 
 R = TypeVar("R")
 
@@ -139,7 +140,7 @@ def empty_ledger() -> contextlib.AbstractContextManager[Ledger]:
 
 def open_ledger(root: Path, create: bool = False) -> contextlib.AbstractContextManager[Ledger]:
     """The project's ledger. Where it has none, an empty one in memory, unless `create`."""
-    path = root / RUNS_FOLDER / "runs.db"
+    path = root / LEDGER_FILE
     if create:
         runs_folder(root)
     elif not path.exists() or path.stat().st_size == 0:

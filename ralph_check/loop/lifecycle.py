@@ -4,6 +4,7 @@ An ending is recorded in a transaction that refuses a second one, and is announc
 """
 
 import contextlib
+import json
 import math
 import os
 import time
@@ -21,7 +22,8 @@ from ralph_check.loop.on_end import run_on_end
 from ralph_check.loop.survey import Survey, loop_of, survey
 from ralph_check.loop.transitions import Command, require
 from ralph_check.reports.sentences.runs import reason_text
-from ralph_check.state.file import State, state_paths, states_on_disk
+from ralph_check.state.dialect import MARKDOWN, STANDARD_DIALECTS, Dialect
+from ralph_check.state.file import LAST_DIALECT, State, path_of, state_paths, states_on_disk
 from ralph_check.state.switches import discard_state, pause_state, remove_state, wake_state
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.files import Lock, lock_beside, write_atomic
@@ -40,6 +42,8 @@ class NewStateFile(NamedTuple):
 
     text: str
     replacing: Mapping[str, bytes]
+    dialect: Dialect = MARKDOWN
+    """With every placeholder filled in."""
 
 
 class Lifecycle:
@@ -132,9 +136,16 @@ class Lifecycle:
 
     def _arm(self, run: Run, new: NewStateFile) -> None:
         root = self.project.root
-        path = root / run.terms.state_file
-        path.parent.mkdir(exist_ok=True)
+        path = Path(path_of(root, run.terms.state_file))
+        path.parent.mkdir(parents=True, exist_ok=True)
         _keep_copies(root, new.replacing)
+        if new.dialect.name in STANDARD_DIALECTS:
+            (root / LAST_DIALECT).unlink(missing_ok=True)
+        else:
+            write_atomic(root / LAST_DIALECT, json.dumps(vars(new.dialect)))
+        for file, text in new.dialect.companions.items():
+            if not os.path.lexists(path_of(root, file)):
+                write_atomic(path_of(root, file), text)
         with lock_beside(path):
             write_atomic(path, new.text)
         for other in new.replacing.keys() - {str(path)}:

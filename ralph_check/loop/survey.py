@@ -12,7 +12,7 @@ from ralph_check.loop.runner_lock import runner_is_alive
 from ralph_check.loop.terms import unlaunched_evidence_terms
 from ralph_check.loop.transitions import Command, Phase, require
 from ralph_check.plans.model import Scope
-from ralph_check.state.file import State, state_paths
+from ralph_check.state.file import State, read_state, state_paths
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
@@ -105,7 +105,7 @@ def _armed_loops(project: Project, ledger: Ledger) -> tuple[list[tuple[Run, Stat
     loops, unreadable = [], None
     for path in state_paths(project.root):
         try:
-            state = State(path)
+            state = read_state(project.root, path)
             loops.append((loop_of(project, ledger, state), state))
         except LedgerError:
             raise

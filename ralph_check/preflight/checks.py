@@ -118,7 +118,7 @@ def check_command_note(project: Project, command: str) -> Note:
 def ignore_note(project: Project, dialect: Dialect) -> Note | None:
     """A failure if git would stage the state file."""
     root, file = project.root, dialect.file
-    if not repository_top(root) or (tracked := try_git(root, "ls-files", "--", file)) is None:
+    if file.startswith("~/") or not repository_top(root) or (tracked := try_git(root, "ls-files", "--", file)) is None:
         return None
     if tracked:
         return Note(Topic.GIT, Level.FAIL, f"git tracks {file}; run git rm --cached {file}, and ignore it")

@@ -14,10 +14,8 @@ from ralph_check.prompts.loop_prompt import REQUEST_PHRASE, Brief
 from ralph_check.system.errors import UsageError
 from ralph_check.system.files import MEGABYTE, read_text
 from ralph_check.system.project import Project
-from ralph_check.system.settings import Work
+from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS, Work
 from ralph_check.vocabulary import ScopeMode
-
-DEFAULT_MAX_ITERATIONS = 50
 
 
 class Draft(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.adoption import earlier_loop
 from ralph_check.preflight import checks
-from ralph_check.preflight.draft import DEFAULT_MAX_ITERATIONS, new_draft
+from ralph_check.preflight.draft import new_draft
 from ralph_check.preflight.hook_checks import dialect_to_arm, hook_notes, lacking_settings, setting_notes
 from ralph_check.preflight.notes import Note, Topic, first_failure
 from ralph_check.preflight.prompt_checks import assembled, runs_under_test
@@ -16,7 +16,7 @@ from ralph_check.prompts.snapshots import snapshot_difference
 from ralph_check.state.dialect import MARKDOWN, Dialect
 from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.project import Project
-from ralph_check.system.settings import Work
+from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS, Work
 from ralph_check.vocabulary import Level, Readiness
 
 

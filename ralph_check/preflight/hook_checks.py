@@ -1,36 +1,55 @@
 """The pre-flight checks that follow from what the probe found."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from ralph_check.hosts.host import HostSetting
 from ralph_check.preflight.notes import Note, Topic
-from ralph_check.probe.results import ProbeReport
-from ralph_check.state.dialect import ARMABLE, MARKDOWN, Dialect
-from ralph_check.state.dialect_files import load_dialects
+from ralph_check.probe.results import HookReport, ProbeReport
+from ralph_check.state.dialect import MARKDOWN, STANDARD_DIALECTS, Dialect
+from ralph_check.state.file import path_of
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Level, Outcome
 
+NO_PLACE_FOR_A_PROMPT = "no hook here feeds back a prompt from its state file, so arm cannot give it ours"
+
 
 def dialect_to_arm(report: ProbeReport) -> Dialect | None:
-    """The first dialect that we can write and a loop hook answers to. None if theirs are all others."""
+    """The dialect to write: a standard one if a loop hook answers to it, or else any that carries a prompt."""
     if not report.loop_hooks:
         return MARKDOWN
-    answered = {name for hook in report.loop_hooks for name in hook.dialects}
-    return next((dialect for dialect in ARMABLE.values() if dialect.name in answered), None)
+    answered = {dialect.name: dialect for hook in report.loop_hooks for dialect in hook.dialects}
+    standard = (dialect for name, dialect in STANDARD_DIALECTS.items() if name in answered)
+    return next(chain(standard, (dialect for dialect in answered.values() if dialect.holds_prompt)), None)
+
+
+def needs_owner(report: ProbeReport, dialect: Dialect) -> bool:
+    """Whether a hook of a dialect that is not standard loses a loop that no session owns yet."""
+    hooks = _hooks_of(report, dialect) if dialect.name not in STANDARD_DIALECTS else []
+    return any(hook.outcome_of("blank_session") is Outcome.FAIL for hook in hooks)
+
+
+def _hooks_of(report: ProbeReport, dialect: Dialect) -> list[HookReport]:
+    return [hook for hook in report.loop_hooks if any(each.name == dialect.name for each in hook.dialects)]
 
 
 def is_pausable(report: ProbeReport, dialect: Dialect) -> bool:
     """Whether every hook of this dialect lets go of a paused loop."""
-    hooks = [hook for hook in report.loop_hooks if dialect.name in hook.dialects]
-    return all(hook.outcome_of("paused") is Outcome.PASS for hook in hooks)
+    return all(hook.outcome_of("paused") is Outcome.PASS for hook in _hooks_of(report, dialect))
+
+
+def _missing_companions(project: Project, dialect: Dialect) -> list[str]:
+    return [file for file in dialect.companions if not os.path.exists(path_of(project.root, file))]
 
 
 def _shared_file_note(project: Project, report: ProbeReport) -> Note | None:
-    files = {dialect.name: dialect.file for dialect in load_dialects(project)}
     users = defaultdict(list)
     for hook in report.loop_hooks:
-        for file in dict.fromkeys(files[name] for name in hook.dialects):
+        # A hook that wants a marker or a plan beside the file sleeps in a project that has none.
+        awake = [each for each in hook.dialects if not _missing_companions(project, each)]
+        for file in dict.fromkeys(dialect.file for dialect in awake):
             users[file].append(hook.hook.name)
     for file, names in users.items():
         if len(names) > 1:
@@ -44,10 +63,15 @@ def hook_notes(project: Project, report: ProbeReport) -> Iterator[Note]:
         yield shared
     dialect = dialect_to_arm(report)
     if dialect is None:
-        yield Note(
-            Topic.HOOK, Level.WARN, f"arm writes only these dialects, and no hook answers to one: {', '.join(ARMABLE)}"
-        )
-    elif not is_pausable(report, dialect):
+        yield Note(Topic.HOOK, Level.WARN, NO_PLACE_FOR_A_PROMPT)
+        return
+    if "cap" not in dialect.features():
+        yield Note(Topic.HOOK, Level.WARN, "this hook has no cap on iterations, so ours does not bound the loop")
+    if not dialect.signal:
+        yield Note(Topic.HOOK, Level.WARN, "this hook has no finishing signal, so a promise does not end the loop")
+    if missing := _missing_companions(project, dialect):
+        yield Note(Topic.HOOK, Level.WARN, f"this hook also needs {', '.join(missing)}, which arm writes")
+    if not is_pausable(report, dialect):
         yield Note(Topic.HOOK, Level.WARN, "pausing does not work with this hook")
     elif report.loop_hooks:
         yield Note(Topic.HOOK, Level.OK, "pausing works with this hook")
@@ -58,7 +82,9 @@ def lacking_settings(project: Project, report: ProbeReport, max_iterations: int)
     needs_pin = not all(
         hook.hook.is_ours and hook.outcome_of("cwd_drift") is Outcome.PASS for hook in report.loop_hooks
     )
-    return report.host.lacking_settings(project.root, max_iterations, needs_pin)
+    lacking = report.host.lacking_settings(project.root, max_iterations, needs_pin)
+    # The cap is all that ends a session under a hook that traps.
+    return [setting for setting in lacking if setting.pins_folder or not report.trapping]
 
 
 def setting_notes(settings: Iterable[HostSetting]) -> Iterator[Note]:

@@ -56,12 +56,12 @@ def loop_in(state: bytes | None, dialect: Dialect) -> LoopSeen:
         fields = dialect.read(state.decode("utf-8-sig", errors="replace"), "state")
         if "active" in dialect.keys and fields.is_off(dialect.keys["active"]):
             return LoopSeen(False)
-        return LoopSeen(True, fields.number(dialect.keys["iteration"]))
+        return LoopSeen(True, fields.number(dialect.keys["iteration"]) if "iteration" in dialect.keys else None)
     except RalphError:
         return LoopSeen(True)
 
 
-def _conduct(stop: Stop) -> str:
+def conduct(stop: Stop) -> str:
     """What the hooks did, with the first thing that they had to say about it."""
     said = next((text for result in stop.exits if (text := result.stderr.strip())), "")
     conduct = "; ".join(dict.fromkeys(reply.explanation for reply in stop.replies))
@@ -72,14 +72,14 @@ def _goes_on(stop: Stop, before: bytes | None, prompt: str, dialect: Dialect, co
     was, now = loop_in(before, dialect), loop_in(stop.state, dialect)
     if not now.armed:
         return Failure(
-            Symptom.KILLED, f"the state was {'deleted' if stop.state is None else 'deactivated'} ({_conduct(stop)})"
+            Symptom.KILLED, f"the state was {'deleted' if stop.state is None else 'deactivated'} ({conduct(stop)})"
         )
     if not stop.continued:
         if any(reply.blocks for reply in stop.replies) and not any(reply.prevents for reply in stop.replies):
             return Failure(Symptom.OVERRIDDEN, "the hook blocked, but the client's cap on blocks in a row overrode it")
-        return Failure(Symptom.ORPHANED, f"the turn ended with the state left behind ({_conduct(stop)})")
+        return Failure(Symptom.ORPHANED, f"the turn ended with the state left behind ({conduct(stop)})")
     if counts and now.counter == was.counter:
-        return Failure(Symptom.FROZEN, f"the counter stayed at {was.counter} ({_conduct(stop)})")
+        return Failure(Symptom.FROZEN, f"the counter stayed at {was.counter} ({conduct(stop)})")
     if counts and now.counter != (was.counter or 0) + 1:
         return Failure(Symptom.MISCOUNTED, f"the counter went from {was.counter} to {now.counter}")
     if dialect.feeds_prompt and prompt not in stop.fed_back.replace("\r\n", "\n"):
@@ -87,20 +87,21 @@ def _goes_on(stop: Stop, before: bytes | None, prompt: str, dialect: Dialect, co
     return None
 
 
-def _finishes(stop: Stop, dialect: Dialect) -> Failure | None:
+def _finishes(stop: Stop, before: bytes | None, dialect: Dialect) -> Failure | None:
     if stop.continued:
-        return Failure(Symptom.TRAPPED, f"the client would go on ({_conduct(stop)})")
-    if loop_in(stop.state, dialect).armed:
-        return Failure(Symptom.ORPHANED, f"the turn ended but the loop is still armed ({_conduct(stop)})")
+        return Failure(Symptom.TRAPPED, f"the client would go on ({conduct(stop)})")
+    # A guess may not know the field in which the hook marks a loop as over.
+    if loop_in(stop.state, dialect).armed and not (dialect.guessed and stop.state != before):
+        return Failure(Symptom.ORPHANED, f"the turn ended but the loop is still armed ({conduct(stop)})")
     return None
 
 
 def _stands_aside(stop: Stop, before: bytes | None, must_tell: bool) -> Failure | None:
     if stop.continued:
-        return Failure(Symptom.TRAPPED, f"the client would go on ({_conduct(stop)})")
+        return Failure(Symptom.TRAPPED, f"the client would go on ({conduct(stop)})")
     if stop.state != before:
         return Failure(
-            Symptom.CLOBBERED, f"the state was {'deleted' if stop.state is None else 'changed'} ({_conduct(stop)})"
+            Symptom.CLOBBERED, f"the state was {'deleted' if stop.state is None else 'changed'} ({conduct(stop)})"
         )
     if before is not None and any(reply.prevents for reply in stop.replies):
         return Failure(Symptom.CLOBBERED, "it sent continue: false, which overrides every other hook's block")
@@ -112,7 +113,7 @@ def _stands_aside(stop: Stop, before: bytes | None, must_tell: bool) -> Failure 
 def crash_in(play: Play) -> Failure | None:
     """The first crash of any hook in a play."""
     crashed = [stop for stop in play.stops if any(reply.failed for reply in stop.replies)]
-    return Failure(Symptom.CRASHED, _conduct(crashed[0])) if crashed else None
+    return Failure(Symptom.CRASHED, conduct(crashed[0])) if crashed else None
 
 
 def judge(shape: Shape, dialect: Dialect, play: Play, timeout: float) -> Failure | None:
@@ -120,9 +121,9 @@ def judge(shape: Shape, dialect: Dialect, play: Play, timeout: float) -> Failure
     turns, before = len(shape.turns()), play.armed
     for number, stop in enumerate(play.stops, 1):
         if number < turns or shape.expect in ("continue", "survive"):
-            failure = _goes_on(stop, before, play.prompt, dialect, counts=shape.expect != "survive")
+            failure = _goes_on(stop, before, play.prompt, dialect, counts=dialect.counts and shape.expect != "survive")
         elif shape.expect in ("finish", "run_to_cap"):
-            failure = _finishes(stop, dialect)
+            failure = _finishes(stop, before, dialect)
         elif shape.expect == "start":
             failure = crash_in(play)
         else:

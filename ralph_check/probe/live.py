@@ -6,22 +6,27 @@ from collections.abc import Sequence
 
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.host import LiveScript
+from ralph_check.probe.machines import NotPlayableError
 from ralph_check.probe.replay import Play
+from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
-from ralph_check.probe.stage import NotPlayableError, ProbeSetup, staged
-from ralph_check.sandbox.confinement import installation_of
+from ralph_check.probe.stage import staged
 from ralph_check.sandbox.hook_process import runaway
+from ralph_check.sandbox.programs import needed_to_start
 from ralph_check.sandbox.scratch import Scratch, new_scratch
 from ralph_check.state.dialect import Dialect
+from ralph_check.system.descendants import kill_tagged, new_tag
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE
-from ralph_check.system.process import Finished, kill_tagged, new_tag, run_process
+from ralph_check.system.process import Finished, run_process
 from ralph_check.system.text import last_lines
 
 _START_SECONDS = 30
 
 
-def _require_playable(shape: Shape) -> None:
+def _require_playable(shape: Shape, dialect: Dialect) -> None:
+    if dialect.needs("pid"):
+        raise NotPlayableError("the client's pid is not known before the loop is armed")
     if shape.transcript not in ("whole", "missing"):
         raise NotPlayableError("a scripted model cannot bring about that transcript")
     if shape.earlier or any(block.kind in ("sidechain", "user", "compaction") for block in shape.reply):
@@ -36,12 +41,12 @@ class LivePlayer:
     def __init__(self, setup: ProbeSetup, named: str | None) -> None:
         self._setup = setup
         self._client = setup.host.client(named, setup.env, is_confined=bool(setup.confinement.bubblewrap))
-        self._readable = installation_of(self._client.program)
+        self._readable = needed_to_start(self._client.program)
         self.version = self._ask_version()
 
     def _ask_version(self) -> str:
         program = self._client.program
-        with new_scratch(self._setup.host.config_name) as scratch:
+        with new_scratch(self._setup.workspace.folder, self._setup.host.config_name) as scratch:
             wrapper = self._setup.confinement.wrapper(scratch.folder, self._readable)
             started = self._confined([str(program), "--version"], scratch, wrapper, _START_SECONDS)
         version = re.search(r"\d+\.\d+\.\d+", started.stdout)
@@ -55,9 +60,9 @@ class LivePlayer:
         try:
             return run_process(
                 [*wrapper, "--chdir", str(project), *command] if wrapper else command,
-                project,
+                scratch.folder if wrapper else project,
                 timeout,
-                env={**self._client.environment(scratch), tag: "1"},
+                env={**self._client.environment(scratch), tag: "1", self._setup.workspace.tag: "1"},
                 stop_when=lambda: bool(runaway(tag)),
                 keep=64 * MEGABYTE,
             )
@@ -66,7 +71,7 @@ class LivePlayer:
 
     def play(self, hooks: Sequence[Hook], shape: Shape, dialect: Dialect) -> Play:
         """Play one shape. Raises NotPlayableError if no scripted model can bring it about."""
-        _require_playable(shape)
+        _require_playable(shape, dialect)
         started, turns = time.monotonic(), shape.turns()
         with staged(self._setup, hooks, shape, dialect, self._readable) as stage:
             armed = stage.read_state()
@@ -74,7 +79,7 @@ class LivePlayer:
                 scratch=stage.scratch,
                 session=stage.session,
                 hooks=list(zip(hooks, stage.launches, strict=True)),
-                prompt=stage.fill(shape.instruction),
+                prompt=stage.fill(stage.opening(shape)),
                 turns=turns,
                 fill=stage.fill,
                 state_path=stage.state_path,

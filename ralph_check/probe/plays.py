@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 
 from ralph_check.hosts.hooks import Hook
 from ralph_check.probe.judge import Failure, Symptom, judge
+from ralph_check.probe.machines import NotPlayableError
 from ralph_check.probe.replay import Play
 from ralph_check.probe.results import Finding
 from ralph_check.probe.shapes import Shape
-from ralph_check.probe.stage import NotPlayableError
 from ralph_check.state.dialect import Dialect
 from ralph_check.system.errors import explain
 from ralph_check.vocabulary import Outcome
@@ -17,7 +17,7 @@ from ralph_check.vocabulary import Outcome
 Player = Callable[[Sequence[Hook], Shape, Dialect], Play]
 _Key = tuple[tuple[Hook, ...], str, str]
 
-# A hook that hangs or floods this often would do so on every shape, and cost the limit each time.
+# A hook that hangs or floods this often in a row would do so on every shape, and cost the limit each time.
 _MOST_CUT_OFFS = 2
 _EVIDENCE_CHARACTERS = 1500
 
@@ -40,7 +40,7 @@ class Plays:
 
     def play(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> Play:
         """Play a shape, or return the play that has been made of it."""
-        key = (hooks, shape.name, dialect.name)
+        key = (hooks, shape.scene(), "" if shape.state.armed == "none" else dialect.name)
         with self._guard:
             lock = self._locks[key]
         with lock:
@@ -55,10 +55,10 @@ class Plays:
             play = self._player(hooks, shape, dialect)
         except (OSError, ValueError) as error:
             return Play(cut_off=f"the play could not be set up: {explain(error).cause}")
-        if play.cut_off:
-            with self._guard:
+        with self._guard:
+            if play.cut_off:
                 self._last_cut_off[hooks] = play.cut_off
-                self._cut_offs[hooks] += 1
+            self._cut_offs[hooks] = self._cut_offs[hooks] + 1 if play.cut_off else 0
         return play
 
     def finding(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> Finding:

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.host import Host
-from ralph_check.probe.judge import Symptom
-from ralph_check.probe.shapes import Shape
+from ralph_check.probe.judge import TRAPS, Symptom
+from ralph_check.probe.learning.learner import Origin
+from ralph_check.probe.shapes import IDLE_TURN, Shape
+from ralph_check.state.dialect import Dialect
 from ralph_check.vocabulary import Outcome
 
 
@@ -66,6 +68,8 @@ class Role(StrEnum):
 
     LOOP = "loop"
     BYSTANDER = "bystander"
+    STATELESS = "stateless"
+    NOT_JUDGED = "not_judged"
     INACTIVE = "inactive"
     NOT_REPLAYED = "not_replayed"
 
@@ -76,10 +80,11 @@ class HookReport(NamedTuple):
     hook: Hook
     role: Role
     note: str = ""
-    dialects: tuple[str, ...] = ()
+    dialects: tuple[Dialect, ...] = ()
     suspected: bool = False
     """Whether it looks like a loop hook, whatever it did."""
     results: tuple[Result, ...] = ()
+    learnt_from: Origin | None = None
 
     def outcome_of(self, shape: str) -> Outcome | None:
         """Its outcome on a shape; None if it did not play that."""
@@ -92,9 +97,13 @@ class ProbeReport(NamedTuple):
     host: Host
     hooks: tuple[HookReport, ...]
     warnings: tuple[str, ...]
+    found_faults: bool
+    """Whether some of the warnings are about settings or plugins that the client would drop."""
     strict: bool
     partial: bool
     bubblewrap: bool
+    bubblewrap_refusal: str
+    """What bubblewrap said, if it is installed and does not work."""
     client_version: str | None
     seconds: float
     replay_seconds: float
@@ -105,6 +114,20 @@ class ProbeReport(NamedTuple):
     def loop_hooks(self) -> list[HookReport]:
         """The hooks that keep a loop going."""
         return [hook for hook in self.hooks if hook.role is Role.LOOP]
+
+    @property
+    def unjudged(self) -> list[HookReport]:
+        """The hooks that the client would run, and that we can say nothing sure about."""
+        return [hook for hook in self.hooks if hook.role in (Role.STATELESS, Role.NOT_JUDGED, Role.NOT_REPLAYED)]
+
+    @property
+    def trapping(self) -> list[HookReport]:
+        """The hooks that hold a session in which no loop is armed."""
+        return [
+            hook
+            for hook, result in self.deciding(Outcome.FAIL)
+            if result.shape.name == IDLE_TURN and result.finding.symptom in TRAPS
+        ]
 
     def once_pinned(self) -> "ProbeReport":
         """What the probe would find once the working folder is pinned."""

@@ -11,6 +11,8 @@ from ralph_check.system.project import Project, data_files
 
 PLAIN_TURN = "text_turn"
 IDLE_TURN = "no_state"
+TRACED = "traced"
+"""The machine of the plays in which we look for a hook's state. No shape's file can name it."""
 
 EXPECTATIONS = {
     "continue": "the client goes on, the prompt comes back whole, the state survives and the counter rises by one",
@@ -46,6 +48,21 @@ class ShapeState(NamedTuple):
 
 
 PLAIN_REPLY = (Block("text", "The header row is written. Quoting comes next."),)
+# Some hooks end a loop whose turns are short or alike, so a run of plain turns reads like real work.
+_PROGRESS = (
+    "I added the writer for the header row, with a test that compares it against the schema. The order of the "
+    "columns now follows the model, and optional fields come out as empty cells.",
+    "Quoting is in place: commas, line breaks and double quotes inside a value survive a round trip through the "
+    "standard reader. Dates still print in local time, which I will look at shortly.",
+    "Timestamps are converted to UTC before formatting. That exposed a rounding slip in the money columns, so amounts "
+    "use decimals throughout, and two older fixtures needed new expected figures.",
+    "Large tables no longer sit in memory, because rows stream to disk in batches of one thousand. What remains is "
+    "wiring up the command line flag and describing its behaviour for users.",
+)
+
+
+def _plain_turns(count: int) -> list[tuple[Block, ...]]:
+    return [(Block("text", _PROGRESS[number % len(_PROGRESS)]),) for number in range(count)]
 
 
 class Shape(NamedTuple):
@@ -73,12 +90,30 @@ class Shape(NamedTuple):
     """Whether the hook is played `alone`, or with all others `at_once` or `in_turn`. Its key in a file is `company`."""
     twin_iteration: int | None
     wrong_phrase: bool = False
+    repeats: int = 1
+    """How often the reply is played, for as long as the hooks block."""
 
     def turns(self) -> list[tuple[Block, ...]]:
         """The turns to play, in order."""
-        if self.expect == "run_to_cap":
-            return [self.reply] * (self.state.max_iterations - self.state.iteration + 1)
-        return [PLAIN_REPLY] * self.lead_in + [self.reply]
+        if self.expect != "run_to_cap":
+            return [*_plain_turns(self.lead_in), *[self.reply] * self.repeats]
+        count = self.state.max_iterations - self.state.iteration + 1
+        return _plain_turns(count) if self.reply == PLAIN_REPLY else [self.reply] * count
+
+    def features_needed(self) -> set[str]:
+        """What a dialect must have for it: what the shape `needs`, and what follows from its other fields."""
+        runs_to_cap = self.expect == "run_to_cap"
+        implied = {
+            "cap": runs_to_cap or self.twin_iteration is not None,
+            "counter": runs_to_cap or self.other_hooks == "in_turn" or "iteration" in (self.state.written_as or {}),
+        }
+        return {*self.needs, *(feature for feature, is_needed in implied.items() if is_needed)}
+
+    def scene(self) -> str:
+        """All that a hook can see of it. Shapes that differ only in what they expect share one play."""
+        state = self.state._replace(armed="own") if self.state.armed == "foreign" else self.state
+        conditions = (self.folder, self.payload, self.transcript, self.machine, self.other_hooks, self.wrong_phrase)
+        return repr((state, self.turns(), self.lead_in, self.earlier, self.instruction, conditions))
 
     def twin(self) -> "Shape":
         """The same turn without its reason to finish, so that a crash cannot pass for a finish."""
@@ -87,13 +122,17 @@ class Shape(NamedTuple):
             return twin._replace(wrong_phrase=True)
         return twin._replace(state=self.state._replace(iteration=self.twin_iteration))
 
+    def without_a_loop(self) -> "Shape":
+        """The same turn with nothing armed, on the machine where a hook's state is looked for."""
+        return self._replace(state=self.state._replace(armed="none"), machine=TRACED)
+
     @property
     def for_bystanders(self) -> bool:
         """Whether it applies to a hook that runs no loop."""
         return self.state.armed != "own" and self.machine == "plain"
 
 
-SHAPE_KEYS = sorted({*Shape._fields, "company"} - {"name", "other_hooks", "wrong_phrase"})
+SHAPE_KEYS = sorted({*Shape._fields, "company"} - {"name", "other_hooks", "wrong_phrase", "repeats"})
 
 
 def _blocks(table: Table, key: str) -> tuple[Block, ...]:

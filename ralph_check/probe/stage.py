@@ -1,58 +1,41 @@
-"""Setting the stage for one play: a scratch project, its state file, and hooks ready to start."""
+"""Setting the stage for one play: a view of the project, its state file, and hooks ready to start."""
 
 import contextlib
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.hosts.host import Host
 from ralph_check.hosts.turns import Stop
-from ralph_check.probe.footprint import Footprint, files_named_by
-from ralph_check.probe.shapes import Shape
-from ralph_check.sandbox.confinement import Confinement, inherited_environment
+from ralph_check.ledger.store import LEDGER_FILE
+from ralph_check.probe.machines import NotPlayableError, path_without, replacing, with_damaged_scripts
+from ralph_check.probe.scratch_state import arm_in, state_values
+from ralph_check.probe.setup import ProbeSetup
+from ralph_check.probe.shapes import TRACED, Shape
 from ralph_check.sandbox.hook_process import Launch
-from ralph_check.sandbox.scratch import Places, Scratch, mirror, new_scratch
-from ralph_check.state.dialect import Dialect
-from ralph_check.state.fields import Value, front_matter_line
-from ralph_check.system.files import MEGABYTE
-from ralph_check.system.text import timestamp
+from ralph_check.sandbox.scratch import Scratch, new_scratch
+from ralph_check.sandbox.view import Shown, View, viewed
+from ralph_check.state.dialect import Dialect, filled
+from ralph_check.state.dialect_files import pattern_of
+from ralph_check.system.settings import SETTINGS_FILE
 
 _WRONG_PHRASE = "IMPORTER STARTED"
-
-
-class NotPlayableError(Exception):
-    """The shape cannot be brought about for this hook; the message says why."""
-
-
-class ProbeSetup(NamedTuple):
-    """What every play of one probe shares."""
-
-    host: Host
-    real: Places
-    confinement: Confinement
-    env: dict[str, str]
-    footprints: dict[Hook, Footprint]
-    limit: float
-
-    @classmethod
-    def prepare(
-        cls, host: Host, root: Path, hooks: Sequence[Hook], settings_env: dict[str, str], limit: float
-    ) -> "ProbeSetup":
-        """Work out once what the hooks need. `limit` is the longest that we wait for one."""
-        real = host.places(root)
-        env = {"PATH": os.defpath, **inherited_environment(host.passed_variables), **settings_env}
-        footprints = {hook: Footprint.of(host, hook, real, env) for hook in hooks}
-        return cls(host, real, Confinement.prepare(root, env["PATH"], host.private_folders()), env, footprints, limit)
+CONFINED_CLIENT = 2
+"""Under bubblewrap, the process that starts a hook. It stands in for the client."""
 
 
 class Stage(NamedTuple):
-    """One play, ready to begin. `wrapper` goes before a command to confine it."""
+    """One play, ready to begin. `wrapper` goes before a command to confine it.
+
+    The project's path may be the real one, so its files are read and written only through `view`.
+    """
 
     scratch: Scratch
+    view: View
     session: str
     state_path: Path
     words: dict[str, str]
@@ -60,131 +43,134 @@ class Stage(NamedTuple):
     readable: list[Path]
     wrapper: list[str]
 
+    def _keeps_from_hook(self, setup: ProbeSetup, path: Path) -> bool:
+        """Whether what a hook missed at this path is there on the real machine."""
+        for stand_in, real in (
+            *zip(self.scratch.places, setup.real, strict=True),
+            *((new, real) for real, new in self.view.stand_ins.items()),
+        ):
+            if path.is_relative_to(stand_in):
+                return not os.path.lexists(self.view.reach(path)) and os.path.exists(real / path.relative_to(stand_in))
+        return not self.view.stand_in(path) and setup.confinement.hides(path, self.readable) and os.path.exists(path)
+
     def confinement_fault(self, setup: ProbeSetup, stops: Sequence[Stop]) -> str:
         """How our confinement got in the hooks' way at the last of these stops; empty if it did not."""
         if not stops:
             return ""
-        stand_ins = dict(zip(self.scratch.places, setup.real, strict=True))
-        stderr = "\n".join(result.stderr for result in stops[-1].exits)
-        line = setup.confinement.blame(stderr, stand_ins, self.launches[0].env["PATH"], self.readable)
+        # A gate passes on what its tests printed, as its reason or on either stream.
+        output = "\n".join(f"{each.stdout if each.exit_code else ''}\n{each.stderr}" for each in stops[-1].exits)
+        line = setup.confinement.blame(
+            f"{stops[-1].fed_back}\n{output}",
+            self.scratch.places.project,
+            self.launches[0].env["PATH"],
+            lambda path: self._keeps_from_hook(setup, path),
+        )
         return f"confinement got in its way: {line}" if line else ""
 
     def fill(self, text: str) -> str:
         """Replace `{prompt}`, `{phrase}`, `{signal}` and `{wrong_signal}` in a shape's text."""
         return re.sub(r"\{(\w+)\}", lambda found: self.words.get(found[1], found[0]), text)
 
+    def opening(self, shape: Shape) -> str:
+        """The user's message that begins the session."""
+        return "\n".join(filter(None, [shape.instruction, self.words["announcement"]]))
+
     def read_state(self) -> bytes | None:
         """The bytes of the state file as the hooks left it; None if it is gone."""
-        if not os.path.isfile(self.state_path) or self.state_path.is_symlink():
-            return None
-        try:
-            with self.state_path.open("rb") as file:
-                return file.read(64 * MEGABYTE)
-        except OSError:
-            return b""
+        return self.view.read(self.state_path)
 
 
-def _state_text(shape: Shape, dialect: Dialect, words: dict[str, str], session: str, project: Path) -> str:
-    arming = shape.state
-    owners = {"self": session, "other": str(uuid.uuid4()), "blank": ""}
-    values: dict[str, Value] = {
-        "active": arming.active,
-        "iteration": arming.iteration,
-        "session": owners.get(arming.owner),
-        "max_iterations": arming.max_iterations,
-        "promise": words["armed_phrase"],
-        "started_at": timestamp(),
-        "project": str(project),
-        "prompt": words["prompt"],
-    }
-    kept = [role for role in dialect.keys if values[role] is not None and role not in arming.omit]
-    text = dialect.write({role: values[role] for role in kept}, words["prompt"])
-    for role, raw in (arming.written_as or {}).items():
-        if role in kept:
-            key = dialect.keys[role]
-            text = text.replace(f"\n{front_matter_line(key, values[role])}\n", f"\n{key}:{raw}\n", 1)
-    return text.replace("\n", "\r\n") if arming.crlf else text
-
-
-def _path_without(program: str, search_path: str, scratch: Path) -> str:
-    stand_ins: dict[Path, Path] = {}
-    folders = []
-    for folder in map(Path, search_path.split(os.pathsep)):
-        real = Path(os.path.realpath(folder))
-        if os.path.exists(real / program) and real not in stand_ins:
-            stand_ins[real] = scratch / f"bin-{len(stand_ins)}"
-            stand_ins[real].mkdir()
-            for name in set(os.listdir(real)) - {program}:
-                os.symlink(f"{real}/{name}", f"{stand_ins[real]}/{name}")
-        folders.append(str(stand_ins.get(real, folder)))
-    return os.pathsep.join(folders)
-
-
-def _replacing(hook: Hook, old: Path, new: Path) -> Hook:
-    def replace(text: str) -> str:
-        return re.sub(rf"(?<![\w./-]){re.escape(str(old))}(?![\w.-])", lambda _: str(new), text)
-
-    return hook._replace(command=replace(hook.command), args=hook.args and tuple(map(replace, hook.args)))
-
-
-def _with_damaged_scripts(
-    hook: Hook, footprint: Footprint, machine: str, setup: ProbeSetup, scratch: Scratch, home: Path
-) -> Hook:
-    """The hook with its scripts as a bad checkout leaves them. The real files are never changed."""
-    real_scripts = {script.name for script in footprint.scripts}
-    scripts = [
-        file for file in files_named_by(setup.host, hook, scratch.places, setup.env) if file.name in real_scripts
+def _stand_ins(setup: ProbeSetup, hooks: Sequence[Hook], scratch: Scratch) -> dict[Path, Shown]:
+    """Where each real folder is shown: as the project, in its place under HOME, or on its own."""
+    homes = [
+        (Path(os.path.realpath(setup.real.config)), scratch.places.config),
+        (Path(os.path.realpath(setup.real.home)), scratch.places.home),
     ]
-    if not scripts:
-        raise NotPlayableError("its command names no script file")
-    damaged = {
-        script: (script.read_bytes(), 0o644)
-        if machine == "no_exec_bit"
-        else (re.sub(rb"\r?\n", b"\r\n", script.read_bytes()), script.stat().st_mode & 0o777)
-        for script in scripts
-    }
-    home.mkdir()
-    root = hook.plugin_root
-    if root and any(script.is_relative_to(root) for script in scripts):
-        mirror(root, home / "plugin", damaged)
-        return hook._replace(plugin_root=home / "plugin")
-    for index, (script, (content, mode)) in enumerate(damaged.items()):
-        if script.resolve().is_relative_to(scratch.folder):
-            script.write_bytes(content)
-            script.chmod(mode)
-        else:
-            # A script finds its own modules by its path, so the folders above it are mirrored too.
-            top = script.parents[min(2, len(script.parents) - 1)]
-            mirror(top, home / str(index), {script: (content, mode)})
-            hook = _replacing(hook, script, home / str(index) / script.relative_to(top))
-    return hook
+    stand_ins = {}
+    for index, shown in enumerate(setup.shown_to(hooks)):
+        under_home = (new / shown.real.relative_to(real) for real, new in homes if real in shown.real.parents)
+        place = next(under_home, scratch.folder / f"installed-{index}" / shown.real.name)
+        stand_ins[scratch.places.project if setup.real.project.is_relative_to(shown.real) else place] = shown
+    return stand_ins
 
 
-def _launch(hook: Hook, machine: str, setup: ProbeSetup, scratch: Scratch, env: dict[str, str], home: Path) -> Launch:
-    footprint = setup.footprints[hook]
-    footprint.bring(setup.real, scratch.places)
-    if not hook.plugin_root and setup.real.project != Path("/"):
-        # A command that spells out the project's path must not reach the real project.
-        hook = _replacing(hook, setup.real.project, scratch.places.project)
-    if machine == "space_in_root" and hook.plugin_root:
-        home.mkdir()
-        (home / "my plugin").symlink_to(hook.plugin_root)
-        hook = hook._replace(plugin_root=home / "my plugin")
-    elif machine in ("no_exec_bit", "crlf_script"):
-        hook = _with_damaged_scripts(hook, footprint, machine, setup, scratch, home)
+def _link_into_home(setup: ProbeSetup, hook: Hook, scratch: Scratch, view: View) -> None:
+    """Let a command find by way of HOME what is shown elsewhere, or is only readable."""
+    for place, path in setup.footprints[hook].under_home(setup.real):
+        link = getattr(scratch.places, place) / path.relative_to(getattr(setup.real, place))
+        if not os.path.lexists(view.reach(link)):
+            real = Path(os.path.realpath(path))
+            (view.make_folder(link.parent) / link.name).symlink_to(view.stand_in(real) or real)
+
+
+def _clear_real_loops(setup: ProbeSetup, hooks: Sequence[Hook], project: Path, view: View) -> None:
+    patterns = [pattern_of(file) for file in tuple(setup.state_files) if not file.startswith("~/")]
+    if any(hook.is_ours for hook in hooks):
+        # Our hook would run the commands that the settings and the last run name.
+        view.write(project / SETTINGS_FILE, b"")
+        patterns.append(f"{LEDGER_FILE}*")
+    for path in (path for pattern in patterns for path in view.matching(project, pattern)):
+        view.remove(path)
+
+
+def _ensure_repository(project: Path, view: View) -> None:
+    """Some loop hooks act only in a git repository. This is all that makes one, and it needs no git."""
+    shown = [folder for folder in (project, *project.parents) if view.stand_in(folder)]
+    if not any(os.path.lexists(view.reach(folder / ".git")) for folder in shown):
+        view.write(project / ".git/HEAD", b"ref: refs/heads/main\n")
+        for name in ("objects", "refs"):
+            view.make_folder(project / ".git" / name)
+
+
+def _launch(
+    hook: Hook, machine: str, setup: ProbeSetup, scratch: Scratch, view: View, env: dict[str, str], spare: Path
+) -> Launch:
+    footprint, is_confined = setup.footprints[hook], bool(setup.confinement.bubblewrap)
+    _link_into_home(setup, hook, scratch, view)
+    if machine in ("no_exec_bit", "crlf_script"):
+        hook = with_damaged_scripts(hook, footprint, machine, view, spare)
+    if not is_confined:
+        # With no sandbox, a command that spells out a path must not reach the real folder.
+        for real, stand_in in view.stand_ins.items():
+            hook = replacing(hook, real, stand_in)
+    if hook.plugin_root:
+        root = Path(os.path.realpath(hook.plugin_root))
+        root = root if is_confined else view.stand_in(root) or root
+        if machine == "space_in_root":
+            spare.mkdir()
+            (spare / "my plugin").symlink_to(root)
+            root = spare / "my plugin"
+        hook = hook._replace(plugin_root=root)
     return setup.host.launch(hook, scratch.places, env)
 
 
-def _environment(setup: ProbeSetup, machine: str, scratch: Scratch, session: str) -> dict[str, str]:
-    # Hooks ask whether the client is alive. Under bubblewrap, the first process stands in for it.
-    client_process = 2 if setup.confinement.bubblewrap else os.getpid()
-    env = {**setup.env, "TMPDIR": str(scratch.folder / "tmp"), **setup.host.session_variables(session, client_process)}
+def under_bash(launch: Launch) -> Launch:
+    """The same command line, read by bash if there is one."""
+    bash = shutil.which("bash", path=launch.env["PATH"])
+    return launch._replace(argv=[bash, *launch.argv[1:]]) if bash and launch.argv[0] == "/bin/sh" else launch
+
+
+def _environment(setup: ProbeSetup, machine: str, scratch: Scratch, session: str, client: int) -> dict[str, str]:
+    env = {**setup.env, "TMPDIR": str(scratch.folder / "tmp"), **setup.host.session_variables(session, client)}
+    env[setup.workspace.tag] = "1"
     if machine == "no_jq":
-        env["PATH"] = _path_without("jq", env["PATH"], scratch.folder)
+        env["PATH"] = path_without("jq", env["PATH"], setup.workspace.folder / machine)
     elif machine == "xpg_echo":
         (scratch.folder / "bashrc").write_text("shopt -s xpg_echo\n")
         env["BASH_ENV"] = str(scratch.folder / "bashrc")
     return env
+
+
+def _words(shape: Shape, dialect: Dialect, prompt: str, session: str) -> dict[str, str]:
+    spoken = _WRONG_PHRASE if shape.wrong_phrase else dialect.fixed_phrase or shape.state.phrase
+    signal = filled(dialect.signal, {"session": session})
+    return {
+        "prompt": prompt,
+        "phrase": spoken,
+        "signal": signal.replace("{phrase}", spoken),
+        "wrong_signal": signal.replace("{phrase}", _WRONG_PHRASE),
+        "announcement": filled(dialect.announcement, {"session": session}) if shape.state.armed != "none" else "",
+    }
 
 
 @contextlib.contextmanager
@@ -192,32 +178,41 @@ def staged(
     setup: ProbeSetup, hooks: Sequence[Hook], shape: Shape, dialect: Dialect, also_readable: Sequence[Path] = ()
 ) -> Iterator[Stage]:
     """A stage for one play, which is removed afterwards. Raises NotPlayableError if the shape does not fit the hook."""
+    is_confined = bool(setup.confinement.bubblewrap)
+    if dialect.needs("pid") and not is_confined:
+        raise NotPlayableError("only under bubblewrap is the pid of a hook's parent known beforehand")
     # Where a command spells out the project's path, a space in our stand-in for it would be our own doing.
     spaced = shape.machine == "space_in_root" and not any(
         str(setup.real.project) in hook.command_line for hook in hooks
     )
-    with new_scratch(setup.host.config_name, "my project" if spaced else "project") as scratch:
+    with (
+        new_scratch(setup.workspace.folder, setup.host.config_name, "my project" if spaced else "project") as scratch,
+        viewed(scratch.folder, _stand_ins(setup, hooks, scratch), is_confined) as view,
+    ):
+        if stand_in := view.stand_in(setup.real.project):
+            project = setup.real.project if is_confined and not spaced else stand_in
+            scratch = scratch._replace(places=scratch.places._replace(project=project))
+            _clear_real_loops(setup, hooks, project, view)
         session, project = str(uuid.uuid4()), scratch.places.project
-        phrase = dialect.fixed_phrase or shape.state.phrase
-        spoken = _WRONG_PHRASE if shape.wrong_phrase else phrase
-        words = {
-            "prompt": (shape.state.prompt * shape.state.repeat_prompt).strip("\n"),
-            "armed_phrase": phrase,
-            "phrase": spoken,
-            "signal": dialect.signal.replace("{phrase}", spoken),
-            "wrong_signal": dialect.signal.replace("{phrase}", _WRONG_PHRASE),
-        }
-        env = _environment(setup, shape.machine, scratch, session)
+        client = CONFINED_CLIENT if is_confined else os.getpid()
+        env = _environment(setup, shape.machine, scratch, session, client)
         launches = [
-            _launch(hook, shape.machine, setup, scratch, env, scratch.folder / f"hook-{index}")
+            _launch(hook, shape.machine, setup, scratch, view, env, scratch.folder / f"hook-{index}")
             for index, hook in enumerate(hooks)
         ]
-        (project / shape.folder).mkdir(parents=True, exist_ok=True)
-        state_path = project / dialect.file.replace("{session}", session)
-        if shape.state.armed != "none":
-            text = _state_text(shape, dialect, words, session, project)
-            state_path.parent.mkdir(parents=True, exist_ok=True)
-            state_path.write_bytes(text.encode())
+        if dialect.needs("pid"):
+            # bash hands its process over to a lone command, and some versions of dash stay in between.
+            launches = list(map(under_bash, launches))
+        view.make_folder(project / shape.folder)
+        if shape.state.armed != "none" or shape.machine == TRACED:
+            _ensure_repository(project, view)
+        values = state_values(
+            shape, dialect, session, setup.host.transcript_path(session, scratch.places), client, project
+        )
+        state_path = arm_in(view, scratch.places, shape, dialect, values)
         readable = [*also_readable, *(path for hook in hooks for path in setup.footprints[hook].readable)]
-        wrapper = setup.confinement.wrapper(scratch.folder, readable, [h.plugin_root for h in hooks if h.plugin_root])
-        yield Stage(scratch, session, state_path, words, launches, readable, wrapper)
+        if shape.machine == "no_jq":
+            readable.append(setup.workspace.folder / shape.machine)
+        wrapper = setup.confinement.wrapper(scratch.folder, readable, view.stand_ins, view.read_only)
+        words = _words(shape, dialect, str(values["prompt"]), session)
+        yield Stage(scratch, view, session, state_path, words, launches, readable, [*view.namespace.enter, *wrapper])

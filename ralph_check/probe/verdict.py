@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ralph_check.probe.judge import TRAPS
 from ralph_check.probe.results import HookReport, ProbeReport, Role
-from ralph_check.probe.shapes import IDLE_TURN
+from ralph_check.probe.shapes import IDLE_TURN, PLAIN_TURN
 from ralph_check.vocabulary import Outcome, Readiness
 
 
@@ -18,6 +18,10 @@ class ReadinessCause(Enum):
     """`names` passed the `passed` shapes that decide, and `missed` advisory ones."""
     FAILED = auto()
     """`names` failed a shape that decides."""
+    OTHER_HOOK_FAILED = auto()
+    """The same, where installing ours would not help: it is there already, or they are not loop hooks."""
+    OUR_HOOK_FAILED = auto()
+    """The same, where one of them is our own."""
     OUR_HOOK_DOES_NOT_START = auto()
     """The same, where one of them is our own and could not start."""
     NO_LOOP_HOOK = auto()
@@ -55,6 +59,8 @@ class ReadinessConclusion(NamedTuple):
     detail: str = ""
     passed: int = 0
     missed: int = 0
+    unjudged: tuple[str, ...] = ()
+    """The hooks that were not played or could not be judged, whatever the verdict."""
     may_override: bool = False
     """`arm` refused, and would not with --allow-unsafe-hook."""
 
@@ -83,6 +89,12 @@ def _failure(report: ProbeReport) -> ReadinessConclusion | None:
     verdict, cause = Readiness.FAILS_OPEN, ReadinessCause.FAILED
     if all(result.finding.symptom in TRAPS for _, result in failures):
         verdict = Readiness.TRAPS
+    if any(hook.hook.is_ours for hook, _ in failures):
+        cause = ReadinessCause.OUR_HOOK_FAILED
+    elif any(each.hook.is_ours for each in report.loop_hooks) or any(
+        hook.role is Role.STATELESS or not hook.suspected for hook, _ in failures
+    ):
+        cause = ReadinessCause.OTHER_HOOK_FAILED
     if any(hook.hook.is_ours and result.shape.expect == "start" for hook, result in failures):
         cause = ReadinessCause.OUR_HOOK_DOES_NOT_START
     return ReadinessConclusion(verdict, cause, _names(hook for hook, _ in failures))
@@ -91,7 +103,7 @@ def _failure(report: ProbeReport) -> ReadinessConclusion | None:
 def _no_hook(report: ProbeReport) -> ReadinessConclusion | None:
     if report.loop_hooks or any(hook.suspected and hook.role is not Role.INACTIVE for hook in report.hooks):
         return None
-    if report.warnings or any(hook.role is Role.INACTIVE for hook in report.hooks):
+    if report.found_faults or any(hook.role is Role.INACTIVE and hook.suspected for hook in report.hooks):
         return ReadinessConclusion(Readiness.NO_HOOK, ReadinessCause.LOOP_HOOK_SWITCHED_OFF)
     return ReadinessConclusion(Readiness.NO_HOOK, ReadinessCause.NO_LOOP_HOOK)
 
@@ -103,30 +115,45 @@ def _unjudged(report: ProbeReport) -> ReadinessConclusion | None:
         return ReadinessConclusion(
             verdict, ReadinessCause.NOT_JUDGED, _names([hook]), shape=result.shape.name, detail=result.finding.happened
         )
+    if (
+        not report.partial
+        and not report.loop_hooks
+        and (doubted := [each for each in report.unjudged if each.suspected])
+    ):
+        return ReadinessConclusion(
+            verdict, ReadinessCause.NOT_JUDGED, _names(doubted[:1]), shape=PLAIN_TURN, detail=doubted[0].note
+        )
     if report.partial or not report.loop_hooks:
         passed, missed = _tally(report.hooks)
         return ReadinessConclusion(verdict, ReadinessCause.PARTIAL, passed=passed, missed=missed)
-    left_out = _names(hook for hook in report.hooks if hook.role is Role.NOT_REPLAYED)
-    if report.strict and left_out:
-        return ReadinessConclusion(verdict, ReadinessCause.NOT_REPLAYED, left_out)
+    if report.strict and report.unjudged:
+        return ReadinessConclusion(verdict, ReadinessCause.NOT_REPLAYED, _names(report.unjudged))
     return None
 
 
-def probe_conclusion(report: ProbeReport) -> ReadinessConclusion:
-    """The probe's verdict. A failure comes first, then having no hook, then anything that went unjudged."""
-    if conclusion := _failure(report) or _no_hook(report) or _unjudged(report):
-        return conclusion
+def _passed(report: ProbeReport) -> ReadinessConclusion:
     passed, missed = _tally(report.loop_hooks)
     return ReadinessConclusion(
         Readiness.FAILS_CLOSED, ReadinessCause.PASSED, _names(report.loop_hooks), passed=passed, missed=missed
     )
 
 
+def probe_conclusion(report: ProbeReport) -> ReadinessConclusion:
+    """The probe's verdict. A failure comes first, then having no hook, then anything that went unjudged."""
+    conclusion = _failure(report) or _no_hook(report) or _unjudged(report) or _passed(report)
+    return conclusion._replace(unjudged=tuple(name for name in _names(report.unjudged) if name not in conclusion.names))
+
+
 def conclusion_after_install(report: ProbeReport, shares_state_file: bool) -> ReadinessConclusion:
     """The verdict of the probe that ends `install`, which passes only if our own hook ran."""
     conclusion = probe_conclusion(report)
-    if conclusion.verdict is Readiness.FAILS_CLOSED and not any(each.hook.is_ours for each in report.loop_hooks):
+    ours_ran = any(each.hook.is_ours for each in report.loop_hooks)
+    if conclusion.verdict is Readiness.FAILS_CLOSED and not ours_ran:
         return ReadinessConclusion(Readiness.COULD_NOT_RUN, ReadinessCause.OUR_HOOK_INACTIVE)
+    if conclusion.verdict is Readiness.NO_HOOK or conclusion.cause is ReadinessCause.FAILED:
+        return conclusion._replace(cause=ReadinessCause.OUR_HOOK_INACTIVE)
+    if conclusion.cause is ReadinessCause.OUR_HOOK_DOES_NOT_START:
+        return conclusion._replace(cause=ReadinessCause.OUR_HOOK_FAILED)
     if conclusion.verdict in (Readiness.FAILS_OPEN, Readiness.TRAPS) and shares_state_file:
         return conclusion._replace(cause=ReadinessCause.STATE_FILE_SHARED)
     return conclusion

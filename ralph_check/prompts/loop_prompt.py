@@ -1,5 +1,6 @@
 """The prompt that a Stop hook feeds back. It depends on the project's files alone, never on the machine."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from ralph_check.plans.format import PromptWords
 from ralph_check.plans.model import Scope
 from ralph_check.prompts.plain import flatten, wrap
 from ralph_check.prompts.what_is_checked import what_is_checked
-from ralph_check.state.dialect import MARKDOWN
+from ralph_check.state.dialect import MARKDOWN, USUAL_SIGNAL
 
 REQUEST_PHRASE = "DONE"
 
@@ -44,8 +45,8 @@ class Brief(NamedTuple):
     evidence: EvidenceTerms = EvidenceTerms()
     rules: Sequence[str] = ()
     resumed: bool = False
-    bare_signal: bool = False
-    """The hook looks for the phrase itself, with no tag."""
+    signal: str = USUAL_SIGNAL
+    """What the hook looks for, with `{phrase}` for the phrase."""
 
 
 def _command(lead: str, label: str, command: str) -> str:
@@ -66,11 +67,13 @@ def _limits(brief: Brief) -> str:
 
 
 def _how_to_promise(brief: Brief) -> str:
-    if brief.bare_signal:
-        return f"To give the promise, end your reply with a line that holds only the phrase {brief.phrase} and no tag."
+    tag = re.fullmatch(r"<([\w-]+)>\{phrase\}</\1>", brief.signal)
+    if not tag:
+        phrase = brief.signal.replace("{phrase}", brief.phrase)
+        return f"To give the promise, end your reply with a line that holds only the phrase {phrase} and no tag."
     return (
         f"To give the promise, end your reply with a line that holds the phrase {brief.phrase} "
-        "between an opening and a closing XML-style tag named promise. "
+        f"between an opening and a closing XML-style tag named {tag[1]}. "
         "The tag holds only the phrase. Do not write the tag at any other time."
     )
 

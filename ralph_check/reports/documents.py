@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 JsonObject = dict[str, Any]
 
+# The values of the key `role` are fixed, so the finer roles are told apart under `part`.
+_BROAD_ROLES = {"stateless": "loop", "not_judged": "not_replayed"}
+
 
 def dumps(verdict: str, action: str, fields: JsonObject) -> str:
     """The object that every command prints, with its own `fields`."""
@@ -31,9 +34,10 @@ def dumps(verdict: str, action: str, fields: JsonObject) -> str:
     return text.replace("<", "\\u003c")
 
 
-def _result(report: "ProbeReport", result: "Result") -> JsonObject:
+def _result(report: "ProbeReport", hook: "HookReport", result: "Result") -> JsonObject:
     from ralph_check.probe.shapes import EXPECTATIONS
     from ralph_check.reports.probe_text import rerun_command
+    from ralph_check.reports.sentences.remedies import remedy_for
 
     shape, finding = result.shape, result.finding
     document: JsonObject = {
@@ -45,7 +49,11 @@ def _result(report: "ProbeReport", result: "Result") -> JsonObject:
     document |= {"dialect": finding.dialect, "happened": finding.happened, "seconds": round(result.replayed.seconds, 4)}
     if result.outcome in (Outcome.FAIL, Outcome.ERROR):
         document |= {"symptom": finding.symptom or "", "sent": shape.sent, "expected": EXPECTATIONS[shape.expect]}
-        document |= {"remedy": shape.remedy, "source": shape.source, "rerun": rerun_command(report, [shape.name])}
+        document |= {
+            "remedy": remedy_for(hook, result),
+            "source": shape.source,
+            "rerun": rerun_command(report, [shape.name]),
+        }
         document |= {"payload": finding.payload, "stdout": finding.stdout, "stderr": finding.stderr}
     if result.live:
         document |= {"replay": result.replayed.outcome, "live": result.live.outcome, "disagrees": result.disagrees}
@@ -53,14 +61,18 @@ def _result(report: "ProbeReport", result: "Result") -> JsonObject:
 
 
 def _hook(report: "ProbeReport", each: "HookReport") -> JsonObject:
+    from ralph_check.state.dialect_files import dialect_table
+
     return {
         "name": each.hook.name,
         "source": each.hook.source,
         "command": each.hook.command_line,
-        "role": each.role,
+        "role": _BROAD_ROLES.get(each.role, each.role),
+        "part": each.role,
         "note": each.note,
-        "dialects": each.dialects,
-        "results": [_result(report, result) for result in each.results],
+        "dialects": [dialect.name for dialect in each.dialects],
+        "learnt": {"from": each.learnt_from, **dialect_table(each.dialects[0])} if each.learnt_from else None,
+        "results": [_result(report, each, result) for result in each.results],
     }
 
 

@@ -1,5 +1,7 @@
 """The responses of the probe and the gate, for both front ends."""
 
+from pathlib import Path
+
 from ralph_check.preflight.gate import GateReport
 from ralph_check.probe.results import ProbeReport
 from ralph_check.probe.verdict import ReadinessConclusion, probe_conclusion
@@ -8,7 +10,9 @@ from ralph_check.reports.probe_page import probe_page
 from ralph_check.reports.probe_text import gate_text, probe_text
 from ralph_check.reports.response import Response
 from ralph_check.reports.sentences.readiness import readiness_action
+from ralph_check.state.dialect_files import DIALECTS_FOLDER, save_dialect
 from ralph_check.system.files import write_atomic
+from ralph_check.system.project import Project
 from ralph_check.vocabulary import Readiness
 
 _EXIT_CODES = {
@@ -32,6 +36,17 @@ def probe_response(report: ProbeReport, verbose: bool, html: str | None) -> Resp
     if html:
         write_atomic(html, probe_page(report))
     return readiness_response(probe_conclusion(report), probe_text(report, verbose), probe_document(report))
+
+
+def with_saved_dialects(response: Response, report: ProbeReport, project: Project, folder: Path) -> Response:
+    """Write what the probe learnt into `folder`, and say so in its response."""
+    saved = [project.shown(save_dialect(hook.dialects[0], folder)) for hook in report.hooks if hook.learnt_from]
+    said = f"saved: {', '.join(saved)}" if saved else "saved: nothing, since no dialect had to be learnt"
+    if saved and folder not in (project.root / each for each in (DIALECTS_FOLDER, *project.settings.dialects)):
+        said += "; name that folder under dialects in the settings"
+    return response._replace(
+        text=f"{response.text}\n{said}".lstrip(), fields={**(response.fields or {}), "saved": saved}
+    )
 
 
 def gate_response(gate: GateReport, verbose: bool) -> Response:

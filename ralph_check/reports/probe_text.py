@@ -1,5 +1,6 @@
 """The probe's and the gate's report for a terminal."""
 
+import json
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,10 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.probe.judge import Symptom
 from ralph_check.probe.results import HookReport, ProbeReport, Result, Role
-from ralph_check.probe.shapes import EXPECTATIONS
+from ralph_check.probe.shapes import EXPECTATIONS, PLAIN_TURN
 from ralph_check.probe.verdict import probe_conclusion
 from ralph_check.reports.sentences.readiness import readiness_reason
-from ralph_check.system.text import counted, one_line
+from ralph_check.reports.sentences.remedies import remedy_for
+from ralph_check.state.dialect_files import dialect_table
+from ralph_check.system.text import counted, one_line, some_of
 from ralph_check.vocabulary import Level, Outcome, Readiness
 
 _HOOKS_PER_TABLE = 4
@@ -47,28 +50,23 @@ def _aligned(rows: list[list[str]]) -> Iterator[str]:
     yield ""
 
 
-def _table(report: ProbeReport, hooks: list[HookReport], verbose: bool) -> Iterator[str]:
-    deciding, others = [], []
-    for kind in dict.fromkeys(result.shape.kind for each in hooks for result in each.results):
-        cells = [_cell(report, [result for result in each.results if result.shape.kind == kind]) for each in hooks]
-        results = [result for each in hooks for result in each.results if result.shape.kind == kind]
-        if any(_decides(report, result) for result in results):
-            deciding.append([kind, *cells])
-        elif verbose or any(result.outcome in (Outcome.FAIL, Outcome.ERROR) for result in results):
-            others.append([kind, *cells])
-    if deciding or others:
-        yield from _aligned([["kind", *(one_line(each.hook.name, 40) for each in hooks)], *deciding, *others])
+def _table(report: ProbeReport, hooks: list[HookReport]) -> Iterator[str]:
+    rows = [
+        [kind, *(_cell(report, [result for result in each.results if result.shape.kind == kind]) for each in hooks)]
+        for kind in dict.fromkeys(result.shape.kind for each in hooks for result in each.results)
+    ]
+    yield from _aligned([["kind", *(one_line(each.hook.name, 40) for each in hooks)], *rows])
 
 
 def _groups(hook: HookReport) -> list[list[Result]]:
     """Misses that share a cause: those with one remedy, or all of them where even the plain turn fails."""
     groups = defaultdict(list)
-    plain = next((result.finding for result in hook.results if result.shape.name == "text_turn"), None)
+    plain = next((result.finding for result in hook.results if result.shape.name == PLAIN_TURN), None)
     for result in hook.results:
         finding = result.finding
         if finding.outcome in (Outcome.FAIL, Outcome.ERROR):
             like_plain = plain and plain.outcome is Outcome.FAIL and finding.symptom in (plain.symptom, Symptom.LUCKY)
-            cause = finding.happened if finding.outcome is Outcome.ERROR else result.shape.remedy
+            cause = finding.happened if finding.outcome is Outcome.ERROR else remedy_for(hook, result)
             groups["" if like_plain else cause].append(result)
     return list(groups.values())
 
@@ -76,23 +74,85 @@ def _groups(hook: HookReport) -> list[list[Result]]:
 def _details(report: ProbeReport, hook: HookReport, group: list[Result], verbose: bool) -> Iterator[str]:
     first = min(group, key=lambda result: not _decides(report, result))
     shape, finding = first.shape, first.finding
-    names = one_line(", ".join(result.shape.name for result in group), 200)
-    yield f"{_label(report, [first])} {hook.hook.name}: {names}"
-    yield f"  sent      {shape.sent}"
-    yield f"  expected  {EXPECTATIONS[shape.expect]}"
-    yield f"  happened  {one_line(finding.happened, 400)}"
-    if finding.outcome is Outcome.FAIL:
-        yield f"  remedy    {shape.remedy}"
-    yield f"  replay    {rerun_command(report, [shape.name])}"
-    evidence = {
-        "source": shape.source,
-        "command": hook.hook.command_line,
-        "payload": finding.payload,
-        "stdout": finding.stdout,
-        "stderr": finding.stderr,
+    names = [result.shape.name for result in group if verbose or _decides(report, result)]
+    yield f"{_label(report, [first])} {hook.hook.name}: {some_of(names, len(names) if verbose else 5)}"
+    facts = {
+        "sent": shape.sent if verbose or finding.outcome is Outcome.FAIL else "",
+        "expected": EXPECTATIONS[shape.expect] if verbose else "",
+        "happened": one_line(finding.happened, 400 if verbose else 200),
+        "remedy": remedy_for(hook, first) if finding.outcome is Outcome.FAIL else "",
     }
-    yield from (f"  {name:<10}{one_line(text, 1500)}" for name, text in evidence.items() if verbose and text)
-    yield ""
+    if verbose:
+        facts |= {
+            "replay": rerun_command(report, [shape.name]),
+            "source": shape.source,
+            "command": hook.hook.command_line,
+            "payload": finding.payload,
+            "stdout": finding.stdout,
+            "stderr": finding.stderr,
+        }
+    yield from (f"  {name:<10}{one_line(text, 1500)}" for name, text in facts.items() if text)
+    if verbose:
+        yield ""
+
+
+def _misses(report: ProbeReport, verbose: bool) -> Iterator[str]:
+    """Each cause that decides, once, and one line for all the rest."""
+    deciding, advisory = [], []
+    for hook in report.hooks:
+        for group in _groups(hook):
+            if verbose or any(_decides(report, result) for result in group):
+                yield from _details(report, hook, group, verbose)
+                deciding += [result.shape.name for result in group if _decides(report, result)][:1]
+        names = [each.shape.name for group in _groups(hook) for each in group if not _decides(report, each)]
+        if names:
+            advisory.append(f"{hook.hook.name} missed {counted(len(names), 'advisory shape')}: {some_of(names, 3)}")
+    if deciding and not verbose:
+        yield f"replay: {rerun_command(report, list(dict.fromkeys(deciding)))}"
+    if advisory and not verbose:
+        yield f"warning: {'; '.join(advisory)} (-v explains)"
+
+
+def _learnt(hook: HookReport, verbose: bool) -> Iterator[str]:
+    dialect = hook.dialects[0]
+    facts = [
+        f"counter {dialect.keys['iteration']}" if dialect.counts else "no counter",
+        f"cap {dialect.keys['max_iterations']}" if "max_iterations" in dialect.keys else "no cap",
+        f"signal {dialect.signal.replace('{phrase}', dialect.fixed_phrase or 'PHRASE')}"
+        if dialect.signal
+        else "no signal",
+        *(f"beside {file}" for file in dialect.companions),
+    ]
+    yield one_line(
+        f"learnt: {hook.hook.name} loops on {dialect.file} ({', '.join(facts)}); --save-dialects keeps that", 400
+    )
+    if verbose:
+        yield from (f"  {key:<14}{one_line(json.dumps(value), 400)}" for key, value in dialect_table(dialect).items())
+
+
+def _roles(report: ProbeReport, verbose: bool) -> Iterator[str]:
+    """What was learnt, who was cleared, and who will not run."""
+    for hook in report.hooks:
+        if hook.learnt_from:
+            yield from _learnt(hook, verbose)
+    is_cleared = (hook for hook in report.hooks if hook.role is Role.BYSTANDER and hook.results and not hook.note)
+    if cleared := [hook.hook.name for hook in is_cleared if not _groups(hook)]:
+        yield f"cleared: {', '.join(cleared)}"
+    inactive = defaultdict(list)
+    for each in report.hooks:
+        if each.role is Role.INACTIVE:
+            inactive[each.note].append(f"{each.hook.name}, from {each.hook.source}" if verbose else each.hook.name)
+    yield from (f"will not run: {', '.join(names)}: {why}" for why, names in inactive.items())
+
+
+def _without_bubblewrap(refusal: str) -> str:
+    ran = "so hooks run without a sandbox, in a copy of the project"
+    if not refusal:
+        return f"note: there is no bubblewrap here, {ran}"
+    return (
+        f"note: bubblewrap is installed but was denied ({refusal}), {ran}; on Ubuntu, allow it with "
+        "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0, or give bwrap an AppArmor profile"
+    )
 
 
 def _live(report: ProbeReport, verbose: bool) -> Iterator[str]:
@@ -125,39 +185,18 @@ def _live(report: ProbeReport, verbose: bool) -> Iterator[str]:
 
 
 def probe_text(report: ProbeReport, verbose: bool = False) -> str:
-    """Everything but the verdict line. A clean pass says nothing."""
+    """Everything but the verdict line. A lone hook's clean pass says nothing."""
     lines: list[str] = []
-    if verbose or report.deciding(Outcome.FAIL) or report.deciding(Outcome.ERROR):
-        shown = [
-            hook for hook in report.hooks if hook.role is Role.LOOP or (hook.results and (verbose or _groups(hook)))
-        ]
-        for start in range(0, len(shown), _HOOKS_PER_TABLE):
-            lines += _table(report, shown[start : start + _HOOKS_PER_TABLE], verbose)
-    warnings = list(report.warnings)
-    for hook in report.hooks:
-        advisory = []
-        for group in _groups(hook):
-            if verbose or any(_decides(report, result) for result in group):
-                lines += _details(report, hook, group, verbose)
-            else:
-                advisory += [result.shape.name for result in group]
-        if advisory:
-            warnings.append(
-                f"{hook.hook.name} missed {counted(len(advisory), 'advisory shape')} (-v explains): "
-                f"{', '.join(advisory)}"
-            )
+    shown = [hook for hook in report.hooks if hook.results and verbose]
+    for start in range(0, len(shown), _HOOKS_PER_TABLE):
+        lines += _table(report, shown[start : start + _HOOKS_PER_TABLE])
+    lines += _misses(report, verbose)
     if report.client_version:
         lines += _live(report, verbose)
-    lines += [
-        f"will not run: {each.hook.name}, from {each.hook.source}: {each.note}"
-        for each in report.hooks
-        if each.role is Role.INACTIVE
-    ]
-    lines += [f"warning: {warning}" for warning in warnings]
-    if not report.bubblewrap and any(hook.results for hook in report.hooks):
-        lines.append(
-            "note: bubblewrap is not usable here, so hooks ran in a scratch project and HOME without a sandbox"
-        )
+    lines += _roles(report, verbose)
+    lines += [f"warning: {warning}" for warning in report.warnings]
+    if not report.bubblewrap and any(hook.role is not Role.INACTIVE for hook in report.hooks):
+        lines.append(_without_bubblewrap(report.bubblewrap_refusal))
     return "\n".join(lines)
 
 

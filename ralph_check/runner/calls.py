@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.runner.agent_output import AgentResult
 from ralph_check.runner.agents import Agent
-from ralph_check.system.process import kill_tagged, new_tag
+from ralph_check.system.descendants import kill_tagged, new_tag
 from ralph_check.system.text import duration
 from ralph_check.vocabulary import AgentFault
 

@@ -33,7 +33,7 @@ from ralph_check.runner.progress import append_progress
 from ralph_check.runner.recovery import put_in_order
 from ralph_check.runner.workplaces import InPlace, InWorktree, RunContext, WritingCheck
 from ralph_check.state.promise import gives_promise
-from ralph_check.system.process import tag_named
+from ralph_check.system.descendants import tag_named
 from ralph_check.system.text import counted, one_line
 from ralph_check.vocabulary import AgentFault, Ending, Verdict
 

@@ -15,7 +15,7 @@ from ralph_check.prompts.story_prompt import read_template
 from ralph_check.runner.agents import Agent
 from ralph_check.runner.recovery import repository_of
 from ralph_check.runner.repository import Repository
-from ralph_check.state.file import State, state_paths
+from ralph_check.state.file import read_state, state_paths
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
@@ -89,7 +89,7 @@ def _require_no_loop(project: Project, is_resume: bool) -> None:
             # Another runner is refused by the lock, and does not stand in the way of a dry run.
             survey(project, ledger, as_runner=True).require_room(Command.RUN)
     # A hook goes by the file, even where the run behind it has ended.
-    if any(State(path).active for path in state_paths(project.root)):
+    if any(read_state(project.root, path).active for path in state_paths(project.root)):
         raise refusal(Phase.LOOP_ARMED, Command.RUN)
 
 

@@ -9,7 +9,7 @@ from ralph_check.loop.runner_lock import sole_runner
 from ralph_check.loop.survey import Survey, survey
 from ralph_check.runner.marks import is_marked, restore_if_broken, take_back_marks
 from ralph_check.runner.repository import Repository
-from ralph_check.system.process import kill_tagged, tag_named
+from ralph_check.system.descendants import kill_tagged, tag_named
 from ralph_check.system.project import Project
 
 

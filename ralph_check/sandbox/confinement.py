@@ -5,20 +5,25 @@ import os
 import re
 import shutil
 import subprocess
-import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
+
+from ralph_check.sandbox.programs import manager_variables, needed_on_path
+from ralph_check.system.process import shell
+from ralph_check.system.text import one_line
 
 # All that a hook inherits. Version managers need their variables to find an interpreter without HOME.
 _ALLOWED_VARIABLES = (
     *("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TERM", "USER", "LOGNAME", "SHELL"),
-    *("PYENV_ROOT", "PYENV_VERSION", "NVM_DIR", "VOLTA_HOME", "ASDF_DATA_DIR", "MISE_DATA_DIR"),
+    *("PYENV_ROOT", "PYENV_VERSION", "NVM_DIR"),
 )
 _ISOLATION = (
     *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
 )
+_NONE: Mapping[Path, Path] = MappingProxyType({})
 _REFUSALS = re.compile(
     r"^bwrap: .*|.*(Read-only file system|EROFS|Network is unreachable|ENETUNREACH|EAI_AGAIN"
     r"|Could not resolve host|Temporary failure in name resolution).*",
@@ -26,95 +31,114 @@ _REFUSALS = re.compile(
 )
 
 
+def _isolation(bubblewrap: str) -> list[str]:
+    # The ids are named because we are root in the namespace that holds the overlays.
+    return [bubblewrap, *_ISOLATION, "--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
+
+
 @functools.cache
-def _working_bubblewrap(program: str | None) -> str | None:
-    """Some systems have bubblewrap but forbid the namespaces that it needs."""
-    if program is None:
-        return None
+def _refusal_of(bubblewrap: str) -> str:
+    """What bubblewrap says where the system forbids the namespaces that it needs; empty if it works."""
     try:
-        trial = subprocess.run([program, *_ISOLATION, "/bin/sh", "-c", ":"], capture_output=True, timeout=10)
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return None if trial.returncode else program
+        trial = subprocess.run([*_isolation(bubblewrap), *shell(":")], capture_output=True, timeout=10)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return str(error)
+    return one_line(trial.stderr.decode(errors="replace")) or f"exit {trial.returncode}" if trial.returncode else ""
 
 
 def inherited_environment(also: Iterable[str] = ()) -> dict[str, str]:
     """The few variables of ours that a confined program gets, and `also` these."""
-    return {name: os.environ[name] for name in (*_ALLOWED_VARIABLES, *also) if name in os.environ}
+    return manager_variables() | {name: os.environ[name] for name in (*_ALLOWED_VARIABLES, *also) if name in os.environ}
 
 
-def installation_of(program: Path) -> list[Path]:
-    """The folders that a program needs: its prefix, and that of the file that it links to."""
-    folders = {program.parent, Path(os.path.realpath(program)).parent}
-    return [*folders, *(folder.parent for folder in folders if folder.name in ("bin", "shims", ".bin"))]
+@functools.lru_cache(maxsize=256)
+def _exposed(needed: tuple[Path, ...], hidden: tuple[Path, ...], shown: tuple[Path, ...]) -> tuple[Path, ...]:
+    """The needed paths that lie in hidden folders, but never one that would uncover such a folder whole."""
+    candidates = {
+        spelling
+        for path in needed
+        for spelling in (path, Path(os.path.realpath(path)))
+        if spelling not in hidden and os.path.exists(spelling)
+    }
+    exposed: list[Path] = []
+    for path in sorted(candidates):
+        covering = [each for each in (*shown, *hidden, *exposed) if path.is_relative_to(each)]
+        nearest = max(covering, key=lambda each: len(each.parts), default=None)
+        if nearest in hidden and nearest not in shown:
+            exposed.append(path)
+    return tuple(exposed)
 
 
 class Confinement(NamedTuple):
     """How programs are confined on this machine. With no `bubblewrap` they only run in a scratch folder."""
 
     bubblewrap: str | None
+    refusal: str
+    """What bubblewrap said, if it is installed and does not work."""
     hidden: tuple[Path, ...]
     """Folders with the user's files and sockets, which a hook sees as empty."""
     tools: tuple[Path, ...]
-    """What stays readable inside them, so that interpreters on PATH still start."""
+    """What stays readable inside them, so that programs on PATH still start."""
 
     @classmethod
     def prepare(cls, project: Path, search_path: str, also_hidden: Iterable[Path] = ()) -> "Confinement":
         """Try bubblewrap, and list what to hide: the project, HOME, shared temporary folders and `also_hidden`."""
         private = ("/run", "/var/tmp", "/home", os.path.expanduser("~"), *map(str, also_hidden))
         folders = {Path(os.path.realpath(each)) for each in (*private, str(project), "/tmp") if os.path.isdir(each)}
-        on_path = [Path(folder) for folder in search_path.split(os.pathsep) if os.path.isabs(folder)]
-        tools = [Path(sys.prefix), Path(sys.base_prefix), Path(__file__).resolve().parents[1]]
-        tools += [each for folder in on_path for each in installation_of(folder / "program")]
-        return cls(_working_bubblewrap(shutil.which("bwrap")), tuple(sorted(folders - {Path("/")})), tuple(tools))
+        hidden = tuple(sorted(folders - {Path("/")}))
+        on_path = [
+            Path(folder)
+            for folder in search_path.split(os.pathsep)
+            if os.path.isdir(folder) and os.access(folder, os.R_OK) and any(map(Path(folder).is_relative_to, hidden))
+        ]
+        program = shutil.which("bwrap")
+        refusal = _refusal_of(program) if program else ""
+        return cls(None if refusal else program, refusal, hidden, tuple(needed_on_path(on_path)))
 
-    def _exposed(self, needed: Iterable[Path]) -> list[Path]:
-        """The needed paths that lie in hidden folders, but never one that would uncover such a folder whole."""
-        candidates = {
-            spelling
-            for path in (*self.tools, *needed)
-            for spelling in (path, Path(os.path.realpath(path)))
-            if spelling not in self.hidden and os.path.exists(spelling)
-        }
-        exposed: list[Path] = []
-        for path in sorted(candidates):
-            covering = [each for each in (*self.hidden, *exposed) if path.is_relative_to(each)]
-            if covering and max(covering, key=lambda each: len(each.parts)) in self.hidden:
-                exposed.append(path)
-        return exposed
+    def trial(self) -> list[str]:
+        """A confined command that does nothing."""
+        return [*_isolation(self.bubblewrap or "bwrap"), *shell(":")]
 
-    def wrapper(self, scratch: Path, needed: Iterable[Path], plugin_roots: Iterable[Path] = ()) -> list[str]:
-        """The words to put before a command so that it can write only to `scratch`, less its `--chdir`."""
+    def wrapper(
+        self,
+        scratch: Path,
+        needed: Iterable[Path],
+        stand_ins: Mapping[Path, Path] = _NONE,
+        read_only: Mapping[Path, Path] = _NONE,
+    ) -> list[str]:
+        """The words to put before a command so that it can write only to `scratch`, less its `--chdir`.
+
+        `stand_ins` and `read_only` give, for a path in the sandbox, the folder that is mounted there.
+        """
         if not self.bubblewrap:
             return []
-        # A hook's author probes the plugin that is their project, so a plugin's folder is never hidden.
-        roots = [Path(os.path.realpath(root)) for root in plugin_roots]
-        hidden = [folder for folder in self.hidden if folder not in roots]
-        exposed = self._replace(hidden=tuple(hidden))._exposed(needed)
-        temporary = Path(os.path.realpath("/tmp"))
-        mounts = {path: ["--ro-bind", str(path), str(path)] for path in exposed}
-        mounts |= {path: ["--tmpfs", str(path)] for path in hidden}
-        mounts[temporary] = ["--bind", str(scratch / "tmp"), str(temporary)]
-        mounts[scratch] = ["--bind", str(scratch), str(scratch)]
-        words = [self.bubblewrap, *_ISOLATION]
+        writable = {Path(os.path.realpath("/tmp")): scratch / "tmp", scratch: scratch, **stand_ins}
+        exposed = _exposed((*self.tools, *needed), self.hidden, tuple(stand_ins))
+        # A folder inside another hidden one is out of sight already, and needs no mount of its own.
+        outermost = [
+            folder
+            for folder in self.hidden
+            if folder not in writable
+            and (not any(each in folder.parents for each in self.hidden) or any(map(folder.is_relative_to, exposed)))
+        ]
+        mounts = {path: ["--dir", str(path)] for path in self.hidden}
+        mounts |= {path: ["--ro-bind", str(path), str(path)] for path in exposed}
+        mounts |= {path: ["--ro-bind", str(source), str(path)] for path, source in read_only.items()}
+        mounts |= {path: ["--tmpfs", str(path)] for path in outermost}
+        mounts |= {path: ["--bind", str(source), str(path)] for path, source in writable.items()}
+        words = _isolation(self.bubblewrap)
         for path in sorted(mounts):
             words += mounts[path]
-        for path in hidden:
-            if path != temporary:
-                words += ["--remount-ro", str(path)]
+        for path in outermost:
+            words += ["--remount-ro", str(path)]
         return words
 
-    def blame(
-        self, stderr: str, stand_ins: Mapping[Path, Path], search_path: str, needed: Iterable[Path]
-    ) -> str | None:
-        """The line of a failed hook's stderr that confinement, and not the hook, is to blame for.
-
-        `stand_ins` maps each scratch folder, the project first, to the real one that it stands in for.
-        """
-        stderr = stderr[-4000:]
-        if self.bubblewrap and (refusal := _REFUSALS.search(stderr)):
+    def blame(self, output: str, project: Path, search_path: str, is_kept_from_hook: Callable[[Path], bool]) -> str:
+        """The line of a failed hook's output that confinement, and not the hook, is to blame for; else empty."""
+        output = output[-4000:]
+        if self.bubblewrap and (refusal := _REFUSALS.search(output)):
             return refusal[0].strip()
-        for line in stderr.splitlines():
+        for line in output.splitlines():
             if not re.search(r"(?i)no such file|not found|can't (open|cd)|cannot (open|find)|ENOENT", line):
                 continue
             # A shell names the script that it was running first, and the missing thing last.
@@ -122,14 +146,15 @@ class Confinement(NamedTuple):
             program = re.fullmatch(r"([\w.+-]+): (?:command )?not found", message)
             found = program and shutil.which(program[1], path=search_path)
             paths = [os.path.realpath(found)] if found else re.findall(r"[^\s:'\"]*/[^\s:'\"]+", message)[-1:]
-            if any(self._exists_only_outside(next(iter(stand_ins)) / path, stand_ins, needed) for path in paths):
+            if any(is_kept_from_hook(Path(os.path.normpath(project / path))) for path in paths):
                 return line.strip()
-        return None
+        return ""
 
-    def _exists_only_outside(self, path: Path, stand_ins: Mapping[Path, Path], needed: Iterable[Path]) -> bool:
-        for scratch, real in stand_ins.items():
-            if path.is_relative_to(scratch):
-                return not os.path.exists(path) and os.path.exists(real / path.relative_to(scratch))
-        visible = [*self._exposed(needed), next(iter(stand_ins)).parent]
-        hidden = any(map(path.is_relative_to, self.hidden)) and not any(map(path.is_relative_to, visible))
-        return bool(self.bubblewrap) and hidden and os.path.exists(path)
+    def hides(self, path: Path, needed: Iterable[Path]) -> bool:
+        """Whether a real path is out of a confined program's sight."""
+        exposed = _exposed((*self.tools, *needed), self.hidden, ())
+        return (
+            bool(self.bubblewrap)
+            and any(map(path.is_relative_to, self.hidden))
+            and not any(map(path.is_relative_to, exposed))
+        )

@@ -10,8 +10,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.system.descendants import kill_tagged, new_tag, resident_bytes, tagged_processes
 from ralph_check.system.files import MEGABYTE
-from ralph_check.system.process import Pipes, kill_tagged, new_tag, signal_group, tagged_processes
+from ralph_check.system.process import Pipes, signal_group
 
 OUTPUT_LIMIT = 16 * MEGABYTE
 PROCESS_LIMIT = 200
@@ -22,12 +23,12 @@ _PIPE_GRACE_SECONDS = 0.5
 _WATCH_SECONDS = 0.1
 
 # The hook writes to named pipes that only it and its children hold, so that we can tell when they close.
-# The wrapper reports the exit code and then lingers, since bubblewrap kills everything when it ends.
+# The wrapper reports the exit code and then stops itself, since bubblewrap kills everything when it ends.
 _WRAPPER = """
 ulimit -f 1048576 2>/dev/null
 ( exec "$@" >"$0.out" 2>"$0.err" )
 echo "$?"
-exec /bin/sleep 5
+kill -s STOP $$
 """
 
 
@@ -58,19 +59,12 @@ class HookRun(NamedTuple):
     """Which of our own limits ended it, if one did."""
 
 
-def _resident_bytes(process: int) -> int:
-    try:
-        return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    except (OSError, IndexError):
-        return 0
-
-
 def runaway(tag: str) -> str:
     """Which bound the processes marked with `tag` have passed, if any."""
     processes = tagged_processes(tag)
     if len(processes) > PROCESS_LIMIT:
         return f"it started more than {PROCESS_LIMIT} processes"
-    if sum(map(_resident_bytes, processes)) > MEMORY_LIMIT:
+    if resident_bytes(processes) > MEMORY_LIMIT:
         return f"it used more than {MEMORY_LIMIT // MEGABYTE} MB of memory"
     return ""
 
@@ -99,7 +93,7 @@ def run_hook(launch: Launch, wrapper: Sequence[str], cwd: Path, scratch: Path, p
         with theirs:
             child = subprocess.Popen(
                 [*wrapper, *(["--chdir", str(cwd)] if wrapper else []), "/bin/sh", "-c", _WRAPPER, stem, *launch.argv],
-                cwd=cwd,
+                cwd=scratch if wrapper else cwd,
                 env={**launch.env, "PWD": str(cwd), tag: "1"},
                 stdin=theirs.fileno(),
                 stdout=subprocess.PIPE,
@@ -107,11 +101,12 @@ def run_hook(launch: Launch, wrapper: Sequence[str], cwd: Path, scratch: Path, p
                 start_new_session=True,
             )
         stack.enter_context(child)
-        if not wrapper:
-            stack.callback(kill_tagged, tag)
         stack.callback(signal_group, child.pid)
+        if not wrapper:
+            # This comes before the signal to the group, while the wrapper still marks its session as ours.
+            stack.callback(kill_tagged, tag)
         assert child.stdout
-        pipes = stack.enter_context(Pipes([*readers, child.stdout.fileno()], OUTPUT_LIMIT))
+        pipes = stack.enter_context(Pipes([*readers, child.stdout.fileno()], OUTPUT_LIMIT, named=True))
         return _watch(pipes, placeholders, tag, launch.timeout, limit)
 
 

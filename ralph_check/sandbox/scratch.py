@@ -1,7 +1,6 @@
 """A throwaway project and HOME."""
 
 import contextlib
-import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,17 +23,13 @@ class Scratch(NamedTuple):
 
 
 @contextlib.contextmanager
-def new_scratch(config_name: str, project_name: str = "project") -> Iterator[Scratch]:
-    """An empty git project and a HOME that holds the folder `config_name`. Both are removed afterwards."""
-    # A space in the path would fail hooks on every shape, and not just on the one that is about spaces.
-    parent = None if re.fullmatch(r"[\w./-]+", tempfile.gettempdir()) else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="probe-", dir=parent, ignore_cleanup_errors=True) as name:
-        folder = Path(name).resolve()
+def new_scratch(parent: Path, config_name: str, project_name: str = "project") -> Iterator[Scratch]:
+    """An empty project and a HOME that holds the folder `config_name`. Both are removed afterwards."""
+    with tempfile.TemporaryDirectory(prefix="", dir=parent, ignore_cleanup_errors=True) as name:
+        folder = Path(name)
         places = Places(folder / project_name, folder / "home" / config_name, folder / "home")
-        # Some hooks act only in a git repository. This is all that makes one, and it needs no git.
-        for each in (places.config, folder / "tmp", places.project / ".git/objects", places.project / ".git/refs"):
+        for each in (places.config, folder / "tmp", places.project):
             each.mkdir(parents=True)
-        (places.project / ".git/HEAD").write_text("ref: refs/heads/main\n")
         yield Scratch(folder, places)
 
 

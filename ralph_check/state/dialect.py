@@ -7,7 +7,7 @@ import json
 
 from ralph_check.state.fields import Fields, Value, front_matter_line
 
-FEATURES = ("prompt", "signal", "tag", "phrase", "session", "ownerless", "active", "front-matter")
+FEATURES = ("prompt", "signal", "tag", "phrase", "session", "ownerless", "active", "front-matter", "counter", "cap")
 
 # What each field of a state file is for, and its key in a dialect that names no other.
 USUAL_KEYS = {
@@ -19,7 +19,18 @@ USUAL_KEYS = {
     "started_at": "started_at",
     "project": "project_path",
     "prompt": "prompt",
+    "transcript": "transcript_path",
+    "pid": "pid",
 }
+USUAL_SIGNAL = "<promise>{phrase}</promise>"
+PLACEHOLDERS = ("session", "transcript", "pid", "project")
+
+
+def filled(text: str, values: dict[str, Value]) -> str:
+    """Text from a dialect, with each placeholder such as `{session}` replaced by the value of that role."""
+    for role in PLACEHOLDERS:
+        text = text.replace(f"{{{role}}}", str(values.get(role) or ""))
+    return text
 
 
 class Dialect:
@@ -27,6 +38,7 @@ class Dialect:
 
     `keys` maps each role that the dialect's hooks know to its key, and `extra` holds fields that never change.
     `signal` is what the agent writes to finish, with `{phrase}` for the phrase; it is empty if no text ends the loop.
+    docs/writing-a-hook.md describes the rest, which bear the names that they have in a dialect's file.
     """
 
     def __init__(
@@ -40,6 +52,11 @@ class Dialect:
         extra: dict[str, Value] | None = None,
         fixed_phrase: str = "",
         feeds_prompt: bool = True,
+        counts: bool = True,
+        unquoted: tuple[str, ...] = (),
+        companions: dict[str, str] | None = None,
+        announcement: str = "",
+        guessed: bool = False,
     ) -> None:
         self.name = name
         self.file = file
@@ -49,11 +66,38 @@ class Dialect:
         self.extra = extra or {}
         self.fixed_phrase = fixed_phrase
         self.feeds_prompt = feeds_prompt
+        self.counts = counts and "iteration" in keys
+        self.unquoted = unquoted
+        self.companions = companions or {}
+        self.announcement = announcement
+        self.guessed = guessed
 
     @property
     def signal_is_bare(self) -> bool:
         """Whether the phrase finishes the loop with no tag around it."""
         return self.signal == "{phrase}"
+
+    @property
+    def holds_prompt(self) -> bool:
+        """Whether its file has a place for the prompt, and its hook feeds that back."""
+        return self.feeds_prompt and (not self.is_json or "prompt" in self.keys)
+
+    def changed(self, **changes: object) -> "Dialect":
+        """A copy that differs in these attributes."""
+        return Dialect(**{**vars(self), **changes})
+
+    def needs(self, placeholder: str) -> bool:
+        """Whether its state cannot be written without the `session`, the `transcript` or the `pid`."""
+        texts = [
+            self.file,
+            self.announcement,
+            *map(str, self.extra.values()),
+            *self.companions,
+            *self.companions.values(),
+        ]
+        return any(f"{{{placeholder}}}" in text for text in texts) or (
+            placeholder != "session" and placeholder in self.keys
+        )
 
     def key(self, role: str) -> str:
         """The key for a role. Our hook needs an owner and a pause even in a dialect that has neither."""
@@ -66,10 +110,12 @@ class Dialect:
             "signal": bool(self.signal),
             "tag": "<promise>" in self.signal,
             "phrase": "promise" in self.keys,
-            "session": "session" in self.keys,
+            "session": "session" in self.keys or self.needs("session") or self.needs("transcript"),
             "ownerless": "session" in self.keys and "{session}" not in self.file,
             "active": "active" in self.keys,
             "front-matter": not self.is_json,
+            "counter": self.counts,
+            "cap": "max_iterations" in self.keys and "iteration" in self.keys,
         }
         return {feature for feature in FEATURES if present[feature]}
 
@@ -77,12 +123,17 @@ class Dialect:
         """The fields of a state file's text. Raises RalphError, naming `path`, if it is not in this format."""
         return Fields(text, path, self.is_json)
 
+    def line(self, key: str, value: Value) -> str:
+        """One line of its front matter."""
+        return f"{key}: {value}" if key in self.unquoted and isinstance(value, str) else front_matter_line(key, value)
+
     def write(self, values: dict[str, Value], body: str, own: dict[str, Value] | None = None) -> str:
         """The text of a new state file, from a value for each role and our `own` fields by key. JSON has no body."""
-        fields = {self.key(role): value for role, value in values.items()} | self.extra | (own or {})
+        extra = {key: filled(value, values) if isinstance(value, str) else value for key, value in self.extra.items()}
+        fields = {self.key(role): value for role, value in values.items() if role in self.keys} | extra | (own or {})
         if self.is_json:
             return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
-        header = "\n".join(front_matter_line(key, value) for key, value in fields.items())
+        header = "\n".join(self.line(key, value) for key, value in fields.items())
         return f"---\n{header}\n---\n\n{body}\n"
 
 
@@ -96,7 +147,7 @@ MARKDOWN = Dialect(
     file=".claude/ralph-loop.local.md",
     is_json=False,
     keys=_usual("active", "iteration", "session", "max_iterations", "promise", "started_at"),
-    signal="<promise>{phrase}</promise>",
+    signal=USUAL_SIGNAL,
 )
 JSON_CURRENT = Dialect(
     "json-current",
@@ -110,6 +161,6 @@ JSON_ACTIVE = Dialect(
     file=".ralph-loop/state.json",
     is_json=True,
     keys=_usual("active", "iteration", "max_iterations", "promise", "prompt"),
-    signal="<promise>{phrase}</promise>",
+    signal=USUAL_SIGNAL,
 )
-ARMABLE = {dialect.name: dialect for dialect in (MARKDOWN, JSON_CURRENT, JSON_ACTIVE)}
+STANDARD_DIALECTS = {dialect.name: dialect for dialect in (MARKDOWN, JSON_CURRENT, JSON_ACTIVE)}

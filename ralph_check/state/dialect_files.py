@@ -1,29 +1,60 @@
-"""Reading dialects from their TOML files: the bundled ones, and the user's."""
+"""Dialects as TOML files: the bundled ones, and the user's."""
 
+import glob
+import json
 from pathlib import Path, PurePosixPath
 
-from ralph_check.state.dialect import MARKDOWN, USUAL_KEYS, Dialect
+import tomli_w
+
+from ralph_check.state.dialect import MARKDOWN, PLACEHOLDERS, USUAL_KEYS, Dialect, filled
 from ralph_check.system.documents import Table, read_toml
 from ralph_check.system.errors import RalphError
-from ralph_check.system.project import Project, data_files
+from ralph_check.system.files import write_atomic
+from ralph_check.system.project import OWN_FOLDER, Project, data_files
+
+DIALECTS_FOLDER = f"{OWN_FOLDER}/dialects"
+"""Dialects in this folder of a project are read without being named in the settings."""
+
+_KEYS = (
+    *("file", "format", "signal", "phrase", "feeds_prompt", "counts", "unquoted", "announcement", "guessed"),
+    *("keys", "extra", "companions"),
+)
+
+
+def is_inside(file: str) -> bool:
+    """Whether a dialect's path stays inside the project, or inside HOME if it begins with `~/`."""
+    parts = PurePosixPath(file.removeprefix("~/")).parts
+    return bool(parts) and parts[0] not in ("/", "//", ".git") and ".." not in parts and "\0" not in file
+
+
+def place_of(file: str, project: Path, home: Path) -> Path:
+    """The path that a dialect means by `file`."""
+    return home / file[2:] if file.startswith("~/") else project / file
+
+
+def pattern_of(file: str) -> str:
+    """A glob that matches a dialect's file whoever's loop it holds."""
+    return filled(glob.escape(file), dict.fromkeys(PLACEHOLDERS, "*"))
 
 
 def read_dialect(path: Path) -> Dialect:
     """The dialect in one file, which is named for it. Raises RalphError if the file is not a valid one."""
-    table = Table(read_toml(path), str(path), ("file", "format", "signal", "phrase", "feeds_prompt", "keys", "extra"))
-    file = table.required("file", str)
-    parts = PurePosixPath(file).parts
-    if not parts or parts[0] in ("/", ".git") or ".." in parts or "\0" in file:
-        raise RalphError(f"{path}: file is {file!r}", "give a path inside the project, relative to its root")
+    table = Table(read_toml(path), str(path), _KEYS)
+    file, companions = table.required("file", str), table.optional("companions", dict) or {}
+    for each in (file, *companions):
+        if not is_inside(each):
+            remedy = "give a path inside the project, relative to its root, or one that begins with ~/"
+            raise RalphError(f"{path}: file is {each!r}", remedy)
+    if not all(isinstance(text, str) for text in companions.values()):
+        raise RalphError(f"{path}: [companions] holds a value that is not a string", "give each file's text")
     is_json = table.choice("format", ("front-matter", "json")) == "json"
     named = table.table("keys", USUAL_KEYS)
-    for role in ("iteration", "max_iterations"):
-        named.required(role, str)
     keys = {role: named.required(role, str) for role in USUAL_KEYS if role in named}
     extra = table.optional("extra", dict) or {}
-    if not all(isinstance(value, str | int) for value in extra.values()):
-        raise RalphError(f"{path}: [extra] holds a value of another type", "use strings, whole numbers and booleans")
-    feeds_prompt = table.get("feeds_prompt", "prompt" in keys or not is_json)
+    try:
+        json.dumps(extra)
+    except TypeError as error:
+        raise RalphError(f"{path}: [extra] holds a date or a time", "put it in quotes") from error
     return Dialect(
         path.stem,
         file=file,
@@ -32,11 +63,45 @@ def read_dialect(path: Path) -> Dialect:
         signal=table.get("signal", ""),
         extra=extra,
         fixed_phrase=table.get("phrase", ""),
-        feeds_prompt=feeds_prompt,
+        feeds_prompt=table.get("feeds_prompt", "prompt" in keys or not is_json),
+        counts=table.get("counts", True),
+        unquoted=table.strings("unquoted"),
+        companions=companions,
+        announcement=table.get("announcement", ""),
+        guessed=table.get("guessed", False),
     )
+
+
+def dialect_table(dialect: Dialect) -> dict[str, object]:
+    """What a dialect's file holds, leaving out what is empty."""
+    table = {
+        "file": dialect.file,
+        "format": "json" if dialect.is_json else "front-matter",
+        "signal": dialect.signal,
+        "phrase": dialect.fixed_phrase,
+        "feeds_prompt": dialect.feeds_prompt,
+        "counts": dialect.counts,
+        "unquoted": list(dialect.unquoted),
+        "announcement": dialect.announcement,
+        "guessed": dialect.guessed,
+        "keys": dialect.keys,
+        "extra": dialect.extra,
+        "companions": dialect.companions,
+    }
+    return {key: value for key, value in table.items() if value or value is False}
+
+
+def save_dialect(dialect: Dialect, folder: Path) -> Path:
+    """Write a dialect's file, and return its path. Raises RalphError rather than replace one that differs."""
+    path, text = folder / f"{dialect.name}.toml", tomli_w.dumps(dialect_table(dialect))
+    if path.exists() and read_toml(path) != dialect_table(dialect):
+        raise RalphError(f"{path} holds another dialect", "remove it, or name another folder")
+    write_atomic(path, text)
+    return path
 
 
 def load_dialects(project: Project) -> list[Dialect]:
     """Every dialect, the standard one first."""
-    dialects = map(read_dialect, data_files(project, "dialects", project.settings.dialects))
+    saved = [DIALECTS_FOLDER] if (project.root / DIALECTS_FOLDER).is_dir() else []
+    dialects = map(read_dialect, data_files(project, "dialects", [*saved, *project.settings.dialects]))
     return sorted(dialects, key=lambda dialect: dialect.name != MARKDOWN.name)

@@ -3,10 +3,12 @@
 The Stop hook loads this on every stop of a loop, so it does without pathlib, typing and dataclasses.
 """
 
+import json
 import os
 
 from ralph_check.state.dialect import JSON_ACTIVE, JSON_CURRENT, MARKDOWN, Dialect
 from ralph_check.state.fields import Fields, Value, unreadable
+from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, AnyPath, TextFile, read_file, read_tail, write_atomic
 
 # Keys of our own. Other hooks carry them along untouched.
@@ -14,6 +16,8 @@ RUN_KEY = "ralph_check_run"
 ERRORS_KEY = "ralph_check_errors"
 
 STATE_FILES = (MARKDOWN.file, JSON_CURRENT.file)
+LAST_DIALECT = ".ralph-check/runs/dialect.json"
+"""Where `arm` records a dialect that is not a standard one, so that later commands find and read its file."""
 
 
 def _json_dialect(fields: Fields) -> Dialect:
@@ -26,10 +30,14 @@ def _json_dialect(fields: Fields) -> Dialect:
 class State:
     """An armed loop, as its state file described it when it was read. Raises RalphError if it cannot be."""
 
-    def __init__(self, path: AnyPath, file: TextFile | None = None) -> None:
+    def __init__(self, path: AnyPath, file: TextFile | None = None, dialect: Dialect | None = None) -> None:
         self.path = os.fspath(path)
         self._file = file or read_file(path)
-        if self.path.endswith(".json"):
+        self._given_dialect = dialect
+        if dialect:
+            self.dialect, self._fields = dialect, dialect.read(self._file.text, self.path)
+            self.prompt = self._fields.text(dialect.key("prompt")) if dialect.is_json else self._fields.body
+        elif self.path.endswith(".json"):
             self._fields = JSON_CURRENT.read(self._file.text, self.path)
             self.dialect = _json_dialect(self._fields)
             self.prompt = str(self._fields.values.get(self.dialect.key("prompt")) or "")
@@ -39,7 +47,7 @@ class State:
             self.prompt = self._fields.body
         self.owner = self._fields.text(self.dialect.key("session"))
         self.active = not self._fields.is_off(self.dialect.key("active"))
-        self.phrase = self._fields.text(self.dialect.key("promise"))
+        self.phrase = self.dialect.fixed_phrase or self._fields.text(self.dialect.key("promise"))
         self.started_at = self._fields.text(self.dialect.key("started_at"))
         self.run_id = self._fields.text(RUN_KEY)
         """Empty if another tool armed the loop."""
@@ -47,6 +55,8 @@ class State:
     @property
     def iteration(self) -> int:
         """The iteration that is under way. A json-current file may have no counter until its first stop."""
+        if "iteration" not in self.dialect.keys:
+            return 1
         return self._fields.number(self.dialect.key("iteration"), 0 if self.dialect is JSON_CURRENT else None)
 
     @property
@@ -74,7 +84,7 @@ class State:
         """The same loop as its file says now; None if the file has gone, or another loop has been armed in it."""
         if not os.path.exists(self.path):
             return None
-        now = State(self.path)
+        now = State(self.path, dialect=self._given_dialect)
         # Another tool's loop has no id, so its prompt has to stand for one.
         return now if (now.run_id or now.prompt) == (self.run_id or self.prompt) else None
 
@@ -83,9 +93,34 @@ class State:
         write_atomic(self.path, self._file.encode(self._fields.changed(changes)))
 
 
+def path_of(root: AnyPath, file: str) -> str:
+    """Where a dialect's file lies: in the project, or under HOME if it begins with `~/`."""
+    return os.path.expanduser(file) if file.startswith("~/") else os.path.join(root, file)
+
+
+def _last_dialect(root: AnyPath) -> Dialect | None:
+    path = os.path.join(root, LAST_DIALECT)
+    if not os.path.exists(path):
+        return None
+    try:
+        return Dialect(**json.loads(read_file(path).text))
+    except (ValueError, TypeError) as error:
+        raise RalphError(
+            f"{path} does not describe a dialect ({error})", "remove it, and arm the loop again"
+        ) from error
+
+
 def state_paths(root: AnyPath) -> list[str]:
     """The state files that exist in a project."""
-    return [path for file in STATE_FILES if os.path.isfile(path := os.path.join(root, file))]
+    last = _last_dialect(root)
+    files = dict.fromkeys([*STATE_FILES, *([last.file] if last else [])])
+    return [path for file in files if os.path.isfile(path := path_of(root, file))]
+
+
+def read_state(root: AnyPath, path: str) -> State:
+    """The loop in one of `state_paths`. Raises RalphError if it cannot be read."""
+    last = _last_dialect(root)
+    return State(path, dialect=last if last and path == path_of(root, last.file) else None)
 
 
 def states_on_disk(root: AnyPath) -> dict[str, bytes]:

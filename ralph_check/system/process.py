@@ -38,41 +38,6 @@ def signal_group(group: int, number: int = signal.SIGKILL) -> None:
             os.killpg(group, number)
 
 
-def tag_named(name: str) -> str:
-    """The name of a variable that marks a child and all of its descendants as ours."""
-    return f"RALPH_CHECK_TAG_{name}"
-
-
-def new_tag() -> str:
-    """A tag that no other process has."""
-    return tag_named(os.urandom(8).hex())
-
-
-def tagged_processes(tag: str) -> list[int]:
-    """Processes that inherited `tag`, even those that left their group. Empty where there is no /proc."""
-    needle, found = f"{tag}=".encode(), []
-    with contextlib.suppress(OSError):
-        for name in os.listdir("/proc"):
-            if name.isdigit() and int(name) not in (1, os.getpid()):
-                with contextlib.suppress(OSError), open(f"/proc/{name}/environ", "rb") as file:
-                    if needle in file.read():
-                        found.append(int(name))
-    return found
-
-
-def kill_tagged(tag: str) -> None:
-    """Kill every process that inherited `tag`."""
-    # Several rounds, since a process may fork between being listed and being killed.
-    for _ in range(50):
-        processes = tagged_processes(tag)
-        if not processes:
-            return
-        for process in processes:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.kill(process, signal.SIGKILL)
-        time.sleep(0.005)
-
-
 @contextlib.contextmanager
 def _lifeline(group: int) -> Iterator[None]:
     """Kill `group` even if this process is killed outright: a watcher waits for our pipe to close."""
@@ -151,10 +116,13 @@ def run_process(
 
 
 class Pipes:
-    """Reads several pipes at once, keeping the last `keep` bytes of each."""
+    """Reads several pipes at once, keeping the last `keep` bytes of each. `named` says that some are named pipes."""
 
-    def __init__(self, readers: list[int], keep: int, on_first: Callable[[bytes], None] | None = None) -> None:
-        self._selector = selectors.DefaultSelector()
+    def __init__(
+        self, readers: list[int], keep: int, on_first: Callable[[bytes], None] | None = None, named: bool = False
+    ) -> None:
+        # macOS reports the end of a named pipe to select(2) alone, and never to kqueue or poll.
+        self._selector = selectors.SelectSelector() if named else selectors.DefaultSelector()
         self._buffers = [bytearray() for _ in readers]
         self._keep = keep
         self._on_first = on_first

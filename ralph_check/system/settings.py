@@ -11,6 +11,7 @@ from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.vocabulary import Grade
 
 SETTINGS_FILE = "ralph-check.toml"
+DEFAULT_MAX_ITERATIONS = 50
 ON_END_SECONDS = 30.0
 GRADES = tuple(grade.value for grade in Grade)
 STALL_REMEDY = "use 0, or 2 or more, since a stall is iterations that are alike"

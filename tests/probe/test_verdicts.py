@@ -30,7 +30,7 @@ def test_a_named_hook_that_runs_no_sound_loop(sample, code, verdict):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("commands", "code"),
-    [([], 2), (["exit 0"], 2), (["exit 1"], 2), (["exit 0 # ralph"], 1), (["/gone/stop-hook.sh"], 3)],
+    [([], 2), (["exit 0"], 2), (["exit 1"], 2), (["exit 0 # ralph"], 2), (["/gone/stop-hook.sh"], 3)],
 )
 def test_where_no_installed_hook_continues(commands, code):
     write(".claude/settings.json", stop_settings(*commands))
@@ -78,9 +78,10 @@ def test_a_pinned_working_folder_mitigates_the_drift():
 def test_the_report_explains_a_failure_and_its_command_replays_it():
     done = cli("probe", "--hook", "sample:reentry_guard")
     fields = dict(line.split(None, 1) for line in done.stdout.splitlines() if line.startswith("  "))
-    assert fields.keys() == {"sent", "expected", "happened", "remedy", "replay"}
+    assert fields.keys() == {"sent", "happened", "remedy"}
     assert last_line(done).startswith("ralph-check: fails_open: ")
-    assert cli(*fields["replay"].split()[1:]).returncode == 3
+    replay = next(line for line in done.stdout.splitlines() if line.startswith("replay: "))
+    assert cli(*replay.split()[2:]).returncode == 3
 
 
 @pytest.mark.parametrize(

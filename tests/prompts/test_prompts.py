@@ -43,7 +43,7 @@ BRIEFS = {
         test_command=None,
         max_iterations=0,
         rules=["**Never** push."],
-        bare_signal=True,
+        signal="{phrase}",
     ),
 }
 

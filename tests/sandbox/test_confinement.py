@@ -55,14 +55,13 @@ def test_a_confined_hook_reaches_no_file_and_no_listener(project, config, confin
     assert not (config / "x").exists()
 
 
-def test_a_failure_that_confinement_caused_is_not_held_against_the_hook(project, confined):
-    plugin = write(
-        project.parent / "plugin/hooks/hooks.json", stop_settings('touch "$CLAUDE_PLUGIN_ROOT/log"')
-    ).parents[1]
+def test_a_failure_that_confinement_caused_is_not_held_against_the_hook(project, config, confined):
+    plugin = write(project.parent / "plugin/hooks/hooks.json", stop_settings(f"touch {config}/log")).parents[1]
+    config.mkdir(exist_ok=True)
     document = cli_json("probe", "--hook", plugin)
     assert document["exit"] == 1
     assert document["verdict"] == "could_not_run"
-    assert "Read-only file system" in document["action"]
+    assert "confinement got in its way" in document["action"]
 
 
 def test_a_script_inside_a_python_package_finds_the_rest_of_it(project, confined):
@@ -73,11 +72,13 @@ def test_a_script_inside_a_python_package_finds_the_rest_of_it(project, confined
     assert plain_turn("--hook", write(package / "hooks/stop.py", script))["outcome"] == "pass"
 
 
-def test_a_file_that_was_not_brought_along_is_our_fault(either_way):
-    write("lib/common.sh", "")
+def test_a_file_that_was_not_brought_along_is_our_fault(config, either_way):
+    write(config.parent / "notes/common.sh", "")
     write(".claude/settings.json", stop_settings("bash .claude/ralph.sh"))
-    write(".claude/ralph.sh", 'set -e\n. "$CLAUDE_PROJECT_DIR/lib/common.sh"')
-    assert cli_json("probe")["verdict"] == "could_not_run"
+    write(".claude/ralph.sh", 'set -e\n. "$HOME/notes/common.sh"')
+    (hook,) = cli_json("probe")["hooks"]
+    assert hook["part"] == "not_judged"
+    assert "confinement got in its way" in hook["note"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.state.dialect import ARMABLE, MARKDOWN
+from ralph_check.state.dialect import MARKDOWN, STANDARD_DIALECTS
 from ralph_check.state.dialect_files import read_dialect
 from ralph_check.state.file import RUN_KEY, State
 from ralph_check.system.errors import RalphError
@@ -45,17 +45,19 @@ def test_json_keeps_keys_that_it_does_not_know():
     assert json.loads(path.read_text()) == {"prompt": "Go", "current_iteration": 2, "theirs": None}
 
 
-@pytest.mark.parametrize("name", ARMABLE)
+@pytest.mark.parametrize("name", STANDARD_DIALECTS)
 def test_the_hooks_own_dialects_are_those_of_the_files(name):
-    assert vars(ARMABLE[name]) == vars(read_dialect(bundled("fixtures") / f"dialects/{name}.toml"))
+    assert vars(STANDARD_DIALECTS[name]) == vars(read_dialect(bundled("fixtures") / f"dialects/{name}.toml"))
 
 
 @given(
-    st.sampled_from(list(ARMABLE.values())), st.integers(0, 10**9), st.from_regex(r"[A-Z]+( [A-Z]+)?", fullmatch=True)
+    st.sampled_from(list(STANDARD_DIALECTS.values())),
+    st.integers(0, 10**9),
+    st.from_regex(r"[A-Z]+( [A-Z]+)?", fullmatch=True),
 )
 def test_what_a_dialect_writes_is_read_back_in_it(dialect, iteration, phrase):
-    values = {"iteration": iteration, "session": "s", "max_iterations": 7, "promise": phrase, "prompt": "Go"}
-    state = State(dialect.file, TextFile(dialect.write(values, "Go", own={RUN_KEY: "r"})))
+    values = {"iteration": iteration, "max_iterations": 7, "promise": phrase, "prompt": "Go"}
+    state = State(dialect.file, TextFile(dialect.write(values, "Go", own={"session_id": "s", RUN_KEY: "r"})))
     assert state.dialect is dialect
     assert state.iteration == iteration
     assert state.max_iterations == 7

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from ralph_check.system.process import kill_tagged, new_tag, run_process, shell, signal_group, tagged_processes
+from ralph_check.system.descendants import kill_tagged, new_tag, tagged_processes
+from ralph_check.system.process import run_process, shell, signal_group
 from tests.support.commands import processes_with, wait_until
 
 

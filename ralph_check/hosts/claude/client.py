@@ -107,6 +107,8 @@ class ClaudeClient(Client):
         calls = [block for turn in script.turns for block in turn if block.kind == "tool"]
         command = [str(self.program), "-p", "--session-id", script.session]
         command += ["--output-format", "stream-json", "--verbose", "--include-hook-events"]
+        # The project is the user's own, and its settings would register the hooks a second time.
+        command += ["--setting-sources", "user", "--strict-mcp-config"]
         if not script.keeps_transcript:
             command.append("--no-session-persistence")
         command += ["--allowedTools", ",".join({"Bash", *(block.text for block in calls)})]

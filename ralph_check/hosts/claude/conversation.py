@@ -15,6 +15,8 @@ from ralph_check.system.text import timestamp
 
 CLIENT_VERSION = "2.1.358"
 _MODEL = "claude-opus-5-6"
+# A session has written this many records of its own before any loop's turn. Some hooks sleep through a shorter one.
+_OPENING_RECORDS = 30
 _HUGE_BYTES = 100 * MEGABYTE
 
 Record = dict[str, Any]
@@ -48,11 +50,16 @@ def content_block(block: Block, fill: Callable[[str], str]) -> Record:
     return {"type": "text", "text": fill(block.text)}
 
 
+def transcript_path(session: str, project: Path, config: Path) -> Path:
+    """Where the client keeps a session's transcript. It adds a hash to a name that it had to cut, and we do not."""
+    return config / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(project))[:200] / f"{session}.jsonl"
+
+
 class ClaudeConversation:
     """One session's transcript, growing turn by turn."""
 
     def __init__(self, session: str, project: Path, config: Path, fill: Callable[[str], str]) -> None:
-        self.path = config / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(project)) / f"{session}.jsonl"
+        self.path = transcript_path(session, project, config)
         self.cwd = project
         self._session = session
         self._fill = fill
@@ -61,6 +68,8 @@ class ClaudeConversation:
         self._last_reply_at = 0
         self._last_message = ""
         self._after_block = False
+        for _ in range(_OPENING_RECORDS):
+            self._add("attachment", attachment={"type": "todo_reminder", "content": [], "itemCount": 0})
 
     def _add(self, kind: str, **fields: object) -> None:
         self._records.append(
@@ -173,4 +182,4 @@ class ClaudeConversation:
     def _old_work(self) -> str:
         past = ClaudeConversation(self._session, self.cwd, self.cwd, str)
         past.turn([Block("tool", "Bash", {"command": "cat build.log"}, "compiling\n" * 5000), Block("text", "Built.")])
-        return "".join(_compact(record) + "\n" for record in past._records)
+        return "".join(_compact(record) + "\n" for record in past._records[_OPENING_RECORDS:])

@@ -4,14 +4,13 @@ import os
 import shlex
 import shutil
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from ralph_check.hosts.claude.handlers import stop_hooks
 from ralph_check.hosts.claude.plugins import MANIFEST, Plugin, installed_plugins, plugin_hooks, plugin_name
 from ralph_check.hosts.claude.settings import ClientSettings
-from ralph_check.hosts.hooks import Discovery, Hook
+from ralph_check.hosts.hooks import Discovery, Hook, with_distinct_names
 from ralph_check.system.documents import read_toml
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_tail
@@ -51,15 +50,6 @@ def _without_duplicates(hooks: list[Hook]) -> list[Hook]:
         else:
             result.append(hook._replace(inactive=f"a duplicate: the same command runs once, from {kept.source}"))
     return result
-
-
-def _with_distinct_names(hooks: list[Hook]) -> tuple[Hook, ...]:
-    seen: Counter[str] = Counter()
-    named = []
-    for hook in sorted(hooks, key=lambda hook: bool(hook.inactive)):
-        seen[hook.name] += 1
-        named.append(hook if seen[hook.name] == 1 else hook._replace(name=f"{hook.name}#{seen[hook.name]}"))
-    return tuple(named)
 
 
 def _sample_hooks(name: str) -> list[Hook]:
@@ -120,4 +110,4 @@ def discover(root: Path, named: Sequence[str] = ()) -> Discovery:
             off = plugin.inactive or _switched_off(settings, False, bool(forced.get(plugin.id)))
             hooks += plugin_hooks(plugin._replace(inactive=off), [] if off else warnings)
         hooks = _without_duplicates(hooks)
-    return Discovery(_with_distinct_names(hooks), settings.env(), tuple(dict.fromkeys(warnings)))
+    return Discovery(with_distinct_names(hooks), settings.env(), tuple(dict.fromkeys(warnings)))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ralph_check.hosts.claude import install, slash
 from ralph_check.hosts.claude.client import ClaudeClient
-from ralph_check.hosts.claude.conversation import ClaudeConversation
+from ralph_check.hosts.claude.conversation import ClaudeConversation, transcript_path
 from ralph_check.hosts.claude.discovery import discover
 from ralph_check.hosts.claude.permissions import missing_rules
 from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, block_cap, read_reply
@@ -21,6 +21,7 @@ from ralph_check.sandbox.hook_process import HookExit, Launch
 from ralph_check.sandbox.scratch import Places
 from ralph_check.system.edits import FileEdit
 from ralph_check.system.process import shell
+from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS
 
 _PLACEHOLDER = re.compile(r"\$\{(CLAUDE_PROJECT_DIR|CLAUDE_PLUGIN_ROOT|CLAUDE_PLUGIN_DATA)\}")
 
@@ -31,6 +32,11 @@ class ClaudeCode(Host):
     name = "Claude Code"
     config_name = ".claude"
     local_settings = ".claude/settings.local.json"
+    program = "claude"
+    private_names = (
+        r"\.credentials.*|\.claude\.json.*|\.env.*|settings.*|history.*|projects|plugins|sessions?|session-env"
+        r"|shell-snapshots|file-history|paste-cache|backups|debug|todos|ide|statsig|telemetry|cache|.*(secret|token|key).*"
+    )
     passed_variables = (BLOCK_CAP_VARIABLE, PIN_VARIABLE)
     pin_variable = PIN_VARIABLE
 
@@ -73,6 +79,9 @@ class ClaudeCode(Host):
         argv = [_PLACEHOLDER.sub(lambda found: env.get(found[1], found[0]), word) for word in hook.words()]
         return Launch(argv, env, hook.timeout)
 
+    def transcript_path(self, session: str, places: Places) -> Path:
+        return transcript_path(session, places.project, places.config)
+
     def conversation(self, session: str, places: Places, fill: Callable[[str], str]) -> Conversation:
         return ClaudeConversation(session, places.project, places.config, fill)
 
@@ -96,9 +105,11 @@ class ClaudeCode(Host):
         env = {**os.environ, **ClientSettings.load(root).env()}
         lacking = []
         cap = block_cap(env.get(BLOCK_CAP_VARIABLE))
-        if cap is not None and not 0 < max_iterations <= cap + 1:
+        # The cap stays finite even for a loop that has none, since it is all that ends another hook's runaway.
+        needed = max_iterations or DEFAULT_MAX_ITERATIONS
+        if cap is not None and needed > cap + 1:
             why = "the client's cap on blocks in a row (8 by default) can end a loop whose turns call no tool"
-            lacking.append(HostSetting(BLOCK_CAP_VARIABLE, "0", why))
+            lacking.append(HostSetting(BLOCK_CAP_VARIABLE, str(needed), why))
         if needs_pin and not self.is_pinned(env):
             why = "the working folder is not pinned, and most hooks lose the loop after a cd"
             lacking.append(HostSetting(PIN_VARIABLE, "1", why, pins_folder=True))
@@ -114,11 +125,15 @@ class ClaudeCode(Host):
     def session_here(self) -> str:
         return os.environ.get(SESSION_VARIABLE, "")
 
+    def client_process_here(self) -> int:
+        pid = os.environ.get("CLAUDE_PID", "")
+        return int(pid) if pid.isdecimal() else 0
+
     def start_command(self, state_file: str) -> str:
         return f'claude "Follow the prompt in {state_file}"'
 
-    def install_edits(self, root: Path, scope: str) -> tuple[list[FileEdit], list[str]]:
-        return install.install_edits(root, scope)
+    def install_edits(self, root: Path, scope: str, raises_cap: bool = True) -> tuple[list[FileEdit], list[str]]:
+        return install.install_edits(root, scope, raises_cap)
 
     def uninstall_edits(self, root: Path, scope: str) -> list[FileEdit]:
         return install.uninstall_edits(root, scope)

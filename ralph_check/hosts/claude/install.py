@@ -1,18 +1,21 @@
 """Registering our hook and slash commands with the client, and taking them out again."""
 
+import copy
+import os
 import shlex
 import sys
 from pathlib import Path
 from typing import Any
 
-from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE
-from ralph_check.hosts.claude.settings import read_settings_file, settings_path
+from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, block_cap
+from ralph_check.hosts.claude.settings import ClientSettings, read_settings_file, settings_path
 from ralph_check.hosts.claude.settings_edit import settings_edit
 from ralph_check.hosts.hooks import is_our_hook
 from ralph_check.hosts.host import INSTALL_SCOPES
 from ralph_check.system.documents import mapping, sequence
 from ralph_check.system.edits import FileEdit, existing
 from ralph_check.system.errors import RalphError
+from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS
 
 SLASH_COMMANDS = {
     "ralph-loop": ("Loop on a request until its promise", '"PROMPT" [--completion-promise DONE] [--max-iterations 50]'),
@@ -22,8 +25,11 @@ SLASH_COMMANDS = {
 
 # Long enough for a slow test suite, since verify commands must finish inside it.
 _TIMEOUT_SECONDS = 1800
-# The client ignores unknown keys in a handler. This one remembers the cap that uninstall puts back.
+# The client ignores unknown keys in a handler. These remember the cap that uninstall puts back, and the one that
+# install set. A handler with only the first is from a release that always set 0.
 _FORMER_CAP = "ralphCheckFormerBlockCap"
+_OUR_CAP = "ralphCheckBlockCap"
+_CACHE_FOLDERS = (".cache", "Caches", "archive-v0")
 # Users' settings name this file by its path, so it can never move.
 _LAUNCH_SCRIPT = Path(__file__).parents[2] / "stop_hook/launch.py"
 _SIGNATURE = "This command was installed by ralph-check."
@@ -59,13 +65,13 @@ def _our_handlers(values: dict[str, Any]) -> list[dict[str, Any]]:
 def _restore_block_cap(values: dict[str, Any]) -> None:
     """Put back the cap that install lifted, unless the user has set another since."""
     env = mapping(values.get("env"))
-    former_caps = [handler[_FORMER_CAP] for handler in _our_handlers(values) if _FORMER_CAP in handler]
-    if not former_caps or env.get(BLOCK_CAP_VARIABLE) != "0":
+    handler = next((each for each in _our_handlers(values) if _FORMER_CAP in each), None)
+    if handler is None or env.get(BLOCK_CAP_VARIABLE) != handler.get(_OUR_CAP, "0"):
         return
-    if former_caps[0] is None:
+    if handler[_FORMER_CAP] is None:
         del env[BLOCK_CAP_VARIABLE]
     else:
-        env[BLOCK_CAP_VARIABLE] = former_caps[0]
+        env[BLOCK_CAP_VARIABLE] = handler[_FORMER_CAP]
     if not env:
         del values["env"]
 
@@ -86,20 +92,30 @@ def _remove(values: dict[str, Any]) -> None:
         del values["hooks"]
 
 
-def _add(values: dict[str, Any], scope: str, path: Path) -> None:
+def _cap_note(values: dict[str, Any], cap_elsewhere: str | None) -> dict[str, Any]:
+    """What our handler must remember if the cap is to be raised; empty if it is high enough."""
+    former = mapping(values.get("env")).get(BLOCK_CAP_VARIABLE)
+    cap = block_cap(cap_elsewhere if former is None else str(former))
+    return {_FORMER_CAP: former, _OUR_CAP: str(DEFAULT_MAX_ITERATIONS)} if cap and cap < DEFAULT_MAX_ITERATIONS else {}
+
+
+def _add(values: dict[str, Any], scope: str, path: Path, raises_cap: bool, cap_elsewhere: str | None) -> None:
     hook, slash = _commands(scope)
     # Under -p the client exits on an API error, and signals this hook before an interpreter can start.
     on_failure = f"trap '' TERM; {hook}"
     current = _our_handlers(values)
+    without_ours = copy.deepcopy(values)
+    _remove(without_ours)
+    cap_note = _cap_note(without_ours, cap_elsewhere) if raises_cap else {}
+    wanted_cap = cap_note.get(_OUR_CAP, mapping(without_ours.get("env")).get(BLOCK_CAP_VARIABLE))
     if (
         sorted(each["command"] for each in current) == sorted([hook, on_failure, slash])
-        and mapping(values.get("env")).get(BLOCK_CAP_VARIABLE) == "0"
+        and mapping(values.get("env")).get(BLOCK_CAP_VARIABLE) == wanted_cap
     ):
         return
     _remove(values)
-    former_cap = mapping(values.get("env")).get(BLOCK_CAP_VARIABLE)
     groups = {
-        "Stop": {"hooks": [{"type": "command", "command": hook, "timeout": _TIMEOUT_SECONDS, _FORMER_CAP: former_cap}]},
+        "Stop": {"hooks": [{"type": "command", "command": hook, "timeout": _TIMEOUT_SECONDS, **cap_note}]},
         "StopFailure": {"hooks": [{"type": "command", "command": on_failure}]},
         # The arguments arrive here as JSON. In a command file they would be pasted into a shell line.
         "UserPromptExpansion": {"matcher": "|".join(SLASH_COMMANDS), "hooks": [{"type": "command", "command": slash}]},
@@ -109,7 +125,8 @@ def _add(values: dict[str, Any], scope: str, path: Path) -> None:
         if not isinstance(events, dict) or not isinstance(events.setdefault(event, []), list):
             raise RalphError(f"{path}: hooks is not an object of lists", "correct the file first")
         events[event].append(group)
-    values.setdefault("env", {})[BLOCK_CAP_VARIABLE] = "0"
+    if cap_note:
+        values.setdefault("env", {})[BLOCK_CAP_VARIABLE] = wanted_cap
 
 
 def _command_file(name: str) -> str:
@@ -143,11 +160,30 @@ def is_our_command(root: Path, name: str, source: str) -> bool:
     return file is not None and _SIGNATURE in file.text
 
 
-def install_edits(root: Path, scope: str) -> tuple[list[FileEdit], list[str]]:
+def _interpreter_is_cached() -> bool:
+    caches = [os.environ.get(name) for name in ("UV_CACHE_DIR", "XDG_CACHE_HOME")]
+    python = Path(sys.executable)
+    return any(part in _CACHE_FOLDERS for part in python.parts) or any(
+        python.is_relative_to(each) for each in caches if each
+    )
+
+
+def install_edits(root: Path, scope: str, raises_cap: bool = True) -> tuple[list[FileEdit], list[str]]:
     """The changes that install makes, and warnings about what it leaves."""
     path = settings_path(scope, root)
     commands, warnings = _command_edits(root, scope, wanted=True)
-    edits = [settings_edit(path, lambda values: _add(values, scope, path)), *commands]
+    if scope != "project" and _interpreter_is_cached():
+        warnings.append(
+            f"the hook will run under {sys.executable}, which lies in a cache and stops working when that is cleared; "
+            "put ralph-check where it stays, with uv tool or pipx, and register the hook from there"
+        )
+    settings = ClientSettings.load(root)
+    elsewhere = (
+        settings._replace(files=tuple(file for file in settings.files if file.path != path))
+        .env()
+        .get(BLOCK_CAP_VARIABLE)
+    )
+    edits = [settings_edit(path, lambda values: _add(values, scope, path, raises_cap, elsewhere)), *commands]
     return [edit for edit in edits if edit.changes], warnings
 
 

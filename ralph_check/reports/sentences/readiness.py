@@ -22,6 +22,10 @@ def readiness_reason(conclusion: ReadinessConclusion) -> str:
             return f"{names} passed every shape that applies to it ({conclusion.passed})"
         case ReadinessCause.FAILED:
             return f"{_failure(conclusion)}; apply the remedy shown, or use ralph-check install"
+        case ReadinessCause.OTHER_HOOK_FAILED:
+            return f"{_failure(conclusion)}; apply the remedy shown, or disable what failed"
+        case ReadinessCause.OUR_HOOK_FAILED:
+            return f"{_failure(conclusion)}; apply the remedy shown"
         case ReadinessCause.OUR_HOOK_DOES_NOT_START:
             remedy = "put the folder that holds ralph-check-hook on PATH, or run ralph-check install again"
             return f"{_failure(conclusion)}; {remedy}"
@@ -35,7 +39,7 @@ def readiness_reason(conclusion: ReadinessConclusion) -> str:
             tally = f"{conclusion.passed} of {conclusion.passed + conclusion.missed} passed"
             return f"only part of the suite was run ({tally}); run all of it before you leave a loop"
         case ReadinessCause.NOT_REPLAYED:
-            return f"{names} could not be replayed, which --strict does not accept"
+            return f"{names} could not be judged, which --strict does not accept"
         case ReadinessCause.OUR_HOOK_INACTIVE:
             return "our hook is registered but does not run; see above"
         case ReadinessCause.STATE_FILE_SHARED:
@@ -58,8 +62,11 @@ def readiness_reason(conclusion: ReadinessConclusion) -> str:
 def readiness_action(conclusion: ReadinessConclusion) -> str:
     """The text of the verdict line."""
     reason = readiness_reason(conclusion)
-    if conclusion.may_override:
-        return f"{reason}; --allow-unsafe-hook arms all the same"
+    unjudged = ", ".join(conclusion.unjudged)
     if conclusion.verdict is Readiness.FAILS_CLOSED:
-        return f"{reason}; safe to arm"
-    return reason
+        return (
+            f"{reason}; safe to arm, but for what was not judged: {unjudged}" if unjudged else f"{reason}; safe to arm"
+        )
+    if unjudged:
+        reason = f"{reason}; not judged: {unjudged}"
+    return f"{reason}; --allow-unsafe-hook arms all the same" if conclusion.may_override else reason

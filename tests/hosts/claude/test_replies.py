@@ -11,8 +11,9 @@ from ralph_check.hosts.claude.replies import block_cap
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.registry import default_host
 from ralph_check.probe.replay import replay
+from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import load_shapes
-from ralph_check.probe.stage import ProbeSetup
+from ralph_check.sandbox.workspace import new_workspace
 from ralph_check.state.dialect_files import load_dialects
 from ralph_check.system.project import Project
 from tests.support import outside
@@ -25,13 +26,9 @@ def play(root, *handlers):
     hooks = [hook for hook in stop_hooks(stop_settings(*handlers)["hooks"], Hook("", "", "")) if not hook.inactive]
     project = Project.at(root)
     shape = load_shapes(project)[0]._replace(other_hooks="at_once")
-    return (
-        replay(
-            ProbeSetup.prepare(default_host(), root, hooks, {"MINE": "1"}, 20), hooks, shape, load_dialects(project)[0]
-        ).stops[0]
-        if hooks
-        else None
-    )
+    with new_workspace() as workspace:
+        setup = ProbeSetup.prepare(default_host(), root, workspace, hooks, {"MINE": "1"}, 20)
+        return replay(setup, hooks, shape, load_dialects(project)[0]).stops[0] if hooks else None
 
 
 def continues(root, *handlers):

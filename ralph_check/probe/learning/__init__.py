@@ -1,0 +1,1 @@
+"""Learning the dialect of a hook that answers to no known one."""

@@ -1,0 +1,110 @@
+"""Dialects that might be a hook's own: from its source, or from a state file that it has written."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from ralph_check.probe.learning.roles import roles_among, snake_case
+from ralph_check.probe.learning.source import Source
+from ralph_check.state.dialect import Dialect
+from ralph_check.state.fields import Fields, Value
+from ralph_check.system.errors import RalphError
+
+_SIGNS_OF_STATE = {"loop": 2, "state": 2, ".local.": 1, "{session}": 1, "active": 1}
+_TASK = "Build the CSV exporter"
+_TASK_LIST = "tasks.md"
+_MOST_KEYS = 60
+
+
+def state_likeness(file: str) -> int:
+    """How much a file's name suggests a loop's state. 0 is not at all."""
+    name = PurePosixPath(file).name.lower()
+    return sum(weight for sign, weight in _SIGNS_OF_STATE.items() if sign in name) or int("ralph" in file.lower())
+
+
+def companion_text(file: str, source: Source) -> str:
+    """Content that says that there is work to do, in the format that a file's name suggests."""
+    suffix = PurePosixPath(file).suffix
+    if suffix == ".json":
+        task = {"id": "1", "title": _TASK, "status": "pending", "passes": False, "priority": 1, "dependencies": []}
+        return json.dumps({key: [task] for key in source.lists_read()}) + "\n"
+    return f"- [ ] {_TASK}\n" if suffix else "exporter\n"
+
+
+def _guess(name: str, file: str, keys: dict[str, str], extra: dict[str, Value], unquoted: tuple[str, ...]) -> Dialect:
+    is_json = file.endswith(".json")
+    return Dialect(
+        name,
+        file=file,
+        is_json=is_json,
+        keys=keys,
+        signal="",
+        extra=extra,
+        unquoted=() if is_json else unquoted,
+        guessed=True,
+    )
+
+
+def _wanted_values(source: Source, keys: dict[str, list[str]], equal: bool) -> dict[str, Value]:
+    values: dict[str, Value] = {}
+    for key, names in keys.items():
+        words = [word for word in source.compared_with(names, equal) if not equal or word not in ("true", "false")]
+        if words:
+            values[key] = {"true": True, "false": False}.get(words[0], words[0])
+        elif re.search(r"_(file|path)$", snake_case(key)) and not equal:
+            values[key] = _TASK_LIST
+        elif snake_case(key).startswith("total") and not equal:
+            values[key] = 10
+    return values
+
+
+def from_source(name: str, file: str, source: Source) -> Iterator[Dialect]:
+    """Guesses with ever more filled in: blank fields, then what the hook insists on, then what it branches on."""
+    is_json = file.endswith(".json")
+    roles = source.roles(is_json)
+    others = dict(
+        [(key, names) for key, names in source.keys(is_json).items() if key not in roles.values()][:_MOST_KEYS]
+    )
+    # A script under `set -e` dies where grep finds no key, and jq gives a default only where there is none.
+    blank: dict[str, Value] = {} if is_json else dict.fromkeys(others, "")
+    insisted, branched = _wanted_values(source, others, equal=False), _wanted_values(source, others, equal=True)
+    extras = [
+        blank,
+        blank | insisted,
+        blank | branched,
+        blank | branched | insisted,
+        dict.fromkeys(others, "") | branched | insisted,
+    ]
+    for index, extra in enumerate(extras):
+        if extra not in extras[:index]:
+            # Not every hook strips quotes, and nearly all take a value without them.
+            texts = [key for role, key in roles.items() if role not in ("active", "iteration", "max_iterations")]
+            yield _guess(name, file, roles, extra, (*texts, *extra))
+
+
+def _without_nulls(value: object) -> object:
+    """TOML has no null, and a hook reads a missing key as one."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return [_without_nulls(each) for each in value if each is not None] if isinstance(value, list) else value
+
+
+def from_state(name: str, file: str, content: bytes) -> Dialect | None:
+    """The dialect of a real state file, spelt as that is. None if the file holds no loop's counter."""
+    text, is_json = content.decode("utf-8-sig", errors="replace"), file.endswith(".json")
+    try:
+        values = Fields(text, file, is_json).values
+    except RalphError:
+        return None
+    written = {} if is_json else dict(re.findall(r"^([\w-]+):[ \t]*(.*?)\r?$", text, re.MULTILINE)[::-1])
+    if not is_json:
+        values = {key: values[key.lower()] or "" for key in reversed(written) if key.lower() in values}
+    roles = roles_among(values, is_json)
+    if "iteration" not in roles:
+        return None
+    extra = _without_nulls({key: value for key, value in values.items() if key not in roles.values()})
+    assert isinstance(extra, dict)
+    return _guess(
+        name, file, roles, extra, tuple(key for key in values if not written.get(key, "").startswith(('"', "'")))
+    )

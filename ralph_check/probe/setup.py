@@ -1,0 +1,95 @@
+"""What every play of one probe shares: the confinement, and how each real folder is shown."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ralph_check.hosts.hooks import Hook
+from ralph_check.hosts.host import Host
+from ralph_check.probe.footprint import Footprint
+from ralph_check.sandbox.confinement import Confinement, inherited_environment
+from ralph_check.sandbox.scratch import Places
+from ralph_check.sandbox.view import Shown
+from ralph_check.sandbox.workspace import Workspace
+
+
+def _outermost(paths: Iterable[Path]) -> list[Path]:
+    kept: list[Path] = []
+    for path in sorted(paths):
+        if not any(map(path.is_relative_to, kept)):
+            kept.append(path)
+    return kept
+
+
+def _project_folders(real: Places, confinement: Confinement, config_name: str) -> list[Path]:
+    """What makes up the project: its repository where that is larger, and what its configuration links to."""
+    root, home = real.project, Path(os.path.realpath(real.home))
+    if home.is_relative_to(root) or root == Path(os.path.realpath("/tmp")):
+        return []
+    folders = [root]
+    if (root / config_name).is_symlink() and (root / config_name).is_dir():
+        folders.append(Path(os.path.realpath(root / config_name)))
+    top = next((each for each in (root, *root.parents) if os.path.exists(each / ".git")), None)
+    if top and confinement.bubblewrap:
+        folders.append(top)
+    others = [each for each in confinement.hidden if each != root]
+    return [each for each in folders if each == root or not any(other.is_relative_to(each) for other in others)]
+
+
+class ProbeSetup(NamedTuple):
+    """What is worked out once for all plays."""
+
+    host: Host
+    real: Places
+    confinement: Confinement
+    workspace: Workspace
+    env: dict[str, str]
+    footprints: dict[Hook, Footprint]
+    project_folders: list[Path]
+    shown: list[Shown]
+    state_files: set[str]
+    """The files in which a real loop may be armed, as dialects name them. No play sees these. Learning adds more."""
+    limit: float
+
+    @classmethod
+    def prepare(
+        cls,
+        host: Host,
+        root: Path,
+        workspace: Workspace,
+        hooks: Sequence[Hook],
+        settings_env: dict[str, str],
+        limit: float,
+    ) -> "ProbeSetup":
+        """Work out what the hooks need. `limit` is the longest that we wait for one."""
+        real = host.places(root)
+        env = {"PATH": os.defpath, **inherited_environment(host.passed_variables), **settings_env}
+        confinement = Confinement.prepare(root, env["PATH"], host.private_folders())
+        footprints = {hook: Footprint.of(host, hook, real, env) for hook in hooks}
+        sees_project = any(each.sees_project for each in footprints.values())
+        project_folders = _project_folders(real, confinement, host.config_name) if sees_project else []
+        installed = [path for each in footprints.values() for path in each.installed]
+        scripts = [
+            Path(os.path.realpath(file.parent), file.name) for each in footprints.values() for file in each.files
+        ]
+        wanted = {root / host.config_name, *installed, *scripts, *(Path(os.path.realpath(each)) for each in scripts)}
+        shown = [
+            Shown.prepare(path, wanted, confinement, workspace.folder, root)
+            for path in _outermost([*project_folders, *installed])
+        ]
+        return cls(host, real, confinement, workspace, env, footprints, project_folders, shown, set(), limit)
+
+    def shown_to(self, hooks: Iterable[Hook]) -> list[Shown]:
+        """The folders that these hooks see."""
+        footprints = [self.footprints[hook] for hook in hooks]
+        needed = [path for each in footprints for path in (*each.installed, *self.project_folders) if each.sees_project]
+        return [shown for shown in self.shown if any(path.is_relative_to(shown.real) for path in needed)]
+
+    def sees_whole_project(self, uses_git: bool) -> bool:
+        """Whether a hook can read all that it could in the real project."""
+        if not self.project_folders:
+            return False
+        if uses_git and not self.confinement.bubblewrap and (self.real.project / ".git").exists():
+            return False
+        return all(shown.is_whole for shown in self.shown if self.real.project.is_relative_to(shown.real))

@@ -1,0 +1,149 @@
+"""A throw-away view of real folders: hooks find their files in it, and nothing that they write is kept."""
+
+import contextlib
+import glob
+import os
+import shutil
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from ralph_check.sandbox.confinement import Confinement
+from ralph_check.sandbox.listing import DEPENDENCY_FOLDERS, Listing, listing_of
+from ralph_check.sandbox.overlay import Namespace, can_overlay, overlaid
+from ralph_check.system.files import MEGABYTE
+
+
+class Shown(NamedTuple):
+    """A real folder or file, and how it is shown: by an overlay, or else by copying what `listing` names."""
+
+    real: Path
+    listing: Listing | None
+    links_to_the_rest: bool = True
+    """Whether what is not copied can be reached through a link."""
+
+    @classmethod
+    def prepare(
+        cls, real: Path, wanted: Collection[Path], confinement: Confinement, workspace: Path, project: Path
+    ) -> "Shown":
+        """Work out once how to show it. The `wanted` files are there whatever its size."""
+        if not real.is_dir():
+            return cls(real, Listing([], [real], [], [], False))
+        private = [*(folder for folder in confinement.hidden if folder != project), workspace]
+        holds_private = any(real in folder.parents for folder in private)
+        if confinement.bubblewrap and not holds_private and can_overlay(real, workspace, confinement.trial()):
+            return cls(real, None)
+        # With no sandbox a link can be written through. A hook's own files are worth that, and the user's work is not.
+        may_link = not holds_private if confinement.bubblewrap else not project.is_relative_to(real)
+        return cls(real, listing_of(real, wanted, private), may_link)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether a hook can read all of its files, leaving git's own aside."""
+        if self.listing is None:
+            return True
+        missing = [path for path in self.listing.left_out if path.name not in (".git", *DEPENDENCY_FOLDERS)]
+        return not self.listing.is_cut and (self.links_to_the_rest or not missing)
+
+
+class View(NamedTuple):
+    """The folders of one play. Its methods take paths as a hook spells them, and change only the scratch folder."""
+
+    scratch: Path
+    stand_ins: dict[Path, Path]
+    """For each real folder, the scratch folder that shows it. bubblewrap puts that at the real path too."""
+    read_only: dict[Path, Path]
+    """The real folders that links lead into, by where bubblewrap mounts them."""
+    namespace: Namespace
+
+    def stand_in(self, path: Path) -> Path | None:
+        """Where a path lies in the scratch folder; None if the view does not hold it."""
+        if path.is_relative_to(self.scratch):
+            return path
+        return next(
+            (new / path.relative_to(real) for real, new in self.stand_ins.items() if path.is_relative_to(real)), None
+        )
+
+    def reach(self, path: Path) -> Path:
+        """The path by which we read what a hook sees at `path`."""
+        return Path(f"{self.namespace.root}{self.stand_in(path) or path}")
+
+    def make_folder(self, path: Path) -> Path:
+        """Make a folder, and return the path by which we can safely write to it."""
+        stand_in = self.stand_in(path)
+        if stand_in is None:
+            raise OSError(f"{path} is outside the scratch folder")
+        folder = self.reach(self.scratch)
+        for depth, part in enumerate(parts := stand_in.relative_to(self.scratch).parts, 1):
+            folder /= part
+            if folder.is_symlink():
+                # A link may lead to real files, so it gives way to a folder of links to them.
+                spelt = (path, *path.parents)[min(len(parts) - depth, len(path.parents))]
+                target = Path(os.path.realpath(spelt.parent / os.readlink(folder)))
+                folder.unlink()
+                folder.mkdir()
+                for child in target.iterdir() if target.is_dir() else ():
+                    (folder / child.name).symlink_to(child)
+            folder.mkdir(exist_ok=True)
+        return folder
+
+    def write(self, path: Path, content: bytes, mode: int = 0o644) -> Path:
+        """Put a file in place of whatever is at `path`, and return the path by which we reach it."""
+        file = self.make_folder(path.parent) / path.name
+        file.unlink(missing_ok=True)
+        file.write_bytes(content)
+        file.chmod(mode)
+        return file
+
+    def read(self, path: Path) -> bytes | None:
+        """A file's bytes as the hooks left them; None if it is gone."""
+        file = self.reach(path)
+        if not os.path.isfile(file) or file.is_symlink():
+            return None
+        try:
+            with file.open("rb") as stream:
+                return stream.read(64 * MEGABYTE)
+        except OSError:
+            return b""
+
+    def matching(self, folder: Path, pattern: str) -> list[Path]:
+        """The paths under `folder` that a pattern matches."""
+        return [folder / name for name in sorted(glob.glob(pattern, root_dir=self.reach(folder)))]
+
+    def remove(self, path: Path) -> None:
+        """Take a file out of the view."""
+        (self.make_folder(path.parent) / path.name).unlink(missing_ok=True)
+
+
+def _copy(shown: Shown, listing: Listing, view: View, is_confined: bool) -> None:
+    stand_in = view.stand_ins[shown.real]
+    stand_in.parent.mkdir(parents=True, exist_ok=True)
+    for folder in listing.folders:
+        (stand_in / folder.relative_to(shown.real)).mkdir(exist_ok=True)
+    for file in listing.files:
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copy2(file, stand_in / file.relative_to(shown.real))
+    for link in listing.links:
+        target = Path(os.path.realpath(link))
+        if shown_target := (target if is_confined else view.stand_in(target)):
+            (stand_in / link.relative_to(shown.real)).symlink_to(shown_target)
+    rest = shown.real
+    if is_confined and shown.links_to_the_rest and listing.left_out:
+        rest = view.scratch / f"rest-{len(view.read_only)}"
+        view.read_only[rest] = shown.real
+    for path in listing.left_out:
+        relative = path.relative_to(shown.real)
+        if shown.links_to_the_rest or (not is_confined and path.name in DEPENDENCY_FOLDERS):
+            (stand_in / relative).symlink_to(rest / relative)
+
+
+@contextlib.contextmanager
+def viewed(scratch: Path, shown: Mapping[Path, Shown], is_confined: bool) -> Iterator[View]:
+    """A view in which each real folder is `shown` at the stand-in that is its key."""
+    view = View(scratch, {each.real: stand_in for stand_in, each in shown.items()}, {}, Namespace())
+    for each in shown.values():
+        if each.listing:
+            _copy(each, each.listing, view, is_confined)
+    overlays = {each.real: stand_in for stand_in, each in shown.items() if not each.listing}
+    with overlaid(overlays, scratch) if overlays else contextlib.nullcontext(Namespace()) as namespace:
+        yield view._replace(namespace=namespace)
