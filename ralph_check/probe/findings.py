@@ -36,9 +36,16 @@ class Findings:
     """Judges by one player: the replay, or the real client. Who is to blame is always settled by `replays`."""
 
     def __init__(
-        self, setup: ProbeSetup, plays: Plays, replays: Plays, parts: Mapping[Hook, Part], plain_turn: Shape
+        self,
+        setup: ProbeSetup,
+        plays: Plays,
+        replays: Plays,
+        parts: Mapping[Hook, Part],
+        plain_turn: Shape,
+        strict: bool,
     ) -> None:
         self._setup, self._plays, self._replays, self._parts, self._plain = setup, plays, replays, parts, plain_turn
+        self._strict = strict
 
     def of(self, hook: Hook, shape: Shape) -> Finding:
         """Play what it takes, and judge."""
@@ -51,6 +58,9 @@ class Findings:
             if any(dialect.file == MARKDOWN.file for dialect in dialects):
                 return Finding(Outcome.SKIP, "the standard state file is its own")
             return self._plays.finding((hook,), shape, MARKDOWN)
+        if not self._strict and not shape.required:
+            # An advisory shape only warns, so one dialect that it applies to is enough.
+            dialects = tuple(each for each in dialects if shape.features_needed() <= each.features())[:1] or dialects
         return worst([self._in_dialect((hook,), shape, dialect) for dialect in dialects])
 
     def _in_dialect(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> Finding:

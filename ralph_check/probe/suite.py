@@ -135,7 +135,7 @@ class Suite:
 
     def _findings(self, plays: Plays) -> Findings:
         parts = {hook: future.result() for hook, future in self._parts.items()}
-        return Findings(self._setup, plays, self._replays, parts, self._shapes[PLAIN_TURN])
+        return Findings(self._setup, plays, self._replays, parts, self._shapes[PLAIN_TURN], self._options.strict)
 
     def _play(self, case: Case) -> Result:
         replayed = self._findings(self._replays).of(*case)

@@ -20,7 +20,7 @@ MEMORY_LIMIT = 2048 * MEGABYTE
 
 # The client waited for a background child that held a pipe for 0.4 s, and not for one that held it for 0.7 s.
 _PIPE_GRACE_SECONDS = 0.5
-_WATCH_SECONDS = 0.1
+_WATCH_SECONDS = 0.25
 
 # The hook writes to named pipes that only it and its children hold, so that we can tell when they close.
 # The wrapper reports the exit code and then stops itself, since bubblewrap kills everything when it ends.
