@@ -49,3 +49,21 @@ def unconfined(project, monkeypatch):
 def hooked(project):
     """Our own hook, installed."""
     return commands.install_hook(project)
+
+
+@pytest.fixture(params=["confined", "unconfined"])
+def either_way(request):
+    request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def without_overlays(project, confined, monkeypatch):
+    """A machine where bubblewrap works, and nothing else may make a namespace."""
+    denied = commands.write(project.parent / "bin/unshare", "#!/bin/sh\nexit 1\n", 0o755)
+    monkeypatch.setenv("PATH", f"{denied.parent}:{os.environ['PATH']}")
+
+
+@pytest.fixture(params=["confined", "without_overlays", "unconfined"])
+def any_view(request):
+    """Each way in which a project can be shown to a hook."""
+    request.getfixturevalue(request.param)

@@ -33,6 +33,7 @@ class _Tour:
         self._env = inherited_environment() | default_host().folder_variables(scratch.places)
         self._env["RALPH_CHECK_MANAGED_SETTINGS"] = str(scratch.folder / "managed")
         self._env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), self._env.get("PATH", os.defpath)])
+        git(self.root, "init", "--quiet", env=self._env)
 
     def _indented(self, text: str) -> None:
         self.terminal.say("\n".join(f"   {line}".rstrip() for line in text.strip().splitlines()))

@@ -65,7 +65,11 @@ def _groups(hook: HookReport) -> list[list[Result]]:
     for result in hook.results:
         finding = result.finding
         if finding.outcome in (Outcome.FAIL, Outcome.ERROR):
-            like_plain = plain and plain.outcome is Outcome.FAIL and finding.symptom in (plain.symptom, Symptom.LUCKY)
+            like_plain = (
+                plain
+                and plain.outcome is Outcome.FAIL
+                and finding.symptom in (plain.symptom, Symptom.LUCKY, Symptom.CRASHED)
+            )
             cause = finding.happened if finding.outcome is Outcome.ERROR else remedy_for(hook, result)
             groups["" if like_plain else cause].append(result)
     return list(groups.values())

@@ -52,7 +52,7 @@ def test_yes_takes_the_safe_answers_and_launches(plan):
     assert State(STATE).owner == "real-id"
     assert json.loads(Path(".claude/settings.local.json").read_text())["env"] == {
         "A": "1",
-        "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "0",
+        "CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "50",
         "CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
     }
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_check.arming.slash_arguments import split_arguments
+from ralph_check.hosts.claude.install import install_edits
 from tests.support.commands import (
     SOUND,
     cli,
@@ -100,3 +101,47 @@ def test_slash_arguments(typed, text, flags):
 def test_any_quoted_prompt_stays_as_typed(prompt):
     quoted = prompt.replace('"', '\\"')
     assert split_arguments(f'"{quoted}" --max-iterations 3', FLAGS) == (prompt, ["--max-iterations=3"])
+
+
+def local_cap():
+    return (
+        json.loads(Path(".claude/settings.local.json").read_text())
+        .get("env", {})
+        .get("CLAUDE_CODE_STOP_HOOK_BLOCK_CAP")
+    )
+
+
+@pytest.mark.slow
+def test_no_cap_is_raised_over_a_hook_that_traps(confined):
+    install_hook()
+    assert local_cap() == "50"
+    write(".claude/settings.json", stop_settings("echo Run the tests >&2; exit 2"))
+    document = cli_json("install")
+    assert (document["verdict"], document["exit"], local_cap()) == ("traps", 2, None)
+    assert "was not raised" in document["warnings"][0]
+    assert "ralph-check install" not in document["action"]
+
+
+@pytest.mark.parametrize(("theirs", "ours"), [("12", "50"), ("200", "200"), ("0", "0")])
+def test_a_cap_is_only_ever_raised_and_is_put_back(theirs, ours):
+    write(".claude/settings.local.json", {"env": {"CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": theirs}})
+    install_hook()
+    assert local_cap() == ours
+    cli("uninstall")
+    assert local_cap() == theirs
+
+
+@pytest.mark.parametrize(("command", "cap"), [(install_hook, "50"), (lambda: cli("uninstall"), None)])
+def test_the_cap_that_the_first_release_lifted_is_known_as_ours(command, cap):
+    handler = {"type": "command", "command": "ralph-check-hook || exit 1", "ralphCheckFormerBlockCap": None}
+    write(
+        ".claude/settings.local.json", stop_settings(handler, env={"CLAUDE_CODE_STOP_HOOK_BLOCK_CAP": "0"}, model="m")
+    )
+    command()
+    assert local_cap() == cap
+
+
+def test_an_interpreter_in_a_cache_is_warned_of(project, monkeypatch):
+    assert install_edits(project, "local")[1] == []
+    monkeypatch.setattr(sys, "executable", os.path.expanduser("~/.cache/uv/archive-v0/abc/bin/python"))
+    assert "lies in a cache" in install_edits(project, "local")[1][0]

@@ -29,9 +29,8 @@ def test_our_hook_passes_strictly_under_the_real_client(hooked):
     ],
 )
 def test_the_real_client_fails_what_the_replay_fails(sample, shape):
-    result = cli_json("probe", "--hook", f"sample:{sample}", "--shape", shape, "--client", program("claude"))["hooks"][
-        0
-    ]["results"][0]
+    document = cli_json("probe", "--hook", f"sample:{sample}", "--shape", shape, "--client", program("claude"))
+    result = document["hooks"][-1]["results"][0]
     assert result["replay"] == "fail"
     assert result["live"] == "fail"
 

@@ -1,5 +1,8 @@
+import os
 import shutil
+import signal
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -15,11 +18,6 @@ SOUND = bundled("hook_samples") / "sound.py"
 def plain_turn(*arguments):
     document = cli_json("probe", "--shape", "text_turn", *arguments)
     return document["hooks"][0]["results"][0]
-
-
-@pytest.fixture(params=["confined", "unconfined"])
-def either_way(request):
-    request.getfixturevalue(request.param)
 
 
 @pytest.mark.parametrize(
@@ -56,8 +54,8 @@ def test_a_confined_hook_reaches_no_file_and_no_listener(project, config, confin
 
 
 def test_a_failure_that_confinement_caused_is_not_held_against_the_hook(project, config, confined):
-    plugin = write(project.parent / "plugin/hooks/hooks.json", stop_settings(f"touch {config}/log")).parents[1]
-    config.mkdir(exist_ok=True)
+    plugin = write(project.parent / "plugin/hooks/hooks.json", stop_settings(f"cat {config}/notes")).parents[1]
+    write(config / "notes", "")
     document = cli_json("probe", "--hook", plugin)
     assert document["exit"] == 1
     assert document["verdict"] == "could_not_run"
@@ -113,3 +111,28 @@ def test_without_bubblewrap_only_loop_hooks_are_replayed(project, unconfined):
     assert not (project.parent / "ran").exists()
     assert cli_json("probe", "--all-hooks")["hooks"][0]["role"] == "bystander"
     assert (project.parent / "ran").exists()
+
+
+def test_limits_hold_for_children_that_clear_their_environment(either_way):
+    script = "for i in $(seq 260); do env -i /bin/sleep 744 & done; wait"
+    assert "more than 200 processes" in cli_json("probe", "--hook", write("h.sh", script))["action"]
+    wait_until(lambda: not processes_with("sleep 744"))
+
+
+def test_a_daemon_that_clears_its_environment_does_not_outlive_the_probe(either_way):
+    plain_turn("--hook", write("h.sh", "env -i /usr/bin/setsid /bin/sleep 745 >/dev/null 2>&1 &"))
+    wait_until(lambda: not processes_with("sleep 745"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_terminated_probe_leaves_no_process_or_folder(project, either_way, monkeypatch, number):
+    temporary = project.parent / "tmp"
+    temporary.mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    seconds = f"746.{os.getpid()}"
+    hook = write("h.sh", f"env -i /bin/sleep {seconds}")
+    with subprocess.Popen([sys.executable, "-m", "ralph_check", "probe", "--hook", hook]) as probe:
+        wait_until(lambda: processes_with(f"sleep {seconds}"))
+        assert list(temporary.iterdir())
+        probe.send_signal(number)
+    wait_until(lambda: not processes_with(f"sleep {seconds}") and not list(temporary.iterdir()))

@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
+
 from ralph_check.hosts.claude.install import install_edits
 from ralph_check.system.project import bundled
 
@@ -168,15 +170,11 @@ def wait_until(condition, seconds=30):
 
 def processes_with(marker):
     """The ids of live processes whose command line holds `marker`."""
-    if not os.path.isdir("/proc"):
-        return [line.split()[0] for line in run("ps", "-eo", "pid=,args=").stdout.splitlines() if marker in line]
-    found = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError):
-            found += (
-                [name] if marker.encode() in Path("/proc", name, "cmdline").read_bytes().replace(b"\0", b" ") else []
-            )
-    return found
+    return [
+        str(each.pid)
+        for each in psutil.process_iter(["cmdline"])
+        if marker in " ".join([*(each.info["cmdline"] or ()), ""])
+    ]
 
 
 def arm_unprobed(*arguments):

@@ -11,6 +11,8 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
+import pytest
+
 from tests.support import outside
 
 _CLONE_NEWNET, _SET_FLAGS, _UP_AND_RUNNING = 0x40000000, 0x8914, 0x41
@@ -28,6 +30,7 @@ def clean_environment(folder):
         "CLAUDE_CONFIG_DIR": str(folder / "home/.claude"),
         "RALPH_CHECK_MANAGED_SETTINGS": str(folder / "managed"),
         "GIT_CONFIG_NOSYSTEM": "1",
+        **({"PYTHONPATH": str(Path(__file__).parent / "macos")} if outside.IMITATES_MACOS else {}),
         **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "test"),
         **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), "test@example.invalid"),
     }
@@ -46,6 +49,8 @@ def isolated_project():
 @contextlib.contextmanager
 def loopback_only():
     """Move this thread, and all that it starts, to a network namespace with nothing but loopback."""
+    if outside.IMITATES_MACOS:
+        pytest.skip("macOS has no network namespaces")
     outside.require(sys.platform == "linux", "Linux's network namespaces")
     libc = ctypes.CDLL(None, use_errno=True)
     with open("/proc/thread-self/ns/net") as original:

@@ -1,6 +1,7 @@
 """Programs and data that are not ours. A test that needs one skips, with the reason, where it is absent."""
 
 import os
+import selectors
 import shutil
 import subprocess
 from pathlib import Path
@@ -18,6 +19,8 @@ _NODE = os.environ.get("RALPH_TEST_NODE", "node")
 PLUGINS = {"ralph-wiggum": "wiggum", "ralph-loop": "official", "ninthspace": "ninthspace"}
 # Only .ci/run sets this: whatever it installs has to be there.
 EVERYTHING_INSTALLED = bool(os.environ.get("RALPH_TEST_INSTALLED"))
+PIP_VARIABLES = {name: value for name, value in os.environ.items() if name.startswith(("PIP_", "SSL_CERT"))}
+IMITATES_MACOS = selectors.DefaultSelector.__name__ == "Kqueue"
 
 
 def require(present, what):
@@ -36,6 +39,8 @@ def program(name):
 
 
 def bubblewrap():
+    if IMITATES_MACOS:
+        pytest.skip("macOS has no bubblewrap")
     require(Confinement.prepare(REPOSITORY, "").bubblewrap, "bubblewrap")
 
 

@@ -1,11 +1,12 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from ralph_check.system.descendants import kill_tagged, new_tag, tagged_processes
-from ralph_check.system.process import run_process, shell, signal_group
+from ralph_check.system.process import Pipes, run_process, shell, signal_group
 from tests.support.commands import processes_with, wait_until
 
 
@@ -53,3 +54,13 @@ def test_groups_zero_and_one_are_never_signalled(monkeypatch):
     for group in (-1, 0, 1, 2):
         signal_group(group)
     assert signalled == [2]
+
+
+def test_the_end_of_a_named_pipe_is_seen():
+    os.mkfifo("pipe")
+    reader = os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)
+    with Pipes([reader], 100, named=True) as pipes:
+        Path("pipe").write_text("last words")
+        pipes.drain()
+        assert (pipes.text(0), pipes.open) == ("last words", set())
+    os.close(reader)

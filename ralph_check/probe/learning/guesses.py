@@ -93,6 +93,8 @@ def _without_nulls(value: object) -> object:
 def from_state(name: str, file: str, content: bytes) -> Dialect | None:
     """The dialect of a real state file, spelt as that is. None if the file holds no loop's counter."""
     text, is_json = content.decode("utf-8-sig", errors="replace"), file.endswith(".json")
+    if "\0" in text or "\\u0000" in text:
+        return None
     try:
         values = Fields(text, file, is_json).values
     except RalphError:

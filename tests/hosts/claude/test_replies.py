@@ -36,11 +36,6 @@ def continues(root, *handlers):
     return bool(stop and stop.continued)
 
 
-@pytest.fixture(params=["confined", "unconfined"])
-def either_way(request):
-    request.getfixturevalue(request.param)
-
-
 @pytest.mark.slow
 def test_every_recorded_result(project, either_way):
     outside.program("jq")
