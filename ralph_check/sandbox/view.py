@@ -89,8 +89,7 @@ class View(NamedTuple):
 
     def write(self, path: Path, content: bytes, mode: int = 0o644) -> Path:
         """Put a file in place of whatever is at `path`, and return the path by which we reach it."""
-        file = self.make_folder(path.parent) / path.name
-        file.unlink(missing_ok=True)
+        file = self.remove(path)
         file.write_bytes(content)
         file.chmod(mode)
         return file
@@ -110,9 +109,13 @@ class View(NamedTuple):
         """The paths under `folder` that a pattern matches."""
         return [folder / name for name in sorted(glob.glob(pattern, root_dir=self.reach(folder)))]
 
-    def remove(self, path: Path) -> None:
-        """Take a file out of the view."""
-        (self.make_folder(path.parent) / path.name).unlink(missing_ok=True)
+    def remove(self, path: Path) -> Path:
+        """Take a file out of the view, and return the path by which we can safely put another there."""
+        # A file that is shown on its own has no folder in the view but its stand-in's.
+        path = self.stand_ins.get(path, path)
+        file = self.make_folder(path.parent) / path.name
+        file.unlink(missing_ok=True)
+        return file
 
 
 def _copy(shown: Shown, listing: Listing, view: View, is_confined: bool) -> None:

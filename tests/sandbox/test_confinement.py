@@ -54,7 +54,8 @@ def test_a_confined_hook_reaches_no_file_and_no_listener(project, config, confin
 
 
 def test_a_failure_that_confinement_caused_is_not_held_against_the_hook(project, config, confined):
-    plugin = write(project.parent / "plugin/hooks/hooks.json", stop_settings(f"cat {config}/notes")).parents[1]
+    script = write(project.parent / "plugin/hooks/stop.sh", f"#!/bin/sh\ncat {config}/notes", 0o755)
+    plugin = write(project.parent / "plugin/hooks/hooks.json", stop_settings(str(script))).parents[1]
     write(config / "notes", "")
     document = cli_json("probe", "--hook", plugin)
     assert document["exit"] == 1
