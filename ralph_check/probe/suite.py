@@ -158,6 +158,10 @@ class Suite:
         """Wait for a case that has been started."""
         return self._futures[case.hook, case.shape.name].result()
 
+    def runs_a_loop(self, hook: Hook) -> bool:
+        """Whether a hook, one of whose cases has been started, answers to a state file."""
+        return bool(self._parts[hook].result().dialects)
+
     def _without_a_loop(self, hook: Hook, part: Part, results: tuple[Result, ...]) -> HookReport:
         """The role of a hook that answers to no state file."""
         report = HookReport(hook, Role.BYSTANDER, suspected=part.is_suspected, results=results)
@@ -179,7 +183,7 @@ class Suite:
             )
         # The other hooks of a loop's plugin often read its state, and run no loop themselves.
         has_looping_sibling = hook.plugin_id and any(
-            each.plugin_id == hook.plugin_id and other.result().dialects for each, other in self._parts.items()
+            each.plugin_id == hook.plugin_id and self.runs_a_loop(each) for each in self._parts
         )
         return (
             report._replace(role=Role.NOT_JUDGED, note=part.doubt) if part.doubt and not has_looping_sibling else report

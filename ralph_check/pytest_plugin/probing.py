@@ -13,6 +13,7 @@ from ralph_check.probe.suite import DEFAULT_LIMIT, Case, ProbeOptions, Suite
 from ralph_check.pytest_plugin.mode import ItemResult, Mode, ResultItem, new_item
 from ralph_check.reports.probe_response import gate_response, probe_response
 from ralph_check.reports.response import Response
+from ralph_check.reports.sentences.remedies import remedy_for
 from ralph_check.system.errors import RalphError
 from ralph_check.system.text import seconds_in
 from ralph_check.vocabulary import Level, Outcome
@@ -49,7 +50,7 @@ class ProbeMode(Mode):
             return ItemResult(result.outcome, result.finding.happened, result.replayed.seconds)
         message = (
             f"{result.finding.happened}\nsent: {shape.sent}\nexpected: "
-            f"{EXPECTATIONS[shape.expect]}\nremedy: {shape.remedy}"
+            f"{EXPECTATIONS[shape.expect]}\nremedy: {remedy_for(shape, self.suite.runs_a_loop(case.hook))}"
         )
         decides = shape.required or self.option.ralph_strict
         return ItemResult(result.outcome, message, result.replayed.seconds, advisory=not decides)

@@ -50,7 +50,7 @@ def _result(report: "ProbeReport", hook: "HookReport", result: "Result") -> Json
     if result.outcome in (Outcome.FAIL, Outcome.ERROR):
         document |= {"symptom": finding.symptom or "", "sent": shape.sent, "expected": EXPECTATIONS[shape.expect]}
         document |= {
-            "remedy": remedy_for(hook, result),
+            "remedy": remedy_for(shape, bool(hook.dialects)),
             "source": shape.source,
             "rerun": rerun_command(report, [shape.name]),
         }

@@ -6,12 +6,13 @@ from ralph_check.probe.results import HookReport, ProbeReport, Result, Role
 from ralph_check.probe.shapes import EXPECTATIONS, Shape
 from ralph_check.probe.verdict import probe_conclusion
 from ralph_check.reports.page import Markup, element, listing, page
-from ralph_check.reports.probe_text import rerun_command
+from ralph_check.reports.probe_text import learnt_line, rerun_command
 from ralph_check.reports.sentences.readiness import readiness_action
+from ralph_check.reports.sentences.remedies import remedy_for
 from ralph_check.vocabulary import Outcome, Readiness
 
 
-def _cell(report: ProbeReport, result: Result | None) -> Markup:
+def _cell(report: ProbeReport, hook: HookReport, result: Result | None) -> Markup:
     if result is None:
         return element("td", "-", class_="skip")
     shape, finding = result.shape, result.finding
@@ -22,7 +23,7 @@ def _cell(report: ProbeReport, result: Result | None) -> Markup:
         "Expected": EXPECTATIONS[shape.expect],
         "Happened": finding.happened or "what was expected",
         "Replay and live": f"{result.replayed.outcome} and {result.live.outcome}" if result.live else "",
-        "Remedy": shape.remedy if result.outcome is Outcome.FAIL else "",
+        "Remedy": remedy_for(shape, bool(hook.dialects)) if result.outcome is Outcome.FAIL else "",
         "Source": shape.source,
     }
     code = {
@@ -46,12 +47,12 @@ def _rows(report: ProbeReport, hooks: list[HookReport]) -> Iterator[Markup]:
     kinds: dict[str, dict[str, Shape]] = {}
     for result in (result for hook in hooks for result in hook.results):
         kinds.setdefault(result.shape.kind, {})[result.shape.name] = result.shape
-    results = [{result.shape.name: result for result in hook.results} for hook in hooks]
+    results = [(hook, {result.shape.name: result for result in hook.results}) for hook in hooks]
     for kind, shapes in kinds.items():
         yield element("tr", element("th", kind, colspan=len(hooks) + 1, class_="kind"))
         for name, shape in shapes.items():
             heading = element("th", name, element("span", " *" if shape.required else "", class_="soft"), scope="row")
-            yield element("tr", heading, (_cell(report, each.get(name)) for each in results))
+            yield element("tr", heading, (_cell(report, hook, played.get(name)) for hook, played in results))
 
 
 def probe_page(report: ProbeReport) -> str:
@@ -65,11 +66,10 @@ def probe_page(report: ProbeReport) -> str:
             "tr", element("th", "Shape (* is required)"), (element("th", each.hook.name, scope="col") for each in hooks)
         ),
     )
-    setting = (
-        "Confined by bubblewrap." if report.bubblewrap else "Run without a sandbox, in a scratch project and HOME."
-    )
+    setting = "Confined by bubblewrap." if report.bubblewrap else "Run without a sandbox, in a copy of the project."
     client = f" Also played under {report.host.name} {report.client_version}." if report.client_version else ""
     matrix = element("section", element("table", head, element("tbody", _rows(report, hooks))), class_="scroll")
+    learnt = [learnt_line(hook) for hook in hooks if hook.learnt_from]
     return page(
         f"ralph-check: {verdict}",
         element("h1", verdict, class_="good" if verdict is Readiness.FAILS_CLOSED else "bad"),
@@ -83,5 +83,6 @@ def probe_page(report: ProbeReport) -> str:
                 for each in report.hooks
             ),
         ),
+        [listing("Learnt", learnt)] if learnt else [],
         [listing("Warnings", report.warnings)] if report.warnings else [],
     )

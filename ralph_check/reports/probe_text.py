@@ -70,7 +70,8 @@ def _groups(hook: HookReport) -> list[list[Result]]:
                 and plain.outcome is Outcome.FAIL
                 and finding.symptom in (plain.symptom, Symptom.LUCKY, Symptom.CRASHED)
             )
-            cause = finding.happened if finding.outcome is Outcome.ERROR else remedy_for(hook, result)
+            remedy = remedy_for(result.shape, bool(hook.dialects))
+            cause = finding.happened if finding.outcome is Outcome.ERROR else remedy
             groups["" if like_plain else cause].append(result)
     return list(groups.values())
 
@@ -84,7 +85,7 @@ def _details(report: ProbeReport, hook: HookReport, group: list[Result], verbose
         "sent": shape.sent if verbose or finding.outcome is Outcome.FAIL else "",
         "expected": EXPECTATIONS[shape.expect] if verbose else "",
         "happened": one_line(finding.happened, 400 if verbose else 200),
-        "remedy": remedy_for(hook, first) if finding.outcome is Outcome.FAIL else "",
+        "remedy": remedy_for(shape, bool(hook.dialects)) if finding.outcome is Outcome.FAIL else "",
     }
     if verbose:
         facts |= {
@@ -117,7 +118,8 @@ def _misses(report: ProbeReport, verbose: bool) -> Iterator[str]:
         yield f"warning: {'; '.join(advisory)} (-v explains)"
 
 
-def _learnt(hook: HookReport, verbose: bool) -> Iterator[str]:
+def learnt_line(hook: HookReport) -> str:
+    """The dialect that was learnt for a hook, in one line."""
     dialect = hook.dialects[0]
     facts = [
         f"counter {dialect.keys['iteration']}" if dialect.counts else "no counter",
@@ -127,18 +129,17 @@ def _learnt(hook: HookReport, verbose: bool) -> Iterator[str]:
         else "no signal",
         *(f"beside {file}" for file in dialect.companions),
     ]
-    yield one_line(
-        f"learnt: {hook.hook.name} loops on {dialect.file} ({', '.join(facts)}); --save-dialects keeps that", 400
-    )
-    if verbose:
-        yield from (f"  {key:<14}{one_line(json.dumps(value), 400)}" for key, value in dialect_table(dialect).items())
+    return one_line(f"{hook.hook.name} loops on {dialect.file} ({', '.join(facts)}); --save-dialects keeps that", 400)
 
 
 def _roles(report: ProbeReport, verbose: bool) -> Iterator[str]:
     """What was learnt, who was cleared, and who will not run."""
     for hook in report.hooks:
         if hook.learnt_from:
-            yield from _learnt(hook, verbose)
+            yield f"learnt: {learnt_line(hook)}"
+        if hook.learnt_from and verbose:
+            table = dialect_table(hook.dialects[0])
+            yield from (f"  {key:<14}{one_line(json.dumps(value), 400)}" for key, value in table.items())
     is_cleared = (hook for hook in report.hooks if hook.role is Role.BYSTANDER and hook.results and not hook.note)
     if cleared := [hook.hook.name for hook in is_cleared if not _groups(hook)]:
         yield f"cleared: {', '.join(cleared)}"

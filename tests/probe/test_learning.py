@@ -157,7 +157,8 @@ def test_a_block_that_comes_with_deleting_the_state_is_no_proof():
 @pytest.mark.slow
 def test_a_saved_dialect_is_shown_read_back_and_never_overwritten():
     register(shell_hook())
-    done = cli("probe", "--shape=text_turn", "--save-dialects")
+    done = cli("probe", "--shape=text_turn", "--save-dialects", "--html=page.html")
+    assert f"again.sh loops on {STATE}" in Path("page.html").read_text()
     assert (
         f"learnt: again.sh loops on {STATE} (counter round, cap max_rounds, signal <done>PHRASE</done>)" in done.stdout
     )

@@ -1,10 +1,12 @@
 """What a hook is taken for, who is blamed, and how that is told."""
 
+from pathlib import Path
+
 import pytest
 
 from ralph_check.hosts.hooks import Hook, with_distinct_names
 from tests.support import outside
-from tests.support.commands import SOUND, cli, cli_json, last_line, write
+from tests.support.commands import SOUND, cli, cli_json, last_line, run_pytest, write
 from tests.support.hooks import outcomes, probe_on, register
 
 BLOCK = """echo '{"decision":"block","reason":"More."}'"""
@@ -32,6 +34,13 @@ def test_a_hook_that_sleeps_through_short_sessions_is_woken(confined):
     assert (document["verdict"], document["hooks"][0]["part"]) == ("traps", "stateless")
     assert "stop_hook_active" in document["hooks"][0]["results"][-1]["remedy"]
     assert "install" not in document["action"]
+
+
+def test_a_gate_gets_a_gates_remedy_on_the_page_and_under_pytest(confined):
+    register("echo lint failed >&2; exit 2")
+    done = run_pytest("--ralph-probe", "--ralph-shape=no_state", "--ralph-html=page.html")
+    assert "remedy: Have it let the turn end" in done.stdout
+    assert "make its check pass" in Path("page.html").read_text()
 
 
 @pytest.mark.slow

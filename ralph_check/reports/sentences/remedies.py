@@ -1,6 +1,6 @@
 """What to do about a failed shape, for the kind of hook that failed it."""
 
-from ralph_check.probe.results import HookReport, Result, Role
+from ralph_check.probe.shapes import Shape
 
 _FOR_A_GATE = "Have it let the turn end when stop_hook_active is true, or make its check pass, or disable it."
 _FOR_A_NEIGHBOUR = (
@@ -8,10 +8,10 @@ _FOR_A_NEIGHBOUR = (
 )
 
 
-def remedy_for(hook: HookReport, result: Result) -> str:
+def remedy_for(shape: Shape, runs_a_loop: bool) -> str:
     """A shape's own remedy speaks to the author of a loop hook, and does not fit every other."""
-    if result.shape.other_hooks != "alone" and hook.role is not Role.LOOP:
+    if runs_a_loop:
+        return shape.remedy
+    if shape.other_hooks != "alone":
         return _FOR_A_NEIGHBOUR
-    if result.shape.state.armed == "none" and hook.role is not Role.LOOP:
-        return _FOR_A_GATE
-    return result.shape.remedy
+    return _FOR_A_GATE if shape.state.armed == "none" else shape.remedy
