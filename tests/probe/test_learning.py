@@ -66,6 +66,15 @@ def test_a_node_hook_with_a_fixed_signal_and_a_wanted_value():
     )
 
 
+@pytest.mark.slow
+def test_a_shell_hook_behind_a_launcher_in_node():
+    outside.program("node")
+    shell_hook()
+    launcher = 'require("child_process").spawnSync("bash", [__dirname + "/again" + ".sh"], { stdio: "inherit" });'
+    register(f"node {write('.claude/hooks/launch.js', launcher)}")
+    assert learnt_from_a_sound_hook()["file"] == STATE
+
+
 SESSION = """$(echo "$input" | jq -r .session_id)"""
 TRANSCRIPT = """$(echo "$input" | jq -r .transcript_path)"""
 
@@ -86,6 +95,7 @@ TRANSCRIPT = """$(echo "$input" | jq -r .transcript_path)"""
         ({"before": '[ -f .current ] || exit 0; state="$(cat .current)/loop.md"'}, "file", "exporter/loop.md"),
         ({"checks": f'grep -q "Loop of {SESSION}" "{TRANSCRIPT}" || exit 0'}, "announcement", "Loop of {session}"),
         ({"checks": 'mode=$(field mode)\n[ "$mode" != "auto" ] && exit 0'}, "extra", {"mode": "auto"}),
+        ({"checks": 'name=$(field feature)\n[ -z "$name" ] && exit 0'}, "extra", {"feature": "Build the CSV exporter"}),
     ],
 )
 def test_what_else_a_hook_wants_is_learnt(confined, parts, key, value):

@@ -38,8 +38,8 @@ def test_a_hook_that_sleeps_through_short_sessions_is_woken(confined):
 
 def test_a_gate_gets_a_gates_remedy_on_the_page_and_under_pytest(confined):
     register("echo lint failed >&2; exit 2")
-    done = run_pytest("--ralph-probe", "--ralph-shape=no_state", "--ralph-html=page.html")
-    assert "remedy: Have it let the turn end" in done.stdout
+    run_pytest("--ralph-probe", "--ralph-shape=no_state", "--ralph-html=page.html", "--junitxml=items.xml")
+    assert "make its check pass" in Path("items.xml").read_text()
     assert "make its check pass" in Path("page.html").read_text()
 
 

@@ -69,11 +69,13 @@ def from_source(name: str, file: str, source: Source) -> Iterator[Dialect]:
     # A script under `set -e` dies where grep finds no key, and jq gives a default only where there is none.
     blank: dict[str, Value] = {} if is_json else dict.fromkeys(others, "")
     insisted, branched = _wanted_values(source, others, equal=False), _wanted_values(source, others, equal=True)
+    needed: dict[str, Value] = {key: _TASK for key, names in others.items() if source.is_tested_for_emptiness(names)}
     extras = [
         blank,
         blank | insisted,
         blank | branched,
         blank | branched | insisted,
+        blank | needed | branched | insisted,
         dict.fromkeys(others, "") | branched | insisted,
     ]
     for index, extra in enumerate(extras):

@@ -107,6 +107,11 @@ class Source:
             words[:0] = re.findall(rf"""case "?\$\{{?{value} in\s+["']?([\w-]+)""", self.text)
         return [word for word in dict.fromkeys(words) if word.lower() not in _NOT_VALUES]
 
+    def is_tested_for_emptiness(self, names: list[str]) -> bool:
+        """Whether it asks if a value is empty, as a hook does of a field that it cannot do without."""
+        value = "|".join(map(re.escape, names))
+        return bool(re.search(rf"""(-z "?\$\{{?|if not |if \(!)(\w+\.)?(?:{value})\b""", self.text))
+
     def files_named(self) -> list[str]:
         """The files that its text names, for a hook that no trace can follow."""
         text = re.sub(r"""["']\s*[,/]\s*["']""", "/", self.text)
