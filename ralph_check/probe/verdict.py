@@ -59,6 +59,8 @@ class ReadinessConclusion(NamedTuple):
     detail: str = ""
     passed: int = 0
     missed: int = 0
+    trapping: tuple[str, ...] = ()
+    """Those of `names` that lose no loop, but hold a session that should end."""
     unjudged: tuple[str, ...] = ()
     """The hooks that were not played or could not be judged, whatever the verdict."""
     may_override: bool = False
@@ -86,9 +88,9 @@ def _failure(report: ProbeReport) -> ReadinessConclusion | None:
         ]
     if not failures:
         return None
-    verdict, cause = Readiness.FAILS_OPEN, ReadinessCause.FAILED
-    if all(result.finding.symptom in TRAPS for _, result in failures):
-        verdict = Readiness.TRAPS
+    names = _names(hook for hook, _ in failures)
+    losing = _names(hook for hook, result in failures if result.finding.symptom not in TRAPS)
+    cause = ReadinessCause.FAILED
     if any(hook.hook.is_ours for hook, _ in failures):
         cause = ReadinessCause.OUR_HOOK_FAILED
     elif any(each.hook.is_ours for each in report.loop_hooks) or any(
@@ -97,7 +99,8 @@ def _failure(report: ProbeReport) -> ReadinessConclusion | None:
         cause = ReadinessCause.OTHER_HOOK_FAILED
     if any(hook.hook.is_ours and result.shape.expect == "start" for hook, result in failures):
         cause = ReadinessCause.OUR_HOOK_DOES_NOT_START
-    return ReadinessConclusion(verdict, cause, _names(hook for hook, _ in failures))
+    verdict = Readiness.FAILS_OPEN if losing else Readiness.TRAPS
+    return ReadinessConclusion(verdict, cause, names, trapping=tuple(name for name in names if name not in losing))
 
 
 def _no_hook(report: ProbeReport) -> ReadinessConclusion | None:

@@ -95,6 +95,14 @@ TRANSCRIPT = """$(echo "$input" | jq -r .transcript_path)"""
         ({"before": '[ -f .current ] || exit 0; state="$(cat .current)/loop.md"'}, "file", "exporter/loop.md"),
         ({"checks": f'grep -q "Loop of {SESSION}" "{TRANSCRIPT}" || exit 0'}, "announcement", "Loop of {session}"),
         ({"checks": 'mode=$(field mode)\n[ "$mode" != "auto" ] && exit 0'}, "extra", {"mode": "auto"}),
+        (
+            {
+                "checks": 'phase=$(field phase)\ncase "$phase" in\nplan) ;;\nesac',
+                "finished": '{ [ "$phase" = "ship" ] && echo "$input" | grep -qF "<done>$phrase</done>"; }',
+            },
+            "extra",
+            {"phase": "ship"},
+        ),
         ({"checks": 'name=$(field feature)\n[ -z "$name" ] && exit 0'}, "extra", {"feature": "Build the CSV exporter"}),
     ],
 )

@@ -72,6 +72,13 @@ def test_only_the_culprit_is_blamed_when_hooks_fire_together(confined, harm):
 
 
 @pytest.mark.slow
+def test_a_hook_that_loses_a_loop_is_told_from_one_that_traps(confined):
+    register(SOUND, script("harm.sh", "rm -f .claude/ralph-loop.local.md"), script("more.sh", BLOCK))
+    action = probe_on("foreign_state", "no_state")["action"]
+    assert "die silently under harm.sh, and more.sh can hold a session" in action
+
+
+@pytest.mark.slow
 def test_our_hook_is_not_blamed_for_another_on_its_file(hooked):
     register(SOUND)
     blamed = [hook["name"] for hook in probe_on("together_count")["hooks"] if "fail" in outcomes(hook).values()]

@@ -22,6 +22,7 @@ from ralph_check.state.dialect_files import is_inside
 _MOST_GUESSES = 14
 _MOST_FILES = 4
 _MOST_SIGNALS = 4
+_MOST_PHASES = 2
 
 
 class Origin(StrEnum):
@@ -176,16 +177,12 @@ class Learner:
         yield dialect
         if dialect.keys.get("promise") in dialect.unquoted:
             yield dialect.changed(unquoted=tuple(key for key in dialect.unquoted if key != dialect.keys["promise"]))
-        # A hook with phases may accept its signal only in the one that it names first.
+        # A hook with phases may accept its signal in only one of them.
         keys = self._source.keys(dialect.is_json)
-        phases = {
-            key: words[0]
-            for key in dialect.extra
-            if re.search(r"(?i)phase|stage", key)
-            and (words := self._source.compared_with(keys.get(key, [key]), equal=True))
-        }
-        if phases and dialect.extra | phases != dialect.extra:
-            yield dialect.changed(extra=dialect.extra | phases)
+        for key in filter(re.compile(r"(?i)phase|stage").search, dialect.extra):
+            for phase in self._source.compared_with(keys.get(key, [key]), equal=True)[:_MOST_PHASES]:
+                if phase != dialect.extra[key]:
+                    yield dialect.changed(extra=dialect.extra | {key: phase})
 
     def _ends_on_signal(self, dialect: Dialect) -> bool:
         promising = self._plain._replace(reply=(Block("text", "{signal}"),))

@@ -6,10 +6,12 @@ from ralph_check.vocabulary import Readiness
 
 
 def _failure(conclusion: ReadinessConclusion) -> str:
-    names = some_of(list(conclusion.names))
-    if conclusion.verdict is Readiness.TRAPS:
-        return f"{names} can hold a session that should end"
-    return f"a loop can die silently under {names}"
+    faults = []
+    if losing := [name for name in conclusion.names if name not in conclusion.trapping]:
+        faults.append(f"a loop can die silently under {some_of(losing)}")
+    if conclusion.trapping:
+        faults.append(f"{some_of(list(conclusion.trapping))} can hold a session that should end")
+    return ", and ".join(faults)
 
 
 def readiness_reason(conclusion: ReadinessConclusion) -> str:
