@@ -26,7 +26,9 @@ _ISOLATION = (
 _NONE: Mapping[Path, Path] = MappingProxyType({})
 _REFUSALS = re.compile(
     r"^bwrap: .*|.*(Read-only file system|EROFS|Network is unreachable|ENETUNREACH|EAI_AGAIN"
-    r"|Could not resolve host|Temporary failure in name resolution).*",
+    r"|Could not resolve host|Temporary failure in name resolution"
+    # An overlay says this of a write to what has another owner or group.
+    r"|Value too large for (?:defined )?data type|EOVERFLOW).*",
     re.MULTILINE,
 )
 

@@ -50,6 +50,15 @@ def overlaid(stand_ins: Mapping[Path, Path], scratch: Path) -> Iterator[Namespac
         yield Namespace(enter, f"/proc/{holder.pid}/root")
 
 
+def is_foreign(path: Path) -> bool:
+    """Whether a path has another owner or group. The namespace maps only ours, so an overlay cannot change it."""
+    try:
+        status = path.lstat()
+    except OSError:
+        return False
+    return (status.st_uid, status.st_gid) != (os.getuid(), os.getgid())
+
+
 def can_overlay(real: Path, workspace: Path, confined_trial: list[str]) -> bool:
     """Whether this folder can be overlaid, reached by us, and entered by a command such as `confined_trial`."""
     with tempfile.TemporaryDirectory(dir=workspace, ignore_cleanup_errors=True) as name:

@@ -10,8 +10,17 @@ from typing import NamedTuple
 
 from ralph_check.sandbox.confinement import Confinement
 from ralph_check.sandbox.listing import DEPENDENCY_FOLDERS, Listing, listing_of
-from ralph_check.sandbox.overlay import Namespace, can_overlay, overlaid
+from ralph_check.sandbox.overlay import Namespace, can_overlay, is_foreign, overlaid
 from ralph_check.system.files import MEGABYTE
+
+
+def _changeable(listing: Listing, wanted: Collection[Path]) -> list[Path]:
+    """The entries that a hook could write to, and those that a play may replace."""
+    return [
+        path
+        for path in (*listing.folders, *listing.files)
+        if os.access(path, os.W_OK) or any(each.is_relative_to(path) for each in wanted)
+    ]
 
 
 class Shown(NamedTuple):
@@ -31,11 +40,13 @@ class Shown(NamedTuple):
             return cls(real, Listing([], [real], [], [], False))
         private = [*(folder for folder in confinement.hidden if folder != project), workspace]
         holds_private = any(real in folder.parents for folder in private)
-        if confinement.bubblewrap and not holds_private and can_overlay(real, workspace, confinement.trial()):
+        listing = listing_of(real, wanted, private)
+        suits_overlay = not holds_private and not any(map(is_foreign, _changeable(listing, wanted)))
+        if confinement.bubblewrap and suits_overlay and can_overlay(real, workspace, confinement.trial()):
             return cls(real, None)
         # With no sandbox a link can be written through. A hook's own files are worth that, and the user's work is not.
         may_link = not holds_private if confinement.bubblewrap else not project.is_relative_to(real)
-        return cls(real, listing_of(real, wanted, private), may_link)
+        return cls(real, listing, may_link)
 
     @property
     def is_whole(self) -> bool:

@@ -8,7 +8,7 @@ import pytest
 
 from ralph_check.sandbox.listing import MOST_ENTRIES, listing_of
 from tests.support import outside
-from tests.support.commands import STATE, arm, cli_json, commit_all, stop_settings, tree, write, write_state
+from tests.support.commands import STATE, arm, cli_json, commit_all, run, stop_settings, tree, write, write_state
 from tests.support.hooks import outcomes, probe_on, register, renamed_sound_hook, shell_hook
 
 pytestmark = pytest.mark.slow
@@ -60,6 +60,31 @@ def test_a_gate_reads_a_large_folder_and_the_repository_above_at_their_real_path
     commit_all()
     monkeypatch.chdir("app")
     assert outcomes(idle()) == {"no_state": "pass"}
+
+
+def give_away(folder, owner):
+    outside.require(os.getuid() == 0, "the right to give files away")
+    run("chown", "-R", owner, folder, check=True)
+
+
+@pytest.mark.parametrize("owner", ["1234", ":1234"])
+def test_a_project_with_another_owner_or_group_is_judged_as_any_other(project, confined, owner):
+    write("out/old", "")
+    register(renamed_sound_hook(), "touch out/new || exit 2")
+    give_away(project, owner)
+    before = tree(project)
+    loop, gate = probe_on("text_turn", "no_state")["hooks"]
+    assert outcomes(loop) == {"text_turn": "pass", "no_state": "pass"}
+    assert outcomes(gate)["no_state"] == "pass"
+    assert tree(project) == before
+
+
+def test_a_gate_that_writes_to_anothers_folder_deep_in_a_project_is_not_called_a_trap(confined):
+    fill("src")
+    write("src/out/old", "")
+    register("touch src/out/new || exit 2")
+    give_away("src/out", ":1234")
+    assert idle()["part"] == "not_judged"
 
 
 def test_nothing_real_is_written_by_any_path(project, config, any_view):
