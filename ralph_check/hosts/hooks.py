@@ -53,7 +53,9 @@ class Hook(NamedTuple):
         """The name of the last script that its command mentions, or else the first words of the command."""
         if scripts := re.findall(r"[\w.+-]+\.(?:sh|bash|py|[cm]?js|ts|rb|pl)\b(?![\w./-])", self.command_line[-2000:]):
             return str(scripts[-1])
-        program, *arguments = self.words() or ["hook"]
+        # Many commands begin by going to the project, which says nothing of what they do.
+        after_cd = re.sub(r"^\s*cd\s[^;&]*(?:&&|;)", "", self.command)
+        program, *arguments = self._replace(command=after_cd).words() or ["hook"]
         plain = takewhile(lambda word: re.fullmatch(r"[\w:][\w:-]{0,20}", word), arguments[:2])
         return " ".join([os.path.basename(program), *plain])
 

@@ -126,6 +126,7 @@ def test_a_cause_is_given_once_however_many_shapes_it_fails():
         ([("a", "sh go.sh tests"), ("a", "sh go.sh types")], ["go.sh (tests)", "go.sh (types)"]),
         ([("user settings", "sh go.sh"), ("plugin /p", "sh go.sh")], ["go.sh (user settings)", "go.sh (/p)"]),
         ([("a", "true"), ("a", "true")], ["true", "true (copy 2)"]),
+        ([("a", 'cd "$CLAUDE_PROJECT_DIR" && make test || exit 2')], ["make test"]),
     ],
 )
 def test_hooks_have_names_that_people_recognise(hooks, names):
