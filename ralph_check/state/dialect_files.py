@@ -49,7 +49,7 @@ def read_dialect(path: Path) -> Dialect:
         raise RalphError(f"{path}: [companions] holds a value that is not a string", "give each file's text")
     is_json = table.choice("format", ("front-matter", "json")) == "json"
     named = table.table("keys", USUAL_KEYS)
-    keys = {role: named.required(role, str) for role in USUAL_KEYS if role in named}
+    keys = {role: key for role in USUAL_KEYS if (key := named.get(role, ""))}
     extra = table.optional("extra", dict) or {}
     try:
         json.dumps(extra)

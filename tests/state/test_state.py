@@ -98,3 +98,8 @@ def test_any_state_is_read_or_refused(text, name):
         state = State(name, TextFile(text))
         state.validate()
         assert state.iteration >= 0
+
+
+def test_a_role_whose_key_is_left_empty_is_one_that_the_hook_lacks():
+    text = 'file = "a.md"\nformat = "front-matter"\n[keys]\niteration = ""\nmax_iterations = "cap"\n'
+    assert read_dialect(write("a.toml", text)).keys == {"max_iterations": "cap"}
