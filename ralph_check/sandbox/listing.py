@@ -11,7 +11,6 @@ from ralph_check.system.files import MEGABYTE
 
 MOST_ENTRIES = 300
 _MOST_BYTES = 8 * MEGABYTE
-DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv")
 
 
 class Listing(NamedTuple):
@@ -23,6 +22,13 @@ class Listing(NamedTuple):
     left_out: list[Path]
     is_cut: bool
     """Whether a folder had too many entries even to name them all."""
+
+
+def holds_dependencies(path: Path) -> bool:
+    """Whether this is a folder of installed packages, such as a virtual environment, which works only in its place."""
+    return path.name in ("node_modules", ".venv", "venv") or any(
+        os.path.exists(path / sign) for sign in ("pyvenv.cfg", "conda-meta")
+    )
 
 
 def _entries(folder: Path, most: int) -> list[Path]:
@@ -54,7 +60,7 @@ def listing_of(root: Path, wanted: Collection[Path], private: Collection[Path]) 
         for entry in entries:
             if entry in private or entry.name == "__pycache__":
                 continue
-            if entry.name in (".git", *DEPENDENCY_FOLDERS):
+            if entry.name == ".git" or holds_dependencies(entry):
                 listing.left_out.append(entry)
             elif entry.is_symlink():
                 listing.links.append(entry)

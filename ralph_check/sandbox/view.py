@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.sandbox.confinement import Confinement
-from ralph_check.sandbox.listing import DEPENDENCY_FOLDERS, Listing, listing_of
+from ralph_check.sandbox.listing import Listing, holds_dependencies, listing_of
 from ralph_check.sandbox.overlay import Namespace, can_overlay, is_foreign, overlaid
 from ralph_check.system.files import MEGABYTE
 
@@ -53,7 +53,7 @@ class Shown(NamedTuple):
         """Whether a hook can read all of its files, leaving git's own aside."""
         if self.listing is None:
             return True
-        missing = [path for path in self.listing.left_out if path.name not in (".git", *DEPENDENCY_FOLDERS)]
+        missing = [path for path in self.listing.left_out if path.name != ".git" and not holds_dependencies(path)]
         return not self.listing.is_cut and (self.links_to_the_rest or not missing)
 
 
@@ -147,7 +147,7 @@ def _copy(shown: Shown, listing: Listing, view: View, is_confined: bool) -> None
         view.read_only[rest] = shown.real
     for path in listing.left_out:
         relative = path.relative_to(shown.real)
-        if shown.links_to_the_rest or (not is_confined and path.name in DEPENDENCY_FOLDERS):
+        if shown.links_to_the_rest or (not is_confined and holds_dependencies(path)):
             (stand_in / relative).symlink_to(rest / relative)
 
 

@@ -67,7 +67,7 @@ def test_a_node_hook_with_a_fixed_signal_and_a_wanted_value():
 
 
 @pytest.mark.slow
-def test_a_shell_hook_behind_a_launcher_in_node():
+def test_a_shell_hook_behind_a_launcher_in_node(confined):
     outside.program("node")
     shell_hook()
     launcher = 'require("child_process").spawnSync("bash", [__dirname + "/again" + ".sh"], { stdio: "inherit" });'

@@ -90,7 +90,8 @@ def test_our_hook_is_not_blamed_for_another_on_its_file(hooked):
 def test_a_slow_gate_is_not_run_for_each_shape(project, unconfined, ending, most_runs):
     runs = project.parent / "runs"
     register(SOUND, script("gate.sh", f"echo >>{runs}; sleep 0.6; {ending}"))
-    assert cli_json("probe", "--all-hooks")["verdict"] == ("fails_closed" if ending == "exit 0" else "traps")
+    report = cli_json("probe", "--all-hooks")
+    assert report["verdict"] == ("fails_closed" if ending == "exit 0" else "traps"), report["action"]
     assert len(runs.read_text()) <= most_runs
 
 

@@ -2,11 +2,13 @@
 
 import os
 import sys
+import venv
 from pathlib import Path
 
 import pytest
 
 from ralph_check.sandbox.listing import MOST_ENTRIES, listing_of
+from ralph_check.system.project import bundled
 from tests.support import outside
 from tests.support.commands import STATE, arm, cli_json, commit_all, run, stop_settings, tree, write, write_state
 from tests.support.hooks import outcomes, probe_on, register, renamed_sound_hook, shell_hook
@@ -60,6 +62,12 @@ def test_a_gate_reads_a_large_folder_and_the_repository_above_at_their_real_path
     commit_all()
     monkeypatch.chdir("app")
     assert outcomes(idle()) == {"no_state": "pass"}
+
+
+def test_a_hook_starts_from_a_virtual_environment_of_any_name(project, any_view):
+    venv.create("tools/env", symlinks=True)
+    register(f"{project}/tools/env/bin/python {write('hook.py', (bundled('hook_samples') / 'sound.py').read_text())}")
+    assert outcomes(probe_on("text_turn")["hooks"][0]) == {"text_turn": "pass"}
 
 
 def give_away(folder, owner):
