@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.system.files import MEGABYTE
+from ralph_check.system.files import MEGABYTE, is_python_environment
 from ralph_check.system.git import git
 from ralph_check.system.project import OWN_FOLDER
 
@@ -74,8 +74,7 @@ class Ignored(NamedTuple):
 
 
 def _is_installed(full: str) -> bool:
-    has_python = os.path.exists(f"{full}/pyvenv.cfg") or os.path.exists(f"{full}/conda-meta")
-    return has_python or os.path.basename(full) in _INSTALLED_IF_IGNORED
+    return is_python_environment(full) or os.path.basename(full) in _INSTALLED_IF_IGNORED
 
 
 def _files_in(root: Path, path: str, installed: list[str]) -> Iterator[tuple[str, int]]:

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.system.files import MEGABYTE
+from ralph_check.system.files import MEGABYTE, is_python_environment
 
 MOST_ENTRIES = 300
 _MOST_BYTES = 8 * MEGABYTE
@@ -26,9 +26,7 @@ class Listing(NamedTuple):
 
 def holds_dependencies(path: Path) -> bool:
     """Whether this is a folder of installed packages, such as a virtual environment, which works only in its place."""
-    return path.name in ("node_modules", ".venv", "venv") or any(
-        os.path.exists(path / sign) for sign in ("pyvenv.cfg", "conda-meta")
-    )
+    return path.name in ("node_modules", ".venv", "venv") or is_python_environment(path)
 
 
 def _entries(folder: Path, most: int) -> list[Path]:

@@ -5,10 +5,11 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ralph_check.system.files import is_python_environment
+
 _PROGRAM_FOLDERS = ("bin", "shims", ".bin")
 # A prefix such as ~/.local or ~/.cargo also holds logins and data, so only these parts of it are shown.
 _PARTS_OF_A_PREFIX = (*_PROGRAM_FOLDERS, "lib", "lib64", "libexec", "versions", "version", "installs", "tools")
-_SIGNS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 _MOST_LINKS = 8
 
 # Where version managers keep their programs, if the variable is not set. They look under HOME, which we replace.
@@ -41,7 +42,7 @@ def _around(program: Path) -> list[Path]:
     if program.parent.name not in _PROGRAM_FOLDERS:
         return [program]
     prefix = program.parent.parent
-    if any(os.path.exists(prefix / sign) for sign in _SIGNS_OF_AN_ENVIRONMENT):
+    if is_python_environment(prefix):
         interpreters = list(links_from(prefix / "bin/python"))[1:]
         return [prefix, *(part for each in interpreters if prefix not in each.parents for part in _around(each))]
     return [prefix / part for part in _PARTS_OF_A_PREFIX]

@@ -41,8 +41,12 @@ class Shown(NamedTuple):
         private = [*(folder for folder in confinement.hidden if folder != project), workspace]
         holds_private = any(real in folder.parents for folder in private)
         listing = listing_of(real, wanted, private)
-        suits_overlay = not holds_private and not any(map(is_foreign, _changeable(listing, wanted)))
-        if confinement.bubblewrap and suits_overlay and can_overlay(real, workspace, confinement.trial()):
+        if (
+            confinement.bubblewrap
+            and not holds_private
+            and not any(map(is_foreign, _changeable(listing, wanted)))
+            and can_overlay(real, workspace, confinement.trial())
+        ):
             return cls(real, None)
         # With no sandbox a link can be written through. A hook's own files are worth that, and the user's work is not.
         may_link = not holds_private if confinement.bubblewrap else not project.is_relative_to(real)

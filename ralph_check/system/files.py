@@ -135,3 +135,8 @@ class Lock:
 def lock_beside(path: AnyPath) -> Lock:
     """The lock that guards a file which is replaced atomically."""
     return Lock(os.path.dirname(os.path.realpath(path)))
+
+
+def is_python_environment(folder: AnyPath) -> bool:
+    """Whether a folder is a virtual environment or one of conda's, whatever its name."""
+    return os.path.exists(f"{folder}/pyvenv.cfg") or os.path.exists(f"{folder}/conda-meta")
