@@ -13,10 +13,11 @@ class Cause(StrEnum):
     """
 
     # There is work to do.
-    REQUIREMENTS_UNTRACED = "requirements_untraced"  # names
-    EPIC_TO_PLAN = "epic_to_plan"  # subject
-    STORY_READY = "story_ready"  # subject
-    ROW_OPEN = "row_open"  # detail
+    REQUIREMENTS_UNTRACED = "requirements_untraced"  # names; ids
+    EPIC_TO_PLAN = "epic_to_plan"  # subject; ids
+    STORY_READY = "story_ready"  # subject; ids
+    ROW_OPEN = "row_open"  # detail; ids
+    EPIC_TO_CLOSE = "epic_to_close"  # subject; ids
     WORK_REMOVED = "work_removed"  # detail
     VERIFY_FAILED = "verify_failed"  # subject: the command; detail: how it ended; names: the stories that it refuses
     STORY_REFUSED = "story_refused"  # names; detail: why
@@ -110,11 +111,13 @@ class Conclusion(NamedTuple):
     cause: Cause
     remedy: Remedy | None = None
     verified: bool = False
-    """The work is complete, and verify commands passed on it."""
+    """Verify commands passed on all the work that a loop could do."""
 
     subject: str = ""
     detail: str = ""
     names: tuple[str, ...] = ()
+    ids: tuple[tuple[str, str], ...] = ()
+    """What the plan's own tools know the next step by: a kind of thing, and its id."""
     iterations: tuple[int, ...] = ()
     amount: float = 0
     limit: float = 0

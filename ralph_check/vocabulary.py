@@ -55,6 +55,13 @@ class RunKind(StrEnum):
     RUNNER = "runner"
 
 
+class LoopHook(StrEnum):
+    """Whose Stop hook feeds a loop's prompt back. Ours checks each turn and ends the loop; another does neither."""
+
+    OURS = "ours"
+    OTHER = "other"
+
+
 class RunState(StrEnum):
     """Where a run stands. In every state but `ENDED` it is open."""
 

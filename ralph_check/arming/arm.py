@@ -2,14 +2,15 @@
 
 import math
 import os
-from collections.abc import Iterable
+import time
 from typing import NamedTuple
 
-from ralph_check.arming import edits, questions
+from ralph_check.arming import questions
 from ralph_check.arming.baseline import with_baseline
 from ralph_check.arming.candidate import Candidate, save_draft, with_edit
 from ralph_check.arming.earlier import find_earlier, next_iteration, require_uncontested
-from ralph_check.arming.edits import PendingEdit
+from ralph_check.arming.findings import Findings, RefusedError
+from ralph_check.arming.offers import Offers
 from ralph_check.arming.questions import Answers, Dialogue
 from ralph_check.arming.state_text import placed, placeholder_values, session_id, state_text
 from ralph_check.hosts.registry import default_host
@@ -18,6 +19,7 @@ from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.adoption import Earlier
 from ralph_check.loop.lifecycle import Lifecycle, NewStateFile, open_lifecycle
 from ralph_check.loop.runner_lock import runner_is_alive
+from ralph_check.loop.status import Status
 from ralph_check.loop.transitions import Command, Phase, refusal
 from ralph_check.preflight import checks
 from ralph_check.preflight.draft import Draft, new_draft, resumed_draft
@@ -28,21 +30,23 @@ from ralph_check.preflight.hook_checks import (
     is_pausable,
     lacking_settings,
     needs_owner,
-    setting_notes,
 )
 from ralph_check.preflight.notes import Note, Topic, first_failure
-from ralph_check.preflight.prompt_checks import Prompt
+from ralph_check.preflight.permission_checks import rehearsal_notes
+from ralph_check.preflight.prompt_checks import Prompt, accepting_command, loop_hook
 from ralph_check.probe.results import ProbeReport
 from ralph_check.probe.suite import ProbeOptions, Suite
 from ralph_check.probe.verdict import ReadinessCause, ReadinessConclusion, not_ready, probe_conclusion
 from ralph_check.prompts.lint import hazards_in
 from ralph_check.prompts.loop_prompt import Brief
-from ralph_check.prompts.snapshots import snapshot_difference, snapshot_path
+from ralph_check.prompts.snapshots import snapshot_path
 from ralph_check.reports.sentences.readiness import readiness_reason
+from ralph_check.reports.sentences.runs import scope_text
 from ralph_check.runner.recovery import recover_last_runner
 from ralph_check.state.dialect import USUAL_SIGNAL, Dialect, filled
 from ralph_check.state.fields import Value
 from ralph_check.state.file import path_of, states_on_disk
+from ralph_check.system.client_process import client_process
 from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.project import Project
@@ -64,6 +68,8 @@ class ArmOptions(NamedTuple):
     as_launched: bool = False
     """For `resume`: accept no drift since the earlier launch, and make no edit that it did not agree to."""
     baseline_seconds: float = math.inf
+    permission_mode: str = ""
+    """That of the session which will run the loop, if it is known."""
     probe: ProbeOptions = ProbeOptions()
 
 
@@ -76,38 +82,28 @@ class Armed(NamedTuple):
     state_file: str = ""
     state: str = ""
     prompt: str = ""
-
-
-class _RefusedError(Exception):
-    """Pre-flight says no."""
-
-    def __init__(self, conclusion: ReadinessConclusion) -> None:
-        self.conclusion = conclusion
+    scope: str = ""
+    """What the loop is over, in words."""
 
 
 class _Arming:
     def __init__(self, project: Project, work: Work, options: ArmOptions, dialogue: Dialogue) -> None:
         self.project, self.work, self.options, self.dialogue = project, work, options, dialogue
-        self.host = default_host()
+        self.host, self.started = default_host(), time.monotonic()
         self.answers = Answers(options.flags, options.yes or options.dry_run, dialogue)
         self.session = session_id(self.host, options.session_id)
-        self.notes: list[Note] = []
-        self.edits: list[PendingEdit] = []
+        self.findings = Findings(dialogue)
+        self.tell = self.findings.tell
+        self.offers = Offers(project, self.host, self.answers, self.findings, options.dry_run)
         self.on_disk = states_on_disk(project.root)
         self.resumes: Earlier | None = None
+        self.left_behind: Status | None = None
+        """The earlier run, if it could be resumed and is not going to be."""
         self.placeholders: dict[str, Value] = {}
-
-    def tell(self, notes: Iterable[Note], may_refuse: bool = False) -> None:
-        told = list(notes)
-        self.notes += told
-        for note in told:
-            self.dialogue.note(note)
-        if may_refuse and (failure := first_failure(told)):
-            raise _RefusedError(not_ready(failure.text))
 
     def look_at_current_run(self) -> None:
         if runner_is_alive(self.project.root):
-            raise _RefusedError(not_ready(str(refusal(Phase.RUNNER_ALIVE, Command.ARM))))
+            raise RefusedError(not_ready(str(refusal(Phase.RUNNER_ALIVE, Command.ARM))))
         with open_ledger(self.project.root) as ledger:
             lifecycle = Lifecycle(self.project, ledger)
             if not self.options.dry_run:
@@ -137,7 +133,10 @@ class _Arming:
             return
         status = earlier.status
         self.tell(checks.earlier_notes(status))
-        if not must_resume and (status.run.is_finished or self.answers.to(questions.EARLIER_RUN) == "fresh"):
+        if not must_resume and status.run.is_finished:
+            return
+        if not must_resume and self.answers.to(questions.EARLIER_RUN, "resume" if status.state_file else "") == "fresh":
+            self.left_behind = status
             return
         with open_ledger(self.project.root) as ledger:
             earlier.require_adoptable(ledger, self.session)
@@ -158,15 +157,15 @@ class _Arming:
         except UsageError:
             raise
         except RalphError as error:
-            raise _RefusedError(not_ready(str(error))) from error
+            raise RefusedError(not_ready(str(error))) from error
         cap = draft.brief.max_iterations
         if 0 < cap < self.first_iteration():
-            raise _RefusedError(not_ready(f"the earlier run has used its {cap} iterations; raise --max-iterations"))
-        self.tell(checks.work_notes(self.project, draft), may_refuse=True)
-        self.tell(checks.gate_notes(draft))
-        gated = checks.gated_stories(draft)
-        if gated and draft.plan and checks.can_clear_gates(draft) and self.answers.to(questions.PLAN_GATES) == "yes":
-            self.edits.append(edits.clearing_gates(draft.plan.path, gated))
+            raise RefusedError(not_ready(f"the earlier run has used its {cap} iterations; raise --max-iterations"))
+        # The baseline runs the same commands again, and both must fit in the time that there is.
+        seconds = 0 if self.options.dry_run else self.options.baseline_seconds / 2
+        self.tell(checks.work_notes(self.project, draft, seconds), may_refuse=True)
+        self.offers.switch_branch(draft)
+        self.offers.clear_plan_gates(draft)
         return draft
 
     def hooks(self) -> tuple[str, ...]:
@@ -176,17 +175,14 @@ class _Arming:
 
     def probe(self, brief: Brief) -> ProbeReport:
         """Play what decides, and the shapes that this run's notes depend on."""
-        options = self.options.probe._replace(hooks=self.hooks())
+        options = self.options.probe._replace(hooks=self.hooks(), live=False, client=None)
         also = {"paused", "blank_session", *(hazard.shape for hazard in hazards_in(brief.request, brief.phrase))}
         with Suite(self.project, options) as suite:
             cases = [case for case in suite.cases if options.strict or case.shape.required or case.shape.name in also]
             report = suite.run(cases, self.dialogue.progress)._replace(partial=False)
         lacking = lacking_settings(self.project, report, brief.max_iterations) if report.loop_hooks else []
-        self.tell(setting_notes(lacking))
-        if lacking and self.answers.to(questions.CLIENT_SETTINGS) == "yes":
-            self.edits.append(edits.adding_settings(self.host, self.project.root, lacking))
-            if any(setting.pins_folder for setting in lacking):
-                return report.once_pinned()
+        if self.offers.add_settings(lacking) and any(setting.pins_folder for setting in lacking):
+            return report.once_pinned()
         return report
 
     def accept_hook(self, report: ProbeReport) -> Dialect:
@@ -201,10 +197,10 @@ class _Arming:
             self.dialogue.probed(report)
             self.tell([Note(Topic.HOOK, Level.FAIL, readiness_reason(conclusion)), *notes])
         if conclusion.verdict is not Readiness.FAILS_CLOSED and not self.options.allow_unsafe_hook:
-            raise _RefusedError(conclusion._replace(may_override=True))
+            raise RefusedError(conclusion._replace(may_override=True))
         dialect = dialect_to_arm(report)
         if dialect is None:
-            raise _RefusedError(not_ready(f"{NO_PLACE_FOR_A_PROMPT}; run ralph-check install"))
+            raise RefusedError(not_ready(f"{NO_PLACE_FOR_A_PROMPT}; run ralph-check install"))
         root = self.project.root
         self.placeholders = placeholder_values(dialect, self.host, root, self.session, needs_owner(report, dialect))
         dialect = placed(dialect, self.placeholders)
@@ -213,21 +209,16 @@ class _Arming:
             self.on_disk[path] = read_tail(path, 8 * MEGABYTE)
         return dialect
 
-    def offer_to_ignore(self, dialect: Dialect) -> None:
-        note = checks.ignore_note(self.project, dialect)
-        if note is None:
-            return
-        self.tell([note._replace(level=Level.WARN)])
-        if note.topic is Topic.IGNORE and self.answers.to(questions.IGNORE) == "yes":
-            self.edits.append(edits.ignoring(self.project.root, dialect.file))
-
     def check_prompt(self, brief: Brief, report: ProbeReport) -> str:
-        prompt = Prompt.of(self.options.run_name or brief.scope.mode, brief)
+        name = self.options.run_name
+        prompt = Prompt.of(name or brief.scope.mode, brief)
         level = Level.WARN if self.options.allow_unsafe_hook and not prompt.problems else Level.FAIL
         self.tell([Note(Topic.PROMPT, level, problem) for problem in prompt.lint(report)], may_refuse=True)
-        if snapshot_path(self.project.root, prompt.name).exists():
-            as_snapshot = Prompt.of(prompt.name, brief._replace(resumed=False, signal=USUAL_SIGNAL)).text
-            if difference := snapshot_difference(self.project.root, prompt.name, as_snapshot):
+        # A resumed run's terms come from the ledger, so no command could take a snapshot of its prompt.
+        if snapshot_path(self.project.root, prompt.name).exists() and not self.resumes:
+            as_snapshot = Prompt.of(prompt.name, brief._replace(signal=USUAL_SIGNAL))
+            accept = accepting_command(self.project, name, self.work, self.hooks())
+            if difference := as_snapshot.difference(self.project.root, accept):
                 self.tell([Note(Topic.PROMPT, Level.WARN, difference)])
         return prompt.text
 
@@ -237,9 +228,14 @@ class _Arming:
         for path, content in others.items():
             self.dialogue.show(f"A state file is already there, in {path}", content.decode(errors="replace"))
         if others and self.answers.to(questions.REPLACE) == "no" and not self.answers.missing:
+            remedy = "pass --replace, or cancel it first"
+            if self.left_behind and self.left_behind.state_file:
+                carry_on = f"pass --resume to carry it on at iteration {next_iteration(self.left_behind)}"
+                remedy = f"{carry_on}, or --replace to begin again at iteration 1"
             level = Level.WARN if self.options.dry_run else Level.FAIL
-            text = f"a loop is already armed in {min(others)}; pass --replace, or cancel it first"
-            self.tell([Note(Topic.STATE, level, text)], may_refuse=True)
+            self.tell(
+                [Note(Topic.STATE, level, f"a loop is already armed in {min(others)}; {remedy}")], may_refuse=True
+            )
 
     def earlier_launch(self) -> Run | None:
         """The run that is being resumed, if it is one that we launched."""
@@ -254,6 +250,7 @@ class _Arming:
 
     def candidate(self, draft: Draft, dialect: Dialect, report: ProbeReport, prompt: str) -> Candidate:
         brief, settings, earlier = draft.brief, self.project.settings, self.earlier_launch()
+        is_own_session = bool(self.session) and self.session == self.host.session_here()
         terms = Terms(
             scope=brief.scope,
             plan_format=draft.file.format.name if draft.file else "",
@@ -267,22 +264,24 @@ class _Arming:
             on_end=settings.on_end,
             state_file=dialect.file,
             hooks=self.hooks(),
+            hook=brief.hook,
+            client=client_process(self.host.client_process_here()) if is_own_session else None,
             pausable=is_pausable(report, dialect),
             evidence=brief.evidence,
             consents=self.answers.consents(),
             unknown=earlier.terms.unknown if earlier else {},
         )
         run = new_run(RunKind.LOOP, terms, self.session)
-        prompt = "\n\n".join(filter(None, [prompt, dialect.announcement]))
+        needs_session = self.session and brief.words and brief.words.needs_session
+        session_line = f"Session id: {self.session}" if needs_session else ""
+        prompt = "\n\n".join(filter(None, [prompt, session_line, dialect.announcement]))
         return Candidate(
             run, state_text(dialect, run, prompt, self.first_iteration(), self.placeholders), prompt, dialect
         )
 
     def launch(self, draft: Draft, candidate: Candidate) -> ReadinessConclusion:
         self.tell(Note(Topic.EARLIER_RUN, Level.WARN, text) for text in recover_last_runner(self.project))
-        for edit in self.edits:
-            edit.apply()
-            self.tell(edit.notes)
+        self.offers.make_changes()
         # After our own edits, which are not the agent's work. The plan is read again, since putting a killed
         # runner's work in order may have taken marks back.
         run = with_baseline(
@@ -291,7 +290,7 @@ class _Arming:
             draft.file.read() if draft.file else None,
             self.earlier_launch(),
             accepts_drift=not self.options.as_launched,
-            seconds=self.options.baseline_seconds,
+            seconds=self.options.baseline_seconds - (time.monotonic() - self.started),
             tell=self.tell,
         )
         with open_lifecycle(self.project, create=True) as lifecycle:
@@ -309,15 +308,20 @@ class _Arming:
         report = self.probe(draft.brief)
         dialect = self.accept_hook(report)
         signal = filled(dialect.signal, self.placeholders) or USUAL_SIGNAL
-        draft = draft._replace(
-            brief=draft.brief._replace(signal=signal, phrase=dialect.fixed_phrase or draft.brief.phrase)
-        )
-        self.tell(checks.readiness_notes(self.host, self.project, draft, dialect))
-        self.offer_to_ignore(dialect)
+        brief = draft.brief._replace(signal=signal, phrase=dialect.fixed_phrase or draft.brief.phrase)
+        draft = draft._replace(brief=brief).under(loop_hook(self.project, self.hooks()))
+        self.tell(checks.readiness_notes(self.project, draft))
+        mode = self.options.permission_mode
+        granted = self.offers.grant_permissions(draft, mode)
+        self.offers.ignore_state_file(dialect)
+        self.offers.ignore_settings(may_ask=not self.resumes)
         prompt = self.check_prompt(draft.brief, report)
         self.offer_to_replace()
+        self.tell(rehearsal_notes(self.host, self.project, draft, self.options.probe, granted, mode), may_refuse=True)
         candidate = self.candidate(draft, dialect, report, prompt)
-        if not self.answers.missing:
+        is_for_review = self.options.dry_run or self.answers.is_open(questions.LAUNCH)
+        # Where the file holds the prompt in some other form, the prompt itself is shown after the launch.
+        if not self.answers.missing and (is_for_review or candidate.prompt in candidate.state_text):
             self.dialogue.show(f"The state file, {dialect.file}", candidate.state_text)
         choice = self.answers.to(questions.LAUNCH)
         if self.answers.missing:
@@ -336,11 +340,12 @@ class _Arming:
             conclusion, launched = self.launch(draft, candidate), True
         return Armed(
             conclusion,
-            tuple(self.notes),
+            tuple(self.findings.notes),
             launched=launched,
             state_file=dialect.file,
             state=candidate.state_text,
             prompt=candidate.prompt,
+            scope=scope_text(candidate.run.terms),
         )
 
 
@@ -349,5 +354,5 @@ def arm(project: Project, work: Work, options: ArmOptions, dialogue: Dialogue) -
     arming = _Arming(project, work, options, dialogue)
     try:
         return arming.arm()
-    except _RefusedError as refused:
-        return Armed(refused.conclusion, tuple(arming.notes))
+    except RefusedError as refused:
+        return Armed(refused.conclusion, tuple(arming.findings.notes))

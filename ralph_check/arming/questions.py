@@ -35,6 +35,8 @@ class Question(NamedTuple):
     text: str
     flags: dict[str, str]
     """Each answer and the flag that gives it. The first is the safe answer."""
+    unasked: str = ""
+    """The answer where there is no terminal and no flag. Without one, `arm` does not go on there."""
 
 
 PLAN_GATES = Question("Clear these plan gates?", {"yes": "--clear-plan-gates", "no": "--keep-plan-gates"})
@@ -42,7 +44,12 @@ CLIENT_SETTINGS = Question(
     "Set these in the client's local settings?", {"yes": "--fix-settings", "no": "--keep-settings"}
 )
 IGNORE = Question("Add that line to .gitignore?", {"yes": "--add-ignore", "no": "--keep-ignore"})
-EARLIER_RUN = Question("Begin a fresh run and keep the history, or resume?", {"fresh": "--fresh", "resume": "--resume"})
+IGNORE_SETTINGS = Question("Keep that file out of git?", IGNORE.flags, unasked="no")
+PERMISSIONS = Question("Allow these?", {"no": "--keep-permissions", "yes": "--grant-permissions"}, unasked="no")
+BRANCH = Question("Switch to that branch?", {"no": "--keep-branch", "yes": "--switch-branch"}, unasked="no")
+EARLIER_RUN = Question(
+    "Resume it, or begin a fresh run and keep the history?", {"fresh": "--fresh", "resume": "--resume"}
+)
 REPLACE = Question("Replace that state file?", {"no": "", "yes": "--replace"})
 LAUNCH = Question(
     "Launch, edit it first, or save a draft?", {"launch": "--launch", "edit": "--edit", "draft": "--draft"}
@@ -60,6 +67,8 @@ def _flagged(question: Question, flags: frozenset[str]) -> str | None:
 def changes_consents(flags: frozenset[str], earlier: Consents) -> bool:
     """Whether the flags say anything about editing files that a launch did not say already."""
     answers = {field: _flagged(question, flags) for field, question in _EDITS.items()}
+    if any(_flagged(question, flags) == "yes" for question in (PERMISSIONS, BRANCH)):
+        return True
     return any(answer and (answer == "yes") != getattr(earlier, field) for field, answer in answers.items())
 
 
@@ -89,13 +98,20 @@ class Answers:
             return next(iter(question.flags))
         return answer
 
-    def to(self, question: Question) -> str:
-        """The answer. If nobody can give one, it is the safe answer, and its flags are added to `missing`."""
-        choices = tuple(question.flags)
-        answer = self._known(question) or self._dialogue.choose(question.text, choices)
-        if answer is None:
-            self.missing.append(" or ".join(filter(None, question.flags.values())))
-            return choices[0]
+    def is_open(self, question: Question) -> bool:
+        """Whether only the person could answer."""
+        return self._known(question) is None
+
+    def to(self, question: Question, suggested: str = "") -> str:
+        """The answer. If nobody can give one, it is the safe answer, and its flags are added to `missing`.
+
+        A person is offered the `suggested` answer first.
+        """
+        choices = tuple(sorted(question.flags, key=lambda choice: choice != suggested))
+        answer = self._known(question) or self._dialogue.choose(question.text, choices) or question.unasked
+        if not answer:
+            self.missing.append(" or ".join(filter(None, map(question.flags.get, choices))))
+            return next(iter(question.flags))
         self._given[question.text] = answer
         return answer
 

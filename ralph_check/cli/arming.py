@@ -56,8 +56,9 @@ def arm_response(project: Project, work: Work, chosen: ArmOptions, as_json: bool
     """Arm a loop, and give the response of `arm` and `resume`."""
     armed = arm(project, work, chosen, TerminalDialogue(as_json))
     fields = {"armed": armed.launched, "state_file": armed.state_file, "state": armed.state, "prompt": armed.prompt}
-    text = f"\nThe prompt:\n\n{armed.prompt}\n" if armed.launched else ""
-    return readiness_response(armed.conclusion, text, fields | notes_document(armed.notes))
+    # The state file has been shown, and most hold the prompt as it is.
+    text = f"\nThe prompt:\n\n{armed.prompt}\n" if armed.launched and armed.prompt not in armed.state else ""
+    return readiness_response(armed.conclusion, text, fields | {"scope": armed.scope} | notes_document(armed.notes))
 
 
 @click.command(
@@ -73,8 +74,10 @@ def arm_response(project: Project, work: Work, chosen: ArmOptions, as_json: bool
 @options.flag("--dry-run", help="Show the state file, and write nothing.")
 @options.flag("--allow-unsafe-hook", help="Arm although the probe did not pass.")
 @click.option("--baseline-seconds", type=float, default=math.inf, hidden=True)
+@click.option("--permission-mode", default="", hidden=True)
 @options.answers(options.ARM_ANSWERS)
-@options.combined(options.probing, options.as_json)
+@options.flag("--live", help="Have the real client rehearse each step of the prompt first, against a scripted model.")
+@options.combined(options.client, options.probing, options.as_json)
 def arm_command(as_json: bool, **values: Any) -> Response:
     """Run the pre-flight checks, and arm a Stop-hook loop.
 

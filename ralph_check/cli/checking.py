@@ -1,14 +1,16 @@
-"""`check` and `skip`."""
+"""`check`, `skip` and `stop`: what the agent in a loop runs."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from ralph_check.cli import options
-from ralph_check.loop.check import check, skip_story
+from ralph_check.loop.check import check, skip_story, stop_loop
 from ralph_check.reports.check_response import check_response, ping_response
 from ralph_check.reports.response import Response
-from ralph_check.reports.sentences.runs import action_text
+from ralph_check.reports.sentences.runs import action_text, reason_text
+from ralph_check.system.project import Project, find_root
 
 
 @click.command(
@@ -40,3 +42,26 @@ def skip_command(story: str, reason: str, as_json: bool) -> Response:
         reading = skip_story(lifecycle, story, reason)
     then = action_text(reading.conclusion) if reading.next else "run the check for the verdict"
     return Response("ok", f"{story} is skipped; {then}")
+
+
+@click.command("stop", epilog=options.example("stop --reason 'US-004 needs a production key'"))
+@click.option("--reason", default="", help="What is left, and why. It is kept as the agent's last words.")
+@options.as_json
+def stop_command(reason: str, as_json: bool) -> Response:
+    """End the armed loop, but only on a stop verdict.
+
+    It is how an agent leaves a loop under a hook that is not ours. Exit 2 means that it was refused.
+    """
+    from ralph_check.cli.catching_up import caught_up
+
+    with caught_up(Project.ignoring_bad_settings(find_root(Path.cwd()))) as lifecycle:
+        reading, is_disarmed = stop_loop(lifecycle, reason)
+    if is_disarmed:
+        ended = f"the loop has ended as {reading.verdict}: {reason_text(reading.conclusion)}"
+        return Response("ok", f"{ended}; report this, and end your turn")
+    if reading.hook is None:
+        return Response.could_not_run("stop", "the loop is paused, so it lets go at its next stop; end your turn")
+    answer = f"{reading.verdict}: {action_text(reading.conclusion, reading.hook)}"
+    return Response.could_not_run(
+        "stop", f"the loop goes on, since only a stop verdict ends it; the check says {answer}"
+    )

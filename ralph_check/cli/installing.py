@@ -7,6 +7,7 @@ import click
 from ralph_check.cli import options
 from ralph_check.hosts.host import INSTALL_SCOPES
 from ralph_check.hosts.registry import default_host
+from ralph_check.preflight.git_checks import tracked_settings_notes
 from ralph_check.preflight.hook_checks import hook_notes
 from ralph_check.probe.shapes import IDLE_TURN
 from ralph_check.probe.suite import ProbeOptions, Suite, probe
@@ -16,7 +17,7 @@ from ralph_check.reports.probe_text import probe_text
 from ralph_check.reports.response import Response
 from ralph_check.reports.sentences.readiness import readiness_action
 from ralph_check.reports.terminal import Terminal
-from ralph_check.system.edits import FileEdit
+from ralph_check.system.edits import FileEdit, keeping_out_of_git
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Level, Readiness
 
@@ -59,7 +60,12 @@ def install_command(scope: str, dry_run: bool, as_json: bool) -> Response:
     """
     project, terminal = options.project_here(), Terminal(to_stderr=as_json)
     trapping = _trapping_hooks(project)
-    edits, warnings = default_host().install_edits(project.root, scope, raises_cap=not trapping)
+    host = default_host()
+    edits, warnings = host.install_edits(project.root, scope, raises_cap=not trapping)
+    if scope == "local":
+        # A loop's first commit would take them, and the client then no longer trusts their rules.
+        edits += filter(None, [keeping_out_of_git(project.root, host.local_settings)])
+        warnings += [note.text for note in tracked_settings_notes(host, project)]
     if trapping:
         warnings.append(
             f"the client's cap on blocks in a row was not raised, since only it ends a session under {trapping}"

@@ -18,6 +18,7 @@ _SECTIONS = {
         "arm": "arming",
         "pause": "controls",
         "skip": "checking",
+        "stop": "checking",
     },
     "An outer loop": {
         "run": "running",

@@ -185,6 +185,11 @@ RESUME_ANSWERS = (
         "--keep-settings": "Leave them.",
     },
     {"--add-ignore": "Add the state file to .gitignore.", "--keep-ignore": "Leave it."},
+    {
+        "--grant-permissions": "Allow what the prompt asks for, and no more, in local settings.",
+        "--keep-permissions": "Leave them.",
+    },
+    {"--switch-branch": "Go to the branch that the PRD names.", "--keep-branch": "Stay."},
     {"--replace": "Replace a state file that is there already."},
 )
 ARM_ANSWERS = (_EARLIER_RUN, *RESUME_ANSWERS, _LAUNCH)
@@ -194,10 +199,8 @@ probing = combined(
     flag("--all-hooks", help="Without bubblewrap, replay every hook and not only loop hooks."),
     click.option("--hook-timeout", type=SECONDS, default="10", show_default=True, help="How long to wait for a hook."),
 )
-live = combined(
-    flag("--live", help="Also play the shapes under the real client, against a scripted model."),
-    click.option("--client", metavar="PATH", help="The client for --live.  [default: claude]"),
-)
+client = click.option("--client", metavar="PATH", help="The client for --live.  [default: claude]")
+live = combined(flag("--live", help="Also play the shapes under the real client, against a scripted model."), client)
 running = combined(
     click.option(
         "-a",

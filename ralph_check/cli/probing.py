@@ -59,9 +59,11 @@ def probe_command(html: str | None, save_dialects: str | None, verbose: bool, **
 def gate_command(run_name: str | None, verbose: bool, **values: Any) -> Response:
     """Probe, prompts and pre-flight together; changes nothing.
 
+    With --live, the real client also rehearses each step that the prompt asks for, under your own rules.
     Exit 0 is ready, 1 could not run, 2 no hook, and 3 not_ready, fails_open or traps.
     """
     project = options.project_here()
     work = named_run(project, run_name, options.work_from(values))
-    report = probe(project, probe_options(values), Terminal().count_replays)
-    return gate_response(run_gate(project, work, report, run_name), verbose)
+    chosen = probe_options(values)
+    report = probe(project, chosen, Terminal().count_replays)
+    return gate_response(run_gate(project, work, report, run_name, chosen), verbose)

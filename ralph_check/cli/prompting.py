@@ -6,7 +6,7 @@ import click
 
 from ralph_check.cli import options
 from ralph_check.preflight.draft import named_run
-from ralph_check.preflight.prompt_checks import assembled, probe_for_hazards, runs_under_test
+from ralph_check.preflight.prompt_checks import assembled, loop_hook, probe_for_hazards, runs_under_test
 from ralph_check.prompts.snapshots import SNAPSHOT_FOLDER, write_snapshot
 from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
@@ -28,7 +28,8 @@ def prompt_command(
     project = options.project_here()
     work = named_run(project, run_name, options.work_from(values))
     runs = runs_under_test(project, work, run_name) if snapshot_update else [(run_name, work)]
-    prompts = [assembled(project, run, name) for name, run in runs]
+    hook = loop_hook(project, hooks)
+    prompts = [assembled(project, run, name, hook) for name, run in runs]
     report = probe_for_hazards(project, prompts, hooks)
     problems = [problem for prompt in prompts for problem in prompt.lint(report)]
     fields = {"prompts": [{"name": prompt.name, "text": prompt.text} for prompt in prompts], "problems": problems}

@@ -8,7 +8,7 @@ from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.evidence.verify import Verification
 from ralph_check.ledger.evidence import EvidenceLog, EvidenceTerms, Refusal, ReviewItem
 from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Scope, Story
-from ralph_check.vocabulary import Ending, Verdict
+from ralph_check.vocabulary import Ending, LoopHook, Verdict
 
 
 class OpenKind(StrEnum):
@@ -44,6 +44,7 @@ class Reading(NamedTuple):
     """Those in scope that count."""
     ready: tuple[Story, ...] = ()
     """The stories that can be worked now, best first."""
+    skipped: tuple[Story, ...] = ()
     open: tuple[OpenItem, ...] = ()
     warnings: tuple[str, ...] = ()
     drift: tuple[str, ...] = ()
@@ -53,8 +54,10 @@ class Reading(NamedTuple):
     terms: EvidenceTerms = EvidenceTerms()
     log: EvidenceLog = EvidenceLog()
     """What is known of the done stories, as of this reading."""
-    state_file: str = ""
-    """The file that arms the loop, if the check ran as a step of one."""
+    hook: LoopHook | None = None
+    """The hook that runs the loop, if the check ran as a step of one."""
+    session: str = ""
+    """The agent's session, if this is a step of a loop."""
 
     @property
     def verdict(self) -> Verdict | Ending:
@@ -67,6 +70,13 @@ class Reading(NamedTuple):
         if self.log.refusal and self.verdict is Verdict.WORK:
             return next((story for story in self.done if story.key in self.log.refusal.stories and self.plan), None)
         return self.ready[0] if self.ready and self.verdict is Verdict.WORK else None
+
+    @property
+    def is_at_an_end(self) -> bool:
+        """Whether the verdict would end a run with work done, which the verify commands must then bear out."""
+        if self.verdict is Ending.STOP_BLOCKED:
+            return bool(self.done)
+        return self.verdict in (Ending.COMPLETE, Ending.STOP_UNVERIFIABLE)
 
     @property
     def done(self) -> list[Story]:
@@ -99,4 +109,4 @@ class Reading(NamedTuple):
             return reading._replace(conclusion=conclusion, open=items + self.open)
         if self.verdict is Ending.COMPLETE:
             return reading._replace(conclusion=self.conclusion._replace(verified=True, amount=len(results)))
-        return reading
+        return reading._replace(conclusion=self.conclusion._replace(verified=self.is_at_an_end))

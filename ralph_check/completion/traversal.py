@@ -43,6 +43,11 @@ def untraced_requirements(plan: Plan, scope: Scope) -> list[Requirement]:
     ]
 
 
+def _ids_of(story: Story) -> tuple[tuple[str, str], ...]:
+    """A story that lies in no epic is called by its id already."""
+    return (("epic", story.epic_id), ("story", story.id)) if story.epic_id else ()
+
+
 class _Traversal:
     def __init__(self, plan: Plan, scope: Scope, skipped: Mapping[str, str]) -> None:
         self.plan, self.scope, self.skipped = plan, scope, skipped
@@ -62,6 +67,7 @@ class _Traversal:
             (story, each) for story in self.stories for each in story.criteria if each.needs_row and not each.rows
         ]
         self.untraced = untraced_requirements(plan, scope)
+        self.epics_to_close = self._epics_to_close()
         self.bare_epics: list[Document] = []
         self.requirements: list[Requirement] = []
         # A filter speaks for its stories only, so it answers for no epic and no requirement.
@@ -81,6 +87,23 @@ class _Traversal:
             return f"is flagged as blocked: {story.flagged}"
         blockers = [f"{one_line(each.label, 60)} ({each.status})" for each in self._unmet(story)]
         return f"waits on {some_of(blockers, 3)}" if blockers else ""
+
+    def _epics_to_close(self) -> list[Document]:
+        """The epics that hold up a story in scope, although all their own stories are done. DPM closes none itself."""
+        holding = {
+            blocker.id: blocker
+            for story in self.pending
+            if story.id in self.holds and story.id not in self.skipped
+            for blocker in self._unmet(story)
+            if isinstance(blocker, Document) and blocker.live
+        }
+        if not holding:
+            return []
+        statuses: dict[str, set[str]] = {}
+        for story in self.plan.stories.values():
+            if story.live:
+                statuses.setdefault(story.epic_id, set()).add(story.status)
+        return [epic for epic in holding.values() if statuses.get(epic.id) == {COMPLETE}]
 
     def _rows_elsewhere(self) -> list[OpenItem]:
         """Open rows by which another spec's stories deliver this spec's requirements."""
@@ -124,16 +147,22 @@ class _Traversal:
 
     def _next_step(self) -> Conclusion | None:
         """What a loop can do now, if anything."""
+        spec = ("spec", self.scope.spec_id)
         if self.untraced:
             names = tuple(each.label for each in self.untraced)
-            return Conclusion(Verdict.PLAN, Cause.REQUIREMENTS_UNTRACED, names=names)
+            return Conclusion(Verdict.PLAN, Cause.REQUIREMENTS_UNTRACED, names=names, ids=(spec,))
         if self.bare_epics and self.scope.mode is ScopeMode.SPEC:
-            return Conclusion(Verdict.PLAN, Cause.EPIC_TO_PLAN, subject=self.bare_epics[0].label)
+            epic = self.bare_epics[0]
+            return Conclusion(Verdict.PLAN, Cause.EPIC_TO_PLAN, subject=epic.label, ids=(spec, ("epic", epic.id)))
         if self.ready:
-            return Conclusion(Verdict.WORK, Cause.STORY_READY, subject=self.ready[0].label)
+            return Conclusion(Verdict.WORK, Cause.STORY_READY, subject=self.ready[0].label, ids=_ids_of(self.ready[0]))
         for row in self._rows_of_complete_stories():
             if row.story_id not in self.skipped:
-                return Conclusion(Verdict.WORK, Cause.ROW_OPEN, detail=row.text)
+                ids = (*_ids_of(self.plan.stories[row.story_id]), ("coverage", row.id))
+                return Conclusion(Verdict.WORK, Cause.ROW_OPEN, detail=row.text, ids=ids)
+        if self.epics_to_close:
+            epic = self.epics_to_close[0]
+            return Conclusion(Verdict.WORK, Cause.EPIC_TO_CLOSE, subject=epic.label, ids=(("epic", epic.id),))
         return None
 
     def _stop(self) -> Conclusion | None:
@@ -169,6 +198,8 @@ class _Traversal:
             OpenItem(OpenKind.REQUIREMENT, each.id, f"{each.label} is untraced: {each.text}") for each in self.untraced
         )
         yield from (OpenItem(OpenKind.EPIC, epic.id, f"{epic.label} has no stories") for epic in self.bare_epics)
+        for epic in self.epics_to_close:
+            yield OpenItem(OpenKind.EPIC, epic.id, f"{epic.label} has all its stories done, and is not closed")
         rows_of: dict[str, list[OpenItem]] = {}
         for row in self.open_rows:
             rows_of.setdefault(row.story_id, []).append(row)
@@ -216,6 +247,7 @@ class _Traversal:
             plan=self.plan,
             stories=tuple(self.stories),
             ready=tuple(self.ready),
+            skipped=tuple(story for story in self.pending if story.id in self.skipped),
             open=tuple(self._open()),
             warnings=tuple(warnings),
         )

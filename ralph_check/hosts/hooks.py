@@ -65,6 +65,14 @@ def is_our_hook(command: str) -> bool:
     return "ralph-check-hook" in command or "ralph_check/stop_hook/launch.py" in command
 
 
+class ToolGate(NamedTuple):
+    """A hook that the host asks about a tool call, with the event and the matcher that it is registered for."""
+
+    hook: Hook
+    event: str
+    matcher: str
+
+
 class Discovery(NamedTuple):
     """The hooks that a host knows of in a project, whether or not it would run them."""
 

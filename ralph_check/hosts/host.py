@@ -4,10 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from ralph_check.hosts.hooks import Discovery, Hook
+from ralph_check.hosts.hooks import Discovery, Hook, ToolGate
+from ralph_check.hosts.steps import AgentStep, Denial, Permissions
 from ralph_check.hosts.turns import Block, Reply, Stop
 from ralph_check.sandbox.hook_process import HookExit, Launch
 from ralph_check.sandbox.scratch import Places, Scratch
+from ralph_check.sandbox.view import View
 from ralph_check.system.edits import FileEdit
 from ralph_check.system.process import Finished
 
@@ -52,6 +54,22 @@ class LiveScript(NamedTuple):
     timeout: float
 
 
+class StepsScript(NamedTuple):
+    """The steps that a real client is to take in a view of a project, under that project's own rules."""
+
+    scratch: Scratch
+    view: View
+    real: Places
+    steps: Sequence[AgentStep]
+    gates: Sequence[tuple[ToolGate, Launch]]
+    plugins: Mapping[str, Path]
+    """The folder of each plugin that the steps use, by its name."""
+    granted: Sequence[str]
+    """Allow rules that have been agreed to, and are not written yet."""
+    session_mode: str
+    timeout: float
+
+
 class Client(Protocol):
     """A host's real program, set up to talk to a scripted model and nothing else."""
 
@@ -65,6 +83,12 @@ class Client(Protocol):
 
     def stops(self, script: LiveScript, finished: Finished) -> tuple[tuple[Stop, ...], str]:
         """The Stops that the command saw, and whatever the client said that could explain a missing one."""
+
+    def stage_steps(self, script: StepsScript) -> list[str]:
+        """Put the rules in the scratch folder, and return the command that takes the steps and runs no command."""
+
+    def denials(self, script: StepsScript, finished: Finished) -> list[Denial]:
+        """The steps that were refused. Raises RalphError unless the client came to every step."""
 
 
 class HostSetting(NamedTuple):
@@ -82,6 +106,7 @@ class SlashCommand(NamedTuple):
     name: str
     arguments: str
     session: str
+    permission_mode: str = ""
 
 
 class Host(Protocol):
@@ -143,14 +168,26 @@ class Host(Protocol):
     def settings_edit(self, root: Path, settings: Sequence[HostSetting]) -> FileEdit:
         """The change that puts them in `local_settings`. Raises RalphError if that file is broken."""
 
-    def missing_permissions(self, root: Path, commands: Sequence[str]) -> list[str]:
-        """The rules to add so that edits and `commands` need no approval. One that ends in ` ...` takes arguments."""
+    def permissions(self, root: Path, steps: Sequence[AgentStep], session_mode: str = "") -> Permissions:
+        """What these steps lack, by its settings. A session's own permission mode, where known, overrules theirs."""
+
+    def granting_edit(self, root: Path, rules: Sequence[str]) -> FileEdit:
+        """The change that puts allow rules in `local_settings`. Raises RalphError if that file is broken."""
+
+    def tool_gates(self, root: Path) -> list[ToolGate]:
+        """The hooks in a project's settings that may allow or deny a tool call."""
+
+    def plugin_folder(self, root: Path, name: str) -> Path | None:
+        """Where an enabled plugin lies; None if there is none of that name."""
 
     def session_here(self) -> str:
         """The id of the session that this process was started from; empty if there is none."""
 
     def client_process_here(self) -> int:
         """The pid of the client that this process was started from; 0 if there is none."""
+
+    def clients_of(self, session: str) -> list[tuple[int, float]]:
+        """The pid of each client that says that it has this session open, and when it said so. It may have died."""
 
     def start_command(self, state_file: str) -> str:
         """What a person types to start a session on an armed loop."""
@@ -169,6 +206,9 @@ class Host(Protocol):
 
     def slash_command(self, payload: bytes) -> SlashCommand | None:
         """The command that a payload carries, if it is ours. The working folder moves to the session's project."""
+
+    def fits_first_turn(self, prompt: str) -> bool:
+        """Whether the model would get this prompt of a `slash_reply` whole."""
 
     def slash_reply(self, message: str, prompt: str | None = None) -> str:
         """The answer to a command: `message` for the person, and a `prompt` if the model is to begin."""

@@ -35,7 +35,8 @@ from ralph_check.ledger.records import (
     Terms,
 )
 from ralph_check.plans.model import Scope
-from ralph_check.vocabulary import Ending, Grade, RunKind, ScopeMode, Verdict
+from ralph_check.system.client_process import ClientProcess
+from ralph_check.vocabulary import Ending, Grade, LoopHook, RunKind, ScopeMode, Verdict
 
 if TYPE_CHECKING:
     from ralph_check.ledger.checkpoint import Checkpoint
@@ -70,6 +71,7 @@ _RUN_OPTIONS = {
     "context_size": Key("context_size"),
     "parallel": Key("parallel"),
 }
+_CLIENT = nested("client", ClientProcess, {"pid": Key("pid"), "space": Key("space")})
 _TERMS = {
     "scope": nested("scope", Scope, _SCOPE),
     "plan_format": Key("plan_kind"),
@@ -84,6 +86,8 @@ _TERMS = {
     "state_file": Key("state_file"),
     "armed_at": Key("armed_at"),
     "hooks": Key("hooks"),
+    "hook": one_of("hook", LoopHook, LoopHook.OTHER),
+    "client": _CLIENT,
     "pausable": Key("pausable"),
     "consents": nested("consents", Consents, _CONSENTS),
     "runner": nested("runner", RunOptions, _RUN_OPTIONS),
@@ -136,6 +140,9 @@ _DETAILS = {
     "waiting": Key("waiting"),
     "verified": Key("verified"),
     "drift": Key("drift"),
+    "last_words": Key("last_words"),
+    "denied": Key("denied"),
+    "client": _CLIENT,
 }
 _ATTEMPT = {
     "story": Key("story"),

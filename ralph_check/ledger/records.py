@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from ralph_check.conclusion import Conclusion
 from ralph_check.ledger.evidence import Evidence, EvidenceLog, EvidenceTerms
 from ralph_check.plans.model import Scope
-from ralph_check.vocabulary import Ending, Grade, RunKind, Verdict
+from ralph_check.system.client_process import ClientProcess
+from ralph_check.vocabulary import Ending, Grade, LoopHook, RunKind, Verdict
 
 # A loop under the Stop hook has no checkpoint, and both a dataclass and a quoted annotation are slow to import.
 if TYPE_CHECKING:
@@ -73,6 +74,10 @@ class Terms(NamedTuple):
     """For another tool's loop, the start time in its state file, as it was written."""
     hooks: Sequence[str] = ()
     """The hooks that were named in place of the installed ones."""
+    hook: LoopHook = LoopHook.OTHER
+    """The hook that its prompt was written for. The first release wrote every prompt for another's."""
+    client: ClientProcess | None = None
+    """The client of the session that launched it, if one did."""
     pausable: bool = True
     consents: Consents = Consents()
     runner: RunOptions | None = None
@@ -200,6 +205,11 @@ class Iteration(NamedTuple):
     verified: bool = False
     drift: Sequence[str] = ()
     attempt: Attempt | None = None
+    last_words: str = ""
+    """The end of the agent's last reply in a loop, or its reason for stopping."""
+    denied: Sequence[str] = ()
+    """The tool calls that the client refused it."""
+    client: ClientProcess | None = None
     unknown: Mapping[str, object] = {}
 
 

@@ -44,8 +44,8 @@ def read_marks(project: Project, ledger: Ledger, run: Run) -> Reading:
 
 
 def is_due_for_verification(reading: Reading, closing: bool) -> bool:
-    """Verify commands run once the marks say complete. A request has no marks, so its check runs them at once."""
-    return reading.verdict is Ending.COMPLETE or (reading.scope.mode is ScopeMode.REQUEST and not closing)
+    """Verify commands run once the marks leave nothing to do. A request has none, so its check runs them at once."""
+    return reading.is_at_an_end or (reading.scope.mode is ScopeMode.REQUEST and not closing)
 
 
 def _unjudged(run: Run, reading: Reading) -> list[Story]:
@@ -65,7 +65,7 @@ def _standing_refusal(run: Run, reading: Reading, turn: Turn, unjudged: list[Sto
         return None
     is_same_work = log.refusal.fingerprint == turn.fingerprint != ""
     is_same_marks = log.refusal.among == tuple(story.key for story in unjudged)
-    return log.refusal if is_same_work and is_same_marks and reading.verdict is not Ending.COMPLETE else None
+    return log.refusal if is_same_work and is_same_marks and not reading.is_at_an_end else None
 
 
 def verify_reading(project: Project, run: Run, marks: Reading, turn: Turn) -> Reading:
@@ -76,7 +76,9 @@ def verify_reading(project: Project, run: Run, marks: Reading, turn: Turn) -> Re
     if reading.scope.mode is ScopeMode.REQUEST and turn.promised:
         reading = reading._replace(conclusion=Conclusion(Ending.COMPLETE, Cause.PROMISE_GIVEN), stories=(REQUEST,))
     unjudged = _unjudged(run, reading)
-    if not unjudged and not is_due_for_verification(reading, turn.closing):
+    # The runner has verified each story that it accepted, so what is red by now is the work of one that it gave up.
+    is_settled = run.terms.runner is not None and reading.verdict is Ending.STOP_BLOCKED
+    if not unjudged and (is_settled or not is_due_for_verification(reading, turn.closing)):
         return graded(reading)
     if refusal := _standing_refusal(run, reading, turn, unjudged):
         return graded(reading.with_refusal(refusal), refusal.among)

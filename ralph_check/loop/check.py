@@ -10,6 +10,7 @@ from ralph_check.completion.grading import graded, held_to_requirement
 from ralph_check.completion.reading import Reading
 from ralph_check.completion.traversal import traverse
 from ralph_check.evidence.verify import Verifier, is_verifying
+from ralph_check.hosts.detection import caller
 from ralph_check.ledger.evidence import EvidenceLog, Refusal, StoryEvidence
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import open_ledger
@@ -17,7 +18,7 @@ from ralph_check.loop.assess import assess, is_due_for_verification, read_marks
 from ralph_check.loop.leftovers import carried_stories, last_run_on, unaccepted_removals
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
 from ralph_check.loop.runner_lock import PLAN_VARIABLE, runner_root
-from ralph_check.loop.step import step_loop
+from ralph_check.loop.step import kept_words, step_loop
 from ralph_check.loop.survey import Survey, require_on_record, survey
 from ralph_check.loop.terms import evidence_terms, verify_commands
 from ralph_check.loop.transitions import Command, refusal, require
@@ -25,6 +26,7 @@ from ralph_check.loop.turn import Turn
 from ralph_check.plans.model import Plan, Scope
 from ralph_check.plans.scope import one_story, open_plan
 from ralph_check.state.file import State, names_our_run, state_paths
+from ralph_check.system.client_process import client_process
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
@@ -80,23 +82,23 @@ def marks_under_terms(project: Project) -> Reading | None:
         return read_marks(project, ledger, loop[0]) if loop else None
 
 
-def _step(lifecycle: Lifecycle) -> Reading | None:
-    project, loop = lifecycle.project, _our_loop(lifecycle.project, lifecycle.survey())
-    if loop is None:
-        return None
-    run, state = loop
-    turn = Turn(state.iteration, closing=False)
+def _step(lifecycle: Lifecycle, run: Run, state: State) -> Reading:
+    session, pid = caller()
+    client = client_process(pid) if session and session == state.owner else None
+    turn = Turn(state.iteration, closing=False, client=client)
     if not state.active and not run.conclusion:
-        return assess(project, lifecycle.ledger, run, turn)
+        return assess(lifecycle.project, lifecycle.ledger, run, turn)
     step = step_loop(lifecycle, run, state, turn)
-    return step.reading._replace(conclusion=step.conclusion or step.reading.conclusion, state_file=state.dialect.file)
+    conclusion = step.conclusion or step.reading.conclusion
+    return step.reading._replace(conclusion=conclusion, hook=run.terms.hook, session=state.owner or session)
 
 
 def _step_if_armed(project: Project) -> tuple[Reading | None, list[str]]:
     """The reading from a step of our armed loop, if there is one, and the lifecycle's warnings."""
     try:
         with open_lifecycle(project) as lifecycle:
-            return _step(lifecycle), lifecycle.warnings
+            loop = _our_loop(project, lifecycle.survey())
+            return _step(lifecycle, *loop) if loop else None, lifecycle.warnings
     except LedgerError as error:
         if names_our_run(project.root):
             raise
@@ -152,7 +154,7 @@ def _verified(project: Project, reading: Reading) -> Reading:
         return graded(reading)
     verifier = Verifier(project.root, project.settings.verify_timeout, reading.terms.junit)
     reading = reading.with_verification(verifier.run_all(reading.verify_commands))
-    if reading.verdict is Ending.COMPLETE and (reading.terms.stories or reading.terms.plan_commands):
+    if reading.is_at_an_end and (reading.terms.stories or reading.terms.plan_commands):
         reading = _with_own_checks(reading, verifier)
     return graded(reading, reading.log.refusal.stories if reading.log.refusal else ())
 
@@ -179,6 +181,20 @@ def check(project: Project, work: Work, depth: Depth = Depth.RECORD) -> Reading:
         if is_on_its_own:
             reading = held_to_requirement(reading)
     return reading._replace(warnings=(*warnings, *reading.warnings))
+
+
+def stop_loop(lifecycle: Lifecycle, reason: str) -> tuple[Reading, bool]:
+    """Check our armed loop, and disarm it if it has ended short of complete. Returns whether it was disarmed."""
+    loop = _our_loop(lifecycle.project, lifecycle.survey())
+    if loop is None:
+        raise RalphError("no loop that ralph-check armed is on here", "a person ends any other with ralph-check cancel")
+    run, state = loop
+    reading = _step(lifecycle, run, state)
+    if reading.hook is None or reading.conclusion.ending in (None, Ending.COMPLETE):
+        return reading, False
+    lifecycle.add_last_words(run, kept_words(reason))
+    lifecycle.disarm(state)
+    return reading, True
 
 
 def skip_story(lifecycle: Lifecycle, token: str, reason: str) -> Reading:

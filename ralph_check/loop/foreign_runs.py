@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from ralph_check.conclusion import Cause, Conclusion
@@ -23,7 +22,8 @@ from ralph_check.system.files import read_text
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Ending, RunKind, RunState, ScopeMode, Verdict
 
-OMC_CHECKPOINT = ".omc/state/ralph-state.json"
+# With a session id it keeps one file for each session. The first place is that of its older releases.
+_OMC_CHECKPOINTS = (".omc/state/ralph-state.json", ".omc/state/sessions/*/ralph-state.json")
 
 _DPM_COUNTS = {
     "stories_total": "stories",
@@ -121,11 +121,12 @@ def _omc_iterations(run_id: str, at: float, state: dict[str, Any]) -> list[Itera
     return list(by_number.values())
 
 
-def omc_checkpoint(root: Path, ledger: Ledger) -> Status | None:
-    """A checkpoint that oh-my-claudecode left, unless a run of ours is newer. The file is only read."""
-    path = root / OMC_CHECKPOINT
-    if not path.exists():
+def omc_checkpoint(project: Project, ledger: Ledger) -> Status | None:
+    """The newest checkpoint that oh-my-claudecode left, unless a run of ours is newer. The file is only read."""
+    paths = [path for pattern in _OMC_CHECKPOINTS for path in project.root.glob(pattern) if path.is_file()]
+    if not paths:
         return None
+    path = max(paths, key=lambda each: each.stat().st_mtime)
     at = path.stat().st_mtime
     run_id, latest = f"omc:{int(at)}", ledger.latest()
     if ledger.run(run_id) or (latest and latest.updated_at > at):
@@ -138,8 +139,13 @@ def omc_checkpoint(root: Path, ledger: Ledger) -> Status | None:
     iteration = max([_whole(state.get("iteration")), *(entry.number for entry in entries)])
     terms = Terms(Scope(ScopeMode.REQUEST), request=request, max_iterations=_whole(state.get("max_iterations"), 10))
     run = Run(run_id, RunKind.RUNNER, terms, at, at, checkpoint=Checkpoint(iteration=iteration))
-    said = str(state.get("status", "unknown"))
-    why = Conclusion(Verdict.WORK, Cause.CHECKPOINT_SAYS, subject=OMC_CHECKPOINT, detail=said)
+    run = run._replace(session_id=str(state.get("session_id") or ""))
+    if state.get("active") is True and "status" not in state:
+        status = _status(run, entries, iteration)
+        is_silent = 0 < project.settings.silent_after < status.idle_seconds
+        return status._replace(state=RunState.SILENT if is_silent else RunState.RUNNING)
+    said = str(state.get("status", "active: false" if state.get("active") is False else "unknown"))
+    why = Conclusion(Verdict.WORK, Cause.CHECKPOINT_SAYS, subject=project.shown(path), detail=said)
     if said.lower() in ("complete", "completed", "done"):
         return _status(run._replace(conclusion=why._replace(verdict=Ending.COMPLETE)), entries, iteration)
     return _status(run._replace(interruption=why), entries, iteration)
@@ -150,4 +156,4 @@ def latest_status(project: Project, ledger: Ledger) -> Status | None:
     current = current_status(project, ledger)
     if current and (current.state_file or not current.ending):
         return current
-    return omc_checkpoint(project.root, ledger) or current
+    return omc_checkpoint(project, ledger) or current

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from ralph_check.completion.grading import graded, held_to_requirement
 from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Cause, Conclusion
+from ralph_check.evidence.binding import Binder
 from ralph_check.evidence.judge import Claim, Judge
+from ralph_check.evidence.red_suite import why_red_is_news
 from ralph_check.evidence.trials import Trials
 from ralph_check.evidence.uncommitted import uncommitted_work
-from ralph_check.evidence.verify import Verification, Verifier
+from ralph_check.evidence.verify import Verification, Verifier, all_green
 from ralph_check.ledger.evidence import EvidenceLog, ReviewItem
 from ralph_check.ledger.records import Run, Terms
 from ralph_check.loop.terms import progress_file
@@ -65,8 +67,16 @@ def _more_work(reading: Reading, item: ReviewItem) -> Reading:
     )
 
 
+def _is_red_for_blocked_work(reading: Reading, trials: Trials, results: Sequence[Verification]) -> bool:
+    """Whether all that fails is tests of the stories that are blocked, which no further iteration could mend."""
+    if reading.verdict is not Ending.STOP_BLOCKED or not reading.log.stories:
+        return False
+    done = {story.key for story in reading.done}
+    return not all_green(results) and why_red_is_news(trials.before, results, Binder(reading.stories), done) is None
+
+
 def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story]) -> Reading:
-    """Run the verify commands, judge the `unjudged` stories, and then the finish if the marks say complete."""
+    """Run the verify commands, judge the `unjudged` stories, and then the finish if nothing is left to do."""
     verifier = turn.verifier or verifier_for(project, run.terms)._replace(deadline=turn.deadline)
     if not run.is_ours:
         # Another tool's loop had no launch, so there is nothing to compare with.
@@ -78,11 +88,14 @@ def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: S
         reading = reading._replace(log=Judge(trials, reading.log, claim, results).of_claim())
         if reading.log.refusal:
             return _refused(reading, results, turn, unjudged)
-        if reading.verdict is not Ending.COMPLETE:
+        if not reading.is_at_an_end:
             return graded(reading._replace(verification=tuple(results) if reading.log.is_green else ()))
         trials = trials_for(project, run.terms, reading.log, verifier)
+    if _is_red_for_blocked_work(reading, trials, results):
+        return graded(reading)
     reading = reading.with_verification(results)
-    if reading.verdict is not Ending.COMPLETE or not reading.done:
+    # What a blocked story has left in the tree is no finished story's doing, so there is no finish to judge.
+    if reading.verdict not in (Ending.COMPLETE, Ending.STOP_UNVERIFIABLE) or not reading.done:
         return held_to_requirement(graded(reading))
     reading = reading._replace(
         log=Judge(trials, reading.log, claim._replace(stories=reading.done), results).of_finish()

@@ -8,7 +8,7 @@ import json
 import math
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -236,6 +236,15 @@ class Lifecycle:
         self._announce(ended)
         return conclusion
 
+    def add_last_words(self, run: Run, words: str, denied: Sequence[str] = ()) -> None:
+        """Add what the agent said, and was denied, to the iteration in which a check has already ended its run."""
+        if not words and not denied:
+            return
+        with self._writer.transaction():
+            for recorded in self.ledger.recent(run.id, 1):
+                amended = recorded._replace(last_words=words or recorded.last_words, denied=denied or recorded.denied)
+                self._writer.add_iteration(amended, replace=True)
+
     def conclude(self, run: Run, measurement: Measurement) -> None:
         """End the run if `decide` says so, at a moment between iterations."""
         conclusion = decide(measurement, (), Limits.of(run.terms))
@@ -255,6 +264,10 @@ class Lifecycle:
             pause_state(state)
         else:
             remove_state(state)
+
+    def disarm(self, state: State) -> None:
+        """Remove the state file of a loop that has ended. Another's hook may not honour a pause, so none is tried."""
+        remove_state(state)
 
     def claim(self, run: Run, session_id: str) -> None:
         """Give a run that has no owner to the first session that stops in it."""

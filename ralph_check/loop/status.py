@@ -1,6 +1,7 @@
 """Where a run stands, with its history. Nothing here writes."""
 
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ralph_check.ledger.records import Iteration, Run
@@ -8,8 +9,12 @@ from ralph_check.ledger.store import Ledger
 from ralph_check.loop.survey import Standing, last_sign_of_life, survey
 from ralph_check.loop.transitions import Phase
 from ralph_check.state.file import State
+from ralph_check.system.client_process import process_space
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Ending, RunState
+
+# The system reckons a process's start from the time of its boot, which shifts whenever the clock is set.
+_CLOCK_SLACK = 60
 
 
 class Status(NamedTuple):
@@ -23,6 +28,8 @@ class Status(NamedTuple):
     iterations: tuple[Iteration, ...]
     idle_seconds: float
     state_file: State | None = None
+    lost_client: int = 0
+    """The pid of the client that ran this loop, if that has gone."""
 
     @property
     def ending(self) -> Ending | None:
@@ -35,12 +42,40 @@ class Status(NamedTuple):
         return self.ending or self.state
 
 
-def _state(standing: Standing, last_sign: float, silent_after: float) -> RunState:
+def _was_running_at(pid: int, moment: float) -> bool:
+    """Whether a process lives that had this pid already at that moment. Pids are used again."""
+    import psutil  # The check loads this module in every iteration, and never comes here.
+
+    try:
+        process = psutil.Process(pid)
+        return bool(process.status() != psutil.STATUS_ZOMBIE and process.create_time() <= moment + _CLOCK_SLACK)
+    except psutil.Error as error:
+        return not isinstance(error, psutil.NoSuchProcess)
+
+
+def _lost_client(standing: Standing, entries: Sequence[Iteration]) -> int:
+    """The pid of the client last seen running an armed loop, if it has gone and no other has its session open."""
+    run, phase, state_file = standing
+    sightings = [(run.terms.client, run.started_at)]
+    sightings += [(entry.client, entry.at) for entry in entries if entry.run_id == run.id and entry.client]
+    client, seen_at = sightings[-1]
+    if phase is not Phase.LOOP_ARMED or not state_file or not client or client.space != process_space():
+        return 0
+    if _was_running_at(client.pid, seen_at):
+        return 0
+    from ralph_check.hosts.registry import default_host  # It is slow to import.
+
+    return 0 if any(_was_running_at(*each) for each in default_host().clients_of(state_file.owner)) else client.pid
+
+
+def _state(standing: Standing, last_sign: float, silent_after: float, has_lost_client: bool) -> RunState:
     run = standing.run
     if run.conclusion:
         return RunState.ENDED
     if standing.phase is Phase.LOOP_PAUSED:
         return RunState.PAUSED
+    if has_lost_client:
+        return RunState.INTERRUPTED
     # A later write to the state file shows that the loop has gone on since the interruption.
     if standing.phase is Phase.RUNNER_GONE or (run.interruption and last_sign <= run.updated_at):
         return RunState.INTERRUPTED
@@ -56,9 +91,9 @@ def status_of(project: Project, ledger: Ledger, standing: Standing) -> Status:
     iteration, cap = max((entry.number for entry in entries), default=0), run.terms.max_iterations
     if state_file and not run.conclusion:
         iteration, cap = state_file.iteration, state_file.max_iterations
-    last_sign = last_sign_of_life(run, state_file)
+    last_sign, lost_client = last_sign_of_life(run, state_file), _lost_client(standing, entries)
     return Status(
-        state=_state(standing, last_sign, project.settings.silent_after),
+        state=_state(standing, last_sign, project.settings.silent_after, bool(lost_client)),
         phase=phase,
         run=run,
         iteration=iteration,
@@ -66,6 +101,7 @@ def status_of(project: Project, ledger: Ledger, standing: Standing) -> Status:
         iterations=entries,
         idle_seconds=max(0, time.time() - last_sign),
         state_file=state_file,
+        lost_client=lost_client,
     )
 
 

@@ -17,12 +17,15 @@ from ralph_check.loop.turn import Turn
 from ralph_check.plans.model import REQUEST
 from ralph_check.state.file import State
 from ralph_check.system.project import Project
+from ralph_check.system.text import one_line, without_promise_tags
 from ralph_check.vocabulary import Ending
 
 if TYPE_CHECKING:
     from ralph_check.ledger.checkpoint import Checkpoint
 
 _MOST_DRIFT_KEPT = 20
+_MOST_DENIALS_KEPT = 10
+_LAST_WORDS_KEPT = 400
 
 
 class Step(NamedTuple):
@@ -39,6 +42,12 @@ def _marks_and_fingerprint(project: Project, ledger: Ledger, run: Run) -> tuple[
         return read_marks(project, ledger, run), (NO_COMMIT, "")
     pending = PendingFingerprint(project.root, progress_file(project, run.terms))
     return read_marks(project, ledger, run), pending.result()
+
+
+def kept_words(words: str) -> str:
+    """What is recorded of a reply: its end, since that is where an agent says what is left, or asks its question."""
+    line = without_promise_tags(one_line(words[-_LAST_WORDS_KEPT * 4 :], _LAST_WORDS_KEPT * 4))
+    return line if len(line) <= _LAST_WORDS_KEPT else f"...{line[3 - _LAST_WORDS_KEPT :]}"
 
 
 def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Iteration]:
@@ -65,6 +74,9 @@ def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Itera
         waiting=turn.waiting,
         verified=reading.conclusion.verified or (len(reading.log.stories) > judged_before and reading.log.is_green),
         drift=reading.drift[:_MOST_DRIFT_KEPT],
+        last_words=kept_words(turn.last_words),
+        denied=[one_line(each, 200) for each in turn.denied[:_MOST_DENIALS_KEPT]],
+        client=turn.client,
     )
     return reading, entry
 
@@ -77,6 +89,7 @@ def step_loop(lifecycle: Lifecycle, run: Run, state: State, turn: Turn) -> Step:
         if run.ending is Ending.COMPLETE:
             # The agent may have committed its work since, or changed it.
             lifecycle.save_evidence(run, reading.log)
+        lifecycle.add_last_words(run, entry.last_words, entry.denied)
         return Step(reading, entry, run.conclusion)
     if not run.is_ours and state.reread() is None:
         # It was cancelled while the verify commands ran. A run of ours would learn that from the ledger.

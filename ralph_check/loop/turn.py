@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ralph_check.evidence.verify import Verification, Verifier
+from ralph_check.system.client_process import ClientProcess
 
 
 class Turn(NamedTuple):
@@ -24,3 +25,6 @@ class Turn(NamedTuple):
     fingerprint: str = ""
     verifier: Verifier | None = None
     """How to run commands, if not plainly at the project's root."""
+    last_words: str = ""
+    denied: Sequence[str] = ()
+    client: ClientProcess | None = None

@@ -7,18 +7,28 @@ from ralph_check.plans.model import Plan, Scope
 from ralph_check.vocabulary import ScopeMode
 
 
+class PlanPlugin(NamedTuple):
+    """The client's plugin through which an agent works a plan."""
+
+    name: str
+    tools: tuple[str, ...]
+    """Those tools of its server that a loop cannot do without. The first changes nothing."""
+    shared_file: str
+    """A file that its skills have the agent read, relative to its root. They read others beside it."""
+
+
 class PromptWords(NamedTuple):
     """The parts of a loop's prompt that depend on its plan."""
 
     phrase: str
     """The completion promise, unless the user gives another."""
     opening: str
-    """The first paragraph, with `{scope}` and `{path}` for what the loop is over."""
-    complete_means: str
+    """The first sentence, with `{scope}`, `{ids}` and `{path}` for what the loop is over."""
     how_to_work: str
     how_to_commit: str
-    stop_verdicts: str
     closing_paragraphs: tuple[str, ...] = ()
+    needs_session: bool = False
+    """The plan's own tools ask the agent for its session id."""
 
 
 class PlanFormat(Protocol):
@@ -33,6 +43,7 @@ class PlanFormat(Protocol):
     can_mark: bool
     generated: tuple[str, ...] = ()
     """Patterns of the files that the plan's own tool writes when a story is marked, which are nobody's work."""
+    plugin: PlanPlugin | None = None
 
     def find(self, root: Path) -> list[Path]:
         """The plans of this format in their usual places."""

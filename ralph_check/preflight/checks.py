@@ -1,12 +1,12 @@
 """The pre-flight checks. Each only looks, and returns notes; `arm` acts on them."""
 
-import json
 import os
+import time
 from collections.abc import Iterator
 
+from ralph_check.completion.reading import Reading
 from ralph_check.completion.traversal import traverse
-from ralph_check.conclusion import Conclusion
-from ralph_check.hosts.host import Host
+from ralph_check.evidence.verify import Verifier
 from ralph_check.loop.check import PING_VARIABLE
 from ralph_check.loop.status import Status
 from ralph_check.plans.model import PENDING, Plan, Scope, Story
@@ -16,15 +16,12 @@ from ralph_check.preflight.test_command import missing_program
 from ralph_check.prompts.loop_prompt import Brief
 from ralph_check.reports.sentences.runs import counts_line, reason_text
 from ralph_check.reports.sentences.status import status_reason
-from ralph_check.state.dialect import Dialect
-from ralph_check.system.git import repository_top, try_git
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.project import Project
 from ralph_check.system.text import counted, last_lines, one_line
-from ralph_check.vocabulary import Ending, Level
+from ralph_check.vocabulary import STOPS, Ending, Level
 
 _PING_SECONDS = 60
-_NOTHING_TO_DO = (Ending.NO_EPICS, Ending.STOP_EMPTY, Ending.STOP_BLOCKED)
 
 
 def _epic_notes(plan: Plan, scope: Scope) -> Iterator[Note]:
@@ -36,36 +33,39 @@ def _epic_notes(plan: Plan, scope: Scope) -> Iterator[Note]:
         yield Note(Topic.WORK, Level.OK, f"{epic.label}: {standing}")
 
 
-def _first_step_note(conclusion: Conclusion) -> Note:
+def _first_step_note(project: Project, reading: Reading, brief: Brief, verify_seconds: float) -> Note:
+    # Marks that leave nothing to do may yet be untrue, and then there is work.
+    if verify_seconds and reading.verdict is Ending.STOP_UNVERIFIABLE:
+        verifier = Verifier(project.root, project.settings.verify_timeout, brief.evidence.junit)
+        verifier = verifier._replace(deadline=time.monotonic() + verify_seconds)
+        reading = reading.with_verification(verifier.run_all(brief.verify))
+    conclusion = reading.conclusion
     if not conclusion.ending:
         return Note(Topic.WORK, Level.OK, f"first: {reason_text(conclusion)}")
-    level = Level.FAIL if conclusion.ending in _NOTHING_TO_DO else Level.WARN
+    level = Level.FAIL if conclusion.ending in STOPS else Level.WARN
     return Note(Topic.WORK, level, f"the check already answers {conclusion.ending}: {reason_text(conclusion)}")
 
 
-def _plan_notes(project: Project, plan: Plan, brief: Brief) -> Iterator[Note]:
+def _plan_notes(project: Project, plan: Plan, brief: Brief, verify_seconds: float) -> Iterator[Note]:
     reading = traverse(plan, brief.scope)
     yield Note(
         Topic.WORK, Level.OK, f"{project.shown(plan.path)}, {brief.scope.mode} mode: {counts_line(reading.counts)}"
     )
     yield from _epic_notes(plan, brief.scope)
-    yield _first_step_note(reading.conclusion)
+    yield _first_step_note(project, reading, brief, verify_seconds)
     yield from (Note(Topic.WORK, Level.WARN, warning) for warning in plan.warnings[:5])
     if not brief.verify:
         unverified = "with no verify command, a finish is marked and not verified; set verify in the settings"
         yield Note(Topic.WORK, Level.WARN, unverified)
     yield from (Note(Topic.VERIFY, Level.OK, f"{command} must pass before a finish") for command in brief.verify)
-    if plan.branch and (branch := try_git(project.root, "branch", "--show-current")) and branch.strip() != plan.branch:
-        elsewhere = f"the PRD names the branch {plan.branch}, but the loop will commit on {branch.strip()}"
-        yield Note(Topic.WORK, Level.WARN, elsewhere)
     if brief.rules:
         yield Note(Topic.RULES, Level.OK, f"{counted(len(brief.rules), 'project rule')} in the prompt")
 
 
-def work_notes(project: Project, draft: Draft) -> list[Note]:
-    """What the loop would work on, what it would do first, and what would verify it."""
+def work_notes(project: Project, draft: Draft, verify_seconds: float = 0) -> list[Note]:
+    """What the loop would work on and do first, and what would verify it. Commands get `verify_seconds` at most."""
     if draft.plan:
-        return list(_plan_notes(project, draft.plan, draft.brief))
+        return list(_plan_notes(project, draft.plan, draft.brief, verify_seconds))
     if draft.brief.verify:
         return [Note(Topic.WORK, Level.OK, "a plain request")]
     return [Note(Topic.WORK, Level.WARN, "a plain request, which no verify command will check")]
@@ -115,31 +115,6 @@ def check_command_note(project: Project, command: str) -> Note:
     )
 
 
-def ignore_note(project: Project, dialect: Dialect) -> Note | None:
-    """A failure if git would stage the state file."""
-    root, file = project.root, dialect.file
-    if file.startswith("~/") or not repository_top(root) or (tracked := try_git(root, "ls-files", "--", file)) is None:
-        return None
-    if tracked:
-        return Note(Topic.GIT, Level.FAIL, f"git tracks {file}; run git rm --cached {file}, and ignore it")
-    if try_git(root, "check-ignore", "--quiet", "--", file) is None:
-        return Note(Topic.IGNORE, Level.FAIL, f"git would stage the state file; add this line to .gitignore: {file}")
-    return None
-
-
-def _permission_note(host: Host, project: Project, draft: Draft, dialect: Dialect) -> Note:
-    brief = draft.brief
-    commands = [f"{command} ..." for command in (brief.test_command, "git add", "git commit") if command]
-    commands += brief.verify
-    if draft.plan:
-        commands += [brief.check_command, "ralph-check skip ...", f"rm {dialect.file}"]
-    if missing := host.missing_permissions(project.root, commands):
-        rules = json.dumps(missing, ensure_ascii=False)
-        remedy = f"allow these under permissions in {host.local_settings}: {rules}"
-        return Note(Topic.PERMISSIONS, Level.WARN, f"one approval prompt hangs the loop; {remedy}")
-    return Note(Topic.PERMISSIONS, Level.OK, "edits, the check, the tests and commits are allowed")
-
-
 def earlier_notes(status: Status) -> Iterator[Note]:
     """Where the earlier run stands, and its last iterations."""
     level = Level.OK if status.ending is Ending.COMPLETE else Level.WARN
@@ -149,9 +124,8 @@ def earlier_notes(status: Status) -> Iterator[Note]:
         yield Note(Topic.EARLIER_RUN, Level.OK, f"iteration {entry.number}: {measured}")
 
 
-def readiness_notes(host: Host, project: Project, draft: Draft, dialect: Dialect) -> Iterator[Note]:
+def readiness_notes(project: Project, draft: Draft) -> Iterator[Note]:
     """The checks on a run that need no answer from anyone."""
     yield _tests_note(project, draft)
     if draft.plan:
         yield check_command_note(project, draft.brief.check_command)
-    yield _permission_note(host, project, draft, dialect)

@@ -15,7 +15,7 @@ from ralph_check.system.errors import UsageError
 from ralph_check.system.files import MEGABYTE, read_text
 from ralph_check.system.project import Project
 from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS, Work
-from ralph_check.vocabulary import ScopeMode
+from ralph_check.vocabulary import LoopHook, ScopeMode
 
 
 class Draft(NamedTuple):
@@ -25,6 +25,10 @@ class Draft(NamedTuple):
     plan: Plan | None
     test_command: TestCommand | None
     brief: Brief
+
+    def under(self, hook: LoopHook) -> "Draft":
+        """The draft with its prompt written for this hook."""
+        return self._replace(brief=self.brief._replace(hook=hook))
 
 
 def names_work(work: Work) -> bool:
@@ -81,6 +85,7 @@ def _draft(project: Project, work: Work, file: PlanFile | None, plan: Plan | Non
         request=request,
         verify=verify_commands(settings, work, plan),
         evidence=evidence_terms(settings, work, plan),
+        can_mark=bool(file and file.format.can_mark),
         rules=(*(plan.rules if plan else ()), *settings.rules),
     )
     return Draft(file, plan, tests, brief)

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ralph_check.hosts.host import Host
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.adoption import earlier_loop
-from ralph_check.preflight import checks
-from ralph_check.preflight.draft import new_draft
+from ralph_check.preflight import checks, git_checks
+from ralph_check.preflight.draft import Draft, new_draft
 from ralph_check.preflight.hook_checks import dialect_to_arm, hook_notes, lacking_settings, setting_notes
 from ralph_check.preflight.notes import Note, Topic, first_failure
-from ralph_check.preflight.prompt_checks import assembled, runs_under_test
+from ralph_check.preflight.permission_checks import missing_rules_note, obstacle_notes, prompt_steps, rehearsal_notes
+from ralph_check.preflight.prompt_checks import accepting_command, assembled, loop_hook, runs_under_test
 from ralph_check.probe.results import ProbeReport
+from ralph_check.probe.suite import ProbeOptions
 from ralph_check.probe.verdict import ReadinessCause, ReadinessConclusion, not_ready, probe_conclusion
-from ralph_check.prompts.snapshots import snapshot_difference
-from ralph_check.state.dialect import MARKDOWN, Dialect
+from ralph_check.state.dialect import MARKDOWN
 from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS, Work
@@ -36,34 +38,51 @@ class GateReport(NamedTuple):
         return ReadinessConclusion(Readiness.READY, ReadinessCause.PREFLIGHT_PASSED)
 
 
-def _run_notes(project: Project, name: str | None, work: Work, report: ProbeReport, dialect: Dialect) -> Iterator[Note]:
-    prompt = assembled(project, work, name)
+def _loop_notes(project: Project, draft: Draft, host: Host, options: ProbeOptions) -> Iterator[Note]:
+    yield from checks.work_notes(project, draft)
+    if wrong := git_checks.wrong_branch(host, project, draft.plan):
+        yield wrong.note
+    yield from checks.gate_notes(draft)
+    yield from checks.readiness_notes(project, draft)
+    permissions = host.permissions(project.root, prompt_steps(project, draft))
+    if permissions.missing:
+        yield missing_rules_note(host, permissions)
+    yield from obstacle_notes(permissions)
+    yield from rehearsal_notes(host, project, draft, options)
+    with open_ledger(project.root) as ledger:
+        earlier = earlier_loop(project, ledger, draft.file)
+    if earlier:
+        yield from checks.earlier_notes(earlier.status)
+
+
+def _run_notes(
+    project: Project, name: str | None, work: Work, report: ProbeReport, options: ProbeOptions
+) -> Iterator[Note]:
+    hook = loop_hook(project, options.hooks)
+    prompt = assembled(project, work, name, hook)
     if work.story is None:
-        draft = new_draft(project, work)
-        yield from checks.work_notes(project, draft)
-        yield from checks.gate_notes(draft)
-        yield from checks.readiness_notes(report.host, project, draft, dialect)
-        with open_ledger(project.root) as ledger:
-            earlier = earlier_loop(project, ledger, draft.file)
-        if earlier:
-            yield from checks.earlier_notes(earlier.status)
-    problems = [*prompt.lint(report), snapshot_difference(project.root, prompt.name, prompt.text)]
-    failures = [Note(Topic.PROMPT, Level.FAIL, problem) for problem in problems if problem]
+        yield from _loop_notes(project, new_draft(project, work).under(hook), report.host, options)
+    difference = prompt.difference(project.root, accepting_command(project, name, work, options.hooks))
+    failures = [Note(Topic.PROMPT, Level.FAIL, problem) for problem in (*prompt.lint(report), difference) if problem]
     yield from failures or [Note(Topic.PROMPT, Level.OK, f"{prompt.name} passes its lint and matches its snapshot")]
 
 
-def run_gate(project: Project, work: Work, report: ProbeReport, run_name: str | None) -> GateReport:
-    """Check every run under test against a probe that has been made."""
+def run_gate(
+    project: Project, work: Work, report: ProbeReport, run_name: str | None, options: ProbeOptions
+) -> GateReport:
+    """Check every run under test against a probe that has been made with these `options`."""
     dialect, runs = dialect_to_arm(report) or MARKDOWN, runs_under_test(project, work, run_name)
     notes = list(hook_notes(project, report))
     for name, run in runs:
         cap = DEFAULT_MAX_ITERATIONS if run.max_iterations is None else run.max_iterations
         notes += setting_notes(lacking_settings(project, report, cap))
         try:
-            notes += _run_notes(project, name, run, report, dialect)
+            notes += _run_notes(project, name, run, report, options)
         except UsageError:
             raise
         except RalphError as error:
             notes.append(Note(Topic.WORK, Level.FAIL, str(error)))
-    notes += filter(None, [checks.ignore_note(project, dialect)])
+    notes += filter(None, [git_checks.ignore_note(project, dialect)])
+    notes += git_checks.tracked_settings_notes(report.host, project)
+    notes += git_checks.unignored_settings_notes(report.host, project)
     return GateReport(report, tuple(dict.fromkeys(notes)))

@@ -22,6 +22,7 @@ class Topic(StrEnum):
     GIT = "git"
     IGNORE = "ignore"
     PERMISSIONS = "permissions"
+    REHEARSAL = "rehearsal"
     PROMPT = "prompt"
     STATE = "state"
     EARLIER_RUN = "earlier run"

@@ -1,8 +1,12 @@
 """The project's assembled prompts, with their lint and their snapshots."""
 
 import os
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.hosts.registry import default_host
 from ralph_check.loop.terms import evidence_terms, verify_commands
 from ralph_check.plans.scope import one_story, open_plan
 from ralph_check.preflight.draft import names_work, new_draft
@@ -10,12 +14,15 @@ from ralph_check.probe.results import ProbeReport
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.prompts.lint import Hazard, hazards_in, lint_instructions
 from ralph_check.prompts.loop_prompt import Brief, assemble, instructions
-from ralph_check.prompts.snapshots import is_snapshot_name
+from ralph_check.prompts.snapshots import is_snapshot_name, snapshot_difference
 from ralph_check.prompts.story_prompt import Assignment, read_template, story_prompt
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
-from ralph_check.vocabulary import Outcome
+from ralph_check.vocabulary import LoopHook, Outcome
+
+_PATH_FIELDS = ("prd", "dpm", "request_file")
+_LONGEST_COMMAND = 600
 
 
 class Prompt(NamedTuple):
@@ -25,12 +32,19 @@ class Prompt(NamedTuple):
     text: str
     problems: tuple[str, ...] = ()
     hazards: tuple[Hazard, ...] = ()
+    other_forms: tuple[str, ...] = ()
+    """Its text under the other kind of hook. A snapshot may hold either, since CI seldom has its author's hook."""
 
     @classmethod
     def of(cls, name: str, brief: Brief) -> "Prompt":
         """Assemble a loop's prompt, and lint our own part of it."""
         problems, hazards = lint_instructions(instructions(brief)), hazards_in(brief.request, brief.phrase)
-        return cls(name, assemble(brief), tuple(problems), tuple(hazards))
+        others = tuple(assemble(brief._replace(hook=hook)) for hook in LoopHook if hook is not brief.hook)
+        return cls(name, assemble(brief), tuple(problems), tuple(hazards), others)
+
+    def difference(self, root: Path, accept: str) -> str:
+        """Why its snapshot does not hold it; empty if it does. `accept` comes from `accepting_command`."""
+        return snapshot_difference(root, self.name, (self.text, *self.other_forms), accept)
 
     def lint(self, report: ProbeReport | None) -> list[str]:
         """Its problems, and each hazard that the probed loop hooks are not known to withstand."""
@@ -46,10 +60,42 @@ class Prompt(NamedTuple):
         return problems
 
 
-def assembled(project: Project, work: Work, name: str | None = None) -> Prompt:
+def loop_hook(project: Project, named: Sequence[str]) -> LoopHook:
+    """Whose hook would run a loop here. It goes by what is registered, so that a prompt needs no probe."""
+    hooks = default_host().discover(project.root, named).hooks
+    return LoopHook.OURS if any(hook.is_ours and not hook.inactive for hook in hooks) else LoopHook.OTHER
+
+
+def _flags(work: Work, listed: Work) -> Iterator[str]:
+    """The arguments that turn the work that the settings list into this work."""
+    for field, value in work._asdict().items():
+        flag = "--verify-command" if field == "verify" else f"--{field.replace('_', '-')}"
+        if value == getattr(listed, field):
+            continue
+        if field == "scope":
+            yield from value
+        elif value is True:
+            yield flag
+        else:
+            for each in value if isinstance(value, tuple) else [value]:
+                yield from (flag, os.path.relpath(each) if field in _PATH_FIELDS else str(each))
+
+
+def accepting_command(project: Project, name: str | None, work: Work, hooks: Sequence[str]) -> str:
+    """The command that accepts the prompt of this run, and not that of some other."""
+    words = ["ralph-check", "prompt", *_flags(work, dict(project.settings.runs).get(name or "", Work()))]
+    words += ["--run", name] if name else []
+    words += [word for hook in hooks for word in ("--hook", hook)]
+    command = shlex.join([*words, "--snapshot-update"])
+    if command.isprintable() and len(command) <= _LONGEST_COMMAND:
+        return command
+    return "ralph-check prompt --snapshot-update, given the same request and options"
+
+
+def assembled(project: Project, work: Work, name: str | None, hook: LoopHook) -> Prompt:
     """The prompt for some work: a loop's, or with `work.story` the runner's."""
     if work.story is None:
-        brief = new_draft(project, work).brief
+        brief = new_draft(project, work).under(hook).brief
         return Prompt.of(name or brief.scope.mode, brief)
     # The runner's prompt for a story, without the progress and failures that change as it runs.
     root, settings = project

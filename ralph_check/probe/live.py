@@ -1,16 +1,17 @@
-"""Playing a shape under the real client, against a scripted model."""
+"""The real client against a scripted model: playing a shape, or taking a prompt's steps."""
 
 import re
 import time
 from collections.abc import Sequence
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.hosts.host import LiveScript
+from ralph_check.hosts.host import LiveScript, StepsScript
+from ralph_check.hosts.steps import Denial
 from ralph_check.probe.machines import NotPlayableError
 from ralph_check.probe.replay import Play
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
-from ralph_check.probe.stage import staged
+from ralph_check.probe.stage import Stage, staged
 from ralph_check.sandbox.hook_process import runaway
 from ralph_check.sandbox.programs import needed_to_start
 from ralph_check.sandbox.scratch import Scratch, new_scratch
@@ -41,13 +42,13 @@ class LivePlayer:
     def __init__(self, setup: ProbeSetup, named: str | None) -> None:
         self._setup = setup
         self._client = setup.host.client(named, setup.env, is_confined=bool(setup.confinement.bubblewrap))
-        self._readable = needed_to_start(self._client.program)
+        self.readable = needed_to_start(self._client.program)
         self.version = self._ask_version()
 
     def _ask_version(self) -> str:
         program = self._client.program
         with new_scratch(self._setup.workspace.folder, self._setup.host.config_name) as scratch:
-            wrapper = self._setup.confinement.wrapper(scratch.folder, self._readable)
+            wrapper = self._setup.confinement.wrapper(scratch.folder, self.readable)
             started = self._confined([str(program), "--version"], scratch, wrapper, _START_SECONDS)
         version = re.search(r"\d+\.\d+\.\d+", started.stdout)
         if started.exit_code or not version:
@@ -69,11 +70,16 @@ class LivePlayer:
         finally:
             kill_tagged(tag)
 
+    def take_steps(self, stage: Stage, script: StepsScript) -> list[Denial]:
+        """The steps that the client refuses on this stage. Raises RalphError unless it came to every one."""
+        finished = self._confined(self._client.stage_steps(script), stage.scratch, stage.wrapper, script.timeout + 10)
+        return self._client.denials(script, finished)
+
     def play(self, hooks: Sequence[Hook], shape: Shape, dialect: Dialect) -> Play:
         """Play one shape. Raises NotPlayableError if no scripted model can bring it about."""
         _require_playable(shape, dialect)
         started, turns = time.monotonic(), shape.turns()
-        with staged(self._setup, hooks, shape, dialect, self._readable) as stage:
+        with staged(self._setup, hooks, shape, dialect, self.readable) as stage:
             armed = stage.read_state()
             script = LiveScript(
                 scratch=stage.scratch,

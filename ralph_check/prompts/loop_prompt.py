@@ -1,4 +1,4 @@
-"""The prompt that a Stop hook feeds back. It depends on the project's files alone, never on the machine."""
+"""The prompt that a Stop hook feeds back. It depends only on the project's files, and on whose hook that is."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,24 +9,23 @@ from ralph_check.plans.format import PromptWords
 from ralph_check.plans.model import Scope
 from ralph_check.prompts.plain import flatten, wrap
 from ralph_check.prompts.what_is_checked import what_is_checked
-from ralph_check.state.dialect import MARKDOWN, USUAL_SIGNAL
+from ralph_check.state.dialect import USUAL_SIGNAL
+from ralph_check.system.text import some_of
+from ralph_check.vocabulary import LoopHook, ScopeMode
 
 REQUEST_PHRASE = "DONE"
 
-_CHECK_FIRST = (
-    "Run the check first in every iteration, and relay its verdict. Never judge completion yourself. "
-    "A check that could not run is something to mend; the third time running, treat it as a stop verdict."
-)
-_EACH_STORY = "Each story is judged when you mark it, so mark one at a time, and run the check before the next."
-_CRITERIA = (
-    "Unit, integration and feature criteria need passing tests. A manual criterion needs a recorded self-assessment. "
-    "Never self-assess a criterion whose approach is target or one that you do not know, and never count it as met: "
-    "name it in your summary. It does not keep its story from being closed on the other criteria."
-)
-_GIVING_UP = (
-    "Give up on a story after three failures, counting only red test runs that follow an edit, "
-    "or when its criteria are too ambiguous to judge. The check then passes over it."
-)
+_HOW_TO_CHECK = {
+    LoopHook.OURS: (
+        "When you end your turn, your work is checked, and the verdict follows this prompt. "
+        "Run the check yourself only if there is none. Never judge completion yourself."
+    ),
+    LoopHook.OTHER: (
+        "This prompt comes back whenever you end your turn. Run the check first, and again after each story, "
+        "and relay its verdict. Never judge completion yourself. If the check could not run, mend the cause."
+    ),
+}
+_GIVING_UP = "After three failed tries at a story, or if it is too unclear to judge, edit its changes out and skip it."
 
 
 class Brief(NamedTuple):
@@ -47,16 +46,30 @@ class Brief(NamedTuple):
     resumed: bool = False
     signal: str = USUAL_SIGNAL
     """What the hook looks for, with `{phrase}` for the phrase."""
+    hook: LoopHook = LoopHook.OTHER
+    can_mark: bool = False
+    """Its stories are marked with our command, and not with the plan's own tools."""
+
+    def own_command(self, name: str) -> str:
+        """One of our commands, started in the way that the check command is, as in `uv run ralph-check skip`."""
+        usual = re.fullmatch(r"(.*\bralph[-_]check) check|(.*?)pytest --ralph-complete", self.check_command)
+        if usual is None:
+            return f"ralph-check {name}"
+        if usual[1]:
+            return f"{usual[1]} {name}"
+        return f"{usual[2]}{'ralph_check' if usual[2].endswith('-m ') else 'ralph-check'} {name}"
 
 
-def _command(lead: str, label: str, command: str) -> str:
+def _with_commands(lead: str, *commands: tuple[str, str]) -> str:
     # A command keeps a line of its own, since a line break would change it.
-    return f"{wrap(lead)}\n{label}: {command}"
+    return "\n".join([wrap(lead), *(f"{label} command: {command}" for label, command in commands)])
 
 
 def _limits(brief: Brief) -> str:
     cap = f"at most {brief.max_iterations} iterations" if brief.max_iterations else "no cap on its iterations"
-    sentences = [f"This is an unattended loop with {cap}, and this prompt comes back each time you stop."]
+    sentences = [f"This is an unattended loop with {cap}."]
+    if brief.words:
+        sentences.append("Decide everything yourself, outside plan mode.")
     if brief.scope.story_filter:
         sentences.append(
             f"The story filter is {flatten(brief.scope.story_filter)}: work on those stories and no others."
@@ -70,60 +83,73 @@ def _how_to_promise(brief: Brief) -> str:
     tag = re.fullmatch(r"<([\w-]+)>\{phrase\}</\1>", brief.signal)
     if not tag:
         phrase = brief.signal.replace("{phrase}", brief.phrase)
-        return f"To give the promise, end your reply with a line that holds only the phrase {phrase} and no tag."
+        return f"give the promise: end your reply with a line that holds only the phrase {phrase} and no tag."
     return (
-        f"To give the promise, end your reply with a line that holds the phrase {brief.phrase} "
-        f"between an opening and a closing XML-style tag named {tag[1]}. "
-        "The tag holds only the phrase. Do not write the tag at any other time."
+        f"give the promise: end your reply with a line that holds only {brief.phrase} between an opening and a "
+        f"closing XML-style tag named {tag[1]}. Write that tag at no other time."
     )
 
 
 def _tests(brief: Brief) -> str:
+    sentences, commands = ["Find how this project runs its tests, and run them after each change."], []
     if brief.test_command:
-        return _command("Run the tests after each change.", "Test command", brief.test_command)
-    return wrap("No test command is known. Find how this project runs its tests, and run them after each change.")
+        sentences, commands = ["Test each change."], [("Test", brief.test_command)]
+    if brief.verify:
+        sentences.append("Each verify command must pass.")
+        commands += [("Verify", command) for command in brief.verify]
+    terms = brief.evidence
+    if brief.verify or terms.stories or terms.plan_commands or terms.require:
+        sentences.append(what_is_checked(terms, in_brief=True))
+    return _with_commands(" ".join(sentences), *commands)
 
 
-def _how_to_stop(words: PromptWords) -> str:
-    return (
-        f"A stop verdict is {words.stop_verdicts}. On one, report what "
-        f"is left and why, and delete the state file, which is {MARKDOWN.file} unless the check names another. "
-        "That is the only way to end without the promise: saying that you are stopping does not end the loop, "
-        "and nor does setting active to false."
+def _opening(brief: Brief, words: PromptWords) -> str:
+    scope = brief.scope
+    ids = [scope.spec_id] if scope.mode is ScopeMode.SPEC else list(scope.epic_ids)
+    return words.opening.format(
+        scope=flatten(scope.description, brief.phrase),
+        ids=flatten(some_of(ids), brief.phrase),
+        path=flatten(brief.plan_path),
     )
 
 
-def _how_to_work(words: PromptWords) -> str:
-    return (
-        f"When the check answers work, {words.how_to_work}. Nobody is there to answer, so decide every gate yourself, "
-        f"and plan inline without entering plan mode. {words.how_to_commit}. Push nothing."
+def _how_to_work(brief: Brief, words: PromptWords) -> str:
+    then = ", push nothing, and end your turn" if brief.hook is LoopHook.OURS else ", and push nothing"
+    lead = (
+        f"{words.how_to_work} {words.how_to_commit}{then}. "
+        "Prefer your file tools and the commands given here, since others may wait for approval."
     )
+    if brief.can_mark:
+        return _with_commands(lead, ("Mark", f"{brief.own_command('mark-complete')} ID"))
+    return wrap(lead)
+
+
+def _how_to_stop(brief: Brief) -> str:
+    verdicts = f"On {'no_epics or ' if brief.scope.mode is ScopeMode.EPIC else ''}a verdict that begins with stop"
+    if brief.hook is LoopHook.OURS:
+        return wrap(f"{verdicts}, say what is left and why, and end your turn.")
+    lead = (
+        f"{verdicts}, run the stop command, and say what is left and why. Saying that you stop does not end the "
+        "loop. Only if ralph-check cannot be made to run at all, delete the loop's state file instead."
+    )
+    return _with_commands(lead, ("Stop", f"{brief.own_command('stop')} --reason TEXT"))
 
 
 def _plan_paragraphs(brief: Brief, words: PromptWords) -> Iterator[str]:
-    yield wrap(
-        words.opening.format(scope=flatten(brief.scope.description, brief.phrase), path=flatten(brief.plan_path))
-    )
-    yield wrap(_limits(brief))
-    yield _command(_CHECK_FIRST, "Check command", brief.check_command)
-    yield wrap(f"Give the promise only when the check answers complete, which means that {words.complete_means}.")
-    yield wrap(_how_to_promise(brief))
-    yield wrap(_how_to_stop(words))
-    yield wrap(_how_to_work(words))
-    yield _tests(brief)
-    yield wrap(f"{_EACH_STORY} {what_is_checked(brief.evidence)}")
-    yield wrap(_CRITERIA)
-    yield _command(_GIVING_UP, "Skip command", "ralph-check skip ID --reason TEXT")
+    yield wrap(f"{_opening(brief, words)} {_limits(brief)}")
+    yield _with_commands(_HOW_TO_CHECK[brief.hook], ("Check", brief.check_command))
+    yield _how_to_work(brief, words)
     yield from map(wrap, words.closing_paragraphs)
+    yield _tests(brief)
+    yield _with_commands(_GIVING_UP, ("Skip", f"{brief.own_command('skip')} ID --reason TEXT"))
+    yield _how_to_stop(brief)
+    yield wrap(f"Only on complete, {_how_to_promise(brief)}")
 
 
 def _request_paragraphs(brief: Brief) -> Iterator[str]:
     yield wrap(_limits(brief))
     yield _tests(brief)
-    for command in brief.verify:
-        yield _command("The request is not met until this passes.", "Verify command", command)
-    yield wrap(f"The work is judged when you give the promise. {what_is_checked(brief.evidence)}")
-    yield wrap(f"Give the promise only when the request is wholly met. {_how_to_promise(brief)}")
+    yield wrap(f"Only when the request is wholly met, {_how_to_promise(brief)}")
 
 
 def instructions(brief: Brief) -> str:

@@ -2,13 +2,17 @@
 
 import difflib
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from ralph_check.system.files import read_text, write_atomic
 from ralph_check.system.project import OWN_FOLDER
 
 SNAPSHOT_FOLDER = f"{OWN_FOLDER}/prompts"
-ACCEPT = "accept it with pytest --ralph-prompts --snapshot-update, or ralph-check prompt --snapshot-update"
+
+# Words that tell a snapshot of an earlier release's built-in prompt. Whoever rewords one adds to these.
+_DROPPED_WORDS = ("and this prompt comes back each time you stop.",)
+_ADDED_WORDS = ("What will be checked The verify commands must pass.",)
 
 
 def snapshot_path(root: Path, name: str) -> Path:
@@ -21,18 +25,34 @@ def is_snapshot_name(name: str) -> bool:
     return re.fullmatch(r"[A-Za-z0-9_-]{1,80}", name) is not None
 
 
-def snapshot_difference(root: Path, name: str, prompt: str) -> str:
-    """Why the snapshot does not hold `prompt`, with a plain diff; empty if it does."""
+def _is_of_earlier_release(kept: str, prompt: str) -> bool:
+    kept, prompt = " ".join(kept.split()), " ".join(prompt.split())
+    if any(words in kept and words not in prompt for words in _DROPPED_WORDS):
+        return True
+    is_built_in = "Guardrails, which override all of the above" in kept
+    return is_built_in and any(words in prompt and words not in kept for words in _ADDED_WORDS)
+
+
+def _diff(kept: str, prompt: str) -> list[str]:
+    return list(difflib.unified_diff(kept.split("\n"), prompt.split("\n"), "snapshot", "assembled", n=1, lineterm=""))
+
+
+def snapshot_difference(root: Path, name: str, forms: Sequence[str], accept: str) -> str:
+    """Why the snapshot holds none of a prompt's `forms`, with a diff to the nearest; empty if it holds one.
+
+    `accept` says how to accept the prompt.
+    """
     path, shown = snapshot_path(root, name), f"{SNAPSHOT_FOLDER}/{name}.txt"
     if not path.exists():
-        return f"the snapshot {shown} is missing; {ACCEPT}"
+        return f"the snapshot {shown} is missing; accept it with {accept}"
     kept = read_text(path).rstrip("\n")
-    diff = "\n".join(
-        difflib.unified_diff(kept.split("\n"), prompt.split("\n"), "snapshot", "assembled", n=1, lineterm="")
-    )
-    if not diff:
+    if kept in forms:
         return ""
-    return f"the prompt differs from {shown}; {ACCEPT}\n{diff}"
+    differs = f"the prompt differs from {shown}"
+    diff = min((_diff(kept, form) for form in forms), key=len)
+    if _is_of_earlier_release(kept, forms[0]):
+        differs, diff = f"{differs}, since this release changed the built-in prompt", _diff(kept, forms[0])
+    return "\n".join([f"{differs}; accept it with {accept}", *diff])
 
 
 def write_snapshot(root: Path, name: str, prompt: str) -> None:

@@ -15,16 +15,19 @@ _ALWAYS = (
     "A person is shown any earlier test that no longer holds, work that changed no file, new tests that do not run, "
     "a reworded criterion, and a result that needs a file which git ignores."
 )
+# A loop's prompt is paid for in every iteration.
+_IN_BRIEF = "New tests should fail on the earlier code. Earlier tests and bound checks count as they were."
 _REQUIRED = {
     Grade.TESTED: "The work is not accepted without a test that fails before it and passes after it.",
     Grade.PROVEN: "The run is complete only when the checks that were bound beforehand pass.",
 }
 
 
-def what_is_checked(terms: EvidenceTerms) -> str:
+def what_is_checked(terms: EvidenceTerms, in_brief: bool = False) -> str:
     """The paragraph that holds for every story."""
+    always = _IN_BRIEF if in_brief else _ALWAYS
     required = _REQUIRED.get(terms.require) if terms.require else None
-    return f"{_ALWAYS} {required}" if required else _ALWAYS
+    return f"{always} {required}" if required else always
 
 
 def checks_of_story(terms: EvidenceTerms, story: Story, bound: Sequence[str]) -> Iterator[str]:

@@ -33,7 +33,7 @@ class ProbeMode(Mode):
             limit = seconds_in(option.ralph_hook_timeout or str(DEFAULT_LIMIT))
         except ValueError as error:
             raise RalphError(str(error), "correct --ralph-hook-timeout") from error
-        options = ProbeOptions(
+        self.probe_options = ProbeOptions(
             hooks=tuple(option.ralph_hook or ()),
             shapes=tuple(option.ralph_shape or ()),
             strict=option.ralph_strict,
@@ -42,7 +42,7 @@ class ProbeMode(Mode):
             client=option.ralph_client,
             hook_timeout=limit,
         )
-        self.suite = Suite(self.project, options)
+        self.suite = Suite(self.project, self.probe_options)
 
     def _judge(self, case: Case) -> ItemResult:
         result, shape = self.suite.result(case), case.shape
@@ -83,7 +83,8 @@ class GateMode(ProbeMode):
     _gate: GateReport | None = None
 
     def _preflight(self) -> ItemResult:
-        self._gate = run_gate(self.project, self._work, self.suite.report(self.selected), self.option.ralph_run)
+        report = self.suite.report(self.selected)
+        self._gate = run_gate(self.project, self._work, report, self.option.ralph_run, self.probe_options)
         failures = [f"{note.topic}: {note.text}" for note in self._gate.notes if note.level is Level.FAIL]
         return ItemResult(Outcome.FAIL if failures else Outcome.PASS, "\n".join(failures))
 

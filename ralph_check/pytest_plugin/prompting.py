@@ -10,10 +10,18 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 from syrupy.location import PyTestLocation
 
 from ralph_check.preflight.draft import named_run
-from ralph_check.preflight.prompt_checks import Prompt, assembled, probe_for_hazards, runs_under_test
-from ralph_check.prompts.snapshots import SNAPSHOT_FOLDER, snapshot_difference
+from ralph_check.preflight.prompt_checks import (
+    Prompt,
+    accepting_command,
+    assembled,
+    loop_hook,
+    probe_for_hazards,
+    runs_under_test,
+)
+from ralph_check.prompts.snapshots import SNAPSHOT_FOLDER, snapshot_path
 from ralph_check.pytest_plugin.mode import Mode
 from ralph_check.reports.response import Response
+from ralph_check.system.files import read_text
 from ralph_check.system.text import counted
 
 
@@ -48,11 +56,17 @@ class _Folder(pytest.File):
 class PromptsMode(Mode):
     """The lint and the snapshots. `--snapshot-update` is syrupy's own."""
 
+    def _form_to_compare(self, prompt: Prompt) -> str:
+        """syrupy compares one text, so it is given the form that the snapshot holds, unless it is to write one."""
+        path = snapshot_path(self.project.root, prompt.name)
+        kept = read_text(path).rstrip("\n") if path.exists() and not self.option.update_snapshots else ""
+        return kept if kept in prompt.other_forms else prompt.text
+
     def _test(self, prompt: Prompt) -> Callable[[SnapshotAssertion], None]:
         def test(snapshot: SnapshotAssertion) -> None:
             problems = prompt.lint(self._hazards)
-            if not problems and snapshot.use_extension(_PromptSnapshot) != prompt.text + "\n":
-                problems = [snapshot_difference(self.project.root, prompt.name, prompt.text)]
+            if not problems and snapshot.use_extension(_PromptSnapshot) != self._form_to_compare(prompt) + "\n":
+                problems = [prompt.difference(self.project.root, self._accepting[prompt.name])]
             self._problems[prompt.name] = problems
             if problems:
                 pytest.fail("\n".join(problems), pytrace=False)
@@ -61,10 +75,13 @@ class PromptsMode(Mode):
 
     def collect(self) -> Sequence[pytest.Item]:
         project, name = self.project, self.option.ralph_run
-        self._prompts = [
-            assembled(project, run, each)
-            for each, run in runs_under_test(project, named_run(project, name, self.work()), name)
-        ]
+        hooks = self.option.ralph_hook or ()
+        runs, hook = runs_under_test(project, named_run(project, name, self.work()), name), loop_hook(project, hooks)
+        self._prompts = [assembled(project, run, each, hook) for each, run in runs]
+        self._accepting = {
+            prompt.name: accepting_command(project, each, run, hooks)
+            for prompt, (each, run) in zip(self._prompts, runs, strict=True)
+        }
         self._problems: dict[str, list[str]] = {}
         folder = _Folder.from_parent(self.session, path=project.root / SNAPSHOT_FOLDER, nodeid="prompts")
         return [

@@ -35,9 +35,7 @@ def check_response(project: Project, reading: Reading, verbose: bool, as_json: b
     """A reading as the check gives it. Its JSON is made only if it is wanted, since a plan can be large."""
     return Response(
         verdict=reading.verdict,
-        action=action_text(
-            reading.conclusion, reading.state_file, evidence_note(reading.log.shown, reading.conclusion)
-        ),
+        action=action_text(reading.conclusion, reading.hook, evidence_note(reading.log.shown, reading.conclusion)),
         exit_code=exit_code(reading.verdict),
         text=relay_text(reading, project, verbose),
         fields=check_document(reading) if as_json else None,

@@ -180,6 +180,8 @@ def _iteration(entry: "Iteration") -> JsonObject:
         "waiting": entry.waiting,
         "verified": entry.verified,
         "drift": entry.drift,
+        "last_words": entry.last_words or None,
+        "denied": entry.denied,
         **(_attempt(entry.attempt) if entry.attempt else {}),
     }
 

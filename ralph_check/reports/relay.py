@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ralph_check.completion.reading import Reading
+from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import Plan
 from ralph_check.reports.sentences.evidence import evidence_note, review_line, story_lines
 from ralph_check.reports.sentences.runs import action_text, counts_line
 from ralph_check.system.project import Project
-from ralph_check.system.text import counted, last_lines, one_line, printable, without_promise_tags
+from ralph_check.system.text import counted, last_lines, one_line, printable, some_of, without_promise_tags
 
 # Under 2 KB, with room for the lines that pytest and the hook add.
 _BUDGET_BYTES = 1800
@@ -36,11 +37,16 @@ def _heading(reading: Reading, plan: Plan, project: Project, width: int) -> list
     scope = reading.scope.description
     if reading.scope.story_filter:
         scope += f"; stories {reading.scope.story_filter} only"
-    return [
+    lines = [
         f"plan: {one_line(project.shown(plan.path), width)} ({plan.source_title})",
         f"scope: {reading.scope.mode} mode, {one_line(scope, width)}",
         counts_line(reading.counts),
     ]
+    if reading.session and FORMATS[plan.format_name].words(reading.scope.mode).needs_session:
+        lines.append(f"session id: {one_line(reading.session, 200)}")
+    if reading.skipped:
+        lines.append(f"skipped, so leave alone: {one_line(some_of([each.ref for each in reading.skipped], 20), width)}")
+    return lines
 
 
 def _findings(reading: Reading, project: Project, size: _Size) -> list[str]:
@@ -82,7 +88,7 @@ def relay_text(reading: Reading, project: Project, verbose: bool = False, with_v
         lines = _findings(reading, project, size)
         if with_verdict:
             evidence = evidence_note(reading.log.shown, reading.conclusion, min(size.width * 2, 260))
-            action = action_text(reading.conclusion, reading.state_file, evidence)
+            action = action_text(reading.conclusion, reading.hook, evidence)
             lines.append(f"ralph-check: {reading.verdict}: {one_line(action, min(size.width * 4, 700))}")
         text = without_promise_tags(printable("\n".join(lines)))
         if len(text.encode()) <= _BUDGET_BYTES:

@@ -11,7 +11,7 @@ from ralph_check.reports.sentences.evidence import review_line, story_lines
 from ralph_check.reports.sentences.runs import counts_line, reason_text
 from ralph_check.reports.sentences.status import status_reason
 from ralph_check.system.text import counted, duration, one_line
-from ralph_check.vocabulary import Grade, RunKind, Verdict
+from ralph_check.vocabulary import Ending, Grade, RunKind, Verdict
 
 _BARS = "_\u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588"
 _CHART_WIDTH = 50
@@ -54,6 +54,8 @@ def _iteration_parts(entry: Iteration) -> Iterator[str]:
         yield "promise refused"
     if entry.waiting:
         yield "waiting on background tasks"
+    if entry.denied:
+        yield counted(len(entry.denied), "denied tool call")
     if attempt:
         yield from _usage(attempt.tokens, attempt.cost)
     if attempt and attempt.seconds is not None:
@@ -147,6 +149,12 @@ def sections(summary: Summary) -> dict[str, Sequence[str]]:
     checkpoint = summary.status.run.checkpoint
     if checkpoint and (failure := "\n".join(checkpoint.last_failure.values())):
         listed["What went wrong last"] = failure.splitlines()
+    if summary.status.ending is not Ending.COMPLETE:
+        iterations = summary.status.iterations
+        listed["The agent's last words"] = [entry.last_words for entry in iterations[-1:] if entry.last_words]
+    listed["Denied to the agent"] = list(
+        dict.fromkeys(each for entry in summary.status.iterations for each in entry.denied)
+    )
     still_open = [item.text for item in summary.open_work(for_a_person=False)]
     if summary.reading and summary.reading.verdict is Verdict.COULD_NOT_RUN:
         still_open.insert(0, reason_text(summary.reading.conclusion))

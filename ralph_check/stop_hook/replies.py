@@ -11,9 +11,10 @@ from ralph_check.system.text import one_line, without_promise_tags
 class HookReply:
     """A message for the person, and `feedback` for the model if the loop is to go on."""
 
-    def __init__(self, message: str, feedback: str | None = None) -> None:
+    def __init__(self, message: str, feedback: str | None = None, must_block: bool = True) -> None:
         self.message = without_promise_tags(f"ralph-check: {one_line(message, 1200)}")
         self.feedback = feedback
+        self.must_block = must_block
 
 
 def go_on(state: State, session: str, addition: str = "", note: str = "", errors: int | None = None) -> HookReply:
@@ -32,4 +33,5 @@ def go_on(state: State, session: str, addition: str = "", note: str = "", errors
         message += f"; {note}"
     if addition:
         feedback += f"\n\n{without_promise_tags(addition)}"
-    return HookReply(message, feedback)
+    # Whatever armed another tool's loop may go by the block that its own hook would have given.
+    return HookReply(message, feedback, must_block=not state.run_id)

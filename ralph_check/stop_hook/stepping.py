@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ralph_check.conclusion import Cause, Conclusion
+from ralph_check.hosts.detection import caller
 from ralph_check.hosts.stop_event import StopEvent
 from ralph_check.ledger.store import empty_ledger, open_ledger, runs_folder
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle, stop_on_error
@@ -13,15 +14,16 @@ from ralph_check.loop.survey import loop_of, require_on_record
 from ralph_check.loop.turn import Turn
 from ralph_check.reports.relay import relay_text
 from ralph_check.reports.sentences.evidence import evidence_note
-from ralph_check.reports.sentences.runs import drift_note, reason_text
+from ralph_check.reports.sentences.runs import RECENT_ITERATIONS, agent_notes, denied_note, drift_note, reason_text
 from ralph_check.state.file import State
 from ralph_check.stop_hook.replies import HookReply, go_on
+from ralph_check.system.client_process import client_process
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.files import Lock, lock_beside
 from ralph_check.system.project import Project
 from ralph_check.system.settings import ON_END_SECONDS
 from ralph_check.system.text import one_line
-from ralph_check.vocabulary import Verdict
+from ralph_check.vocabulary import Ending, Verdict
 
 _WAIT_FOR_OTHER_STOP_SECONDS = 60
 
@@ -42,10 +44,13 @@ def _announcement(state: State, conclusion: Conclusion, notes: Iterable[str]) ->
 
 
 def _feed_back(project: Project, stepped: State, session: str, step: Step) -> HookReply:
-    addition, note = relay_text(step.reading, project), one_line(reason_text(step.reading.conclusion))
+    reading = step.reading._replace(session=session)
+    addition, note = relay_text(reading, project), one_line(reason_text(step.reading.conclusion))
     if step.entry.refused:
         addition = f"The promise was refused, because the work is not complete.\n{addition}"
         note = f"promise refused; {note}"
+    if step.entry.denied:
+        note += f"; {denied_note(step.entry.denied)}"
     with lock_beside(stepped.path):
         state = stepped.reread()
         if state is None or not state.active:
@@ -69,16 +74,23 @@ def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool,
         lifecycle.claim(run, event.session)
     if run.terms.verify or run.terms.on_end or run.terms.evidence.stories or run.terms.evidence.plan_commands:
         lifecycle.deadline = _deadline(event, project.root, started)
-    turn = Turn(state.iteration, promised=promised, waiting=event.is_waiting, deadline=lifecycle.deadline)
+    turn = Turn(
+        state.iteration,
+        promised=promised,
+        waiting=event.is_waiting,
+        deadline=lifecycle.deadline,
+        last_words=event.last_words,
+        denied=event.denied_tools(),
+        client=client_process(caller()[1]),
+    )
     step = step_loop(lifecycle, run, state, turn)
     if step.conclusion is None:
         return _feed_back(project, state, event.session, step)
     lifecycle.release(state, step.conclusion)
-    return _announcement(
-        state,
-        step.conclusion,
-        [evidence_note(step.reading.log.shown, step.conclusion), *lifecycle.warnings, drift_note(step.reading.drift)],
-    )
+    notes = [evidence_note(step.reading.log.shown, step.conclusion), *lifecycle.warnings]
+    if step.conclusion.ending is not Ending.COMPLETE:
+        notes += agent_notes([*lifecycle.ledger.recent(run.id, RECENT_ITERATIONS), step.entry])
+    return _announcement(state, step.conclusion, [*notes, drift_note(step.reading.drift)])
 
 
 def step_at_stop(state: State, event: StopEvent, promised: bool, started: float) -> HookReply | None:

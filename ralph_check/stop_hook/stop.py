@@ -95,4 +95,4 @@ def respond(payload: bytes, found: list[tuple[str, bool]]) -> str:
     """The hook's whole output. `found` holds each state file in sight, and whether it may be claimed."""
     started, event = time.monotonic(), read_stop_event(payload)
     reply = _reply_to(event, found, started)
-    return event.reply(reply.message, reply.feedback) if reply else ""
+    return event.reply(reply.message, reply.feedback, reply.must_block) if reply else ""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.system.files import TextFile, read_file, write_atomic
+from ralph_check.system.git import git, would_stage
 
 
 class FileEdit(NamedTuple):
@@ -35,3 +36,20 @@ class FileEdit(NamedTuple):
 def existing(path: Path) -> TextFile | None:
     """A file's text, or None if there is no such file."""
     return read_file(path) if path.exists() else None
+
+
+def with_line(path: Path, line: str) -> FileEdit:
+    """The change that adds a line to a file, in that file's own line ends."""
+    before = existing(path)
+    text = before.text if before else ""
+    line_end = "\r\n" if "\r\n" in text else "\n"
+    if text and not text.endswith("\n"):
+        text += line_end
+    return FileEdit(path, before, text + line + line_end)
+
+
+def keeping_out_of_git(root: Path, file: str) -> FileEdit | None:
+    """The change that has this clone ignore one person's file, in all of its worktrees; None if none is needed."""
+    if not would_stage(root, file):
+        return None
+    return with_line(root / git(root, "rev-parse", "--git-path", "info/exclude").strip(), f"**/{file}")

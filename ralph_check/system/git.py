@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ralph_check.system.errors import RalphError
+from ralph_check.system.files import read_tail
 from ralph_check.system.text import last_lines
 
 
@@ -16,6 +17,17 @@ class GitError(RalphError):
 def repository_top(folder: Path) -> Path | None:
     """The top of the repository that holds a folder, found without running git; None if there is none."""
     return next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
+
+
+def main_checkout(folder: Path) -> Path | None:
+    """The checkout that a linked worktree belongs to; None if the folder lies in no such worktree."""
+    top = repository_top(folder)
+    if top is None or not (top / ".git").is_file():
+        return None
+    # A submodule has such a file too, which leads elsewhere.
+    link = os.fsdecode(read_tail(top / ".git", 4096)).strip().removeprefix("gitdir: ")
+    own = Path(os.path.realpath(top / link))
+    return own.parents[2] if own.parts[-3:-1] == (".git", "worktrees") else None
 
 
 class GitCall:
@@ -57,6 +69,18 @@ def try_git(folder: Path, *arguments: str) -> str | None:
         return git(folder, *arguments)
     except GitError:
         return None
+
+
+def is_tracked(folder: Path, file: str) -> bool:
+    """Whether a file is in git's index."""
+    return bool(repository_top(folder) and try_git(folder, "ls-files", "--", file))
+
+
+def would_stage(folder: Path, file: str) -> bool:
+    """Whether `git add -A` would take a file that git does not track yet."""
+    if not repository_top(folder) or try_git(folder, "ls-files", "--", file) != "":
+        return False
+    return try_git(folder, "check-ignore", "--quiet", "--", file) is None
 
 
 OUR_AUTHOR = ("-c", "user.name=ralph-check", "-c", "user.email=ralph-check@localhost")

@@ -20,8 +20,8 @@ def without_promise_tags(text: str) -> str:
 
 
 def one_line(text: str, width: int = 160) -> str:
-    """Printable text on one line, cut to `width` characters."""
-    line = printable(" ".join(text[: width * 8].split()))
+    """Printable text on one line, cut to `width` characters. Spaces within a line stay: a criterion may mean them."""
+    line = printable(" ".join(filter(None, map(str.strip, text[: width * 8].splitlines()))))
     return line if len(line) <= width else line[: width - 3].rstrip() + "..."
 
 

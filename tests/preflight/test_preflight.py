@@ -1,7 +1,5 @@
 import pytest
 
-from ralph_check.hosts.claude.permissions import missing_rules
-from ralph_check.hosts.claude.settings import ClientSettings
 from ralph_check.plans.model import Requirement
 from ralph_check.preflight.checks import check_command_note
 from ralph_check.preflight.test_command import find_test_command, missing_program
@@ -39,20 +37,6 @@ def test_the_spec_comes_before_the_files(project):
     )
     assert missing_program(project, "A=1 vendor/bin/pest") == "vendor/bin/pest"
     assert missing_program(project, "sh t.sh") is None
-
-
-@pytest.mark.parametrize(
-    ("permissions", "missing"),
-    [
-        ({}, ["Edit", "Bash(git commit:*)", "Bash(make test)"]),
-        ({"defaultMode": "acceptEdits", "allow": ["Bash(git *)", "Bash(make test)"]}, []),
-        ({"allow": ["Edit", "Bash(git commit)", "Bash(make:*)"]}, ["Bash(git commit:*)"]),
-        ({"defaultMode": "bypassPermissions", "ask": ["Bash(make:*)"]}, ["Bash(make test)"]),
-    ],
-)
-def test_the_rules_to_add(project, permissions, missing):
-    write(".claude/settings.json", {"permissions": permissions})
-    assert missing_rules(ClientSettings.load(project), ["git commit ...", "make test"]) == missing
 
 
 @pytest.mark.parametrize(

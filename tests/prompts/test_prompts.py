@@ -12,7 +12,7 @@ from ralph_check.plans.prd.format import PRD
 from ralph_check.prompts.lint import lint_instructions
 from ralph_check.prompts.loop_prompt import REQUEST_PHRASE, Brief, assemble
 from ralph_check.prompts.plain import flatten
-from ralph_check.vocabulary import ScopeMode
+from ralph_check.vocabulary import LoopHook, ScopeMode
 from tests.support.commands import cli, cli_json, write, write_prd
 from tests.support.dpm import Dpm
 
@@ -26,11 +26,14 @@ def brief(mode, **changes):
     scope = Scope(
         ScopeMode(mode),
         "spec 02 Exporter" if mode == "spec" else "epic 02-01 Header",
+        spec_id="01SPEC",
+        epic_ids=["01EPIC"],
         story_filter=changes.pop("story_filter", ""),
     )
     words = {"epic": DPM, "spec": DPM, "prd": PRD}[mode].words(scope.mode) if mode != "request" else None
     phrase = words.phrase if words else REQUEST_PHRASE
-    return Brief(scope, phrase, 50, "ralph-check check", "pytest", "prd.json", words)._replace(**changes)
+    usual = Brief(scope, phrase, 50, "ralph-check check", "pytest", "prd.json", words, verify=["make check"])
+    return usual._replace(hook=LoopHook.OURS, can_mark=mode == "prd")._replace(**changes)
 
 
 BRIEFS = {
@@ -44,7 +47,9 @@ BRIEFS = {
         max_iterations=0,
         rules=["**Never** push."],
         signal="{phrase}",
+        verify=[],
     ),
+    "another_hook": brief("prd", hook=LoopHook.OTHER),
 }
 
 
@@ -60,9 +65,18 @@ def test_runner_prompt(arguments, snapshot):
     assert cli_json(*arguments, "--verify-command", "make test")["prompt"] + "\n" == snapshot.use_extension(Text)
 
 
-def test_spec_differs_from_epic_in_two_clauses_only():
-    epic, spec = (assemble(brief(mode, phrase="X")).split("\n\n") for mode in ("epic", "spec"))
-    assert [index for index, pair in enumerate(zip(epic, spec, strict=True)) if pair[0] != pair[1]] == [0, 3]
+@pytest.mark.parametrize(
+    ("check", "skip"),
+    [
+        ("pytest --ralph-complete", "ralph-check skip"),
+        ("uv run ralph-check check", "uv run ralph-check skip"),
+        (".venv/bin/pytest --ralph-complete", ".venv/bin/ralph-check skip"),
+        ("python -m pytest --ralph-complete", "python -m ralph_check skip"),
+        ("make done", "ralph-check skip"),
+    ],
+)
+def test_our_other_commands_start_as_the_check_command_does(check, skip):
+    assert f"\nSkip command: {skip} ID" in assemble(brief("prd", check_command=check))
 
 
 _HOSTILE = [

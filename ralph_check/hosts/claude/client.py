@@ -9,26 +9,27 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from ralph_check.hosts.claude import dress_rehearsal
 from ralph_check.hosts.claude.conversation import content_block, split_replies, stop_reason
 from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, read_reply
 from ralph_check.hosts.claude.scripted_model import Json, client_environment
 from ralph_check.hosts.claude.settings import system_managed_folder
 from ralph_check.hosts.hooks import Hook
-from ralph_check.hosts.host import Client, LiveScript
+from ralph_check.hosts.host import Client, LiveScript, StepsScript
+from ralph_check.hosts.steps import Denial
 from ralph_check.hosts.turns import Stop
 from ralph_check.sandbox.hook_process import HookExit, Launch
 from ralph_check.sandbox.scratch import Scratch
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.process import Finished
+from ralph_check.system.text import last_lines
 
 # All that the client takes from the user's environment and settings. The rest reaches the hooks alone.
 _CLIENT_VARIABLES = ("PATH", "LANG", BLOCK_CAP_VARIABLE, PIN_VARIABLE)
 # What the client sets itself, and what could lead a hook's own client to a real model.
 _NOT_FOR_HOOKS = re.compile(r"ANTHROPIC_.*|CLAUDE_CODE_(USE_.*|OAUTH.*|ENTRYPOINT|SESSION_.*)|CLAUDE_PID|CLAUDECODE")
-_REHEARSE = (
-    "import sys; sys.path.append(sys.argv[1]); from ralph_check.hosts.claude.rehearsal import main; main(sys.argv[2])"
-)
+_START = "import sys; sys.path.append(sys.argv[1]); from ralph_check.hosts.claude.{} import main; main(sys.argv[2])"
 # The client hands over a longer reason as its two ends and the path of a file.
 _WHOLE_REASON, _REASON_END = 51_000, 24_000
 
@@ -68,8 +69,16 @@ def _stop(seen: Json, exits: list[HookExit], prompt: str) -> Stop:
     return Stop(seen["continued"], fed_back, replies, tuple(exits), state, seen["payload"])
 
 
+def _started_on(orders: Json, module: str, scratch: Scratch) -> list[str]:
+    """The command by which one of our modules carries out these orders inside the confinement."""
+    orders_file = scratch.folder / "orders.json"
+    orders_file.write_text(json.dumps(orders, default=str))
+    packages = Path(__file__).resolve().parents[3]
+    return [sys.executable, "-I", "-S", "-c", _START.format(module), str(packages), str(orders_file)]
+
+
 class ClaudeClient(Client):
-    """`claude -p`, started by `rehearsal.py` inside the confinement."""
+    """`claude -p`, started by `shape_playing.py` or `step_taking.py` inside the confinement."""
 
     def __init__(self, named: str | None, env: Mapping[str, str], is_confined: bool) -> None:
         found = shutil.which(os.path.expanduser(named or "claude"))
@@ -91,7 +100,7 @@ class ClaudeClient(Client):
             "HOME": str(scratch.places.home),
             "CLAUDE_CONFIG_DIR": str(scratch.places.config),
             "TMPDIR": str(scratch.folder / "tmp"),
-            # Nothing listens there. The rehearsal replaces it with the scripted model's address.
+            # Nothing listens there. What starts the client replaces it with the scripted model's address.
             **client_environment("http://127.0.0.1:9"),
         }
 
@@ -136,10 +145,7 @@ class ClaudeClient(Client):
 
     def stage(self, script: LiveScript) -> list[str]:
         self._register_hooks(script)
-        orders_file = script.scratch.folder / "orders.json"
-        orders_file.write_text(json.dumps(self._orders(script), default=str))
-        packages = Path(__file__).resolve().parents[3]
-        return [sys.executable, "-I", "-S", "-c", _REHEARSE, str(packages), str(orders_file)]
+        return _started_on(self._orders(script), "shape_playing", script.scratch)
 
     def stops(self, script: LiveScript, finished: Finished) -> tuple[tuple[Stop, ...], str]:
         if finished.exit_code:
@@ -147,3 +153,16 @@ class ClaudeClient(Client):
         seen = json.loads(finished.stdout)
         exits = iter(_hook_exits(str(script.scratch.folder / "events"), len(script.hooks) + 1))
         return tuple(_stop(each, next(exits, []), script.loop_prompt) for each in seen["stops"]), seen["complaint"]
+
+    def stage_steps(self, script: StepsScript) -> list[str]:
+        hooks: Json = {}
+        for index, (gate, launch) in enumerate(script.gates):
+            stem = script.scratch.folder / f"handler-{index}"
+            handler = _handler(launch, gate.hook, stem, self.environment(script.scratch))
+            hooks.setdefault(gate.event, []).append({"matcher": gate.matcher, "hooks": [handler]})
+        return _started_on(dress_rehearsal.orders(script, self.program, hooks), "step_taking", script.scratch)
+
+    def denials(self, script: StepsScript, finished: Finished) -> list[Denial]:
+        if finished.exit_code or finished.timed_out:
+            raise RalphError(f"the client could not be run ({last_lines(finished.stderr, 3, 300)})", "mend that")
+        return dress_rehearsal.denials(script, finished.stdout)

@@ -10,8 +10,8 @@ from pathlib import Path
 from ralph_check.hosts.claude.handlers import stop_hooks
 from ralph_check.hosts.claude.plugins import MANIFEST, Plugin, installed_plugins, plugin_hooks, plugin_name
 from ralph_check.hosts.claude.settings import ClientSettings
-from ralph_check.hosts.hooks import Discovery, Hook, with_distinct_names
-from ralph_check.system.documents import read_toml
+from ralph_check.hosts.hooks import Discovery, Hook, ToolGate, with_distinct_names
+from ralph_check.system.documents import mapping, read_toml, sequence
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.project import bundled
@@ -111,3 +111,17 @@ def discover(root: Path, named: Sequence[str] = ()) -> Discovery:
             hooks += plugin_hooks(plugin._replace(inactive=off), [] if off else warnings)
         hooks = _without_duplicates(hooks)
     return Discovery(with_distinct_names(hooks), settings.env(), tuple(dict.fromkeys(warnings)))
+
+
+def tool_gates(root: Path) -> list[ToolGate]:
+    """The command hooks in the settings that the client asks before a tool call, or in place of a person."""
+    settings, gates = ClientSettings.load(root), []
+    for file in settings.in_force():
+        template = Hook("", f"{file.scope} settings", "", inactive=_switched_off(settings, file.scope == "managed"))
+        for event in ("PreToolUse", "PermissionRequest"):
+            for group in map(mapping, sequence(mapping(file.values.get("hooks")).get(event))):
+                # Handlers are written alike under every event.
+                hooks = stop_hooks({"Stop": [group]}, template)
+                running = [hook for hook in hooks if hook.type == "command" and not hook.inactive]
+                gates += [ToolGate(hook, event, str(group.get("matcher", ""))) for hook in running]
+    return gates

@@ -1,25 +1,32 @@
 """Claude Code behind the host seam."""
 
+import contextlib
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ralph_check.hosts.claude import install, slash
 from ralph_check.hosts.claude.client import ClaudeClient
 from ralph_check.hosts.claude.conversation import ClaudeConversation, transcript_path
-from ralph_check.hosts.claude.discovery import discover
-from ralph_check.hosts.claude.permissions import missing_rules
+from ralph_check.hosts.claude.discovery import discover, tool_gates
+from ralph_check.hosts.claude.permissions import review_permissions
+from ralph_check.hosts.claude.plugins import enabled_plugin
 from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, block_cap, read_reply
 from ralph_check.hosts.claude.settings import ClientSettings, config_folder, settings_path, system_managed_folder
 from ralph_check.hosts.claude.settings_edit import settings_edit
-from ralph_check.hosts.claude.stop_event import SESSION_VARIABLE
-from ralph_check.hosts.hooks import Discovery, Hook
+from ralph_check.hosts.claude.stop_event import SESSION_VARIABLE, client_pid_here, fits_as_context, session_here
+from ralph_check.hosts.hooks import Discovery, Hook, ToolGate
 from ralph_check.hosts.host import Client, Conversation, Host, HostSetting, SlashCommand
+from ralph_check.hosts.steps import AgentStep, Permissions
 from ralph_check.hosts.turns import Reply
 from ralph_check.sandbox.hook_process import HookExit, Launch
 from ralph_check.sandbox.scratch import Places
+from ralph_check.system.documents import mapping, parse_json
 from ralph_check.system.edits import FileEdit
+from ralph_check.system.errors import RalphError
+from ralph_check.system.files import read_text
 from ralph_check.system.process import shell
 from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS
 
@@ -119,15 +126,37 @@ class ClaudeCode(Host):
         wanted = {setting.name: setting.value for setting in settings}
         return settings_edit(settings_path("local", root), lambda values: values.setdefault("env", {}).update(wanted))
 
-    def missing_permissions(self, root: Path, commands: Sequence[str]) -> list[str]:
-        return missing_rules(ClientSettings.load(root), commands)
+    def permissions(self, root: Path, steps: Sequence[AgentStep], session_mode: str = "") -> Permissions:
+        return review_permissions(root, steps, session_mode)
+
+    def granting_edit(self, root: Path, rules: Sequence[str]) -> FileEdit:
+        def grant(values: dict[str, Any]) -> None:
+            allowed = values.setdefault("permissions", {}).setdefault("allow", [])
+            allowed += [rule for rule in rules if rule not in allowed]
+
+        return settings_edit(settings_path("local", root), grant)
+
+    def tool_gates(self, root: Path) -> list[ToolGate]:
+        return tool_gates(root)
+
+    def plugin_folder(self, root: Path, name: str) -> Path | None:
+        plugin = enabled_plugin(ClientSettings.load(root), root, name)
+        return plugin.root if plugin else None
 
     def session_here(self) -> str:
-        return os.environ.get(SESSION_VARIABLE, "")
+        return session_here()
 
     def client_process_here(self) -> int:
-        pid = os.environ.get("CLAUDE_PID", "")
-        return int(pid) if pid.isdecimal() else 0
+        return client_pid_here()
+
+    def clients_of(self, session: str) -> list[tuple[int, float]]:
+        found = []
+        # Each client that runs keeps a file here, and one that was killed leaves it behind.
+        for path in config_folder().glob("sessions/*.json"):
+            with contextlib.suppress(OSError, RalphError):
+                if path.stem.isdecimal() and mapping(parse_json(read_text(path), path)).get("sessionId") == session:
+                    found.append((int(path.stem), path.stat().st_mtime))
+        return found
 
     def start_command(self, state_file: str) -> str:
         return f'claude "Follow the prompt in {state_file}"'
@@ -143,6 +172,9 @@ class ClaudeCode(Host):
 
     def slash_command(self, payload: bytes) -> SlashCommand | None:
         return slash.read_command(payload)
+
+    def fits_first_turn(self, prompt: str) -> bool:
+        return fits_as_context(prompt)
 
     def slash_reply(self, message: str, prompt: str | None = None) -> str:
         return slash.reply(message, prompt)

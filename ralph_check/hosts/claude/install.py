@@ -15,6 +15,7 @@ from ralph_check.hosts.host import INSTALL_SCOPES
 from ralph_check.system.documents import mapping, sequence
 from ralph_check.system.edits import FileEdit, existing
 from ralph_check.system.errors import RalphError
+from ralph_check.system.git import main_checkout
 from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS
 
 SLASH_COMMANDS = {
@@ -156,7 +157,10 @@ def is_our_command(root: Path, name: str, source: str) -> bool:
     scope = {"projectSettings": "project", "userSettings": "user"}.get(source)
     if scope is None or name not in SLASH_COMMANDS:
         return False
-    file = existing(settings_path(scope, root).parent / "commands" / f"{name}.md")
+    # A worktree that lies inside its main checkout has the commands of that too.
+    folders = filter(None, [root, main_checkout(root)])
+    files = (existing(settings_path(scope, folder).parent / "commands" / f"{name}.md") for folder in folders)
+    file = next(filter(None, files), None)
     return file is not None and _SIGNATURE in file.text
 
 

@@ -10,7 +10,7 @@ from ralph_check.hosts.hooks import Hook
 from ralph_check.system.documents import mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes
-from ralph_check.system.git import repository_top
+from ralph_check.system.git import main_checkout, repository_top
 
 MANIFEST = ".claude-plugin/plugin.json"
 
@@ -74,7 +74,7 @@ def _marketplace_entry(market: dict[str, Any], name: str, warnings: list[str]) -
 
 
 def _install_for(installs: list[dict[str, Any]], root: Path) -> dict[str, Any] | None:
-    here = {root, repository_top(root)}
+    here = {root, repository_top(root), main_checkout(root)}
     for_project = [each for each in installs if Path(str(each.get("projectPath"))).resolve() in here]
     return next(iter(for_project + [each for each in installs if not each.get("projectPath")]), None)
 
@@ -116,6 +116,12 @@ def installed_plugins(settings: ClientSettings, root: Path, warnings: list[str])
         inactive = "the plugin is disabled" if enabled.get(plugin_id) is False else ""
         plugins.append(Plugin(plugin_id, manifest.parents[1], inactive=inactive))
     return _with_shadowing(plugins)
+
+
+def enabled_plugin(settings: ClientSettings, root: Path, name: str) -> Plugin | None:
+    """The plugin of this name that the client will load, from whichever marketplace."""
+    plugins = installed_plugins(settings, root, [])
+    return next((each for each in plugins if each.id.partition("@")[0] == name and not each.inactive), None)
 
 
 def _with_shadowing(plugins: list[Plugin]) -> list[Plugin]:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from ralph_check.hosts.claude.handlers import stop_hooks
 from ralph_check.hosts.hooks import DEFAULT_TIMEOUT, Hook
-from ralph_check.system.documents import mapping, parse_json, sequence
+from ralph_check.system.documents import mapping, parse_json
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes
-from ralph_check.system.git import repository_top
+from ralph_check.system.git import main_checkout, repository_top
 
 # One value of the wrong type makes the client drop a whole file. These are the keys known to do so.
 _VALUE_TYPES: dict[str, type | tuple[type, ...]] = {
@@ -94,6 +94,8 @@ class ClientSettings(NamedTuple):
         places = [
             ("user", settings_path("user", root)),
             ("project", settings_path("project", root)),
+            # A linked worktree goes by its main checkout's local settings too.
+            ("local", settings_path("local", main_checkout(root) or repository_top(root) or root)),
             # Below the top of a repository, the top's local settings apply but its shared ones do not.
             ("local", settings_path("local", repository_top(root) or root)),
             ("local", settings_path("local", root)),
@@ -120,15 +122,6 @@ class ClientSettings(NamedTuple):
             for name, value in self.merged("env").items()
             if name and "=" not in name and "\0" not in f"{name}{value}"
         }
-
-    def permission_rules(self, kind: str) -> list[str]:
-        """Every file's `allow`, `deny` or `ask` rules."""
-        return [
-            rule
-            for file in self.in_force()
-            for rule in sequence(mapping(file.values.get("permissions")).get(kind))
-            if isinstance(rule, str)
-        ]
 
     def managed_flag(self, key: str) -> bool:
         """Whether the managed settings set this key to true."""

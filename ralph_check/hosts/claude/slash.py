@@ -17,7 +17,9 @@ def read_command(data: bytes) -> SlashCommand | None:
     os.chdir(os.environ.get("CLAUDE_PROJECT_DIR", "."))
     if not is_our_command(find_root(Path.cwd()), name, str(payload.get("command_source"))):
         return None
-    return SlashCommand(name, str(payload.get("command_args", "")), str(payload.get("session_id", "")))
+    return SlashCommand(
+        name, *(str(payload.get(key) or "") for key in ("command_args", "session_id", "permission_mode"))
+    )
 
 
 def reply(message: str, prompt: str | None) -> str:

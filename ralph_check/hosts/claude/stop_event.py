@@ -3,10 +3,27 @@
 import json
 import os
 
-from ralph_check.hosts.claude.transcript import turn_gives_promise
+from ralph_check.hosts.claude.transcript import denied_in_turn, turn_gives_promise
 from ralph_check.hosts.stop_event import StopEvent
 
 SESSION_VARIABLE = "CLAUDE_CODE_SESSION_ID"
+_CONTEXT_LIMIT = 10_000
+
+
+def fits_as_context(text: str) -> bool:
+    """Whether the model gets this `additionalContext` whole, and not as a preview. The client counts as JavaScript."""
+    return len(text.encode("utf-16-le", errors="replace")) // 2 <= _CONTEXT_LIMIT
+
+
+def session_here() -> str:
+    """The id of the session that this process was started from; empty if there is none."""
+    return os.environ.get(SESSION_VARIABLE, "")
+
+
+def client_pid_here() -> int:
+    """The pid of the client that this process was started from; 0 if there is none."""
+    pid = os.environ.get("CLAUDE_PID", "")
+    return int(pid) if pid.isdecimal() else 0
 
 
 def _payload(data: bytes) -> dict[str, object]:
@@ -23,9 +40,10 @@ class ClaudeStopEvent(StopEvent):
     def __init__(self, data: bytes) -> None:
         self._payload = payload = _payload(data)
         name = payload.get("hook_event_name", "Stop")
-        self.session = "".join(str(payload.get("session_id") or os.environ.get(SESSION_VARIABLE, "")).split())
+        self.session = "".join(str(payload.get("session_id") or session_here()).split())
         self.ends_turn = name == "Stop"
         self.is_waiting = bool(payload.get("background_tasks"))
+        self.last_words = str(payload.get("last_assistant_message") or "")
         self.api_error = ""
         if name == "StopFailure":
             self.api_error = f"{payload.get('error', 'unknown')}: {payload.get('last_assistant_message', '')}"
@@ -33,12 +51,23 @@ class ClaudeStopEvent(StopEvent):
     def gives_promise(self, phrase: str, bare_counts: bool) -> bool:
         return turn_gives_promise(self._payload, phrase, bare_counts)
 
+    def denied_tools(self) -> list[str]:
+        return denied_in_turn(self._payload)
+
     def seconds_allowed(self, root: str) -> float:
         # Imported here, since most stops run no command and need no limit.
         from ralph_check.hosts.claude.settings import our_hook_timeout
 
         return our_hook_timeout(os.environ.get("CLAUDE_PROJECT_DIR") or root)
 
-    def reply(self, message: str, feedback: str | None) -> str:
-        fields = {} if feedback is None else {"decision": "block", "reason": feedback}
+    def reply(self, message: str, feedback: str | None, must_block: bool = True) -> str:
+        fields: dict[str, object]
+        if feedback is None:
+            fields = {}
+        # Clients before 2.1.163 ignore the context, and the loop would die. No payload names its client's version,
+        # but `prompt_id` came later than that.
+        elif not must_block and self._payload.get("prompt_id") and fits_as_context(feedback):
+            fields = {"hookSpecificOutput": {"hookEventName": "Stop", "additionalContext": feedback}}
+        else:
+            fields = {"decision": "block", "reason": feedback}
         return json.dumps({**fields, "systemMessage": message}) + "\n"

@@ -4,39 +4,43 @@ import os
 from pathlib import Path
 
 from ralph_check.plans.dpm import SIZE_LIMIT
-from ralph_check.plans.format import PlanFormat, PromptWords
+from ralph_check.plans.format import PlanFormat, PlanPlugin, PromptWords
 from ralph_check.plans.model import Plan, Scope
 from ralph_check.system.errors import RalphError
 from ralph_check.vocabulary import ScopeMode
 
 _DATABASE, _DUMP = ".dpm/dpm.db", ".dpm/dpm.sql"
 
-_GATES = (
-    "At the retro gate, apply the safe categories (codebase discoveries and patterns worth reusing), defer the rest, "
-    "list both, and retire no observation. At the change-type gate, take the unattended path that /dpm:do "
-    "describes for autonomous mode. /dpm:pivot is forbidden."
+_ON_WORK = (
+    "On work, run /dpm:do with the verdict's epic id, for the one story or row that the verdict names. "
+    "Take no other, even where the skill would."
 )
 _EPIC_WORDS = PromptWords(
     phrase="ALL_EPICS_COMPLETE",
-    opening=(
-        "Build these epics of the DPM plan, as fixed at launch: {scope}. Take ready epics first; "
-        "a held epic follows once its blocker is complete."
+    opening="Build these epics of the DPM plan: {scope} (ids {ids}).",
+    how_to_work=_ON_WORK,
+    how_to_commit="Close each epic whose stories are all done with update_epic. Then publish the plan and commit",
+    closing_paragraphs=(
+        "Run DPM's skills in their autonomous mode, never /dpm:pivot, and retire no observation. They need the "
+        "session id below; add a suffix if it is taken.",
+        "Unit, integration and feature criteria need passing tests, and a manual one a recorded self-assessment. "
+        "Never mark the row of a target or unknown approach. Name it in your reply, and set its story complete "
+        "once it is built, even with no other criterion.",
     ),
-    complete_means="the epics in scope are done; it does not say that their spec is delivered",
-    how_to_work="work through /dpm:do on the story or row that it names",
-    how_to_commit=(
-        "After each story, publish the DPM plan and then commit, since its guard refuses a commit before a publish"
-    ),
-    stop_verdicts="no_epics or any verdict that begins with stop",
-    closing_paragraphs=(_GATES,),
+    needs_session=True,
 )
 _SPEC_WORDS = _EPIC_WORDS._replace(
     phrase="SPEC_DELIVERED",
-    opening=(
-        "Deliver {scope} from the DPM plan. While the check answers plan, some requirement is untraced or some "
-        "epic has no stories: plan the epics with /dpm:epics first, and build nothing until it answers work."
+    opening="Deliver {scope} (id {ids}) of the DPM plan.",
+    how_to_work=f"On plan, run /dpm:epics with the spec's id, and build nothing. {_ON_WORK}",
+)
+_PLUGIN = PlanPlugin(
+    name="dpm",
+    tools=(
+        *("list_epic", "read_story", "create_session", "create_story"),
+        *("update_story", "update_coverage", "update_epic", "publish"),
     ),
-    complete_means="every requirement of the spec is traced and its work is done",
+    shared_file="shared/skill-conventions.md",
 )
 
 
@@ -47,6 +51,7 @@ class _Dpm(PlanFormat):
     size_limit = SIZE_LIMIT
     can_mark = False
     generated = ("docs/epics/*.md",)
+    plugin = _PLUGIN
 
     def find(self, root: Path) -> list[Path]:
         """The live database, else the committed dump, which is all that a fresh clone has."""

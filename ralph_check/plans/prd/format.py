@@ -12,10 +12,8 @@ from ralph_check.vocabulary import ScopeMode
 _WORDS = PromptWords(
     phrase="COMPLETE",
     opening="Build the stories of the PRD in {path}.",
-    complete_means="the stories in scope are done",
-    how_to_work="build the next story that it names, and mark that story done in the PRD once its criteria are met",
-    how_to_commit="Commit after each story",
-    stop_verdicts="any verdict that begins with stop",
+    how_to_work="On work, build the one story that the verdict names, with tests for its criteria.",
+    how_to_commit="Once they are met, run the mark command and commit",
 )
 
 

@@ -3,9 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 from ralph_check.conclusion import Cause, Conclusion, Remedy
+from ralph_check.ledger.records import Iteration, Terms
 from ralph_check.plans.cycles import shown_cycle
 from ralph_check.system.text import counted, duration, one_line, some_of
-from ralph_check.vocabulary import STOPS, Ending
+from ralph_check.vocabulary import STOPS, Ending, LoopHook
+
+RECENT_ITERATIONS = 4
+"""How far back a denial may explain an ending: a stall's usual length, and the iteration that led into it."""
 
 _REMEDIES = {
     Remedy.NAME_A_SCOPE: "name epics or a spec",
@@ -77,6 +81,8 @@ def _cause_text(conclusion: Conclusion) -> str:
             return f"work on {subject}"
         case Cause.ROW_OPEN:
             return f"verify and mark the open row of a story that is marked complete: {one_line(detail)}"
+        case Cause.EPIC_TO_CLOSE:
+            return f"close {subject}, whose stories are done: set its status to complete with update_epic"
         case Cause.WORK_REMOVED:
             return f"restore and finish the open work, or have a person run ralph-check accept: {one_line(detail)}"
         case Cause.VERIFY_FAILED:
@@ -116,7 +122,8 @@ def _cause_text(conclusion: Conclusion) -> str:
         case Cause.NO_STORIES:
             return "there is no story in scope, so nothing can be complete"
         case Cause.ROWS_UNVERIFIABLE:
-            return f"{counted(int(amount), 'open row')} cannot be checked here"
+            done = "every story is done and verification passes, but " if conclusion.verified else ""
+            return f"{done}{counted(int(amount), 'open row')} cannot be checked here"
         case Cause.REVIEW_NEEDED:
             return f"{subject} is required, and the work is done but for {counted(int(amount), 'review item')}"
         case Cause.GRADE_TOO_LOW:
@@ -186,18 +193,22 @@ def reason_text(conclusion: Conclusion) -> str:
     return _cause_text(conclusion)
 
 
-def action_text(conclusion: Conclusion, state_file: str = "", evidence: str = "") -> str:
-    """What the check tells an agent. `state_file` arms the loop that the agent is in, if it is in one."""
+def action_text(conclusion: Conclusion, hook: LoopHook | None = None, evidence: str = "") -> str:
+    """What the check tells an agent. `hook` runs the loop that the agent is in, if it is in one."""
     text = reason_text(conclusion)
+    if conclusion.ids:
+        text += f" ({', '.join(f'{kind} id {known_as}' for kind, known_as in conclusion.ids)})"
     if conclusion.verdict in STOPS and conclusion.verdict is not Ending.NO_EPICS:
         text = f"stop; {text}"
     if evidence and conclusion.ending:
         text = f"{text}; {evidence}"
-    if not state_file or not conclusion.ending:
+    if not hook or not conclusion.ending:
         return text
     if conclusion.ending is Ending.COMPLETE:
         return f"{text}; give the promise"
-    return f"{text}; report this, and delete {state_file}"
+    if hook is LoopHook.OURS:
+        return f"{text}; report this, and end your turn"
+    return f"{text}; run ralph-check stop --reason TEXT, and report this"
 
 
 def counts_line(counts: Mapping[str, int]) -> str:
@@ -209,6 +220,34 @@ def counts_line(counts: Mapping[str, int]) -> str:
     return ", ".join(parts)
 
 
+def scope_text(terms: Terms) -> str:
+    """What a run is over, and what bounds it."""
+    scope = terms.scope
+    parts = [f"{scope.mode} mode, {one_line(scope.description, 400)} in {terms.plan_path}"]
+    if not terms.plan_path:
+        parts = [f'the request "{one_line(terms.request, 80)}"']
+    if scope.story_filter:
+        parts.append(f"stories {one_line(scope.story_filter)} only")
+    parts.append(f"at most {counted(terms.max_iterations, 'iteration')}" if terms.max_iterations else "no cap")
+    return "; ".join(parts)
+
+
 def drift_note(drift: Sequence[str]) -> str:
     """The first few things that have changed since launch; empty if none has."""
     return f"changed since launch: {some_of([one_line(each, 100) for each in drift], 3)}" if drift else ""
+
+
+def denied_note(denied: Sequence[str]) -> str:
+    """The first few tool calls that the client refused."""
+    return f"the agent was denied {some_of([one_line(each, 80) for each in dict.fromkeys(denied)], 3)}"
+
+
+def agent_notes(history: Sequence[Iteration]) -> list[str]:
+    """What the agent was denied of late, and its last words. They often say why a loop has stalled or stopped."""
+    recent = history[-RECENT_ITERATIONS:]
+    notes = []
+    if denied := [each for entry in reversed(recent) for each in entry.denied]:
+        notes.append(denied_note(denied))
+    if recent and recent[-1].last_words:
+        notes.append(f'the agent\'s last words: "{recent[-1].last_words}"')
+    return notes

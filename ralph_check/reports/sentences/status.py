@@ -1,8 +1,9 @@
 """Where a run stands, and how to carry it on, in words."""
 
+from ralph_check.conclusion import Remedy
 from ralph_check.loop.status import Status
 from ralph_check.reports.sentences.evidence import evidence_note
-from ralph_check.reports.sentences.runs import drift_note, reason_text
+from ralph_check.reports.sentences.runs import agent_notes, drift_note, reason_text
 from ralph_check.system.text import duration, one_line
 from ralph_check.vocabulary import STOPS, Ending, Grade, RunState
 
@@ -13,12 +14,14 @@ def status_reason(status: Status) -> str:
     if run.conclusion:
         return reason_text(run.conclusion)
     if status.state is RunState.INTERRUPTED:
-        return reason_text(run.interruption) if run.interruption else "the runner is gone"
+        if run.interruption:
+            return reason_text(run.interruption)
+        return f"its client (process {status.lost_client}) is gone" if status.lost_client else "the runner is gone"
     if status.state is RunState.PAUSED:
         return "the state file says active: false"
     if status.state is RunState.SILENT:
         return f"it is armed, but there has been no iteration for {idle}"
-    if status.iterations:
+    if status.iterations or status.iteration > 1:
         return f"the last iteration was {idle} ago"
     return f"it began {idle} ago"
 
@@ -27,8 +30,12 @@ def _resume_advice(status: Status) -> str:
     if status.state is RunState.RUNNING or status.run.is_finished:
         return ""
     advice, conclusion = "ralph-check resume carries it on", status.run.conclusion
+    if conclusion and conclusion.remedy is Remedy.CHECK_BY_HAND:
+        return "ralph-check report lists them, and once they are marked in the plan, ralph-check check confirms it"
     if conclusion and conclusion.remedy:
         return f"then {advice}"
+    if status.ending is Ending.STOP_UNVERIFIABLE:
+        return "ralph-check report lists what is left for a person"
     if status.ending in STOPS:
         return f"once that is mended, {advice}"
     return advice
@@ -48,6 +55,8 @@ def status_action(status: Status) -> str:
     parts = [reason, _resume_advice(status), evidence_note(status.run.shown, conclusion)]
     if status.ending not in (None, Ending.COMPLETE) and last and last.attempt and last.attempt.issues:
         parts.append(f"last time, {one_line(last.attempt.issues[0])}")
+    if status.state is not RunState.RUNNING and status.ending is not Ending.COMPLETE:
+        parts += agent_notes(status.iterations)
     if last:
         parts.append(drift_note(last.drift))
     return "; ".join(filter(None, parts))

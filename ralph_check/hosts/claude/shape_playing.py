@@ -32,7 +32,7 @@ def _fed_back(messages: list[Json]) -> str:
     return news if replies else texts[-1]
 
 
-class Rehearsal:
+class _Player:
     """Plays the model's side of the orders, and notes each Stop that the client fires."""
 
     def __init__(self, orders: Json) -> None:
@@ -89,19 +89,19 @@ class Rehearsal:
 def main(orders_file: str) -> None:
     """Play the orders in a file, and print what was seen as JSON."""
     orders = json.loads(Path(orders_file).read_text())
-    rehearsal = Rehearsal(orders)
-    with scripted_model(rehearsal.answer) as url:
+    player = _Player(orders)
+    with scripted_model(player.answer) as url:
         finished = run_process(
             orders["command"],
             Path(orders["project"]),
             orders["timeout"],
             env={**os.environ, **client_environment(url)},
             stdin=orders["prompt"],
-            on_stdout=rehearsal.watch,
-            stop_when=lambda: rehearsal.has_result,
+            on_stdout=player.watch,
+            stop_when=lambda: player.has_result,
             keep=32 * MEGABYTE,
         )
-    rehearsal.end()
+    player.end()
     Path(orders["events"]).write_text(finished.stdout, encoding="utf-8")
     complaint = "it timed out" if finished.timed_out else finished.stderr or finished.stdout[-300:]
-    json.dump({"stops": rehearsal.stops, "complaint": complaint}, sys.stdout)
+    json.dump({"stops": player.stops, "complaint": complaint}, sys.stdout)

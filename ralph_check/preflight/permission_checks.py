@@ -1,0 +1,111 @@
+"""The steps that a prompt asks for, and whether the client would let the agent take them unasked."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from ralph_check.hosts.host import Host
+from ralph_check.hosts.steps import AgentStep, Denial, Permissions, StepKind
+from ralph_check.preflight.draft import Draft
+from ralph_check.preflight.notes import Note, Topic
+from ralph_check.probe.suite import ProbeOptions
+from ralph_check.system.errors import RalphError
+from ralph_check.system.git import repository_top
+from ralph_check.system.project import Project
+from ralph_check.system.text import counted, one_line
+from ralph_check.vocabulary import Level, LoopHook
+
+_GRANT = "ralph-check arm --grant-permissions"
+
+
+def _run(command: str, arguments: str = "") -> AgentStep:
+    return AgentStep(StepKind.RUN, command, arguments)
+
+
+def _plan_steps(project: Project, draft: Draft) -> Iterator[AgentStep]:
+    assert draft.file
+    brief, plugin = draft.brief, draft.file.format.plugin
+    # The check's own output advises -v.
+    yield _run(brief.check_command, "-v")
+    yield _run(brief.own_command("skip"), "1 --reason 'It needs a key.'")
+    if brief.can_mark:
+        yield _run(brief.own_command("mark-complete"), "1")
+    if brief.hook is LoopHook.OTHER:
+        yield _run(brief.own_command("stop"), "--reason 'All that is left is blocked.'")
+    if plugin:
+        yield AgentStep(StepKind.PLUGIN_FILE, plugin.shared_file, plugin=plugin.name)
+        yield from (AgentStep(StepKind.PLUGIN_TOOL, tool, plugin=plugin.name) for tool in plugin.tools)
+    elif not draft.file.path.is_relative_to(project.root):
+        yield AgentStep(StepKind.READ, str(draft.file.path))
+
+
+def prompt_steps(project: Project, draft: Draft) -> list[AgentStep]:
+    """Each thing that a run's prompt asks the agent to do."""
+    brief = draft.brief
+    steps = [AgentStep(StepKind.CREATE, "rehearsal/new.txt"), AgentStep(StepKind.EDIT, "rehearsal.txt")]
+    if brief.test_command:
+        steps.append(_run(brief.test_command, "-v"))
+    steps += map(_run, brief.verify)
+    if draft.file:
+        steps += _plan_steps(project, draft)
+    if draft.file or (
+        repository_top(project.root) and re.search(r"(?i)\bcommit", " ".join([brief.request, *brief.rules]))
+    ):
+        steps += [_run("git add", "-A"), _run("git commit", "-m 'Finish a story'")]
+    return list(dict.fromkeys(steps))
+
+
+def missing_rules_note(host: Host, permissions: Permissions) -> Note:
+    """The warning that names the rules to add. They come last, as JSON, so that they can be pasted."""
+    rules = json.dumps(permissions.missing, ensure_ascii=False)
+    remedy = f"run {_GRANT}, or allow these under permissions in {host.local_settings}: {rules}"
+    text = "; ".join(["one approval prompt hangs the loop", *permissions.ignored, remedy])
+    return Note(Topic.PERMISSIONS, Level.WARN, text)
+
+
+def obstacle_notes(permissions: Permissions) -> list[Note]:
+    """A warning for each thing that granting would not mend; or, if nothing at all is lacking, a note of that."""
+    if not permissions.missing and not permissions.obstacles:
+        return [Note(Topic.PERMISSIONS, Level.OK, "the settings allow each step that the prompt asks for")]
+    return [Note(Topic.PERMISSIONS, Level.WARN, text) for text in permissions.obstacles]
+
+
+def _denial_note(host: Host, project: Project, denial: Denial, granted: Sequence[str], session_mode: str) -> Note:
+    step = denial.step
+    lacking = host.permissions(project.root, [step], session_mode)
+    remedies = list(lacking.obstacles)
+    if missing := [rule for rule in lacking.missing if rule not in granted]:
+        remedies.append(f"the missing rule is {' and '.join(missing)}, which {_GRANT} writes")
+    what = (
+        f"{step.kind} a file" if step.kind in (StepKind.CREATE, StepKind.EDIT) else f"{step.kind} {step.command_line}"
+    )
+    remedy = "; ".join(remedies) or f"the client said: {denial.said}"
+    return Note(Topic.REHEARSAL, Level.FAIL, f'the step "{one_line(what)}" was denied; {remedy}')
+
+
+def rehearsal_notes(
+    host: Host,
+    project: Project,
+    draft: Draft,
+    options: ProbeOptions,
+    granted: Sequence[str] = (),
+    session_mode: str = "",
+) -> list[Note]:
+    """With `--live`, what the real client makes of each step. `granted` rules count, though not yet written."""
+    if not options.live and not options.client:
+        return []
+    from ralph_check.probe.rehearsal import rehearse
+
+    steps = prompt_steps(project, draft)
+    try:
+        rehearsed = rehearse(host, project, steps, options, granted, session_mode)
+    except RalphError as error:
+        return [Note(Topic.REHEARSAL, Level.FAIL, f"it could not be held: {error}")]
+    notes = [_denial_note(host, project, each, granted, session_mode) for each in rehearsed.denials]
+    if not notes:
+        passed = f"{host.name} {rehearsed.client_version} took all {len(steps)} steps, and denied none"
+        notes.append(Note(Topic.REHEARSAL, Level.OK, passed))
+    if rehearsed.gates_left_out:
+        left_out = f"{counted(rehearsed.gates_left_out, 'hook')} on tool calls did not take part; install bubblewrap"
+        notes.append(Note(Topic.REHEARSAL, Level.WARN, left_out))
+    return notes
