@@ -15,6 +15,7 @@ from ralph_check.hosts.registry import default_host
 from ralph_check.ledger.records import Terms
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.check import marks_under_terms
+from ralph_check.preflight.notes import Topic
 from ralph_check.reports.relay import relay_text
 from ralph_check.reports.response import Response
 from ralph_check.system.errors import UsageError
@@ -25,6 +26,7 @@ from ralph_check.vocabulary import Level, LoopHook
 # The host ends this hook in silence after 600 s, and nothing would then be armed.
 _BASELINE_SECONDS = 480
 _ARMED = "ralph-check: the loop is armed."
+_ALWAYS_SHOWN = (Topic.PERMISSIONS, Topic.REHEARSAL)
 
 
 def _command_line(command: SlashCommand) -> list[str]:
@@ -72,7 +74,11 @@ def _first_turn(host: Host, prompt: str, session: str) -> str:
 
 def _reply(host: Host, command: SlashCommand, response: Response) -> str:
     fields = response.fields or {}
-    notes = [f"{note['topic']}: {note['text']}" for note in fields.get("checks", ()) if note["level"] is not Level.OK]
+    notes = [
+        f"{note['topic']}: {note['text']}"
+        for note in fields.get("checks", ())
+        if note["level"] is not Level.OK or note["topic"] in _ALWAYS_SHOWN
+    ]
     if not fields.get("armed"):
         lines = [*notes, fields.get("state", ""), f"ralph-check: {response.verdict}: {response.action}"]
         return host.slash_reply("\n".join(lines).strip())

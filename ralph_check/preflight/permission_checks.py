@@ -12,7 +12,7 @@ from ralph_check.probe.suite import ProbeOptions
 from ralph_check.system.errors import RalphError
 from ralph_check.system.git import repository_top
 from ralph_check.system.project import Project
-from ralph_check.system.text import counted, one_line
+from ralph_check.system.text import counted, one_line, some_of
 from ralph_check.vocabulary import Level, LoopHook
 
 _GRANT = "ralph-check arm --grant-permissions"
@@ -70,17 +70,17 @@ def obstacle_notes(permissions: Permissions) -> list[Note]:
     return [Note(Topic.PERMISSIONS, Level.WARN, text) for text in permissions.obstacles]
 
 
-def _denial_note(host: Host, project: Project, denial: Denial, granted: Sequence[str], session_mode: str) -> Note:
-    step = denial.step
-    lacking = host.permissions(project.root, [step], session_mode)
+def _step_text(step: AgentStep) -> str:
+    what = "a file" if step.kind in (StepKind.CREATE, StepKind.EDIT) else step.command_line
+    return f'"{step.kind} {one_line(what)}"'
+
+
+def _remedy(host: Host, project: Project, denial: Denial, granted: Sequence[str], session_mode: str) -> str:
+    lacking = host.permissions(project.root, [denial.step], session_mode)
     remedies = list(lacking.obstacles)
     if missing := [rule for rule in lacking.missing if rule not in granted]:
         remedies.append(f"the missing rule is {' and '.join(missing)}, which {_GRANT} writes")
-    what = (
-        f"{step.kind} a file" if step.kind in (StepKind.CREATE, StepKind.EDIT) else f"{step.kind} {step.command_line}"
-    )
-    remedy = "; ".join(remedies) or f"the client said: {denial.said}"
-    return Note(Topic.REHEARSAL, Level.FAIL, f'the step "{one_line(what)}" was denied; {remedy}')
+    return "; ".join(remedies) or f"the client said: {denial.said}"
 
 
 def rehearsal_notes(
@@ -101,7 +101,13 @@ def rehearsal_notes(
         rehearsed = rehearse(host, project, steps, options, granted, session_mode)
     except RalphError as error:
         return [Note(Topic.REHEARSAL, Level.FAIL, f"it could not be held: {error}")]
-    notes = [_denial_note(host, project, each, granted, session_mode) for each in rehearsed.denials]
+    denied: dict[str, list[str]] = {}
+    for denial in rehearsed.denials:
+        denied.setdefault(_remedy(host, project, denial, granted, session_mode), []).append(_step_text(denial.step))
+    notes = [
+        Note(Topic.REHEARSAL, Level.FAIL, f"the client denied {some_of(texts, 3)}; {remedy}")
+        for remedy, texts in denied.items()
+    ]
     if not notes:
         passed = f"{host.name} {rehearsed.client_version} took all {len(steps)} steps, and denied none"
         notes.append(Note(Topic.REHEARSAL, Level.OK, passed))

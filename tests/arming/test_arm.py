@@ -16,6 +16,7 @@ from tests.support.commands import (
     cli,
     cli_json,
     commit_all,
+    git,
     stop_settings,
     tree,
     write,
@@ -88,7 +89,7 @@ def test_flags_can_decline_and_a_draft_arms_nothing(plan):
 def test_a_terminal_is_asked_and_can_edit_first(plan):
     editor = write("../editor", "#!/bin/sh\necho 'Mind the cat.' >> \"$1\"\n", 0o755)
     ours, theirs = pty.openpty()
-    os.write(ours, b"n\n\nwhat\ny\nedit\n")
+    os.write(ours, b"n\n\nwhat\ny\ny\nedit\n")
     done = subprocess.run(
         [sys.executable, "-m", "ralph_check", "arm", *HOOK],
         stdin=theirs,
@@ -101,6 +102,7 @@ def test_a_terminal_is_asked_and_can_edit_first(plan):
     assert done.returncode == 0
     assert gates() == ["t1", "t3"]
     assert os.path.exists(".gitignore")
+    assert "Edit(/**)" in Path(".claude/settings.local.json").read_text()
     assert State(STATE).prompt.endswith("Mind the cat.")
 
 
@@ -200,3 +202,37 @@ def test_a_resume_makes_no_edit_that_the_launch_was_never_asked_about():
     commit_all()
     assert cli("resume", "--allow-unsafe-hook").returncode == 0
     assert not os.path.exists(".gitignore")
+
+
+def warnings(armed):
+    return " ".join(check["text"] for check in armed["checks"] if check["level"] != "ok")
+
+
+def test_what_arm_has_just_mended_is_not_asked_for():
+    write_prd()
+    commit_all()
+    armed = arm_unprobed("--grant-permissions")
+    assert STATE in Path(".gitignore").read_text()
+    assert not any(words in warnings(armed) for words in (".gitignore", "approval"))
+
+
+def test_the_prds_branch_is_offered_and_never_taken_unasked():
+    write_prd(branchName="ralph/export")
+    commit_all()
+    assert "--switch-branch makes it" in warnings(arm_unprobed())
+    assert git("branch", "--show-current") == "main"
+    assert "branch" not in warnings(arm_unprobed("--replace", "--switch-branch"))
+    assert git("branch", "--show-current") == "ralph/export"
+
+
+@pytest.mark.parametrize(
+    ("name", "why"),
+    [("--orphan", "git allows no such name"), ("@{-1}", "no such name"), ("other", "switch to it first")],
+)
+def test_a_branch_that_is_unsafe_to_switch_to_is_only_named(name, why):
+    commit_all()
+    git("branch", "other")
+    write_prd(branchName=name)
+    commit_all()
+    assert why in warnings(arm_unprobed("--switch-branch"))
+    assert git("branch", "--show-current") == "main"

@@ -4,15 +4,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from ralph_check.arming.slash_arguments import split_arguments
 from ralph_check.hosts.claude.install import install_edits
 from tests.support.commands import (
     SOUND,
     cli,
     cli_json,
+    commit_all,
+    git,
     install_hook,
     run_pytest,
     stop,
@@ -21,8 +20,6 @@ from tests.support.commands import (
     write,
     write_state,
 )
-
-FLAGS = {"--completion-promise": True, "--max-iterations": True, "--resume": False}
 
 
 @pytest.mark.slow
@@ -73,36 +70,6 @@ def test_a_file_in_the_project_cannot_shadow_a_module(project):
     assert "iteration: 3" in Path(".claude/ralph-loop.local.md").read_text()
 
 
-@pytest.mark.parametrize(
-    ("typed", "text", "flags"),
-    [
-        (
-            '"Build it" --completion-promise DONE --max-iterations=5',
-            "Build it",
-            ["--completion-promise=DONE", "--max-iterations=5"],
-        ),
-        (
-            "--completion-promise 'ALL DONE' Fix Bob's $HOME `ls`\nnow",
-            "Fix Bob's $HOME `ls`\nnow",
-            ["--completion-promise=ALL DONE"],
-        ),
-        ('"Explain --max-iterations 3" --resume', "Explain --max-iterations 3", ["--resume"]),
-        ('"Say \\"hi\\" to C:\\temp"', 'Say "hi" to C:\\temp', []),
-        ('"Say "hi" to it"', 'Say "hi" to it', []),
-        ('"a" or "b"', '"a" or "b"', []),
-        ("Run it with --force", "Run it with --force", []),
-    ],
-)
-def test_slash_arguments(typed, text, flags):
-    assert split_arguments(typed, FLAGS) == (text, flags)
-
-
-@given(st.text(st.sampled_from("ab \n'\"$`-=;(")))
-def test_any_quoted_prompt_stays_as_typed(prompt):
-    quoted = prompt.replace('"', '\\"')
-    assert split_arguments(f'"{quoted}" --max-iterations 3', FLAGS) == (prompt, ["--max-iterations=3"])
-
-
 def local_cap():
     return (
         json.loads(Path(".claude/settings.local.json").read_text())
@@ -145,3 +112,14 @@ def test_an_interpreter_in_a_cache_is_warned_of(project, monkeypatch):
     assert install_edits(project, "local")[1] == []
     monkeypatch.setattr(sys, "executable", os.path.expanduser("~/.cache/uv/archive-v0/abc/bin/python"))
     assert "lies in a cache" in install_edits(project, "local")[1][0]
+
+
+@pytest.mark.slow
+def test_the_local_settings_stay_out_of_a_loops_commits():
+    commit_all()
+    assert ".git/info/exclude" in cli("install", "--dry-run").stdout
+    cli("install")
+    commit_all()
+    assert "settings.local.json" not in git("ls-files")
+    git("add", "-f", ".claude/settings.local.json")
+    assert "git rm --cached" in cli_json("install", "--dry-run")["warnings"][0]

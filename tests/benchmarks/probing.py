@@ -21,14 +21,19 @@ def _probe_in(folder, exits=(0,), **options):
     return timed(f"cd {folder} && {_PROBE} probe", exits=exits, **options)
 
 
-def released():
+def first_release():
+    """Install the first release beside the project. Returns the folder to import it from."""
     old = Path("../released").resolve()
     commands.git("clone", "-q", outside.REPOSITORY, old / "source")
     commands.git("-C", old / "source", "checkout", "-q", FIRST_RELEASE)
     install = ["pip", "install", "-q", "--no-deps", "--target", old / "installed", old / "source"]
     commands.run(sys.executable, "-m", *install, env=outside.PIP_VARIABLES, check=True)
+    return old / "installed"
+
+
+def released():
     probes = []
-    for name, env in (("now", {}), ("then", {"PYTHONPATH": str(old / "installed")})):
+    for name, env in (("now", {}), ("then", {"PYTHONPATH": str(first_release())})):
         Path(name).mkdir()
         timed(f"cd {name} && {_PROBE} install", env=env)()
         probes.append(_probe_in(name, env=env))

@@ -15,6 +15,7 @@ import pytest
 from ralph_check.evidence.fingerprint import fingerprint
 from ralph_check.hosts.claude.scripted_model import client_environment, scripted_model
 from tests.benchmarks.evidence import growth, story
+from tests.benchmarks.feedback import feedback
 from tests.benchmarks.probing import large, learning, released
 from tests.benchmarks.timing import Ratio, medians, timed
 from tests.support import client, commands, outside
@@ -181,7 +182,8 @@ def runner():
 
 
 def main():
-    for benchmark in (probe, released, large, learning, plugin, check, scaling, tree, hook, runner, story, growth):
+    probing = (probe, released, large, learning)
+    for benchmark in (*probing, plugin, check, scaling, tree, hook, feedback, runner, story, growth):
         if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
             continue
         with isolated_project():

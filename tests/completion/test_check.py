@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from tests.support.commands import cli, cli_json, last_line, processes_with, wait_until, write, write_prd
+from tests.support.dpm import Dpm
 
 
 def test_marked_is_not_verified():
@@ -66,3 +67,30 @@ def test_the_text_is_short_and_holds_no_promise_or_escape_code(done):
 def test_nothing_to_check_never_exits_zero(arguments, code):
     write_prd(0)
     assert cli_json("check", *arguments)["exit"] == code
+
+
+@pytest.mark.parametrize(
+    ("plan", "ending"),
+    [
+        (lambda: Dpm().story("complete", False, ["target"]), "stop_unverifiable"),
+        (lambda: Dpm().story("complete").story("withdrawn").story().edge("t2", "t3"), "stop_blocked"),
+    ],
+)
+def test_broken_code_is_work_and_not_a_stop(plan, ending):
+    plan().save()
+    write("ralph-check.toml", "verify = 'test -f built'")
+    assert cli_json("check")["verdict"] == "work"
+    write("built", "")
+    stopped = cli_json("check")
+    assert (stopped["verdict"], stopped["verified"]) == (ending, True)
+
+
+def test_with_nothing_done_a_blocked_plan_runs_no_command():
+    Dpm().story("withdrawn").story().edge("t1", "t2").save()
+    assert cli_json("check", "--verify-command", "touch ran; false")["verdict"] == "stop_blocked"
+    assert not os.path.exists("ran")
+
+
+def test_a_criterion_keeps_its_spaces():
+    write("prd.json", [{"id": "A", "title": "T", "acceptanceCriteria": ['trim("a  b ") is "a  b"']}])
+    assert 'trim("a  b ") is "a  b"' in cli("check").stdout

@@ -84,6 +84,30 @@ RULES = {
         "work",
         "01-02.2",
     ),
+    "held by an epic whose stories are done": (
+        lambda: Dpm().story().epic(2).story("complete", epic="e2").edge("e2", "e1"),
+        "work",
+        "work",
+        "close epic 01-02 Epic 2, whose stories are done: set its status to complete with update_epic (epic id e2)",
+    ),
+    "held by a finished epic with a target row": (
+        lambda: Dpm().story().epic(2).story("complete", False, ["target"], epic="e2").edge("e2", "e1"),
+        "work",
+        "work",
+        "close epic 01-02",
+    ),
+    "released by a closed epic": (
+        lambda: Dpm().story().epic(2, status="complete").story("complete", epic="e2").edge("e2", "e1"),
+        "work",
+        "work",
+        "(epic id e1, story id t1)",
+    ),
+    "held by an epic with only withdrawn stories": (
+        lambda: Dpm().story().epic(2).story("withdrawn", epic="e2").edge("e2", "e1"),
+        "stop_blocked",
+        "plan",
+        "(spec id s1, epic id e2)",
+    ),
     "a withdrawn blocker": (
         lambda: Dpm().story("withdrawn").story().edge("t1", "t2"),
         "stop_blocked",

@@ -1,10 +1,13 @@
+from pathlib import Path
+
 import pytest
 
 from ralph_check.plans.model import Requirement
 from ralph_check.preflight.checks import check_command_note
 from ralph_check.preflight.test_command import find_test_command, missing_program
 from ralph_check.system.project import Project
-from tests.support.commands import STATE, cli, cli_json, commit_all, git, tree, write, write_prd
+from tests.support.commands import STATE, cli, cli_json, commit_all, git, run, tree, write, write_prd
+from tests.support.dpm import Dpm
 
 
 @pytest.mark.parametrize(
@@ -78,3 +81,29 @@ def test_the_gate_takes_the_probes_verdict_and_refuses_two_hooks_on_one_file():
     document = cli_json("gate", "--hook", "sample:twice")
     assert document["verdict"] == "not_ready"
     assert "share" in document["action"]
+
+
+def prompt_failure(*arguments):
+    checks = cli_json("gate", "--hook", "sample:sound", *arguments)["checks"]
+    return next((each["text"] for each in checks if (each["topic"], each["level"]) == ("prompt", "fail")), None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "arguments",
+    [("spec:1", "--max-iterations", "9"), ("--request", "Fix Bob's $HOME", "--verify-command", "make a")],
+)
+def test_the_snapshot_command_that_is_advised_works(arguments):
+    Dpm().story().save()
+    run("sh", "-c", prompt_failure(*arguments).partition("accept it with ")[2], check=True)
+    assert prompt_failure(*arguments) is None
+
+
+@pytest.mark.slow
+def test_a_snapshot_says_whether_we_or_the_project_changed_its_prompt():
+    write_prd()
+    write(".ralph-check/prompts/prd.txt", (Path(__file__).parent / "first-release-prd.txt").read_text())
+    assert "this release changed the built-in prompt" in prompt_failure()
+    cli("prompt", "--snapshot-update")
+    write("ralph-check.toml", "rules = 'Add no dependency.'")
+    assert "differs from .ralph-check/prompts/prd.txt; accept it" in prompt_failure()

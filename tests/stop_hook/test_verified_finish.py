@@ -187,3 +187,25 @@ def test_the_announcement_names_what_was_tampered_with():
     edit_prd(lambda stories: stories[0].update(passes=True, acceptanceCriteria=["Anything"]))
     cli("check")
     assert "reworded from: Thing 1 works" in stop(PROMISE)["systemMessage"]
+
+
+@pytest.mark.parametrize(
+    ("request_text", "fields", "is_context"),
+    [
+        ("Build it", {"prompt_id": "p"}, True),
+        ("Build it", {}, False),
+        ("word " * 2100, {"prompt_id": "p"}, False),
+        ("\U0001f600" * 5100, {"prompt_id": "p"}, False),
+    ],
+    ids=["honoured", "an older client", "too long", "too long as JavaScript counts"],
+)
+def test_context_is_used_only_where_it_will_reach_the_model(request_text, fields, is_context):
+    prompt = arm("--request", request_text)["prompt"]
+    reply = stop(**fields)
+    assert ("decision" not in reply) == is_context
+    assert (reply["hookSpecificOutput"]["additionalContext"] if is_context else reply["reason"]).startswith(prompt)
+
+
+def test_another_tools_loop_is_always_answered_with_a_block():
+    write_state()
+    assert stop(prompt_id="p")["decision"] == "block"

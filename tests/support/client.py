@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 import socket
 import uuid
+from pathlib import Path
 
 from ralph_check.hosts.claude.scripted_model import Answer, client_environment, event_stream, saying, scripted_model
 from tests.support import outside
-from tests.support.commands import run
+from tests.support.commands import run, write
 
 
 def calling(tool, **given):
@@ -42,9 +44,10 @@ def program(name):
     return str(outside.npm(f".bin/{name}"))
 
 
-def claude(*arguments, script=None, prompt=""):
+def claude(*arguments, script=None, prompt="", path=None):
+    pinned = program("claude")
     with scripted_model(script or Script("ok")) as url:
-        return run(program("claude"), *arguments, stdin=prompt, env=client_environment(url))
+        return run(path or pinned, *arguments, stdin=prompt, env=client_environment(url))
 
 
 def converse(prompt, script, *arguments):
@@ -59,6 +62,17 @@ def converse(prompt, script, *arguments):
         script=script,
         prompt=prompt,
     )
+
+
+def install_dpm(monkeypatch):
+    """Install the real DPM plugin from a marketplace beside the project, with a Node that can run its server."""
+    monkeypatch.setenv("PATH", f"{Path(shutil.which(outside.node_for_dpm())).parent}:{os.environ['PATH']}")
+    market = Path("../market").resolve()
+    shutil.copytree(outside.peer("dpm"), market / "dpm")
+    catalogue = {"name": "m", "owner": {"name": "test"}, "plugins": [{"name": "dpm", "source": "./dpm"}]}
+    write(market / ".claude-plugin/marketplace.json", catalogue)
+    for arguments in (("marketplace", "add", market), ("install", "dpm@m")):
+        assert claude("plugin", *arguments).returncode == 0
 
 
 def codex_model(command):

@@ -1,0 +1,122 @@
+"""Whole runs under the real client, with nothing allowed but what --grant-permissions wrote.
+
+The scripted agent takes its commands from the prompt, so a command that the prompt gets wrong fails here.
+"""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support import outside
+from tests.support.client import Script, bash, calling, claude
+from tests.support.commands import (
+    SOUND,
+    STATE,
+    arm,
+    cli_json,
+    commit_all,
+    git,
+    install_hook,
+    stop_settings,
+    write,
+    write_prd,
+)
+
+pytestmark = pytest.mark.client
+
+PROMISE = "<promise>COMPLETE</promise>"
+
+
+@pytest.fixture(params=["ours", "another"])
+def prompt(request):
+    write_prd()
+    write("built.txt", "nothing\n")
+    write("check.sh", "test -s built.txt\n")
+    write("ralph-check.toml", "test_command = 'sh check.sh'\nverify = 'bash check.sh'")
+    commit_all()
+    if request.param == "ours":
+        install_hook()
+    else:
+        write(".claude/settings.local.json", stop_settings(SOUND))
+    return arm("--grant-permissions", "--session-id", "")["prompt"]
+
+
+def commands_in(prompt):
+    return dict(re.findall(r"(?m)^(\w+) command: (.*)", prompt))
+
+
+def unattended(prompt, script, *arguments, **options):
+    """Returns the calls that were denied."""
+    done = claude("-p", "--output-format", "json", *arguments, script=script, prompt=prompt, **options)
+    assert len(script.requests) == len(script.answers)
+    return [each["tool_input"] for each in json.loads(done.stdout)["permission_denials"]]
+
+
+def building(story, given):
+    built = os.path.abspath("built.txt")
+    return [
+        bash(f"{given['Check']} -v"),
+        calling("Write", file_path=os.path.abspath(f"src/{story}.txt"), content="new\n"),
+        calling("Read", file_path=built),
+        calling("Edit", file_path=built, old_string="nothing", new_string=f"{story} and nothing"),
+        bash(f"{given['Test']} -v"),
+        bash(given["Verify"]),
+        bash(given["Mark"].replace("ID", story)),
+        bash(f"git add -A && git commit -m 'Build {story}'"),
+    ]
+
+
+def test_a_prd_finishes_with_no_denial(prompt):
+    given = commands_in(prompt)
+    script = Script(*building("US-1", given), "Done.", *building("US-2", given), bash(given["Check"]), PROMISE)
+    assert unattended(prompt, script) == []
+    assert cli_json("status")["ending"] == "complete"
+    assert not os.path.exists(STATE)
+    assert git("log", "--format=%s", "-2").splitlines() == ["Build US-2", "Build US-1"]
+    assert "settings.local" not in git("ls-files")
+
+
+def test_a_prd_stops_on_a_stop_verdict_with_no_denial(prompt):
+    given = commands_in(prompt)
+    leaving = [bash(given["Skip"].replace("ID", "US-2").replace("TEXT", "'It needs a key'"))]
+    if "Stop" in given:
+        leaving += [bash(given["Check"]), bash(given["Stop"].replace("TEXT", "'US-2 needs a key.'"))]
+    assert unattended(prompt, Script(*building("US-1", given), "Done.", *leaving, "US-2 needs a key.")) == []
+    status = cli_json("status")
+    assert status["ending"] == "stop_blocked"
+    assert "US-2 needs a key." in status["action"]
+    assert not os.path.exists(STATE)
+
+
+def test_a_grant_by_slash_command_holds_in_that_very_session_and_a_denial_is_recorded(hooked):
+    new = os.path.abspath("new.txt")
+    script = Script(calling("Write", file_path=new, content="new"), bash("npm install"), "May I?", "Please?")
+    denied = unattended("/ralph-loop Tidy it --max-iterations 2 --grant-permissions", script)
+    assert [each.get("command") for each in denied] == ["npm install"]
+    assert [each["denied"] for each in cli_json("status")["iterations"]] == [["Bash(npm install)"], []]
+
+
+@pytest.mark.parametrize(("client", "copies"), [("claude", 1), ("older", 2)])
+def test_the_prompt_reaches_the_model_once_and_an_older_clients_loop_goes_on(hooked, client, copies):
+    write_prd(1)
+    prompt = arm("--grant-permissions", "--session-id", "")["prompt"]
+    script = Script(PROMISE, "Thinking.", bash("ralph-check mark-complete US-1"), PROMISE)
+    path = outside.npm("older-client/node_modules/.bin/claude") if client == "older" else None
+    assert unattended(prompt, script, path=path) == []
+    assert script.news(2).count("Build the stories of the PRD") == copies
+    assert [each["refused"] for each in cli_json("status")["iterations"]] == [True, False, False]
+
+
+def test_a_loop_runs_in_the_worktree_that_the_client_makes(monkeypatch):
+    write_prd(1)
+    commit_all()
+    install_hook()
+    commit_all()
+    script = Script(bash("ralph-check mark-complete US-1"), PROMISE)
+    assert unattended("/ralph --grant-permissions", script, "-w", "night") == []
+    assert not Path(".ralph-check").exists()
+    monkeypatch.chdir(".claude/worktrees/night")
+    assert cli_json("status")["ending"] == "complete"
