@@ -51,7 +51,7 @@ def prompt_steps(project: Project, draft: Draft) -> list[AgentStep]:
     if draft.file or (
         repository_top(project.root) and re.search(r"(?i)\bcommit", " ".join([brief.request, *brief.rules]))
     ):
-        steps += [_run("git add", "-A"), _run("git commit", "-m 'Finish a story'")]
+        steps += [_run("git status", "--short -uall"), _run("git add", "-A"), _run("git commit", "-m 'Finish a story'")]
     return list(dict.fromkeys(steps))
 
 

@@ -17,8 +17,9 @@ REQUEST_PHRASE = "DONE"
 
 _HOW_TO_CHECK = {
     LoopHook.OURS: (
-        "When you end your turn, your work is checked, and the verdict follows this prompt. "
-        "Run the check yourself only if there is none. Never judge completion yourself."
+        "When you end your turn, your work is checked, and a verdict follows this prompt unless the loop is over. "
+        "So close each turn with what is done and what is left. Never judge completion yourself. "
+        "Run the check only if no verdict follows."
     ),
     LoopHook.OTHER: (
         "This prompt comes back whenever you end your turn. Run the check first, and again after each story, "
@@ -69,7 +70,7 @@ def _limits(brief: Brief) -> str:
     cap = f"at most {brief.max_iterations} iterations" if brief.max_iterations else "no cap on its iterations"
     sentences = [f"This is an unattended loop with {cap}."]
     if brief.words:
-        sentences.append("Decide everything yourself, outside plan mode.")
+        sentences.append("Decide everything yourself, and never enter plan mode.")
     if brief.scope.story_filter:
         sentences.append(
             f"The story filter is {flatten(brief.scope.story_filter)}: work on those stories and no others."
@@ -117,7 +118,8 @@ def _how_to_work(brief: Brief, words: PromptWords) -> str:
     then = ", push nothing, and end your turn" if brief.hook is LoopHook.OURS else ", and push nothing"
     lead = (
         f"{words.how_to_work} {words.how_to_commit}{then}. "
-        "Prefer your file tools and the commands given here, since others may wait for approval."
+        "Prefer your file tools, git status, add and commit, and the commands given here, since others may wait "
+        "for approval."
     )
     if brief.can_mark:
         return _with_commands(lead, ("Mark", f"{brief.own_command('mark-complete')} ID"))

@@ -16,7 +16,10 @@ _ALWAYS = (
     "a reworded criterion, and a result that needs a file which git ignores."
 )
 # A loop's prompt is paid for in every iteration.
-_IN_BRIEF = "New tests should fail on the earlier code. Earlier tests and bound checks count as they were."
+_IN_BRIEF = (
+    "The check runs new tests on the earlier code, where they should fail. "
+    "It runs earlier tests as they were, so editing one gains nothing."
+)
 _REQUIRED = {
     Grade.TESTED: "The work is not accepted without a test that fails before it and passes after it.",
     Grade.PROVEN: "The run is complete only when the checks that were bound beforehand pass.",

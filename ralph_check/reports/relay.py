@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ralph_check.completion.reading import Reading
+from ralph_check.completion.reading import OpenKind, Reading
 from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import Plan
 from ralph_check.reports.sentences.evidence import evidence_note, review_line, story_lines
@@ -61,7 +61,9 @@ def _findings(reading: Reading, project: Project, size: _Size) -> list[str]:
         lines += _listing("done", story_lines(evidence), size)
     elif evidence.grade and not reading.conclusion.ending:
         lines.append(f"grade so far: {evidence.grade}")
-    lines += _listing("open", [item.text for item in reading.open], size)
+    for_a_person = [item.text for item in reading.open if item.kind is OpenKind.UNVERIFIABLE]
+    lines += _listing("open", [item.text for item in reading.open if item.kind is not OpenKind.UNVERIFIABLE], size)
+    lines += _listing("unverifiable", for_a_person, fewer)
     lines += _listing("warning", reading.warnings, fewer)
     commands = plan.commands if plan and not reading.terms.trusts_plan else ()
     failures = [

@@ -79,7 +79,7 @@ def test_a_target_row_ends_a_run_only_once_it_is_verified_and_its_advice_works()
     assert cli("stop").returncode == 0
     status = cli_json("status")
     assert status["ending"] == "stop_unverifiable"
-    assert "once they are marked in the plan, ralph-check check confirms it" in status["action"]
+    assert "once it is marked in the plan, ralph-check check confirms it" in status["action"]
     assert "Check 1 holds" in cli("report").stdout
     finish_everything()
     assert cli_json("check", "spec:1")["verdict"] == "complete"

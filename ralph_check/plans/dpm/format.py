@@ -13,19 +13,19 @@ _DATABASE, _DUMP = ".dpm/dpm.db", ".dpm/dpm.sql"
 
 _ON_WORK = (
     "On work, run /dpm:do with the verdict's epic id, for the one story or row that the verdict names. "
-    "Take no other, even where the skill would."
+    "Take no other, even where the skill would. Close each epic whose stories are all done with update_epic."
 )
 _EPIC_WORDS = PromptWords(
     phrase="ALL_EPICS_COMPLETE",
     opening="Build these epics of the DPM plan: {scope} (ids {ids}).",
     how_to_work=_ON_WORK,
-    how_to_commit="Close each epic whose stories are all done with update_epic. Then publish the plan and commit",
+    how_to_commit="Whenever the plan has changed, call DPM's publish tool and commit",
     closing_paragraphs=(
-        "Run DPM's skills in their autonomous mode, never /dpm:pivot, and retire no observation. They need the "
-        "session id below; add a suffix if it is taken.",
+        "Run DPM's skills in their autonomous mode, never /dpm:pivot, and retire no observation. Give each skill "
+        "one session row, named by the session id below and the skill, and reuse it.",
         "Unit, integration and feature criteria need passing tests, and a manual one a recorded self-assessment. "
-        "Never mark the row of a target or unknown approach. Name it in your reply, and set its story complete "
-        "once it is built, even with no other criterion.",
+        "Leave a criterion unverified if its tag is target or one that you do not know, and name it in your reply. "
+        "Set its story complete once it is built, even with no other criterion.",
     ),
     needs_session=True,
 )

@@ -14,7 +14,7 @@ RECENT_ITERATIONS = 4
 _REMEDIES = {
     Remedy.NAME_A_SCOPE: "name epics or a spec",
     Remedy.PLAN_STORIES: "have its stories planned",
-    Remedy.CHECK_BY_HAND: "a person must check them",
+    Remedy.CHECK_BY_HAND: "a person must check what is left",
     Remedy.REVIEW_AND_ACCEPT: "a person must look at ralph-check report, and may then run ralph-check accept",
     Remedy.BIND_CHECKS: "a person must bind a failing check before the work, or lower the bar with --require",
     Remedy.RUN_EVERY_ITEM: "run them all",

@@ -31,7 +31,7 @@ def _resume_advice(status: Status) -> str:
         return ""
     advice, conclusion = "ralph-check resume carries it on", status.run.conclusion
     if conclusion and conclusion.remedy is Remedy.CHECK_BY_HAND:
-        return "ralph-check report lists them, and once they are marked in the plan, ralph-check check confirms it"
+        return "ralph-check report lists it, and once it is marked in the plan, ralph-check check confirms it"
     if conclusion and conclusion.remedy:
         return f"then {advice}"
     if status.ending is Ending.STOP_UNVERIFIABLE:
