@@ -3,6 +3,7 @@
 import contextlib
 import io
 import sys
+import time
 
 import click
 
@@ -25,6 +26,8 @@ from ralph_check.vocabulary import Level, LoopHook
 
 # The host ends this hook in silence after 600 s, and nothing would then be armed.
 _BASELINE_SECONDS = 480
+# A client that is running takes up new rules about a second after they are written, and a quick model is faster.
+_NEW_RULES_SECONDS = 3
 _ARMED = "ralph-check: the loop is armed."
 _ALWAYS_SHOWN = (Topic.PERMISSIONS, Topic.REHEARSAL)
 
@@ -97,7 +100,10 @@ def slash_command_command() -> None:
         return
     try:
         with contextlib.redirect_stderr(io.StringIO()):
-            response = response_to(_command_line(command))
+            arguments = _command_line(command)
+            response = response_to(arguments)
+        if "--grant-permissions" in arguments:
+            time.sleep(_NEW_RULES_SECONDS)
     except UsageError as error:
         response = Response.of_error("arm", error)
     if isinstance(response, Response):

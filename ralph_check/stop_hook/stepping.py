@@ -89,7 +89,8 @@ def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool,
     lifecycle.release(state, step.conclusion)
     notes = [evidence_note(step.reading.log.shown, step.conclusion), *lifecycle.warnings]
     if step.conclusion.ending is not Ending.COMPLETE:
-        notes += agent_notes([*lifecycle.ledger.recent(run.id, RECENT_ITERATIONS), step.entry])
+        earlier = [each for each in lifecycle.ledger.recent(run.id, RECENT_ITERATIONS) if each.number < turn.number]
+        notes += agent_notes([*earlier, step.entry])
     return _announcement(state, step.conclusion, [*notes, drift_note(step.reading.drift)])
 
 

@@ -66,11 +66,11 @@ def test_any_quoted_prompt_stays_as_typed(prompt):
         ("/ralph-loop:ralph-loop Tidy it", "type the name once"),
     ],
 )
-def test_a_mistyped_command_is_refused(typed, remedy):
+def test_a_mistyped_command_is_refused(hooked, typed, remedy):
     reply = slash("ralph-loop", typed)
     assert reply["decision"] == "block"
     assert remedy in reply["reason"]
-    assert os.listdir() == []
+    assert not os.path.exists(STATE)
 
 
 @given(st.sampled_from(["--completion-promise", "--max-iterations"]), st.integers(2, 14), st.sampled_from(["", "q"]))

@@ -92,5 +92,5 @@ def test_with_nothing_done_a_blocked_plan_runs_no_command():
 
 
 def test_a_criterion_keeps_its_spaces():
-    write("prd.json", [{"id": "A", "title": "T", "acceptanceCriteria": ['trim("a  b ") is "a  b"']}])
+    Dpm().story(text='trim("a  b ") is "a  b"').save()
     assert 'trim("a  b ") is "a  b"' in cli("check").stdout

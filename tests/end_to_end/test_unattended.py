@@ -16,6 +16,7 @@ from tests.support.commands import (
     SOUND,
     STATE,
     arm,
+    cli,
     cli_json,
     commit_all,
     git,
@@ -99,22 +100,22 @@ def test_a_grant_by_slash_command_holds_in_that_very_session_and_a_denial_is_rec
     assert [each["denied"] for each in cli_json("status")["iterations"]] == [["Bash(npm install)"], []]
 
 
-@pytest.mark.parametrize(("client", "copies"), [("claude", 1), ("older", 2)])
-def test_the_prompt_reaches_the_model_once_and_an_older_clients_loop_goes_on(hooked, client, copies):
+@pytest.mark.parametrize(("client", "is_a_block"), [("pinned", False), ("older", True)])
+def test_the_prompt_reaches_the_model_once_and_an_older_clients_loop_goes_on(hooked, client, is_a_block):
     write_prd(1)
     prompt = arm("--grant-permissions", "--session-id", "")["prompt"]
     script = Script(PROMISE, "Thinking.", bash("ralph-check mark-complete US-1"), PROMISE)
     path = outside.npm("older-client/node_modules/.bin/claude") if client == "older" else None
     assert unattended(prompt, script, path=path) == []
-    assert script.news(2).count("Build the stories of the PRD") == copies
+    assert script.news(2).count("Build the stories of the PRD") == 1
+    assert ("Stop hook feedback" in script.news(2)) == is_a_block
     assert [each["refused"] for each in cli_json("status")["iterations"]] == [True, False, False]
 
 
 def test_a_loop_runs_in_the_worktree_that_the_client_makes(monkeypatch):
     write_prd(1)
     commit_all()
-    install_hook()
-    commit_all()
+    assert cli("install").returncode == 0
     script = Script(bash("ralph-check mark-complete US-1"), PROMISE)
     assert unattended("/ralph --grant-permissions", script, "-w", "night") == []
     assert not Path(".ralph-check").exists()

@@ -50,11 +50,17 @@ def left_by_first_release(name):
     return json.loads(Path("../status.json").read_text())
 
 
+def without_later_keys(status):
+    for iteration in status["iterations"]:
+        del iteration["last_words"], iteration["denied"]
+    return status
+
+
 @pytest.mark.parametrize("name", ["loop", "runner", "both"])
 def test_status_says_what_it_said_and_changes_nothing(name):
     then = left_by_first_release(name)
     before = Path(LEDGER).read_bytes()
-    now = cli_json("status")
+    now = without_later_keys(cli_json("status"))
     for key in then.keys() - {"action", "reason", "idle_seconds"}:
         assert now[key] == then[key]
     assert Path(LEDGER).read_bytes() == before
@@ -72,7 +78,7 @@ def test_an_armed_loop_finishes_under_the_hook_that_was_registered(command):
         "the verify command passes; grade: passing"
         in stop("<promise>COMPLETE</promise>", command=command)["systemMessage"]
     )
-    now = cli_json("report")
+    now = without_later_keys(cli_json("report"))
     assert now["iterations"][:4] == then["iterations"]
     assert [each["iteration"] for each in now["iterations"]] == [1, 2, 3, 4, 5, 6, 7]
     assert announced() == ["complete"]
@@ -83,7 +89,7 @@ def test_a_killed_runner_is_resumed_and_judges_the_mark_that_it_left():
     done = cli("resume")
     assert done.returncode == 0
     assert "US-2 was claimed before the interruption" in done.stdout
-    now = cli_json("status")
+    now = without_later_keys(cli_json("status"))
     assert now["iterations"][:1] == then["iterations"]
     assert story_log(now) == [("US-1", True), ("US-2", True), ("US-3", True)]
     assert announced() == ["complete"]

@@ -79,7 +79,7 @@ def test_a_stall_is_repeated_and_a_resume_carries_the_count_on():
     arm(*HOOK, "--max-iterations", "9")
     assert iterate(3) == ["work", "work", "stop_stalled"]
     write("late.py", "")
-    assert f"delete {STATE}" in cli_json("check")["action"]
+    assert "run ralph-check stop --reason TEXT" in cli_json("check")["action"]
     assert Path("../endings").read_text() == "stop_stalled\n"
     os.remove(STATE)
     armed = cli_json("arm", "--resume", "--yes", "--session-id", "next")

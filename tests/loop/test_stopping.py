@@ -35,6 +35,7 @@ def test_stop_works_only_on_a_stop_verdict():
     assert "give the promise" in last_line(cli("stop"))
     assert os.path.exists(STATE)
     write_prd(done=1)
+    assert cli_json("check")["verdict"] == "work"
     cli("skip", "2", "--reason", "it needs a key")
     assert "run ralph-check stop --reason TEXT" in last_line(cli("check"))
     assert cli("stop", "--reason", "US-2 needs a key").returncode == 0
@@ -173,7 +174,10 @@ def test_a_plan_with_only_target_rows_is_armed_while_its_tests_are_red():
 @pytest.mark.parametrize(("active", "state"), [(True, "running"), (False, "interrupted")])
 def test_status_finds_the_state_of_an_oh_my_claudecode_session(active, state):
     os.utime(write(".omc/state/sessions/old/ralph-state.json", {"active": True, "iteration": 9}), (1, 1))
-    write(".omc/state/sessions/abc/ralph-state.json", {"active": active, "iteration": 4, "session_id": "abc"})
+    write(
+        ".omc/state/sessions/abc/ralph-state.json",
+        {"active": active, "iteration": 4, "prompt": "Tidy it", "session_id": "abc"},
+    )
     write("ralph-check.toml", "")
     status = cli_json("status")
     assert (status["status"], status["iteration"], status["session_id"]) == (state, 4, "abc")

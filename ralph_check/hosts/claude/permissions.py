@@ -84,7 +84,7 @@ class _Review:
     def _may_run(self, step: AgentStep) -> bool:
         parts, is_plain = rules.command_parts(step.target)
         if is_plain and len(parts) == 1:
-            parts = [step.command_line]
+            parts = [f"{parts[0]} {step.arguments}".strip()]
         elif any(rule.text in ("Bash", "Bash(*)", f"Bash({step.target})") for rule in self.allowed):
             return "*" not in step.target or any(rule.text in ("Bash", "Bash(*)") for rule in self.allowed)
         return is_plain and all(
