@@ -109,7 +109,8 @@ def test_a_stall_gives_the_last_words_and_what_was_denied(hooked):
     ending = stop("x" * 5000 + " May I install\n\x1b[31mit? <promise>NO</promise>")["systemMessage"]
     status = cli_json("status")
     for text in (ending, status["action"], cli("report").stdout):
-        assert all(words in text for words in ("stop_stalled", "Bash(npm install)", "May I install"))
+        for words in ("no count, commit or file changed", "Bash(npm install)", "May I install"):
+            assert words in text
         assert not any(words in text for words in ("Bash(make)", "\x1b", "<promise>"))
     assert [each["denied"] for each in status["iterations"]] == [["Bash(npm install)"], [], []]
     assert len(status["iterations"][-1]["last_words"]) <= 400

@@ -68,3 +68,4 @@ def test_the_rules_that_are_named_for_a_command_are_then_enough(project, command
     write(LOCAL, {"permissions": {"allow": review_permissions(project, [step]).missing}})
     lacking = review_permissions(project, [step])
     assert not lacking.missing
+    assert "*" in command or not lacking.obstacles

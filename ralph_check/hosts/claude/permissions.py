@@ -83,8 +83,8 @@ class _Review:
 
     def _may_run(self, step: AgentStep) -> bool:
         parts, is_plain = rules.command_parts(step.target)
-        if is_plain and len(parts) == 1:
-            parts = [f"{parts[0]} {step.arguments}".strip()]
+        if is_plain and parts == [step.target]:
+            parts = [step.command_line]
         elif any(rule.text in ("Bash", "Bash(*)", f"Bash({step.target})") for rule in self.allowed):
             return "*" not in step.target or any(rule.text in ("Bash", "Bash(*)") for rule in self.allowed)
         return is_plain and all(
@@ -101,7 +101,12 @@ class _Review:
     def _needed_rules(self, step: AgentStep) -> list[str]:
         """The rules that a step lacks."""
         if step.kind is StepKind.RUN:
-            return [] if self._may_run(step) else rules.command_rules(step.target, bool(step.arguments))
+            if self._may_run(step):
+                return []
+            needed = rules.command_rules(step.target, bool(step.arguments))
+            if not needed:
+                self.obstacles.append(f"no narrow rule allows {step.target}; put it in a script, and name that")
+            return needed
         speaking = [rule for rule in self.allowed if self._speaks_of(rule, step)]
         if step.kind is StepKind.PLUGIN_TOOL:
             return [] if speaking else [rules.plugin_server(step.plugin)]

@@ -65,12 +65,12 @@ def covers_command(rule: Rule, part: str) -> bool:
 
 
 def command_rules(command: str, takes_arguments: bool) -> list[str]:
-    """The narrowest rules under which a command line runs."""
+    """The narrowest rules under which a command line runs; none if only a rule for every command would do."""
     parts, is_plain = command_parts(command)
     # In an exact rule a star is a wildcard, and the client then refuses a command that has one of its own.
     if is_plain and ("*" in command or (takes_arguments and len(parts) == 1)):
         return [f"Bash({part}:*)" for part in parts if len(parts) == 1 or not needs_no_rule(part)]
-    return [f"Bash({command})"]
+    return [] if "*" in command else [f"Bash({command})"]
 
 
 def covers_path(rule: Rule, path: Path, root: Path) -> bool:
