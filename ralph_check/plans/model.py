@@ -147,6 +147,9 @@ class Plan(NamedTuple):
         return [blocker for blocker in map(self.node, node.blockers) if blocker.status != COMPLETE]
 
 
+EVERY_PENDING_EPIC = "every pending epic"
+
+
 class Scope(NamedTuple):
     """The part of a plan that a run is over, as it was fixed at launch."""
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ralph_check.ledger.evidence import EvidenceTerms
 from ralph_check.plans.format import PromptWords
-from ralph_check.plans.model import Scope
+from ralph_check.plans.model import EVERY_PENDING_EPIC, Scope
 from ralph_check.prompts.plain import flatten, wrap
 from ralph_check.prompts.what_is_checked import what_is_checked
 from ralph_check.state.dialect import USUAL_SIGNAL
@@ -107,9 +107,11 @@ def _tests(brief: Brief) -> str:
 def _opening(brief: Brief, words: PromptWords) -> str:
     scope = brief.scope
     ids = [scope.spec_id] if scope.mode is ScopeMode.SPEC else list(scope.epic_ids)
+    named = f" ({'id' if scope.mode is ScopeMode.SPEC else 'ids'} {flatten(some_of(ids), brief.phrase)})"
     return words.opening.format(
         scope=flatten(scope.description, brief.phrase),
-        ids=flatten(some_of(ids), brief.phrase),
+        # Which epics are pending changes with the work, and a snapshot must not. Each verdict gives the ids in hand.
+        ids="" if scope.description == EVERY_PENDING_EPIC else named,
         path=flatten(brief.plan_path),
     )
 

@@ -17,7 +17,7 @@ _ON_WORK = (
 )
 _EPIC_WORDS = PromptWords(
     phrase="ALL_EPICS_COMPLETE",
-    opening="Build these epics of the DPM plan: {scope} (ids {ids}).",
+    opening="Build these epics of the DPM plan: {scope}{ids}.",
     how_to_work=_ON_WORK,
     how_to_commit="Whenever the plan has changed, call DPM's publish tool and commit",
     closing_paragraphs=(
@@ -31,7 +31,7 @@ _EPIC_WORDS = PromptWords(
 )
 _SPEC_WORDS = _EPIC_WORDS._replace(
     phrase="SPEC_DELIVERED",
-    opening="Deliver {scope} (id {ids}) of the DPM plan.",
+    opening="Deliver {scope}{ids} of the DPM plan.",
     how_to_work=f"On plan, run /dpm:epics with the spec's id, and build nothing. {_ON_WORK}",
 )
 _PLUGIN = PlanPlugin(

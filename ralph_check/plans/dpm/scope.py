@@ -2,7 +2,7 @@
 
 import re
 
-from ralph_check.plans.model import PENDING, Document, Plan, Scope, number_range
+from ralph_check.plans.model import EVERY_PENDING_EPIC, PENDING, Document, Plan, Scope, number_range
 from ralph_check.system.errors import UsageError
 from ralph_check.system.text import some_of
 from ralph_check.vocabulary import ScopeMode
@@ -64,7 +64,7 @@ def dpm_scope(plan: Plan, given: str) -> Scope:
     """One spec, some epics, or with nothing given every pending epic. Raises UsageError for anything else."""
     if not given:
         pending = [epic.id for epic in plan.of_kind("epic") if epic.live and epic.status == PENDING]
-        return Scope(ScopeMode.EPIC, "every pending epic", epic_ids=pending)
+        return Scope(ScopeMode.EPIC, EVERY_PENDING_EPIC, epic_ids=pending)
     documents = _named_documents(plan, given)
     specs = [each for each in documents if each.kind == "spec"]
     if specs and len(documents) > 1:
