@@ -103,6 +103,10 @@ class Ledger:
         query = "SELECT * FROM iterations WHERE run_id = ? ORDER BY number DESC LIMIT ?"
         return self._select(decode_iteration, query, run_id, most)[::-1]
 
+    def leading_to(self, entry: Iteration, most: int) -> list[Iteration]:
+        """Those of its run's last `most` iterations that came before an entry, and then that entry, recorded or not."""
+        return [*(each for each in self.recent(entry.run_id, most) if each.number < entry.number), entry]
+
     def history(self, run: Run) -> list[Iteration]:
         """Every iteration of a run and of those that it resumed."""
         return [entry for each in self.chain(run) for entry in self.recent(each.id)]

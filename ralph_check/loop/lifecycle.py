@@ -220,8 +220,7 @@ class Lifecycle:
                     # The loop was let go of while this was being measured, so there is nothing to open again.
                     return None
                 self._writer.reopen(run.id)
-            earlier = [each for each in self.ledger.recent(run.id, limits.history_needed) if each.number < entry.number]
-            conclusion = decide(measurement, [*earlier, entry], limits)
+            conclusion = decide(measurement, self.ledger.leading_to(entry, limits.history_needed), limits)
             if conclusion or self._may_stay_open(run):
                 self._put_on_record(run)
                 # A stall is told from the first check of each iteration, so a later one replaces it only with news.

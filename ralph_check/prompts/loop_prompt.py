@@ -104,14 +104,19 @@ def _tests(brief: Brief) -> str:
     return _with_commands(" ".join(sentences), *commands)
 
 
-def _opening(brief: Brief, words: PromptWords) -> str:
-    scope = brief.scope
-    ids = [scope.spec_id] if scope.mode is ScopeMode.SPEC else list(scope.epic_ids)
-    named = f" ({'id' if scope.mode is ScopeMode.SPEC else 'ids'} {flatten(some_of(ids), brief.phrase)})"
-    return words.opening.format(
-        scope=flatten(scope.description, brief.phrase),
+def _scope_ids(scope: Scope, phrase: str) -> str:
+    if scope.mode is ScopeMode.SPEC:
+        return f" (id {flatten(scope.spec_id, phrase)})"
+    if scope.description == EVERY_PENDING_EPIC:
         # Which epics are pending changes with the work, and a snapshot must not. Each verdict gives the ids in hand.
-        ids="" if scope.description == EVERY_PENDING_EPIC else named,
+        return ""
+    return f" (ids {flatten(some_of(list(scope.epic_ids)), phrase)})"
+
+
+def _opening(brief: Brief, words: PromptWords) -> str:
+    return words.opening.format(
+        scope=flatten(brief.scope.description, brief.phrase),
+        ids=_scope_ids(brief.scope, brief.phrase),
         path=flatten(brief.plan_path),
     )
 

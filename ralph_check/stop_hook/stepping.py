@@ -89,8 +89,7 @@ def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool,
     lifecycle.release(state, step.conclusion)
     notes = [evidence_note(step.reading.log.shown, step.conclusion), *lifecycle.warnings]
     if step.conclusion.ending is not Ending.COMPLETE:
-        earlier = [each for each in lifecycle.ledger.recent(run.id, RECENT_ITERATIONS) if each.number < turn.number]
-        notes += agent_notes([*earlier, step.entry])
+        notes += agent_notes(lifecycle.ledger.leading_to(step.entry, RECENT_ITERATIONS))
     return _announcement(state, step.conclusion, [*notes, drift_note(step.reading.drift)])
 
 
