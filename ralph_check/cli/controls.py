@@ -8,6 +8,7 @@ import click
 from ralph_check.cli import options
 from ralph_check.cli.catching_up import caught_up, caught_up_status
 from ralph_check.loop.lifecycle import cancel_loops, wake_loop
+from ralph_check.loop.plan_backup import put_plan_back
 from ralph_check.loop.status import Status
 from ralph_check.loop.transitions import Command, Phase, allows, refusal
 from ralph_check.reports.response import Response
@@ -99,6 +100,8 @@ def resume_command(**values: Any) -> Response:
     project = options.project_here()
     Work(verify=values["verify"]).checked()
     status = caught_up_status(project)
+    if status and status.plan_backup and allows(status.phase, Command.RESUME):
+        put_plan_back(project.root, status.run.terms)
     if status is None or status.run.kind is RunKind.LOOP:
         return _resume_loop(project, status, flags, values)
     if flags:

@@ -27,6 +27,7 @@ _SECTIONS = {
     "Either kind": {
         "status": "status",
         "report": "status",
+        "log": "log",
         "accept": "status",
         "resume": "controls",
         "cancel": "controls",

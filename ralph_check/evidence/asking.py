@@ -48,6 +48,11 @@ def _node_options(command: str, root: Path, env: Mapping[str, str]) -> str:
     return f"{ours} --test-reporter={usual} --test-reporter-destination=stdout"
 
 
+def python_path(env: Mapping[str, str]) -> str:
+    """The PYTHONPATH under which Python loads our reporter, and imports from a copy if it is told of one."""
+    return os.pathsep.join(filter(None, [str(_REPORTERS), env.get("PYTHONPATH")]))
+
+
 def _stamps(root: Path, patterns: Sequence[str]) -> dict[Path, tuple[int, int]]:
     stamps = {}
     for pattern in patterns:
@@ -74,7 +79,7 @@ class ReportRequest:
             "RALPH_CHECK_REPORTS": str(self._folder),
             "RALPH_CHECK_JUNIT_OPTIONS": options,
             "PYTEST_ADDOPTS": env.get("PYTEST_ADDOPTS", "") + options,
-            "PYTHONPATH": os.pathsep.join(filter(None, [str(_REPORTERS), env.get("PYTHONPATH")])),
+            "PYTHONPATH": python_path(env),
         }
         # We may have been started by a test ourselves, and the suite must not take itself for that test's child.
         for name in ("PYTEST_CURRENT_TEST", "NODE_TEST_CONTEXT", "RALPH_CHECK_SELECTION"):

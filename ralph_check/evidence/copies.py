@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
+from ralph_check.evidence.listing import Ignored
 from ralph_check.evidence.trees import Trees, Version
 from ralph_check.system.git import repository_top
 
@@ -37,8 +38,11 @@ def _link_modules(original: Path, copy: Path) -> None:
             if "node_modules" not in entry.resolve().parts and (copy / entry.name).exists():
                 continue
             (copy / entry.name).unlink()
-        if entry.name.startswith("@") and entry.is_dir():
+        if entry.name.startswith(("@", ".bin")) and entry.is_dir():
             _link_modules(entry, copy / entry.name)
+        elif entry.name.startswith(".") and entry.is_file():
+            # A package manager rewrites its own records in place.
+            shutil.copy2(entry, copy / entry.name)
         else:
             (copy / entry.name).symlink_to(entry)
 
@@ -51,19 +55,34 @@ def _is_free(copy: Path, path: str) -> bool:
     return True
 
 
-def _add_the_rest(trees: Trees, copy: Path, without: Collection[str]) -> None:
-    root, ignored = trees.root, trees.ignored()
+def _link_entries(original: Path, copy: Path) -> None:
+    """A real folder of links, since a pattern such as `.venv/` does not make git ignore a link of that name."""
+    copy.mkdir()
+    for entry in original.iterdir():
+        if entry.is_file() and not entry.is_symlink():
+            shutil.copy2(entry, copy / entry.name)
+        else:
+            (copy / entry.name).symlink_to(entry)
+
+
+def supply_ignored(root: Path, ignored: Ignored, copy: Path) -> None:
+    """Give a copy the ignored files and the dependencies of the original, wherever it has none of its own."""
     # These are copied and not linked, since a build in the copy would overwrite the user's own.
     for path in ignored.files:
-        if path not in without and _is_free(copy, path):
+        if _is_free(copy, path):
             with contextlib.suppress(OSError):
                 shutil.copy2(root / path, copy / path, follow_symlinks=False)
-    for path in [*ignored.installed, *trees.listing().too_large]:
-        if not _is_free(copy, path):
-            continue
-        if os.path.basename(path) == "node_modules":
-            _link_modules(root / path, copy / path)
-        else:
+    for path in ignored.installed:
+        if _is_free(copy, path):
+            link = _link_modules if os.path.basename(path) == "node_modules" else _link_entries
+            link(root / path, copy / path)
+
+
+def _add_the_rest(trees: Trees, copy: Path, without: Collection[str]) -> None:
+    root, ignored = trees.root, trees.ignored()
+    supply_ignored(root, ignored._replace(files=[path for path in ignored.files if path not in without]), copy)
+    for path in trees.listing().too_large:
+        if _is_free(copy, path):
             (copy / path).symlink_to(root / path)
 
 

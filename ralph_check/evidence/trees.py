@@ -2,14 +2,15 @@
 
 import functools
 import os
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.evidence.listing import Git, Ignored, Listing, list_files, list_ignored
 from ralph_check.ledger.store import runs_folder
-from ralph_check.system.files import Lock, write_atomic
-from ralph_check.system.git import OUR_AUTHOR, GitError, git, try_git
+from ralph_check.system.files import MEGABYTE, Lock, read_tail, write_atomic
+from ralph_check.system.git import OUR_AUTHOR, GitError, git, own_git_folder, try_git
 
 # Files are kept byte for byte, whatever the project's .gitattributes would do to them in a commit.
 _RAW_BYTES = "* -text -filter -ident -working-tree-encoding\n"
@@ -43,18 +44,28 @@ def _environment(**variables: object) -> dict[str, str]:
     return env | {name: str(value) for name, value in variables.items()}
 
 
-class Trees:
-    """The trees of one project. Every method raises RalphError if git is missing or refuses."""
+@functools.lru_cache(maxsize=16)
+def _layout(root: Path, _git_folder: Path | None) -> str | None:
+    """What git says of the repository around a folder. It is asked again once that is another, as after `git init`."""
+    return try_git(root, "rev-parse", "--show-object-format", "--git-path", "objects", "--show-prefix")
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self._folder = runs_folder(root) / "trees.git"
-        self._git = functools.partial(git, root, env=_environment(GIT_DIR=self._folder, GIT_WORK_TREE=root))
+
+class Trees:
+    """The trees of one project. Every method raises RalphError if git is missing or refuses.
+
+    With a `worktree` of the project, the files are taken from there, and kept among the project's own trees.
+    """
+
+    def __init__(self, project: Path, worktree: Path | None = None) -> None:
+        self.root = root = worktree or project
+        self._folder = runs_folder(project) / "trees.git"
+        self._index = (own_git_folder(root) or root) / "ralph-check-index" if worktree else self._folder / "index"
+        self._env = _environment(GIT_DIR=self._folder, GIT_WORK_TREE=root, GIT_INDEX_FILE=self._index)
+        self._git = functools.partial(git, root, env=self._env)
         self._ask: Git = self._git
         self._format, self._borrowed = "sha1", []
         self._listing: Listing | None = None
-        found = try_git(root, "rev-parse", "--show-object-format", "--git-path", "objects", "--show-prefix")
-        if found:
+        if found := _layout(root, own_git_folder(root)):
             self._format, objects, prefix = found.split("\n")[:3]
             # Files that are committed are borrowed from the user's repository, and not stored again.
             self._borrowed = [(root / objects).resolve()]
@@ -63,10 +74,13 @@ class Trees:
 
     def _create(self, folder: Path, borrowed: list[Path], *options: str) -> None:
         options = ("--quiet", "--template=", f"--object-format={self._format}", *options)
-        git(self.root, "init", *options, str(folder), env=_environment())
         own = folder if "--bare" in options else folder / ".git"
-        write_atomic(own / "info/attributes", _RAW_BYTES)
-        write_atomic(own / "objects/info/alternates", os.fsencode("".join(f"{each}\n" for each in borrowed)))
+        if not (own / "info/attributes").exists():
+            git(self.root, "init", *options, str(folder), env=_environment())
+            write_atomic(own / "info/attributes", _RAW_BYTES)
+        alternates, listed = own / "objects/info/alternates", os.fsencode("".join(f"{each}\n" for each in borrowed))
+        if read_tail(alternates, MEGABYTE) != listed:
+            write_atomic(alternates, listed)
 
     def listing(self) -> Listing:
         """The project's files as they were at the last `save`, or else as they are now."""
@@ -93,12 +107,12 @@ class Trees:
         self._folder.mkdir(exist_ok=True)
         with Lock(self._folder, _WAIT_SECONDS):
             self._create(self._folder, self._borrowed, "--bare")
-            (self._folder / "index.lock").unlink(missing_ok=True)
+            Path(f"{self._index}.lock").unlink(missing_ok=True)
             try:
                 return self._write_tree()
             except GitError:
                 # The index may name a borrowed file that the user's repository has since pruned.
-                (self._folder / "index").unlink(missing_ok=True)
+                self._index.unlink(missing_ok=True)
                 return self._write_tree()
 
     def edits(self, before: str, after: str) -> dict[str, Edit]:
@@ -140,6 +154,16 @@ class Trees:
             place, _, name = line.rpartition("\0")
             found.get(name, set()).add(place.removeprefix(f"{tree}:"))
         return found
+
+    def restore(self, tree: str, paths: Collection[str]) -> None:
+        """Make these files of the project as a tree has them. Those that it lacks are removed."""
+        present = set(self.paths(tree)) & set(paths)
+        for path in set(paths) - present:
+            (self.root / path).unlink(missing_ok=True)
+        with tempfile.TemporaryDirectory(prefix="ralph-check-") as folder:
+            spare = functools.partial(git, self.root, env=self._env | {"GIT_INDEX_FILE": f"{folder}/index"})
+            spare("read-tree", tree)
+            spare("checkout-index", "--force", "-z", "--stdin", stdin="\0".join(present))
 
     def check_out(self, tree: str, instead: Mapping[str, Version], folder: Path) -> None:
         """Write a tree, with some files in other versions, as a new repository with one commit."""

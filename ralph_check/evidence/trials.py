@@ -3,6 +3,7 @@
 import fnmatch
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 
 from ralph_check.evidence.change import Change
 from ralph_check.evidence.copies import copy_environment, project_copy
@@ -29,15 +30,18 @@ def merged(results: Iterable[Verification]) -> Report:
 
 
 class Trials:
-    """What one judgement works with. `before` is how the verify commands did when `log` was last added to."""
+    """What one judgement works with. `before` is how the verify commands did when `log` was last added to.
 
-    def __init__(self, verifier: Verifier, terms: Terms, progress: str, log: EvidenceLog) -> None:
-        self.verifier, self.terms, self.root = verifier, terms, verifier.root
-        self.trees = Trees(self.root)
-        self.before = load_suite(self.root, log.suite)
+    The verifier works in the `project`, or in one of its worktrees.
+    """
+
+    def __init__(self, project: Path, verifier: Verifier, terms: Terms, progress: str, log: EvidenceLog) -> None:
+        self.verifier, self.terms, self.root, self._project = verifier, terms, verifier.root, project
+        self.trees = Trees(project, None if self.root == project else self.root)
+        self.before = load_suite(project, log.suite)
         self.tests_before = self.before.tests()
         self.copies_work = log.copies_work
-        self._progress = os.path.relpath(self.root / progress, self.root)
+        self._progress = os.path.relpath(project / progress, project)
         self._not_work = {terms.plan_path, *log.outputs}
         generated = FORMATS[terms.plan_format].generated if terms.plan_format else ()
         self._patterns_of_not_work = [_HOSTS_OWN_FILES, *generated, *terms.evidence.junit]
@@ -86,7 +90,7 @@ class Trials:
             red_since_launch=sorted(test.id for test in failures(merged(results))),
             ignored=self.ignored_files(),
         )
-        return save_suite(self.root, state)
+        return save_suite(self._project, state)
 
     def change(self, before: str, after: str) -> Change:
         """The work between two trees. Raises NotCheckedError if either is missing."""
@@ -108,7 +112,7 @@ class Trials:
         """Run commands in a copy of a tree. Raises NotCheckedError if none can be made."""
         try:
             with project_copy(self.trees, tree, instead or {}, without) as copy:
-                env = {**self.verifier.env, **copy_environment(self.root, copy)}
+                env = {**self.verifier.env, **copy_environment(self._project, copy)}
                 there = self.verifier._replace(root=copy, env=env)
                 return tuple(there.run(command, command in self.before.reports, selection) for command in commands)
         except (RalphError, OSError) as error:

@@ -1,7 +1,7 @@
 """Work of a run that is in no commit."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import PurePath
 
 from ralph_check.evidence.trials import NotCheckedError, Trials
@@ -11,8 +11,11 @@ from ralph_check.system.text import some_of
 from ralph_check.vocabulary import ReviewKind
 
 
-def uncommitted_work(trials: Trials, log: EvidenceLog) -> Iterator[ReviewItem]:
-    """An item for each story that is the last to have changed a file which differs from the last commit."""
+def uncommitted_work(trials: Trials, log: EvidenceLog, is_users: Callable[[str], bool]) -> Iterator[ReviewItem]:
+    """An item for each story that is the last to have changed a file which differs from the last commit.
+
+    `is_users` knows the files, by their paths from the repository's top, that no story can have changed.
+    """
     top = repository_top(trials.root)
     status = try_git(trials.root, *STATUS, "--", ".") if top else None
     if not top or not status:
@@ -20,7 +23,7 @@ def uncommitted_work(trials: Trials, log: EvidenceLog) -> Iterator[ReviewItem]:
     worked_on = [story for story in log.stories.values() if story.after]
     try:
         ours = list(trials.change(log.launch_tree, log.tree).edits)
-        dirty = {os.path.relpath(top / path, trials.root) for path in paths_in_status(status)}
+        dirty = {os.path.relpath(top / path, trials.root) for path in paths_in_status(status) if not is_users(path)}
         # git names a submodule, and not the files in it.
         left = {path for path in ours if path in dirty or any(str(each) in dirty for each in PurePath(path).parents)}
         for story in reversed(worked_on):

@@ -52,7 +52,7 @@ def _fault_in(report: Report | None, expects_report: bool) -> str:
 
 
 class Verifier(NamedTuple):
-    """Runs commands at `root`, each for `timeout` seconds at most and never past the monotonic `deadline`."""
+    """Runs commands at `root`, each for `timeout` seconds at most (0 is no limit), and never past `deadline`."""
 
     root: Path
     timeout: float
@@ -69,7 +69,7 @@ class Verifier(NamedTuple):
         from ralph_check.evidence.asking import ReportRequest
 
         started_at = time.time()
-        allowed = max(0, min(self.timeout, self.deadline - time.monotonic()))
+        allowed = max(0, min(self.timeout or math.inf, self.deadline - time.monotonic()))
         with tempfile.TemporaryDirectory(prefix="ralph-check-", ignore_cleanup_errors=True) as folder:
             request = ReportRequest(self.root, self.junit, Path(folder))
             env = request.environment(

@@ -6,7 +6,7 @@ Decoding raises ValueError, TypeError, LookupError or AttributeError for a row t
 
 import functools
 import json
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ralph_check.conclusion import Cause, Conclusion, Remedy
 from ralph_check.ledger.evidence import EvidenceLog, EvidenceTerms
@@ -118,6 +118,20 @@ _BASELINE = {
     ),
     "verify_setting": Key("verify_setting"),
 }
+_AGENT_CALL = {
+    "began": Key("began"),
+    "head_log_size": Key("head_log_size"),
+    "changed": Key("changed"),
+    "tree": Key("tree"),
+}
+
+
+def _agent_call(**fields: Any) -> object:
+    from ralph_check.ledger.checkpoint import AgentCall
+
+    return AgentCall(**fields)
+
+
 _CHECKPOINT = {
     "family": Key("family"),
     "iteration": Key("iteration"),
@@ -131,6 +145,16 @@ _CHECKPOINT = {
     "check_tries": Key("check_tries"),
     "last_failure": Key("last_failure"),
     "users_changes": Key("not_ours"),
+    "users_ignored": Key("not_ours_ignored"),
+    "agents_changes": Key("agents_changes"),
+    "doubtful_changes": Key("doubtful_changes"),
+    "left_uncommitted": Key("left_uncommitted"),
+    "origins": Key("origins"),
+    "story_start": Key("story_start"),
+    "branch": Key("branch"),
+    "is_plans_branch": Key("is_plans_branch"),
+    "tip": Key("tip"),
+    "call": nested("call", _agent_call, _AGENT_CALL),
     "changed_at_stop": Key("left_changed"),
     "unverified_merge": Key("merge"),
     "closed": Key("closed"),

@@ -9,6 +9,7 @@ from typing import TypeVar
 from ralph_check.ledger.codec import decode_iteration, decode_run, storable
 from ralph_check.ledger.keys import Stored
 from ralph_check.ledger.records import Iteration, Run
+from ralph_check.ledger.safekeeping import put_back
 from ralph_check.ledger.schema import migrate
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.files import write_atomic
@@ -116,10 +117,17 @@ class Ledger:
         return dict(self.connection.execute("SELECT story_id, reason FROM skips WHERE run_id = ?", (run_id,)))
 
 
+def _is_in_place(folder: Path) -> bool:
+    """Whether the folder of run records is there, once it has been put back if it was cleaned away."""
+    if not (folder / ".gitignore").exists():
+        put_back(folder)
+    return (folder / ".gitignore").exists()
+
+
 def runs_folder(root: Path) -> Path:
     """The folder of run records, made if need be. Raises LedgerError if it cannot be."""
     folder = root / RUNS_FOLDER
-    if not (folder / ".gitignore").exists():
+    if not _is_in_place(folder):
         try:
             write_atomic(folder / ".gitignore", "*\n")
         except RalphError as error:
@@ -145,8 +153,8 @@ def empty_ledger() -> contextlib.AbstractContextManager[Ledger]:
 def open_ledger(root: Path, create: bool = False) -> contextlib.AbstractContextManager[Ledger]:
     """The project's ledger. Where it has none, an empty one in memory, unless `create`."""
     path = root / LEDGER_FILE
-    if create:
+    if create or _is_in_place(path.parent):
         runs_folder(root)
-    elif not path.exists() or path.stat().st_size == 0:
+    if not create and (not path.exists() or path.stat().st_size == 0):
         return empty_ledger()
     return _connect(path, path)

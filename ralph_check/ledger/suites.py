@@ -8,14 +8,16 @@ from pathlib import Path
 from ralph_check.ledger.evidence import SuiteState
 from ralph_check.ledger.evidence_codec import decode_suite, encode_suite
 from ralph_check.ledger.store import RUNS_FOLDER, runs_folder
-from ralph_check.system.files import write_atomic
+from ralph_check.system.files import read_tail, write_atomic
 
 
 def save_suite(root: Path, state: SuiteState) -> str:
     """Save a state, and return the name to load it by."""
     content = encode_suite(state)
     name = hashlib.sha256(content).hexdigest()[:16]
-    write_atomic(runs_folder(root) / "suites" / f"{name}.json.gz", gzip.compress(content, 1))
+    path, packed = runs_folder(root) / "suites" / f"{name}.json.gz", gzip.compress(content, 1, mtime=0)
+    if read_tail(path, len(packed) + 1) != packed:
+        write_atomic(path, packed)
     return name
 
 

@@ -17,6 +17,9 @@ FATAL_FAULTS = {
     AgentFault.MISSING: Remedy.INSTALL_AGENT,
     AgentFault.LOGIN: Remedy.LOG_IN,
     AgentFault.RATE_LIMIT: Remedy.WAIT_FOR_RATE_LIMIT,
+    AgentFault.OUTAGE: Remedy.WAIT_FOR_PROVIDER,
+    AgentFault.BILLING: Remedy.ADD_CREDIT,
+    AgentFault.COMMAND_LINE: Remedy.CORRECT_AGENT,
     AgentFault.DENIED: Remedy.GRANT_PERMISSION,
 }
 """The faults that another iteration would only repeat, each with its remedy."""

@@ -1,6 +1,6 @@
 """Judging a run's newly marked stories and its finish, for the hook, the check and the runner alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ralph_check.completion.grading import graded, held_to_requirement
 from ralph_check.completion.reading import Reading
@@ -27,13 +27,25 @@ def verifier_for(project: Project, terms: Terms) -> Verifier:
 
 def trials_for(project: Project, terms: Terms, log: EvidenceLog, verifier: Verifier) -> Trials:
     """What one judgement of a run works with."""
-    return Trials(verifier, terms, progress_file(project, terms), log)
+    return Trials(project.root, verifier, terms, progress_file(project, terms), log)
 
 
 def _is_told_to_commit(terms: Terms) -> bool:
     if terms.runner:
         return terms.runner.auto_commit or terms.runner.parallel > 1
     return bool(terms.plan_format)
+
+
+def _uncommitted(trials: Trials, log: EvidenceLog, run: Run) -> Iterable[ReviewItem]:
+    checkpoint, options = run.checkpoint, run.terms.runner
+    if not _is_told_to_commit(run.terms):
+        return ()
+    if checkpoint is None or options is None:
+        return uncommitted_work(trials, log, is_users=lambda _: False)
+    agents = {*(checkpoint.agents_changes or ()), *checkpoint.left_uncommitted}
+    users = {*checkpoint.users_changes, *checkpoint.doubtful_changes}
+    # Parallel stories reach the user's checkout only as commits.
+    return uncommitted_work(trials, log, lambda path: path not in agents and (options.parallel > 1 or path in users))
 
 
 def _refused(reading: Reading, results: Sequence[Verification], turn: Turn, unjudged: Sequence[Story]) -> Reading:
@@ -102,5 +114,5 @@ def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: S
     )
     if reading.log.refusal:
         return _refused(reading, results, turn, ())
-    reading = graded(reading, more=uncommitted_work(trials, reading.log) if _is_told_to_commit(run.terms) else ())
+    reading = graded(reading, more=_uncommitted(trials, reading.log, run))
     return _mendable(reading, run, turn) or held_to_requirement(reading)

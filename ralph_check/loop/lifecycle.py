@@ -15,10 +15,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.records import Baseline, Iteration, Run
+from ralph_check.ledger.safekeeping import keep_safe
 from ralph_check.ledger.store import Ledger, open_ledger, runs_folder
 from ralph_check.ledger.writer import LedgerWriter
 from ralph_check.loop.decide import Limits, Measurement, decide
 from ralph_check.loop.on_end import run_on_end
+from ralph_check.loop.plan_backup import back_up
 from ralph_check.loop.survey import Survey, loop_of, survey
 from ralph_check.loop.transitions import Command, require
 from ralph_check.reports.sentences.runs import reason_text
@@ -174,8 +176,14 @@ class Lifecycle:
             if state_file:
                 self._arm(run, state_file)
             ended = self._end_replaced(run)
+        self.keep_safe(run, has_new_files=True)
         self._announce(ended)
         return run
+
+    def keep_safe(self, run: Run, has_new_files: bool) -> None:
+        """Back the plan up, and put the run's files out of the reach of `git clean`. Call it with a sound plan."""
+        if back_up(self.project.root, run.terms) or has_new_files:
+            keep_safe(runs_folder(self.project.root))
 
     def _require_room(self, run: Run, state_file: NewStateFile | None) -> None:
         if state_file and set(state_paths(self.project.root)) - state_file.replacing.keys():

@@ -14,6 +14,7 @@ RUNNER_LOCK = f"{RUNS_FOLDER}/runner.pid"
 
 # The runner tells the commands that its agent calls where the run's ledger is, and which copy of the plan is theirs.
 RUNNER_VARIABLE, PLAN_VARIABLE = "RALPH_CHECK_RUNNER", "RALPH_CHECK_PRD"
+WORKTREE_VARIABLE = "RALPH_CHECK_WORKTREE"
 
 
 def runner_is_alive(root: Path) -> bool:
@@ -38,14 +39,17 @@ def sole_runner(root: Path) -> Iterator[None]:
             stack.enter_context(Lock(path, wait=0.3))
         except LockBusyError:
             raise refusal(Phase.RUNNER_ALIVE, Command.RUN) from None
-        path.write_text(str(os.getpid()))
-        stack.callback(path.write_text, "")
+        # Through the open file, which is the same one even after its name has been cleaned away.
+        file = stack.enter_context(path.open("wb", buffering=0))
+        file.write(str(os.getpid()).encode())
+        stack.callback(file.truncate, 0)
         yield
 
 
 def runner_root(project: Project) -> Path | None:
     """The project of the runner whose agent has called us, here or in one of its worktrees."""
     root = os.environ.get(RUNNER_VARIABLE)
-    if root and (str(project.root) == root or project.root.is_relative_to(Path(root, RUNS_FOLDER))):
-        return Path(root)
-    return None
+    if not root:
+        return None
+    is_in_worktree = project.root.is_relative_to(os.environ.get(WORKTREE_VARIABLE) or Path(root, RUNS_FOLDER))
+    return Path(root) if is_in_worktree or str(project.root) == root else None

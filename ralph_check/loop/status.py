@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ralph_check.ledger.records import Iteration, Run
 from ralph_check.ledger.store import Ledger
+from ralph_check.loop.plan_backup import BACKUP, is_lost
 from ralph_check.loop.survey import Standing, last_sign_of_life, survey
 from ralph_check.loop.transitions import Phase
 from ralph_check.state.file import State
@@ -30,6 +31,8 @@ class Status(NamedTuple):
     state_file: State | None = None
     lost_client: int = 0
     """The pid of the client that ran this loop, if that has gone."""
+    plan_backup: str = ""
+    """Where a copy of its plan lies, if the plan itself is gone."""
 
     @property
     def ending(self) -> Ending | None:
@@ -102,6 +105,7 @@ def status_of(project: Project, ledger: Ledger, standing: Standing) -> Status:
         idle_seconds=max(0, time.time() - last_sign),
         state_file=state_file,
         lost_client=lost_client,
+        plan_backup=BACKUP if run.is_ours and is_lost(project.root, run.terms) else "",
     )
 
 

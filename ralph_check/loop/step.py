@@ -18,7 +18,7 @@ from ralph_check.plans.model import REQUEST
 from ralph_check.state.file import State
 from ralph_check.system.project import Project
 from ralph_check.system.text import one_line, without_promise_tags
-from ralph_check.vocabulary import Ending
+from ralph_check.vocabulary import Ending, Verdict
 
 if TYPE_CHECKING:
     from ralph_check.ledger.checkpoint import Checkpoint
@@ -97,7 +97,10 @@ def step_loop(lifecycle: Lifecycle, run: Run, state: State, turn: Turn) -> Step:
     # A person may change the cap in the state file, which is where every hook reads it.
     limits = Limits.of(run.terms)._replace(max_iterations=state.max_iterations)
     measurement = Measurement(turn.number, turn.closing, reading.conclusion)
-    return Step(reading, entry, lifecycle.record(run, entry, measurement, limits, reading.log))
+    conclusion = lifecycle.record(run, entry, measurement, limits, reading.log)
+    if run.is_ours and reading.verdict is not Verdict.COULD_NOT_RUN:
+        lifecycle.keep_safe(run, has_new_files=run.evidence is None or reading.log.tree != run.evidence.tree)
+    return Step(reading, entry, conclusion)
 
 
 def step_runner(

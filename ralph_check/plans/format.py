@@ -1,5 +1,6 @@
 """The plan-format seam: all that the rest of the program needs to know of one kind of plan."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -57,8 +58,8 @@ class PlanFormat(Protocol):
     def scope(self, plan: Plan, arguments: str) -> Scope:
         """The part of a plan that the arguments name. Raises UsageError if they name none, or are ambiguous."""
 
-    def mark(self, path: Path, story_id: str, done: bool) -> None:
-        """Set one story's mark, and change nothing else. Raises RalphError unless `can_mark`."""
+    def mark(self, path: Path, story_ids: Collection[str], done: bool) -> None:
+        """Set these stories' marks, and change nothing else. Raises RalphError unless `can_mark`."""
 
     def words(self, mode: ScopeMode) -> PromptWords:
         """What a loop's prompt says of this format."""
@@ -74,6 +75,6 @@ class PlanFile(NamedTuple):
         """The plan as it stands now. Raises RalphError if it cannot be read whole."""
         return self.format.read(self.path)
 
-    def mark(self, story_id: str, done: bool = True) -> None:
-        """Set one story's mark, and change nothing else."""
-        self.format.mark(self.path, story_id, done)
+    def mark(self, story_ids: Collection[str], done: bool = True) -> None:
+        """Set these stories' marks, and change nothing else."""
+        self.format.mark(self.path, story_ids, done)

@@ -3,23 +3,21 @@
 import contextlib
 import json
 import re
+import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ralph_check.runner.faults import fault_in, is_clients_own, refusal_in
+from ralph_check.runner.reset_times import reset_time
 from ralph_check.system.documents import mapping, sequence
 from ralph_check.system.files import MEGABYTE
 from ralph_check.system.process import Finished
 from ralph_check.system.text import last_lines, one_line
 from ralph_check.vocabulary import AgentFault
 
-# Whole phrases of the clients', since a failing test may well be named for a rate limiter or a login page.
-_RATE_LIMIT = re.compile(
-    r"(?i)\b(rate[ -]limit(ed)?|rate_limit_error|too many requests|usage limit|hit your \w* ?limit)\b"
-)
-_LOGIN = re.compile(
-    r"(?i)\b(invalid api key|not logged in|run /login|401 unauthorized|authentication_error|ProviderAuthError)\b"
-)
 _KEPT_TEXT = 4 * MEGABYTE
+_GRACE_SECONDS = 10
+_LONGEST_LIMIT = 40 * 86400
 
 
 class AgentResult(NamedTuple):
@@ -34,6 +32,10 @@ class AgentResult(NamedTuple):
     fault: AgentFault | None = None
     message: str = ""
     denied: tuple[str, ...] = ()
+    resets_at: float | None = None
+    """When a limit lifts, on the wall clock."""
+    waited: float = 0
+    """The seconds for which the agent itself has waited for its provider."""
 
 
 def _amount(value: object) -> float:
@@ -49,6 +51,7 @@ class Reader:
 
     headless: tuple[str, ...] = ()
     reports: tuple[str, ...] = ()
+    """Of tokens, cost, context, and subagents (that its sums include them)."""
 
     def __init__(self, on_text: Callable[[str], None]) -> None:
         self._on_text = on_text
@@ -58,7 +61,11 @@ class Reader:
         self.seen = AgentResult()
         self.error = ""
         self.status = 0
+        self.resets_at = 0.0
         self.finished = not self.headless
+        self.is_at_its_end = False
+        """Its last event was its result."""
+        self._heard_at = time.monotonic()
 
     def say(self, text: object) -> None:
         """Keep a piece of the agent's text, and pass it on."""
@@ -74,63 +81,115 @@ class Reader:
         for line in (each.decode(errors="replace") for each in lines):
             if not self.headless:
                 self.say(line)
-                continue
+                if not line.startswith('{"type"'):
+                    continue
             with contextlib.suppress(ValueError, RecursionError):
                 parsed = json.loads(line)
                 # With the user's own --output-format json, claude prints all of its events as one list.
                 for event in parsed if isinstance(parsed, list) else [parsed]:
+                    self._note_trouble(mapping(event))
                     self.event(mapping(event))
+                    self._heard_at = time.monotonic()
 
     def event(self, event: dict[str, Any]) -> None:
-        """Take one JSON event. Only a reader with `headless` arguments is given any."""
-        raise NotImplementedError
+        """Take one JSON event."""
+
+    def _note_trouble(self, event: dict[str, Any]) -> None:
+        """Take an error in the form of any of the agents, since a script may pass their events on."""
+        kind, error = event.get("type"), mapping(event.get("error"))
+        if kind == "rate_limit_event":
+            limit = mapping(event.get("rate_limit_info"))
+            self.resets_at = _amount(limit.get("resetsAt")) if limit.get("status") == "rejected" else 0
+        elif kind == "result":
+            # Claude Code's subtype is "success" even after an API error.
+            self.error = str(event.get("result") or event.get("subtype")) if event.get("is_error") else ""
+            self.status = _number(event.get("api_error_status"))
+        elif kind == "turn.failed":
+            self.error = str(error.get("message", "the turn failed"))
+        elif kind == "error" and "name" in error:
+            data = mapping(error.get("data"))
+            self.error, self.status = f"{error['name']}: {data.get('message', '')}", _number(data.get("statusCode"))
+            if (wait := str(mapping(data.get("responseHeaders")).get("retry-after"))[:9]).isdecimal():
+                self.resets_at = time.time() + int(wait)
+
+    def hangs(self) -> bool:
+        """Whether it gave its result a while ago, and has neither left nor gone on."""
+        return self.is_at_its_end and time.monotonic() - self._heard_at > _GRACE_SECONDS
 
     def deny(self, what: object) -> None:
         """Note a tool that the agent was refused."""
         self.seen = self.seen._replace(denied=(*self.seen.denied, str(what)))
 
-    def _fault(self, done: Finished, said: str) -> AgentFault:
-        if self.status in (429, 529) or _RATE_LIMIT.search(said):
-            return AgentFault.RATE_LIMIT
-        if self.status in (401, 403) or _LOGIN.search(said):
-            return AgentFault.LOGIN
-        if done.exit_code in (126, 127) and not any(self._texts):
-            return AgentFault.MISSING
-        return AgentFault.ERROR
+    def _failure(self, done: Finished, message: str) -> AgentResult:
+        """The result of a call that failed, for the reason that its output gives."""
+        seen, now = self.seen, time.time()
+        ends = [last_lines(each, 3, 400) for each in (done.stderr, done.stdout) if each.strip()]
+        said = self.error or next((each for each in ends if fault_in(0, each)), ends[0] if ends else "")
+        fault = fault_in(self.status, said)
+        if self.resets_at and fault is None:
+            fault = AgentFault.RATE_LIMIT
+        if not self.error and not seen.tokens and (refusal := refusal_in(f"{done.stderr}\n{done.stdout}")):
+            # Under a script, the program that refused may be one that the agent itself called.
+            said, fault = refusal, AgentFault.COMMAND_LINE if self.headless else AgentFault.ERROR
+        if fault is None and done.exit_code in (126, 127) and not any(self._texts):
+            fault = AgentFault.MISSING
+        resets_at = self.resets_at or reset_time(said, now)
+        return seen._replace(
+            fault=fault or AgentFault.ERROR,
+            message=f"{message}: {one_line(said, 400)}" if said else message,
+            resets_at=resets_at if resets_at and now < resets_at < now + _LONGEST_LIMIT else None,
+        )
 
     def result(self, done: Finished) -> AgentResult:
         """What the call came to, once its process is over."""
+        if self.hangs():
+            # We ended it, so how it exited says nothing.
+            done = done._replace(exit_code=0, timed_out=False)
         if self._pending:
             self.feed(b"\n")
-        seen = self.seen._replace(text="\n".join(self._texts))
-        if done.timed_out:
-            return seen._replace(fault=AgentFault.TIMEOUT, message=f"the agent was stopped after {done.seconds:.0f} s")
-        if done.exit_code:
-            message = f"the agent exited {done.exit_code}"
-        elif self.error:
-            message = "the agent reported an error"
-        elif not self.finished:
-            message = "the agent gave no result that can be read"
-        else:
-            return seen
-        said = self.error or last_lines(done.stderr or done.stdout, 3, 400)
-        if said:
-            message += f": {one_line(said, 400)}"
-        return seen._replace(fault=self._fault(done, said), message=message)
+        self.seen = self.seen._replace(text="\n".join(self._texts))
+        if done.timed_out and not self.is_at_its_end:
+            message = f"the agent was stopped after {done.seconds:.0f} s"
+            return self.seen._replace(fault=fault_in(self.status, "") or AgentFault.TIMEOUT, message=message)
+        if done.exit_code and not done.timed_out:
+            return self._failure(done, f"the agent exited {done.exit_code}")
+        if not self.headless and not self.error:
+            last = (last_lines(each, 1, 400) for each in (done.stderr, done.stdout))
+            self.error = next(filter(is_clients_own, last), "")
+        if self.error:
+            return self._failure(done, "the agent reported an error")
+        return self.seen if self.finished else self._failure(done, "the agent gave no result that can be read")
 
 
 class _Claude(Reader):
     headless = ("-p", "--output-format", "stream-json", "--verbose")
-    reports = ("tokens", "cost", "context")
+    reports = ("tokens", "cost", "context", "subagents")
     _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+    _BY_MODEL = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens")
 
     def __init__(self, on_text: Callable[[str], None]) -> None:
         super().__init__(on_text)
         self._by_message: dict[str, int] = {}
         self._model = ""
+        self._subagents: set[str] = set()
+
+    def _system_event(self, event: dict[str, Any]) -> None:
+        subtype, task = event.get("subtype"), str(event.get("task_id"))
+        if subtype == "task_started" and event.get("task_type") != "local_bash":
+            self._subagents.add(task)
+        elif subtype == "task_notification":
+            self._subagents.discard(task)
+        elif subtype == "api_retry":
+            # Should it run out of time now, that is the provider's doing.
+            self.status = _number(event.get("error_status"))
+        elif subtype == "init":
+            self.is_at_its_end = False
 
     def event(self, event: dict[str, Any]) -> None:
-        if event.get("type") == "assistant":
+        if event.get("type") == "system":
+            self._system_event(event)
+        elif event.get("type") == "assistant":
+            self.is_at_its_end, self.status = False, 0
             message = mapping(event.get("message"))
             request = sum(_number(mapping(message.get("usage")).get(key)) for key in self._INPUT)
             # Until the result gives the sums, this is all that is known of a run that gets cut off.
@@ -144,20 +203,18 @@ class _Claude(Reader):
                         self.say(block.get("text", ""))
         elif event.get("type") == "result":
             self.finished, usage = True, mapping(event.get("usage"))
-            windows = {
-                name: _number(mapping(each).get("contextWindow"))
-                for name, each in mapping(event.get("modelUsage")).items()
-            }
+            # A subagent in the background will start another turn.
+            self.is_at_its_end = not self._subagents
+            models = {name: mapping(each) for name, each in mapping(event.get("modelUsage")).items()}
+            windows = {name: _number(each.get("contextWindow")) for name, each in models.items()}
+            # Only the sums by model include what subagents spent.
+            by_model = sum(_number(each.get(key)) for each in models.values() for key in self._BY_MODEL)
             self.seen = self.seen._replace(
-                tokens=sum(_number(usage.get(key)) for key in (*self._INPUT, "output_tokens")),
+                tokens=max(by_model, sum(_number(usage.get(key)) for key in (*self._INPUT, "output_tokens"))),
                 cost=_amount(event.get("total_cost_usd")),
                 context_size=windows.get(self._model) or max(windows.values(), default=0),
                 denied=tuple(str(mapping(each).get("tool_name")) for each in sequence(event.get("permission_denials"))),
             )
-            # Its subtype is "success" even after an API error.
-            if event.get("is_error"):
-                self.error = str(event.get("result") or event.get("subtype"))
-                self.status = _number(event.get("api_error_status"))
 
 
 class _Codex(Reader):
@@ -166,6 +223,7 @@ class _Codex(Reader):
 
     def event(self, event: dict[str, Any]) -> None:
         item = mapping(event.get("item"))
+        self.is_at_its_end = event.get("type") in ("turn.completed", "turn.failed")
         if event.get("type") == "item.completed" and item.get("type") == "agent_message":
             self.say(item.get("text", ""))
         elif event.get("type") == "item.completed" and item.get("status") == "declined":
@@ -174,8 +232,6 @@ class _Codex(Reader):
             # Its input count includes the cached tokens.
             used = sum(_number(mapping(event.get("usage")).get(key)) for key in ("input_tokens", "output_tokens"))
             self.finished, self.seen = True, self.seen._replace(tokens=(self.seen.tokens or 0) + used)
-        elif event.get("type") == "turn.failed":
-            self.error = str(mapping(event.get("error")).get("message", "the turn failed"))
 
     def result(self, done: Finished) -> AgentResult:
         # In its events, an edit that nobody could approve looks like any other that failed.
@@ -187,9 +243,24 @@ class _Codex(Reader):
 class _Opencode(Reader):
     headless = ("run", "--format", "json")
     reports = ("tokens", "cost", "context")
+    _awaits_model = True
+
+    def result(self, done: Finished) -> AgentResult:
+        # It waits out a limit by itself, for as long as the provider asks, and says nothing of that.
+        result, silence = super().result(done), time.monotonic() - self._heard_at
+        if (
+            result.fault is AgentFault.TIMEOUT
+            and self._awaits_model
+            and silence > max(_GRACE_SECONDS, done.seconds / 2)
+        ):
+            message = f"{result.message}, and had no answer from its model for the last {silence:.0f}"
+            return result._replace(fault=AgentFault.OUTAGE, message=message, waited=silence)
+        return result
 
     def event(self, event: dict[str, Any]) -> None:
         part = mapping(event.get("part"))
+        self._awaits_model = event.get("type") == "step_finish"
+        self.is_at_its_end = event.get("type") == "error" or part.get("reason") == "stop"
         if event.get("type") == "text":
             self.say(part.get("text", ""))
         elif event.get("type") == "tool_use" and re.search(
@@ -206,11 +277,6 @@ class _Opencode(Reader):
                 cost=(self.seen.cost or 0) + _amount(part.get("cost")),
                 context_used=request,
             )
-        elif event.get("type") == "error":
-            error = mapping(event.get("error"))
-            data = mapping(error.get("data"))
-            self.error = f"{error.get('name')}: {data.get('message', '')}"
-            self.status = _number(data.get("statusCode"))
 
 
 READERS: dict[str, type[Reader]] = {"claude": _Claude, "codex": _Codex, "opencode": _Opencode}

@@ -1,5 +1,6 @@
 """The agents that the runner can drive, and calling one."""
 
+import math
 import os
 import shlex
 import shutil
@@ -53,6 +54,11 @@ class Agent(NamedTuple):
                     "use --max-time or --max-iterations",
                 )
 
+    @property
+    def leaves_subagents_out(self) -> bool:
+        """Whether it reports tokens, but not those of its subagents."""
+        return "tokens" in self.reader.reports and "subagents" not in self.reader.reports
+
     def require_installed(self, root: Path) -> None:
         """A known client is looked for up front. For a command line, only the shell can tell."""
         program = self.command[0]
@@ -68,18 +74,18 @@ class Agent(NamedTuple):
         on_text: Callable[[str], None],
         stop_when: Callable[[], bool] | None = None,
     ) -> AgentResult:
-        """Run the agent once. Whatever goes wrong is a fault in the result, and raises nothing."""
+        """Run the agent once. A `timeout` of 0 is none. Whatever goes wrong is a fault in the result."""
         reader = self.reader(on_text)
         try:
             # opencode takes its project from PWD, and not from its working folder.
             done = run_process(
                 self.command,
                 cwd,
-                timeout,
+                timeout or math.inf,
                 env={**env, "PWD": str(cwd)},
                 stdin=prompt,
                 on_stdout=reader.feed,
-                stop_when=stop_when,
+                stop_when=lambda: reader.hangs() or bool(stop_when and stop_when()),
                 keep=8192,
             )
         except OSError as error:

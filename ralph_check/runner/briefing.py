@@ -33,7 +33,7 @@ class Briefing(NamedTuple):
         env["RALPH_CHECK_PHASE"] = "check" if isinstance(place, WritingCheck) else "build"
         if place.plan:
             env[PLAN_VARIABLE] = str(place.plan.path)
-        return env
+        return env | place.variables()
 
     def prompt(self, place: InPlace, reading: Reading, story: Story | None, log: EvidenceLog) -> str:
         """The agent's prompt. With no story it is for the request, or for repairing a plan that is all marked."""
@@ -51,8 +51,9 @@ class Briefing(NamedTuple):
             verify=terms.verify,
             rules=self.project.settings.rules,
             request=request,
-            progress=recent_progress(self.context.progress),
-            last_failure=self.context.checkpoint.last_failure.get(place.key) or failed_outputs(reading.verification),
+            progress=recent_progress(self.context.checkout.progress),
+            last_failure=self.context.checkout.checkpoint.last_failure.get(place.key)
+            or failed_outputs(reading.verification),
             evidence=terms.evidence,
             checks=[name for check in bound for name in check_names(check)],
         )

@@ -1,53 +1,71 @@
-"""Calling the agent for one iteration, and waiting out rate limits, which cost no iteration."""
+"""The calls of the agent that are under way."""
 
 import math
 import threading
 import time
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
-from ralph_check.ledger.checkpoint import Checkpoint
+from ralph_check.ledger.agent_logs import AgentLog
 from ralph_check.runner.agent_output import AgentResult
 from ralph_check.runner.agents import Agent
+from ralph_check.runner.workplaces import InPlace
 from ralph_check.system.descendants import kill_tagged, new_tag
-from ralph_check.system.text import duration
-from ralph_check.vocabulary import AgentFault
 
-_FIRST_RATE_LIMIT_WAIT = 5.0
-_LONGEST_RATE_LIMIT_WAIT = 600.0
+POLL_SECONDS = 0.1
 
 
-class Caller(NamedTuple):
-    """Calls one run's agent, from any thread, until `halt` is set."""
+class Job(NamedTuple):
+    """One attempt at a piece of work. `started` is on the monotonic clock."""
 
-    agent: Agent
-    timeout: float
-    rate_limit_wait: float
-    """How long to wait out rate limits in one iteration."""
-    deadline: float
-    """When the run's time budget ends, on the monotonic clock."""
-    halt: threading.Event
+    place: InPlace
+    label: str
+    started: float
+    log: AgentLog
 
-    def time_left(self) -> float:
-        """The seconds that are left of the run's time budget."""
-        return self.deadline - time.monotonic()
 
-    def call(
-        self, prompt: str, cwd: Path, env: dict[str, str], on_text: Callable[[str], None], note: Callable[[str], None]
-    ) -> AgentResult:
-        """One iteration's result, with the usage of every try."""
-        spent, pause, wait_left = Checkpoint(), _FIRST_RATE_LIMIT_WAIT, self.rate_limit_wait
-        while True:
-            tag, timeout = new_tag(), min(self.timeout or math.inf, self.time_left())
-            result = self.agent.call(prompt, cwd, timeout, env | {tag: "1"}, on_text, self.halt.is_set)
+class Calls:
+    """Calls one run's agent, each call in a thread. Leaving it as a context ends those that are still under way."""
+
+    def __init__(self, agent: Agent, most: int, timeout: float, time_left: Callable[[], float]) -> None:
+        self._agent, self._timeout, self._time_left = agent, timeout, time_left
+        self._pool, self._halt = ThreadPoolExecutor(most), threading.Event()
+        self.jobs: dict[Future[AgentResult], Job] = {}
+
+    def __enter__(self) -> None:
+        return
+
+    def __exit__(self, *_: object) -> None:
+        self._halt.set()
+        self._pool.shutdown()
+
+    def start(self, job: Job, prompt: str, env: Mapping[str, str], on_text: Callable[[str], None]) -> None:
+        """Begin a call. All that the agent says goes to the job's log, and to `on_text`."""
+
+        def say(text: str) -> None:
+            job.log.add(text)
+            on_text(text)
+
+        def call() -> AgentResult:
+            tag, timeout = new_tag(), max(0.001, min(self._timeout or math.inf, self._time_left()))
+            result = self._agent.call(prompt, job.place.root, timeout, {**env, tag: "1"}, say, self._halt.is_set)
             kill_tagged(tag)
-            spent.spend(result.tokens, result.cost)
-            pause = min(pause, wait_left, self.time_left(), _LONGEST_RATE_LIMIT_WAIT)
-            if result.fault is not AgentFault.RATE_LIMIT or pause <= 0 or self.halt.is_set():
-                break
-            note(f"the agent is rate limited; waiting {duration(pause)}")
-            if self.halt.wait(pause):
-                break
-            pause, wait_left = pause * 2, wait_left - pause
-        return result._replace(tokens=spent.tokens, cost=spent.cost)
+            if result.message and not self._halt.is_set():
+                job.log.add(f"[{result.message}]")
+            return result
+
+        self.jobs[self._pool.submit(call)] = job
+
+    def finished(self) -> tuple[Job, AgentResult] | None:
+        """Wait a moment for a call to end. Of several that have, the one that began first is taken."""
+        if not self.jobs:
+            time.sleep(POLL_SECONDS)
+            return None
+        done = wait(self.jobs, POLL_SECONDS, FIRST_COMPLETED).done
+        call = next((each for each in self.jobs if each in done), None)
+        return (self.jobs.pop(call), call.result()) if call else None
+
+    def cut_short(self) -> list[AgentResult]:
+        """What the calls that were ended had come to."""
+        return [call.result() for call in self.jobs if not call.exception()]

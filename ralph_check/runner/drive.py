@@ -1,19 +1,20 @@
 """The outer loop: give an agent a story, believe only the checks, and let the lifecycle decide."""
 
-import math
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from functools import partial
-from typing import NamedTuple, NoReturn
+from pathlib import Path
+from typing import NoReturn
 
 from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.evidence.verify import Verification
+from ralph_check.ledger.agent_logs import AgentLog
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import Attempt, Run
-from ralph_check.loop.assess import assess, plan_file
+from ralph_check.loop.assess import assess
 from ralph_check.loop.decide import FATAL_FAULTS, Fault, Limits, Measurement, Usage, decide
 from ralph_check.loop.judging import verifier_for
 from ralph_check.loop.lifecycle import Lifecycle
@@ -23,32 +24,26 @@ from ralph_check.plans.model import PENDING, REQUEST, Plan, Story
 from ralph_check.reports.sentences.runs import reason_text
 from ralph_check.runner.agent_output import AgentResult
 from ralph_check.runner.briefing import Briefing
-from ralph_check.runner.calls import Caller
+from ralph_check.runner.calls import Calls, Job
+from ralph_check.runner.checkout import Checkout
+from ralph_check.runner.clock import RunClock
+from ralph_check.runner.commit_messages import commit_messages
 from ralph_check.runner.evidence import Checked, RunnerEvidence
+from ralph_check.runner.in_worktree import InWorktree
 from ralph_check.runner.judgement import Judgement
-from ralph_check.runner.marks import back_up, open_keys, set_mark
+from ralph_check.runner.marks import open_keys, set_mark
 from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import Preparation
 from ralph_check.runner.progress import append_progress
 from ralph_check.runner.recovery import put_in_order
-from ralph_check.runner.workplaces import InPlace, InWorktree, RunContext, WritingCheck
+from ralph_check.runner.repository.commands import StoppedError
+from ralph_check.runner.traces import Traces
+from ralph_check.runner.tries import Tries
+from ralph_check.runner.waiting import PASSING_FAULTS, Wait, clock_time
+from ralph_check.runner.workplaces import InPlace, RunContext, WritingCheck
 from ralph_check.state.promise import gives_promise
-from ralph_check.system.descendants import tag_named
-from ralph_check.system.text import counted, one_line
+from ralph_check.system.text import one_line
 from ralph_check.vocabulary import AgentFault, Ending, Verdict
-
-_TRIES_AT_A_CHECK = 2
-
-
-class _Job(NamedTuple):
-    place: InPlace
-    label: str
-    started: float
-    tree_before: tuple[str, str] | None = None
-
-
-class _InterruptedError(Exception):
-    """A signal or `cancel` has asked the runner to stop."""
 
 
 class _EndedError(Exception):
@@ -67,68 +62,54 @@ class Driver:
         self._lifecycle, self._project, self._run = lifecycle, lifecycle.project, run
         self._options = prepared.options
         self._observer, self._interrupt = observer, interrupt
-        self._halt = threading.Event()
         self._checkpoint = run.checkpoint or Checkpoint()
-        self._tag = {tag_named(self._checkpoint.family): "1"}
-        self._began = time.monotonic() - self._checkpoint.seconds
-        self._caller = Caller(
-            agent=prepared.agent,
-            timeout=self._options.timeout,
-            rate_limit_wait=self._project.settings.rate_limit_wait,
-            deadline=self._began + (self._options.max_time or math.inf),
-            halt=self._halt,
-        )
-        self._jobs: dict[Future[AgentResult], _Job] = {}
-        verifier = verifier_for(self._project, run.terms)._replace(env=self._tag, stop_when=interrupt.is_set)
+        self._clock = RunClock(self._checkpoint, self._options.max_time, interrupt)
+        self._calls = Calls(prepared.agent, self._options.parallel, self._options.timeout, self._clock.time_left)
+        self._wait = Wait()
+        self._spent_in_vain: dict[str, Checkpoint] = defaultdict(Checkpoint)
+        """By story, the usage of the calls that a limit or an outage cut short, which its next iteration shows."""
+        self._traces = Traces.of(self._project.root, self._checkpoint.family)
+        verifier = verifier_for(self._project, run.terms)
+        verifier = verifier._replace(env=self._traces.tag, stop_when=interrupt.is_set, deadline=self._clock.deadline)
         self._evidence = RunnerEvidence(self._project, run, verifier)
-        self._context = RunContext(
-            root=self._project.root,
-            plan=plan_file(self._project, run.terms),
-            progress=self._project.root / self._options.progress,
-            repository=prepared.repository,
-            checkpoint=self._checkpoint,
-            auto_commit=self._options.auto_commit,
-            save=self._save,
-            check=self._check,
-            take_check=self._take_check,
-        )
-        self._briefing = Briefing(self._project, run.terms, prepared.template, self._context, self._tag)
-
-    def _update_clock(self) -> float:
-        self._checkpoint.seconds = time.monotonic() - self._began
-        return self._checkpoint.seconds
+        self._tries = Tries(lifecycle, run, self._options, self._checkpoint, self._evidence, observer.note)
+        if repository := prepared.repository:
+            git = repository.git._replace(must_stop=self._clock.must_stop, env=self._traces.git_tag)
+            repository = repository._replace(git=git)
+        self._checkout = Checkout(self._project, run.terms, repository, self._checkpoint)
+        links = self._project.settings.worktree_links
+        self._context = RunContext(self._checkout, self._evidence, self._check, self._take_check, links)
+        self._briefing = Briefing(self._project, run.terms, prepared.template, self._context, self._traces.tag)
 
     def _save(self) -> None:
-        self._update_clock()
+        self._clock.update()
         self._lifecycle.save_checkpoint(self._run, self._checkpoint)
 
-    def _stop_if_interrupted(self) -> None:
-        """Commands that a signal cut short say nothing of the work."""
-        if self._interrupt.is_set():
-            raise _InterruptedError
+    def _stop_if_cut_short(self) -> None:
+        """Commands that a signal or the time budget cut short say nothing of the work."""
+        evidence = self._run.terms.evidence
+        has_commands = self._run.terms.verify or evidence.stories or evidence.plan_commands
+        if self._interrupt.is_set() or (has_commands and self._clock.time_left() <= 0):
+            raise StoppedError
 
     def _is_last_iteration(self, number: int) -> bool:
         return 0 < self._options.max_iterations <= number
 
-    def _check(self, claimed: Story | None) -> Checked:
-        failures = self._checkpoint.failures.get(claimed.key, 0) if claimed else 0
-        is_last_try = claimed is not REQUEST and 0 < self._options.stuck_threshold <= failures + 1
+    def _check(self, claimed: Story | None, root: Path) -> Checked:
+        if self._clock.time_left() <= 0 and claimed in (None, REQUEST):
+            # The agent has used the time up, and there is no mark to keep for a resume.
+            return Checked()
+        is_last_try = claimed is not None and claimed is not REQUEST and self._tries.is_last(claimed)
         # Stories that are under way in other worktrees have their iterations set aside.
-        is_last = is_last_try or self._is_last_iteration(self._checkpoint.iteration + 1 + len(self._jobs))
-        checked = self._evidence.check(claimed, may_tell=not is_last)
-        self._stop_if_interrupted()
+        is_last = is_last_try or self._is_last_iteration(self._checkpoint.iteration + 1 + len(self._calls.jobs))
+        checked = self._evidence.check(claimed, root, may_tell=not is_last)
+        self._stop_if_cut_short()
         return checked
 
     def _take_check(self, story: Story) -> Checked:
         checked = self._evidence.take_check(story)
-        self._stop_if_interrupted()
+        self._stop_if_cut_short()
         return checked
-
-    def _needs_check(self, story: Story | None) -> bool:
-        """Whether to ask for a check first. Not every story can have one, so two tries are enough."""
-        if not self._options.tests_first or story is None or self._evidence.log.failing_checks(story.key):
-            return False
-        return self._checkpoint.check_tries.get(story.key, 0) < _TRIES_AT_A_CHECK
 
     def _turn(self, promised: bool = False, verification: Sequence[Verification] | None = None) -> Turn:
         number = self._checkpoint.iteration
@@ -144,153 +125,159 @@ class Driver:
         return self._run._replace(evidence=self._evidence.log)
 
     def _place(self, story: Story | None, in_worktree: bool) -> InPlace:
-        repository = self._context.repository
-        if in_worktree and repository and story:
-            return InWorktree(self._context, story, repository.worktree(self._checkpoint.family, story.key))
-        return InPlace(self._context, story)
+        return InWorktree(self._context, story) if in_worktree and story else InPlace(self._context, story)
+
+    def _job(self, place: InPlace, subject: str) -> Job:
+        log = AgentLog(self._project.root, self._run.id, place.key)
+        return Job(place, one_line(subject, 70), time.monotonic(), log)
+
+    def _messages(self, job: Job, verb: str) -> list[str]:
+        template, file = self._project.settings.commit_message, self._checkout.plan
+        plan, story = file.read() if file and template else None, job.place.story if job.place.key else None
+        return commit_messages(template, plan, story, job.label, verb)
 
     def _record_start(self, place: InPlace, plan: Plan | None) -> None:
         """Save all that it takes to put things in order if we are killed from here on."""
         checkpoint = self._checkpoint
-        if plan and self._context.plan:
-            if not checkpoint.in_progress:
-                checkpoint.open_stories = open_keys(plan)
-            back_up(self._context.root, self._context.plan)
+        if plan and not checkpoint.in_progress:
+            checkpoint.open_stories = open_keys(plan)
+        self._lifecycle.keep_safe(self._run, has_new_files=True)
         checkpoint.in_progress[place.key] = isinstance(place, InWorktree)
         self._save()
 
-    def _start(self, pool: ThreadPoolExecutor, reading: Reading, story: Story | None) -> None:
+    def _start(self, reading: Reading, story: Story | None) -> None:
+        if self._clock.must_stop():
+            raise StoppedError
         place = self._place(story, in_worktree=self._options.parallel > 1)
-        if place.story and self._needs_check(place.story):
+        if place.story and self._tries.needs_check(place.story):
             self._evidence.begin_check(place.story)
             self._lifecycle.save_evidence(self._run, self._evidence.log)
             place = WritingCheck(self._context, story)
         place.open()
         self._record_start(place, reading.plan)
         subject = story.label if story else self._run.terms.request or reason_text(reading.conclusion)
-        if isinstance(place, WritingCheck):
-            subject = f"the check of {subject}"
-        job = _Job(place, one_line(subject, 70), time.monotonic(), place.fingerprint())
+        job = self._job(place, f"the check of {subject}" if isinstance(place, WritingCheck) else subject)
         prompt = self._briefing.prompt(place, reading, story, self._evidence.log)
         self._observer.started(job.label, prompt)
-        on_text = partial(self._observer.output, job.label)
-        call = pool.submit(
-            self._caller.call, prompt, place.root, self._briefing.environment(place), on_text, self._observer.note
-        )
-        self._jobs[call] = job
+        self._calls.start(job, prompt, self._briefing.environment(place), partial(self._observer.output, job.label))
 
-    def _start_ready_stories(self, pool: ThreadPoolExecutor, reading: Reading) -> None:
+    def _start_ready_stories(self, reading: Reading) -> None:
+        under_way = self._calls.jobs
         waiting: list[Story | None] = [
             story for story in reading.ready if story.key not in self._checkpoint.in_progress
         ]
-        if not waiting and not self._jobs:
+        if not waiting and not under_way:
             # A request has no story, and nor has the repair of a plan whose stories are all marked.
             waiting = [None]
         for story in waiting:
-            used = self._checkpoint.iteration + len(self._jobs)
-            if len(self._jobs) >= self._options.parallel or 0 < self._options.max_iterations <= used:
+            used = self._checkpoint.iteration + len(under_way)
+            if len(under_way) >= self._options.parallel or (under_way and 0 < self._options.max_iterations <= used):
                 return
-            self._start(pool, reading, story)
-
-    def _fatal_fault(self, result: AgentResult, changed_nothing: bool) -> Fault | None:
-        # A wait for a rate limit that the time budget cut short is that budget's doing.
-        if result.fault and result.fault in FATAL_FAULTS and self._caller.time_left() > 0:
-            return Fault(result.fault, result.message)
-        if result.denied and changed_nothing:
-            return Fault(AgentFault.DENIED, denied=tuple(dict.fromkeys(result.denied)))
-        return None
-
-    def _count_failure(self, place: InPlace) -> int:
-        """Count a failed attempt, and return the story's total. Under --keep-going, a stuck story is skipped."""
-        checkpoint, options = self._checkpoint, self._options
-        failures = checkpoint.failures[place.key] = checkpoint.failures.get(place.key, 0) + 1
-        if place.key and options.keep_going and 0 < options.stuck_threshold <= failures:
-            reason = f"it failed {counted(failures, 'time')}"
-            self._lifecycle.skip(self._run, place.story_id, reason)
-            self._observer.note(f"{place.story_id} is skipped: {reason}")
-            if self._context.repository and options.auto_commit:
-                checkpoint.users_changes = self._context.repository.changed()
-        return failures
-
-    def _count_try_at_check(self, place: InPlace, story: Story, judgement: Judgement, attempt: Attempt) -> None:
-        checkpoint = self._checkpoint
-        checkpoint.check_tries[story.key] = checkpoint.check_tries.get(story.key, 0) + 1
-        checkpoint.last_failure.pop(place.key, None)
-        if self._needs_check(story):
-            checkpoint.last_failure[place.key] = "\n".join(attempt.issues)
-        elif not judgement.passed:
-            self._observer.note(f"{story.ref} got no failing check, so it is built without one")
+            self._start(reading, story)
 
     def _measurement(self, result: AgentResult) -> Measurement:
         spent = self._checkpoint
         usage = Usage(
             tokens=spent.tokens or 0,
             cost=spent.cost or 0,
-            seconds=self._update_clock(),
+            seconds=self._clock.update(),
             context_used=result.context_used,
             context_size=result.context_size,
         )
         return Measurement(spent.iteration, usage=usage)
 
-    def _record(self, job: _Job, result: AgentResult, judgement: Judgement, fault: Fault | None) -> Step:
+    def _record(self, job: Job, result: AgentResult, judgement: Judgement, fault: Fault | None) -> Step:
         checkpoint, place, has_story = self._checkpoint, job.place, bool(job.place.key)
-        checkpoint.iteration += 1
+        spent = self._spent_in_vain.pop(place.key, Checkpoint())
+        spent.spend(result.tokens, result.cost)
         attempt = Attempt(
             passed=judgement.passed,
             story=place.story_id or None,
             score=judgement.score(len(self._run.terms.verify), has_story),
             issues=judgement.all_issues(result.message, has_story),
-            tokens=result.tokens,
-            cost=result.cost,
+            tokens=spent.tokens,
+            cost=spent.cost,
             seconds=time.monotonic() - job.started,
             writes_check=judgement.writes_check,
         )
+        self._checkout.require_branch()
+        checkpoint.iteration += 1
         seen = self._measurement(result)
         if judgement.writes_check and place.story:
-            self._count_try_at_check(place, place.story, judgement, attempt)
+            self._tries.count_try_at_check(place, place.story, attempt)
             seen = seen._replace(fault=fault)
         elif judgement.passed:
             checkpoint.open_stories = [key for key in checkpoint.open_stories if key != place.key]
             checkpoint.last_failure.pop(place.key, None)
         else:
             checkpoint.last_failure[place.key] = "\n".join([*attempt.issues, judgement.outputs()])
-            failures = 0 if fault else self._count_failure(place)
+            failures = 0 if fault else self._tries.count_failure(place, self._messages(job, "undo"))
             seen = seen._replace(fault=fault, story=place.story_id, story_failures=failures)
-        # A merge that was taken back leaves another tree than the one that was verified.
-        is_same_tree = judgement.passed or not isinstance(place, InWorktree)
+        self._release(place)
         is_met = judgement.passed and not judgement.writes_check
         turn = self._turn(
-            promised=gives_promise(result.text, "COMPLETE") if self._context.plan else is_met,
-            verification=judgement.checked.verification if is_same_tree else None,
+            promised=gives_promise(result.text, "COMPLETE") if self._checkout.plan else is_met,
+            verification=(judgement.is_of_checkout and judgement.checked.verification) or None,
         )
         step = step_runner(self._lifecycle, self._with_evidence(), turn, attempt, seen, checkpoint)
         self._evidence.log = step.reading.log
+        job.log.file_under(checkpoint.iteration)
         place.close(judgement.passed)
-        append_progress(self._context.progress, checkpoint.iteration, attempt)
+        append_progress(self._checkout.progress, checkpoint.iteration, attempt)
         self._observer.finished(step.entry)
         return step
 
-    def _finish(self, job: _Job, result: AgentResult) -> Reading:
-        """Judge a job and step the run. Returns the new reading, unless the run is over."""
-        checkpoint, place = self._checkpoint, job.place
-        checkpoint.spend(result.tokens, result.cost)
+    def _release(self, place: InPlace) -> None:
+        del self._checkpoint.in_progress[place.key]
+        self._checkpoint.unjudged.pop(place.key, None)
+
+    def _wait_or_end(self, result: AgentResult) -> None:
+        """Deal with a fault that kept the agent from its work, and so costs no iteration."""
+        assert result.fault
+        seen = self._measurement(AgentResult())
+        if decide(seen, (), Limits.of(self._run.terms)):
+            raise _EndedError(seen)
+        is_passing = result.fault in PASSING_FAULTS
+        if is_passing and self._wait.until > max(time.time(), result.resets_at or 0):
+            # Another story's call has met the same trouble already.
+            return
+        wait = self._wait.after(result, self._project.settings.rate_limit_wait) if is_passing else None
+        if wait is None:
+            until = f" (it lifts at {clock_time(result.resets_at)})" if result.resets_at else ""
+            raise _EndedError(seen._replace(fault=Fault(result.fault, result.message + until)))
+        self._wait = wait
+        self._observer.note(wait.announcement(result))
+        self._checkout.note_pause()
+        self._save()
+
+    def _finish(self, job: Job, result: AgentResult) -> Reading | None:
+        """Judge a job and step the run. Returns the new reading; None if the job has to wait and be done again."""
+        place = job.place
+        self._checkpoint.spend(result.tokens, result.cost)
         went_wrong = bool(result.fault or result.denied)
-        failed_and_changed_nothing = went_wrong and place.fingerprint() == job.tree_before
-        fault = self._fatal_fault(result, failed_and_changed_nothing)
-        judgement = place.judge(job.label, agent_failed=failed_and_changed_nothing or fault is not None)
-        del checkpoint.in_progress[place.key]
-        checkpoint.unjudged.pop(place.key, None)
-        if fault and fault.kind is not AgentFault.DENIED and not judgement.passed:
-            # The agent never got to work, so this costs no iteration.
-            raise _EndedError(Measurement(checkpoint.iteration, fault=fault))
-        step = self._record(job, result, judgement, fault)
+        aftermath = place.after_agent(has_failed=went_wrong)
+        self._save()
+        is_kept_from_work = result.fault in FATAL_FAULTS
+        is_idle = went_wrong and not aftermath.has_changed_files
+        judgement = None
+        if not is_kept_from_work or place.is_claimed():
+            judgement = place.judge(self._messages(job, "finish"), aftermath, agent_failed=is_idle)
+        if judgement is None or (is_kept_from_work and not judgement.passed):
+            self._release(place)
+            self._spent_in_vain[place.key].spend(result.tokens, result.cost)
+            self._wait_or_end(result)
+            return None
+        if time.time() >= self._wait.until:
+            self._wait = Wait()
+        denial = Fault(AgentFault.DENIED, denied=tuple(dict.fromkeys(result.denied)))
+        step = self._record(job, result, judgement, denial if result.denied and is_idle else None)
         if step.conclusion:
             raise _EndedError
         return step.reading
 
     def _judge_earlier_claims(self) -> None:
         """Judge what a stopped run left, so that no finished story is lost or redone."""
-        checkpoint, file = self._checkpoint, self._context.plan
+        checkpoint, file = self._checkpoint, self._checkout.plan
         while file and checkpoint.unjudged:
             key, in_worktree = next(iter(checkpoint.unjudged.items()))
             plan = file.read()
@@ -303,65 +290,80 @@ class Driver:
             self._record_start(place, plan)
             if not in_worktree:
                 set_mark(file, key, done=True)
-            self._finish(_Job(place, one_line(story.label, 70), time.monotonic()), AgentResult())
+            self._finish(self._job(place, story.label), AgentResult())
 
-    def _next_result(self) -> tuple[_Job, AgentResult]:
-        """Wait for an agent. Of several that have finished, the one that began first is taken."""
-        while not (done := wait(self._jobs, 0.2, FIRST_COMPLETED).done) and not self._interrupt.is_set():
-            self._observer.waiting([job.label for job in self._jobs.values()], self._update_clock())
-        if self._interrupt.is_set():
-            raise _InterruptedError
-        call = next(each for each in self._jobs if each in done)
-        return self._jobs.pop(call), call.result()
+    def _next_result(self) -> tuple[Job, AgentResult] | None:
+        """Wait for an agent, or where none is at work for the end of a wait."""
+        calls = self._calls
+        while calls.jobs or time.time() < self._wait.until:
+            finished = calls.finished()
+            self._checkout.show_life()
+            if self._interrupt.is_set() or (not calls.jobs and not finished and self._clock.must_stop()):
+                raise StoppedError
+            if finished:
+                return finished
+            self._observer.waiting([job.label for job in calls.jobs.values()] or ["waiting"], self._clock.update())
+        return None
 
     def _take_baseline(self) -> None:
         if self._run.terms.verify:
             self._observer.note("the verify commands are run once, to see what is red already")
         warnings = self._evidence.take_baseline(self._lifecycle.ledger)
-        self._stop_if_interrupted()
+        self._stop_if_cut_short()
         self._lifecycle.save_evidence(self._run, self._evidence.log)
         for warning in warnings:
             self._observer.note(warning)
 
-    def _loop(self, pool: ThreadPoolExecutor) -> NoReturn:
+    def _read(self) -> Reading:
+        """Where the work stands between iterations, when no agent has just told us."""
+        self._checkout.require_branch()
+        reading = assess(self._project, self._lifecycle.ledger, self._with_evidence(), self._turn())
+        self._stop_if_cut_short()
+        self._evidence.log = reading.log
+        self._lifecycle.save_evidence(self._run, reading.log)
+        seen = self._measurement(AgentResult())._replace(work=reading.conclusion)
+        if decide(seen, (), Limits.of(self._run.terms)):
+            raise _EndedError(seen)
+        return reading
+
+    def _loop(self) -> NoReturn:
         # A claim that an earlier release left in flight has its work in the tree, so it is too late for a baseline.
         if self._run.evidence is None and not self._checkpoint.unjudged:
             self._take_baseline()
         self._judge_earlier_claims()
-        reading = assess(self._project, self._lifecycle.ledger, self._with_evidence(), self._turn())
-        self._stop_if_interrupted()
-        self._evidence.log = reading.log
-        self._lifecycle.save_evidence(self._run, reading.log)
-        before_any_work = self._measurement(AgentResult())._replace(work=reading.conclusion)
-        if decide(before_any_work, (), Limits.of(self._run.terms)):
-            raise _EndedError(before_any_work)
+        reading = self._read()
         while reading.verdict is not Verdict.COULD_NOT_RUN:
-            self._start_ready_stories(pool, reading)
-            reading = self._finish(*self._next_result())
+            if time.time() >= self._wait.until:
+                self._start_ready_stories(reading)
+            finished = self._next_result()
+            if finished is None:
+                reading = self._read()
+            elif later := self._finish(*finished):
+                reading = later
         # Without a plan there is no story to hand out, so no later iteration could mend it.
         raise _EndedError(Measurement(self._checkpoint.iteration, error=reason_text(reading.conclusion)))
 
     def _clean_up(self) -> None:
-        for call in self._jobs:
-            if not call.exception():
-                self._checkpoint.spend(call.result().tokens, call.result().cost)
-        self._update_clock()
-        for note in put_in_order(self._lifecycle, self._run, self._checkpoint):
+        for result in self._calls.cut_short():
+            self._checkpoint.spend(result.tokens, result.cost)
+        self._clock.update()
+        for note in put_in_order(self._lifecycle, self._run, self._checkout, self._evidence.log, was_killed=False):
             self._observer.note(note)
+        self._lifecycle.keep_safe(self._run, has_new_files=True)
 
     def drive(self) -> None:
         """Run until the ledger has an ending or an interruption, and leave the project in order."""
         last = None
         try:
-            with ThreadPoolExecutor(self._options.parallel) as pool:
-                try:
-                    self._loop(pool)
-                finally:
-                    self._halt.set()
+            with self._traces.own_scratch_folder(), self._calls:
+                self._loop()
         except _EndedError as ended:
             last = ended.measurement
-        except _InterruptedError:
-            self._lifecycle.interrupt(self._run, Conclusion(Ending.CANCELLED, Cause.SIGNALLED))
+        except StoppedError:
+            if self._interrupt.is_set():
+                self._lifecycle.interrupt(self._run, Conclusion(Ending.CANCELLED, Cause.SIGNALLED))
+            else:
+                last = self._measurement(AgentResult())
         finally:
             self._clean_up()
         if last:

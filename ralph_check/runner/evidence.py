@@ -1,9 +1,11 @@
 """The runner's side of the evidence: the baseline, judging a claim, and taking a check that an agent has written."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.completion.traversal import traverse
+from ralph_check.evidence.copies import copy_environment
 from ralph_check.evidence.judge import Claim, Judge
 from ralph_check.evidence.tests_first import bind_written_check
 from ralph_check.evidence.trials import Trials
@@ -15,6 +17,7 @@ from ralph_check.loop.assess import plan_file
 from ralph_check.loop.baseline import launch_evidence
 from ralph_check.loop.judging import trials_for
 from ralph_check.plans.model import REQUEST, Story
+from ralph_check.system.git import repository_top
 from ralph_check.system.project import Project
 
 
@@ -31,10 +34,13 @@ class RunnerEvidence:
 
     def __init__(self, project: Project, run: Run, verifier: Verifier) -> None:
         self._project, self._run, self.verifier = project, run, verifier
-        self.log = run.evidence or EvidenceLog()
+        self.log = self._before_check = run.evidence or EvidenceLog()
 
-    def _trials(self) -> Trials:
-        return trials_for(self._project, self._run.terms, self.log, self.verifier)
+    def _trials(self, root: Path | None = None) -> Trials:
+        verifier, top = self.verifier, repository_top(self._project.root)
+        if root and root != verifier.root and top and (worktree := repository_top(root)):
+            verifier = verifier._replace(root=root, env={**verifier.env, **copy_environment(top, worktree)})
+        return trials_for(self._project, self._run.terms, self.log, verifier)
 
     def take_baseline(self, ledger: Ledger) -> Sequence[str]:
         """Run the commands once before any work. Returns warnings."""
@@ -53,15 +59,28 @@ class RunnerEvidence:
         self.log = log._replace(refusal=None)
         return Checked(results, accepted=log.refusal is None, refusal=log.refusal)
 
-    def check(self, claimed: Story | None, may_tell: bool) -> Checked:
-        """Run the verify commands, and judge the story that is claimed, if one is."""
-        trials = self._trials()
+    def check(self, claimed: Story | None, root: Path, may_tell: bool) -> Checked:
+        """Run the verify commands in the project or a worktree, and judge the story that is claimed, if one is."""
+        trials, self._before_check = self._trials(root), self.log
         results = trials.verify()
         # A request that was accepted, and whose finish was not, is judged again as a finish.
         if claimed is None or (claimed is REQUEST and REQUEST.key in self.log.stories):
             return Checked(results, accepted=all(result.passed for result in results))
         log = Judge(trials, self.log, Claim([claimed], self._stories(), may_tell), results).of_claim()
         return self._keep(log, results)
+
+    def take_back(self) -> None:
+        """Forget the last `check`, whose work has not landed."""
+        self.log = self._before_check
+
+    def forget_written_check(self, key: str) -> None:
+        """Unbind the check that an agent wrote for a story, which has been put aside with it."""
+        log = self.log
+        if key in log.checks_begun_on:
+            self.log = log._replace(
+                checks={each: checks for each, checks in log.checks.items() if each != key},
+                checks_begun_on={each: tree for each, tree in log.checks_begun_on.items() if each != key},
+            )
 
     def begin_check(self, story: Story) -> None:
         """Note the tree on which a story's check is about to be written, unless an earlier try has."""

@@ -19,6 +19,14 @@ class Judgement(NamedTuple):
     """Its work is in the project's own tree."""
     writes_check: bool = False
     """The attempt was at the story's check, for which a failing command is the aim."""
+    is_of_checkout: bool = True
+    """What was verified is the user's checkout as it now stands."""
+    output: str = ""
+    """What git printed, if it refused the work."""
+
+    def not_landed(self, issue: str, output: str) -> "Judgement":
+        """The same, for work that git would not take."""
+        return self._replace(issues=[*self.issues, issue], landed=False, output=output)
 
     @property
     def passed(self) -> bool:
@@ -59,6 +67,8 @@ class Judgement(NamedTuple):
     def outputs(self) -> str:
         """The end of what each failure printed, for the next prompt."""
         refusal = self.checked.refusal
+        if self.output:
+            return f"The end of git's output:\n{self.output}"
         if refusal and refusal.output and not refusal.is_for_red_suite:
             return f"The end of the output:\n{last_lines(refusal.output, 40, 3000)}"
         return failed_outputs(self._failed_commands())

@@ -4,12 +4,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ralph_check.ledger.store import runs_folder
+from ralph_check.loop.plan_backup import BACKUP
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import COMPLETE, Plan
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import read_bytes, read_tail, write_atomic
-
-_BACKUP = "prd-before-iteration.json"
 
 
 def open_keys(plan: Plan) -> list[str]:
@@ -17,24 +16,36 @@ def open_keys(plan: Plan) -> list[str]:
     return [story.key for story in plan.stories.values() if story.status != COMPLETE]
 
 
+def done_keys(plan: Plan) -> set[str]:
+    """The stories that are marked done."""
+    return {story.key for story in plan.stories.values() if story.status == COMPLETE}
+
+
 def is_marked(file: PlanFile, key: str) -> bool:
     """Whether a story is marked done. In a plan that cannot be read, none is."""
     try:
-        story = file.read().by_key(key)
+        return key in done_keys(file.read())
     except RalphError:
         return False
-    return story is not None and story.status == COMPLETE
 
 
 def set_mark(file: PlanFile, key: str, done: bool) -> None:
     """Mark a story done or open, if it is still in the plan."""
     if story := file.read().by_key(key):
-        file.mark(story.id, done)
+        file.mark([story.id], done)
 
 
-def back_up(root: Path, file: PlanFile) -> None:
-    """Keep the plan as it stands, for `restore_if_broken`."""
-    write_atomic(runs_folder(root) / _BACKUP, read_bytes(file.path, file.format.size_limit))
+def backed_up(root: Path, file: PlanFile) -> PlanFile:
+    """The plan as it stood before the agent began."""
+    return file._replace(path=runs_folder(root) / Path(BACKUP).name)
+
+
+def put_back(root: Path, file: PlanFile) -> Path:
+    """Put the plan back as it stood before the agent began. Returns where the version that it replaces is kept."""
+    broken, limit = runs_folder(root) / "prd-as-broken.json", file.format.size_limit
+    write_atomic(broken, read_tail(file.path, limit))
+    write_atomic(file.path, read_bytes(backed_up(root, file).path, limit))
+    return broken
 
 
 def restore_if_broken(root: Path, file: PlanFile) -> list[str]:
@@ -42,11 +53,8 @@ def restore_if_broken(root: Path, file: PlanFile) -> list[str]:
     try:
         file.read()
     except RalphError as error:
-        broken, limit = runs_folder(root) / "prd-as-broken.json", file.format.size_limit
-        write_atomic(broken, read_tail(file.path, limit))
-        write_atomic(file.path, read_bytes(runs_folder(root) / _BACKUP, limit))
         restored = f"the {file.format.title} was left unreadable, and was put back"
-        return [f"{restored} ({error.cause}); that version is in {broken}"]
+        return [f"{restored} ({error.cause}); that version is in {put_back(root, file)}"]
     return []
 
 
@@ -54,6 +62,6 @@ def take_back_marks(file: PlanFile, keys: Collection[str]) -> list[str]:
     """Unmark those of these stories that are marked, and return their ids."""
     wanted = set(keys)
     ids = [story.id for story in file.read().stories.values() if story.status == COMPLETE and story.key in wanted]
-    for story_id in ids:
-        file.mark(story_id, done=False)
+    if ids:
+        file.mark(ids, done=False)
     return ids

@@ -13,8 +13,9 @@ from ralph_check.plans.model import Scope
 from ralph_check.plans.scope import resolve_scope
 from ralph_check.prompts.story_prompt import read_template
 from ralph_check.runner.agents import Agent
+from ralph_check.runner.commit_messages import require_known_variables
 from ralph_check.runner.recovery import repository_of
-from ralph_check.runner.repository import Repository
+from ralph_check.runner.repository.project import Repository
 from ralph_check.state.file import read_state, state_paths
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
@@ -102,6 +103,7 @@ def prepare(project: Project, terms: Terms, is_resume: bool = False) -> Preparat
     agent = Agent.parse(options.agent)
     agent.require_reporting(options)
     template = read_template(root / options.prompt) if options.prompt else None
+    require_known_variables(project.settings.commit_message)
     repository = repository_of(project, terms)
     if options.parallel > 1 and not terms.plan_path:
         raise RalphError("--parallel needs stories", "give a PRD, or leave it out")

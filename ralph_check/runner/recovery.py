@@ -1,16 +1,24 @@
 """Leaving a project in order when a run stops, or as soon as possible after one was killed."""
 
+from pathlib import Path
+
 from ralph_check.ledger.checkpoint import Checkpoint
+from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.records import Run, Terms
-from ralph_check.ledger.store import open_ledger
-from ralph_check.loop.assess import plan_file
+from ralph_check.ledger.store import open_ledger, runs_folder
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
 from ralph_check.loop.runner_lock import sole_runner
 from ralph_check.loop.survey import Survey, survey
+from ralph_check.runner.checkout import Checkout
 from ralph_check.runner.marks import is_marked, restore_if_broken, take_back_marks
-from ralph_check.runner.repository import Repository
-from ralph_check.system.descendants import kill_tagged, tag_named
+from ralph_check.runner.putting_right import Aftermath
+from ralph_check.runner.repository import worktrees
+from ralph_check.runner.repository.commands import StoppedError
+from ralph_check.runner.repository.project import Repository
+from ralph_check.runner.traces import Traces
+from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
+from ralph_check.system.text import some_of
 
 
 def repository_of(project: Project, terms: Terms) -> Repository | None:
@@ -19,40 +27,70 @@ def repository_of(project: Project, terms: Terms) -> Repository | None:
     return Repository.around(project.root, [project.root / path for path in bookkeeping if path])
 
 
-def put_in_order(lifecycle: Lifecycle, run: Run, checkpoint: Checkpoint) -> list[str]:
-    """Take back the marks and merges that nothing has verified, and remember the claims for a resume to judge.
+def _folders_written_in(checkout: Checkout) -> list[Path]:
+    runs = runs_folder(checkout.root)
+    plan = [checkout.plan.path.resolve().parent] if checkout.plan else []
+    return [*plan, runs, runs / "suites", *runs.glob("logs/*")]
 
-    From here on, whatever changes in the project is a person's doing, so a second call does nothing.
-    Returns what that person should know.
-    """
-    # A run with no family is another tool's checkpoint, under which we have done nothing.
-    if checkpoint.changed_at_stop is not None or not checkpoint.family:
+
+def _take_back_claims(lifecycle: Lifecycle, run: Run, checkout: Checkout, is_void: bool) -> list[str]:
+    """Take back the marks that nothing has verified, and remember the claims for a resume to judge."""
+    checkpoint, file, repository = checkout.checkpoint, checkout.plan, checkout.repository
+    if not file or not checkpoint.in_progress:
         return []
-    kill_tagged(tag_named(checkpoint.family))
-    project, notes = lifecycle.project, []
-    repository, file = repository_of(project, run.terms), plan_file(project, run.terms)
-    if repository and checkpoint.unverified_merge:
-        before, landed = checkpoint.unverified_merge
-        if not repository.take_back(before, landed):
-            notes.append(f"the merge {landed[:7]} was never verified, and has commits on top of it, so it stays")
-    if file and checkpoint.in_progress and file.path.exists():
-        notes += restore_if_broken(project.root, file)
-        for key, in_worktree in checkpoint.in_progress.items():
-            if in_worktree or is_marked(file, key):
-                checkpoint.unjudged[key] = in_worktree
-        lifecycle.save_checkpoint(run, checkpoint)
-        for story_id in take_back_marks(file, checkpoint.open_stories):
-            notes.append(f"the unverified mark on {story_id} was taken back")
-    checkpoint.in_progress, checkpoint.unverified_merge = {}, []
-    checkpoint.changed_at_stop = repository.changed() if repository else []
+    unverified, notes = checkpoint.open_stories, []
+    if repository and checkpoint.branch not in (None, repository.git.answer("branch", "--show-current")):
+        # The plan there may be another branch's own. A mark that the agent made here has come along.
+        unverified = [key for key, in_worktree in checkpoint.in_progress.items() if not in_worktree]
+    elif file.path.exists():
+        notes += restore_if_broken(checkout.root, file)
+    for key, in_worktree in checkpoint.in_progress.items():
+        if in_worktree or (is_marked(file, key) and not is_void):
+            checkpoint.unjudged[key] = in_worktree
+    lifecycle.save_checkpoint(run, checkpoint)
+    if unverified and file.path.exists() and (story_ids := take_back_marks(file, unverified)):
+        notes.append(f"the unverified mark on {some_of(story_ids)} was taken back")
+    return notes
+
+
+def put_in_order(lifecycle: Lifecycle, run: Run, checkout: Checkout, log: EvidenceLog, was_killed: bool) -> list[str]:
+    """End what the run has started, and leave nothing marked that is not verified. Returns what a person should know.
+
+    From here on, whatever changes in the project is that person's doing.
+    """
+    checkpoint = checkout.checkpoint
+    traces = Traces.of(checkout.root, checkpoint.family)
+    traces.end_processes(was_killed)
+    if was_killed and checkout.repository:
+        worktrees.unlock(checkout.repository, checkpoint.family)
+    key = next(iter(checkpoint.in_progress), "")
+    try:
+        aftermath = checkout.after_kill(key, log) if was_killed else checkout.after_agent(key, log)
+    except RalphError as error:
+        aftermath = Aftermath([str(error)], is_void=True)
+    except StoppedError:
+        aftermath = Aftermath(["git was too slow to say what the agent had changed"], is_void=True)
+    notes = [*aftermath.issues, *_take_back_claims(lifecycle, run, checkout, aftermath.is_void)]
+    if checkpoint.unverified_merge:
+        notes.append(
+            f"the merge {checkpoint.unverified_merge[1][:7]} was never verified; it stays, and is judged again"
+        )
+    traces.remove_files(_folders_written_in(checkout))
+    checkpoint.in_progress, checkpoint.unverified_merge, checkpoint.call = {}, [], None
+    checkpoint.changed_at_stop = sorted(checkout.ownership.agents)
     lifecycle.save_checkpoint(run, checkpoint)
     return notes
 
 
 def recover(lifecycle: Lifecycle, run: Run) -> tuple[Checkpoint, list[str]]:
     """An earlier run's last checkpoint, once the project is in order, and notes. The caller is the sole runner."""
-    checkpoint = (lifecycle.ledger.run(run.id) or run).checkpoint or Checkpoint()
-    return checkpoint, put_in_order(lifecycle, run, checkpoint)
+    project, run = lifecycle.project, lifecycle.ledger.run(run.id) or run
+    checkpoint = run.checkpoint or Checkpoint()
+    # A run with no family is another tool's checkpoint, under which we have done nothing.
+    if checkpoint.changed_at_stop is not None or not checkpoint.family:
+        return checkpoint, []
+    checkout = Checkout(project, run.terms, repository_of(project, run.terms), checkpoint)
+    return checkpoint, put_in_order(lifecycle, run, checkout, run.evidence or EvidenceLog(), was_killed=True)
 
 
 def runners_to_recover(found: Survey) -> list[Run]:

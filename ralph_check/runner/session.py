@@ -2,37 +2,36 @@
 
 import contextlib
 import os
-import signal
 import threading
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import Baseline, Run, Terms, new_run
-from ralph_check.ledger.store import runs_folder
 from ralph_check.loop.adoption import Earlier
-from ralph_check.loop.assess import plan_file
 from ralph_check.loop.baseline import earlier_removals, resumed_evidence, take_baseline
 from ralph_check.loop.decide import Measurement
+from ralph_check.loop.judging import trials_for, verifier_for
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
-from ralph_check.loop.runner_lock import RUNNER_LOCK, runner_is_alive, sole_runner
+from ralph_check.loop.runner_lock import sole_runner
 from ralph_check.loop.status import Status, status_of
 from ralph_check.loop.survey import Standing, ended_phase
 from ralph_check.loop.transitions import Phase
-from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import Plan, Scope
+from ralph_check.runner.cancelling import heeding_cancel, stop_live_runner
+from ralph_check.runner.checkout import Checkout
 from ralph_check.runner.drive import Driver
+from ralph_check.runner.finished_work import stories_without_their_work
+from ralph_check.runner.marks import done_keys, take_back_marks
 from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import Preparation, prepare
 from ralph_check.runner.recovery import recover, runners_to_recover
-from ralph_check.runner.repository import Repository
+from ralph_check.runner.repository import worktrees
+from ralph_check.runner.repository.branches import go_to_branch, shown_branch
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.system.project import Project
 from ralph_check.system.text import some_of
 from ralph_check.vocabulary import Ending, RunKind
-
-_CANCEL_WAIT_SECONDS = 30
 
 
 @contextlib.contextmanager
@@ -52,14 +51,32 @@ def _recovered(lifecycle: Lifecycle, run: Run, note: Callable[[str], None]) -> C
     return checkpoint
 
 
-def _switch_to_its_branch(file: PlanFile | None, repository: Repository | None, observer: Observer) -> None:
-    branch = file.read().branch if file else ""
-    if not branch:
-        return
+def _go_to_its_branch(checkout: Checkout, observer: Observer) -> None:
+    """Get on the plan's branch. Where it names none, a run that commits goes on where it began."""
+    checkpoint, file, repository = checkout.checkpoint, checkout.plan, checkout.repository
+    named = file.read().branch if file else ""
     if repository is None:
-        observer.note(f"this is not a git repository, so the branch {branch} is not used")
-    elif repository.switch_to(branch):
-        observer.note(f"switched to the branch {branch}")
+        if named:
+            observer.note(f"this is not a git repository, so the branch {named} is not used")
+        return
+    if file and named and (note := go_to_branch(repository, named, file.path)):
+        observer.note(note)
+    current = repository.git.answer("branch", "--show-current") or ""
+    if not named and checkout.commits and checkpoint.branch not in (None, current):
+        raise RalphError(
+            f"the run was on {shown_branch(checkpoint.branch or '')}, but {shown_branch(current)} is checked out",
+            "go back to it, or start afresh with ralph-check run",
+        )
+    checkpoint.branch, checkpoint.is_plans_branch, checkpoint.tip = current, bool(named), repository.git.commit_of()
+
+
+def _reopen_lost_stories(project: Project, earlier: Run, checkout: Checkout, observer: Observer) -> None:
+    """A mark can outlive its story's work, as when someone has reset the branch since the last launch."""
+    if checkout.plan and earlier.evidence:
+        trials = trials_for(project, earlier.terms, earlier.evidence, verifier_for(project, earlier.terms))
+        lost = stories_without_their_work(project.root, earlier.evidence, trials.is_work)
+        if story_ids := take_back_marks(checkout.plan, lost):
+            observer.note(f"the work of {some_of(story_ids)} is no longer here, so it is done again")
 
 
 def _new_baseline(lifecycle: Lifecycle, plan: Plan | None, scope: Scope) -> Baseline:
@@ -80,32 +97,40 @@ def _new_run(
     observer: Observer,
 ) -> Run:
     """Get on the plan's branch, and note what is there that the agent did not make."""
-    project = lifecycle.project
-    file, repository, options = plan_file(project, terms), prepared.repository, prepared.options
-    _switch_to_its_branch(file, repository, observer)
-    agents_changes = set(earlier.changed_at_stop or ()) - set(earlier.users_changes)
-    users_changes = sorted(set(repository.changed() if repository else ()) - agents_changes)
-    if users_changes and (options.auto_commit or options.parallel > 1):
-        observer.note(f"no commit takes, and no worktree sees, what was changed here already: {some_of(users_changes)}")
-    family = earlier.family or os.urandom(3).hex()
-    plan = file.read() if file else None
+    project, repository = lifecycle.project, prepared.repository
+    checkpoint = replace(earlier, family=earlier.family or os.urandom(3).hex())
+    checkout = Checkout(project, terms, repository, checkpoint)
+    _go_to_its_branch(checkout, observer)
+    if repository:
+        worktrees.repair(repository, checkpoint.family)
+    if resumed:
+        _reopen_lost_stories(project, resumed, checkout, observer)
+    checkout.ownership.at_launch(checkout.ownership.look())
+    if checkout.commits and (theirs := [*checkpoint.users_changes, *checkpoint.doubtful_changes]):
+        observer.note(f"no commit takes what was changed here already, since it may be yours: {some_of(theirs)}")
+    if prepared.agent.leaves_subagents_out:
+        observer.note(f"{prepared.agent.name} does not report what its subagents spend, so no budget counts that")
+    plan, checkpoint.changed_at_stop = checkout.plan.read() if checkout.plan else None, None
+    if repository and plan:
+        worktrees.remove_landed(repository, checkpoint.family, done_keys(plan))
     return new_run(RunKind.RUNNER, terms)._replace(
         baseline=resumed.baseline if resumed else _new_baseline(lifecycle, plan, terms.scope),
         evidence=resumed_evidence(resumed.evidence, plan) if resumed and resumed.evidence else None,
-        checkpoint=replace(earlier, family=family, users_changes=users_changes, changed_at_stop=None),
+        checkpoint=checkpoint,
     )
 
 
 def _drive(
     lifecycle: Lifecycle, run: Run, prepared: Preparation, observer: Observer, interrupt: threading.Event
 ) -> Status:
-    project = lifecycle.project
+    project, family = lifecycle.project, run.checkpoint.family if run.checkpoint else ""
     try:
-        Driver(lifecycle, run, prepared, observer, interrupt).drive()
-    except (RalphError, OSError) as error:
+        with heeding_cancel(project.root, interrupt):
+            Driver(lifecycle, run, prepared, observer, interrupt).drive()
+    except (RalphError, OSError, UnicodeEncodeError) as error:
         lifecycle.conclude(run, Measurement(iteration=0, error=str(explain(error))))
-    for folder in sorted(runs_folder(project.root).glob("worktrees/*/.git")):
-        observer.note(f"unmerged work is kept in {project.shown(folder.parent)}")
+    for folder in worktrees.registered(prepared.repository, family).values() if prepared.repository else ():
+        observer.note(f"unmerged work is kept in {folder}")
     run = lifecycle.ledger.run(run.id) or run
     phase = ended_phase(run) if run.conclusion else Phase.RUNNER_GONE
     return status_of(project, lifecycle.ledger, Standing(run, phase))
@@ -137,23 +162,9 @@ def resume(project: Project, status: Status, terms: Terms, observer: Observer, i
         return _drive(lifecycle, run, prepared, observer, interrupt)
 
 
-def _stop_live_runner(project: Project) -> None:
-    deadline, signalled = time.monotonic() + _CANCEL_WAIT_SECONDS, False
-    # The lock is held, so the process that wrote its id there is still the runner.
-    while runner_is_alive(project.root):
-        written = (project.root / RUNNER_LOCK).read_text()
-        if not signalled and written.isdigit() and int(written) > 1:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(int(written), signal.SIGTERM)
-            signalled = True
-        if time.monotonic() > deadline:
-            raise RalphError(f"the runner, process {written}, has not stopped", "wait for it, or kill it")
-        time.sleep(0.05)
-
-
 def cancel_run(project: Project, status: Status, for_good: bool) -> list[str]:
     """Stop the runner and put the project in order. Unless `for_good`, the run stays open. Returns notes."""
-    _stop_live_runner(project)
+    stop_live_runner(project.root)
     notes: list[str] = []
     with _as_runner(project, notes.append) as lifecycle:
         checkpoint = _recovered(lifecycle, status.run, notes.append)

@@ -96,5 +96,5 @@ def mark_complete(project: Project, work: Work, token: str) -> Marking:
         results += deciding
     failure = next((each for each in deciding if not each.passed), None)
     if failure is None:
-        FORMATS[plan.format_name].mark(plan.path, story.id, done=True)
+        FORMATS[plan.format_name].mark(plan.path, [story.id], done=True)
     return Marking(story, results, failure)

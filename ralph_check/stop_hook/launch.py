@@ -37,6 +37,11 @@ def state_files(cwd: str) -> list[tuple[str, bool]]:
     return [(path, may_claim) for path, may_claim in paths if os.path.isfile(path)]
 
 
+def _was_cleaned(project: str) -> bool:
+    """Whether the run records are gone from a project, and their second names in git's folder are not."""
+    return os.path.isdir(f"{project}/.git/ralph-check") and not os.path.isdir(f"{project}/.ralph-check/runs")
+
+
 def main() -> None:
     """Answer the payload on stdin. It always exits 0, since any other code could be read as a block or a crash."""
     # The shared registration empties PYTHONPATH, so that no project file can shadow a module. Children get it back.
@@ -56,6 +61,10 @@ def main() -> None:
         from ralph_check.stop_hook.stop import respond
 
         sys.stdout.write(respond(sys.stdin.buffer.read(), found))
+    elif _was_cleaned(project := os.environ.get("CLAUDE_PROJECT_DIR") or cwd):
+        from ralph_check.stop_hook.stop import respond_after_clean
+
+        sys.stdout.write(respond_after_clean(sys.stdin.buffer.read(), project))
     sys.stdout.flush()
     # Tearing the interpreter down would cost a tenth of the hook's time.
     os._exit(0)

@@ -124,3 +124,15 @@ def record_api_error(state: State, error: str) -> None:
     with contextlib.suppress(RalphError), open_lifecycle(project, create=True) as lifecycle:
         why = Conclusion(Verdict.COULD_NOT_RUN, Cause.API_ERROR, detail=error)
         lifecycle.interrupt(loop_of(project, lifecycle.ledger, state), why)
+
+
+def record_cleaned_loop(folder: str) -> HookReply | None:
+    """Put the records back, and end the loop whose state file went with them, if there was one."""
+    project = Project.ignoring_bad_settings(Path(folder).resolve())
+    with contextlib.suppress(RalphError, OSError), open_ledger(project.root) as ledger:
+        lifecycle = Lifecycle(project, ledger)
+        if lifecycle.survey().lapsed:
+            lifecycle.catch_up()
+            ended = "the loop has ended, since its state file was cleaned away; ralph-check resume carries it on"
+            return HookReply("; ".join([ended, *lifecycle.warnings]))
+    return None

@@ -96,3 +96,11 @@ def respond(payload: bytes, found: list[tuple[str, bool]]) -> str:
     started, event = time.monotonic(), read_stop_event(payload)
     reply = _reply_to(event, found, started)
     return event.reply(reply.message, reply.feedback, reply.must_block) if reply else ""
+
+
+def respond_after_clean(payload: bytes, project: str) -> str:
+    """The hook's whole output where `git clean -x` has taken the records, and perhaps a loop's state file too."""
+    from ralph_check.stop_hook.stepping import record_cleaned_loop
+
+    event, reply = read_stop_event(payload), record_cleaned_loop(project)
+    return event.reply(reply.message, reply.feedback, reply.must_block) if reply else ""

@@ -27,6 +27,11 @@ def explain(error: Exception) -> RalphError:
         return RalphError(
             f"{where}{error.strerror or error}", "check the path, its permissions and the free disk space"
         )
+    if isinstance(error, UnicodeEncodeError) and error.encoding != "utf-8":
+        return RalphError(
+            f"this locale's encoding, {error.encoding}, has no {error.object[error.start : error.end]!a}",
+            "use a UTF-8 locale, as with LC_ALL=C.UTF-8",
+        )
     return RalphError(
         f"internal error: {type(error).__name__}: {error}",
         "report it as a bug, with the traceback that RALPH_CHECK_DEBUG=1 prints",

@@ -19,15 +19,20 @@ def repository_top(folder: Path) -> Path | None:
     return next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
 
 
+def own_git_folder(folder: Path) -> Path | None:
+    """Where git keeps the HEAD and the index of the checkout that holds a folder; None if there is none."""
+    top = repository_top(folder)
+    if top is None:
+        return None
+    # In a linked worktree and in a submodule, `.git` is a file that names it.
+    link = os.fsdecode(read_tail(top / ".git", 4096)).strip().removeprefix("gitdir: ")
+    return Path(os.path.realpath(top / (link or ".git")))
+
+
 def main_checkout(folder: Path) -> Path | None:
     """The checkout that a linked worktree belongs to; None if the folder lies in no such worktree."""
-    top = repository_top(folder)
-    if top is None or not (top / ".git").is_file():
-        return None
-    # A submodule has such a file too, which leads elsewhere.
-    link = os.fsdecode(read_tail(top / ".git", 4096)).strip().removeprefix("gitdir: ")
-    own = Path(os.path.realpath(top / link))
-    return own.parents[2] if own.parts[-3:-1] == (".git", "worktrees") else None
+    own = own_git_folder(folder)
+    return own.parents[2] if own and own.parts[-3:-1] == (".git", "worktrees") else None
 
 
 class GitCall:

@@ -44,8 +44,10 @@ def _lifeline(group: int) -> Iterator[None]:
     if group <= 1:
         yield
         return
+    # A git that is given no moment to leave keeps its locks.
+    script = 'read -r _; kill -s TERM -- "-$0" && { sleep 0.1; kill -s KILL -- "-$0"; }'
     with subprocess.Popen(
-        [*shell('read -r _; kill -s KILL -- "-$0"'), str(group)],
+        [*shell(script), str(group)],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

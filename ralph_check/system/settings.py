@@ -105,7 +105,9 @@ class Settings(NamedTuple):
     silent_after: float = 1800.0
     on_end: str | None = None
     progress: str = "progress.txt"
-    rate_limit_wait: float = 3600.0
+    rate_limit_wait: float | None = None
+    commit_message: str | None = None
+    worktree_links: tuple[str, ...] = ()
     shapes: tuple[str, ...] = ()
     dialects: tuple[str, ...] = ()
     loop_hooks: tuple[str, ...] = ()
@@ -192,7 +194,9 @@ def load_settings(root: Path) -> Settings:
         silent_after=table.get("silent_after", default.silent_after),
         on_end=table.optional("on_end", str),
         progress=table.get("progress", default.progress),
-        rate_limit_wait=table.get("rate_limit_wait", default.rate_limit_wait),
+        rate_limit_wait=table.get("rate_limit_wait", 0.0) if "rate_limit_wait" in table else None,
+        commit_message=table.optional("commit_message", str),
+        worktree_links=table.strings("worktree_links"),
         shapes=table.strings("shapes"),
         dialects=table.strings("dialects"),
         loop_hooks=table.strings("loop_hooks"),

@@ -168,9 +168,8 @@ DECLINED = ("--keep-plan-gates", "--keep-settings", "--keep-ignore")
 
 
 def users_files():
-    return {
-        path: content for path, content in tree(".").items() if ".ralph-check" not in path.parts and str(path) != STATE
-    }
+    ours = {".ralph-check", "ralph-check"}
+    return {path: content for path, content in tree(".").items() if ours.isdisjoint(path.parts) and str(path) != STATE}
 
 
 @pytest.mark.slow

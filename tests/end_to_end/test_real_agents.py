@@ -2,16 +2,18 @@
 
 import json
 import os
+import time
 
 import pytest
 
 from ralph_check.hosts.claude.scripted_model import Answer, client_environment, saying, scripted_model, serving
-from tests.support.client import Script, bash, codex_model, program
+from tests.support.client import Script, bash, calling, codex_model, program
 from tests.support.commands import cli_json, commit_all, marks, write, write_prd
 
 pytestmark = pytest.mark.client
 
 WORK = 'echo built > "$RALPH_CHECK_STORY.txt" && ralph-check mark-complete "$RALPH_CHECK_STORY"'
+TOOLS = "--allowedTools Bash"
 PATCH = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: built.txt\n+built\n*** End Patch\nEND"
 CODEX_CONFIG = """
 model = "mock"
@@ -97,3 +99,88 @@ def test_denied_permissions_stop_at_once(agent):
     assert document["ending"] == "stop_error", document
     assert document["iteration"] == 1, document
     assert "denied permission" in document["action"], document
+
+
+def failing_first(failure, then):
+    """A model that gives this answer to the first request."""
+    pending = [failure]
+    return lambda *request: pending.pop() if pending else then(*request)
+
+
+def api_error(status, **error):
+    return status, json.dumps({"type": "error", "error": error})
+
+
+def claude_against(respond, arguments=""):
+    with serving(respond) as url:
+        return cli_json("run", "-a", f"{program('claude')} {arguments}", env=client_environment(url))
+
+
+PASSING_TROUBLE = {
+    "claude-overloaded": lambda: run_claude(failing_first(Answer([], status=529), one_command("Bash")), TOOLS),
+    "claude-limited": lambda: run_claude(failing_first(Answer([], status=429), one_command("Bash")), TOOLS),
+    "claude-in-a-pipe": lambda: run_claude(
+        failing_first(Answer([], status=500), one_command("Bash")), f"-p {TOOLS} | cat"
+    ),
+    "codex-down": lambda: run_codex(failing_first((500, "{}"), codex_model(WORK))),
+    "codex-overloaded": lambda: run_codex(
+        failing_first(api_error(503, code="server_is_overloaded"), codex_model(WORK))
+    ),
+}
+NO_CREDIT = {
+    "claude": lambda: claude_against(
+        lambda *_: api_error(400, type="invalid_request_error", message="Your credit balance is too low")
+    ),
+    "opencode": lambda: run_opencode(Script(Answer([], status=402))),
+    "codex": lambda: run_codex(lambda *_: api_error(429, type="insufficient_quota", code="insufficient_quota")),
+}
+
+
+@pytest.mark.parametrize("trouble", PASSING_TROUBLE)
+def test_an_outage_or_a_limit_costs_no_iteration(trouble):
+    write("ralph-check.toml", "rate_limit_wait = 0.5")
+    document = PASSING_TROUBLE[trouble]()
+    assert [each["passed"] for each in document["iterations"]] == [True, True], document
+
+
+@pytest.mark.parametrize("agent", NO_CREDIT)
+def test_a_billing_error_stops_at_once(agent):
+    write("ralph-check.toml", "rate_limit_wait = 0")
+    document = NO_CREDIT[agent]()
+    assert document["iteration"] == 0, document
+    assert "add credit" in document["reason"], document
+
+
+def test_the_reset_time_that_codex_prints_is_read():
+    write("ralph-check.toml", "rate_limit_wait = 60")
+    lifts = time.time() + 3 * 86400
+    document = run_codex(lambda *_: api_error(429, type="usage_limit_reached", resets_at=int(lifts)))
+    assert f"lifts at {time.strftime('%Y-%m-%d %H:%M', time.localtime(lifts))}" in document["action"], document
+
+
+@pytest.mark.parametrize(("agent", "flag"), [("claude", "--no-such"), ("codex", "--full-auto")])
+def test_a_refused_command_line_shows_its_error(agent, flag):
+    document = cli_json("run", "-a", f"{program(agent)} {flag}")
+    assert document["iteration"] == 0, document
+    assert f"'{flag}'" in document["action"], document
+    assert "Usage" not in document["action"], document
+
+
+@pytest.mark.parametrize("in_background", [False, True])
+def test_a_subagents_tokens_and_work_count(in_background):
+    requests = []
+
+    def model(request):
+        requests.append(request)
+        is_subagent = "SUBTASK" in json.dumps(request["messages"][0])
+        if len(request["messages"]) > 2 or "tool_result" in json.dumps(request["messages"]):
+            return saying("Done.")
+        if is_subagent:
+            # Longer than the grace that an agent gets after its result.
+            return bash(f"sleep {12 if in_background else 0}; {WORK}")
+        return calling("Agent", description="work", prompt="SUBTASK", run_in_background=in_background)
+
+    write_prd(1)
+    document = run_claude(model, TOOLS)
+    assert [each["passed"] for each in document["iterations"]] == [True], document
+    assert document["tokens"] == 427 * len(requests)

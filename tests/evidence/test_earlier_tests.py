@@ -148,7 +148,7 @@ def test_the_users_index_branches_stash_and_files_stay_as_they_were():
     git("add", write("staged.txt", "staged"))
     before = tree(".git")
     assert outcome(under_runner(WEAKENED, most=1)) == UNDER_REVIEW
-    assert tree(".git") == before
+    assert {path: content for path, content in tree(".git").items() if "ralph-check" not in path.parts} == before
     assert git("status", "--short").split() == [
         *("M", "calc.py", "M", "prd.json", "A", "staged.txt"),
         *("M", "tests/test_negative.py", "??", "progress.txt", "??", "tests/test_half.py"),

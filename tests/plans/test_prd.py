@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_check.completion.traversal import traverse
-from ralph_check.plans.prd.marks import mark_story, with_mark
+from ralph_check.plans.prd.marks import mark_story, with_marks
 from ralph_check.plans.prd.reader import json_start, parse_prd, read_prd
 from ralph_check.plans.scope import resolve_scope
 from ralph_check.system.errors import RalphError
@@ -110,7 +110,7 @@ def test_the_public_files():
 
 
 def assert_only_the_mark_changes(text, position, done):
-    before, changed = list(read(text).plan.stories.values()), with_mark(text, position, done)
+    before, changed = list(read(text).plan.stories.values()), with_marks(text, [position], done)
     before[position] = before[position]._replace(status="complete" if done else "pending")
     assert list(read(changed).plan.stories.values()) == before
     start = next(
@@ -134,9 +134,7 @@ def test_marking_keeps_every_other_byte(encoding):
 
 def test_a_status_takes_the_files_own_word():
     text = '[{"status": "done"}, {"status": "todo"}, {}]'
-    assert (
-        with_mark(with_mark(text, 1, True), 2, True) == '[{"status": "done"}, {"status": "done"}, {"status": "done"}]'
-    )
+    assert with_marks(text, [2, 1], True) == '[{"status": "done"}, {"status": "done"}, {"status": "done"}]'
 
 
 def test_marks_made_at_once_are_all_kept():
@@ -162,5 +160,5 @@ def test_any_json_is_refused_or_read_and_can_be_marked(document, indent):
         reading = read(text)
         assert reading.verdict != "complete" or reading.counts["stories"] > 0
         for position in range(reading.counts["stories"]):
-            text = with_mark(text, position, True)
+            text = with_marks(text, [position], True)
         assert read(text).verdict in ("complete", "stop_empty")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from ralph_check.ledger.records import RunOptions
 from ralph_check.reports.sentences.status import status_reason
-from ralph_check.runner import calls, session
+from ralph_check.runner import agent_output, session, waiting
 from ralph_check.runner.agents import Agent
 from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import new_terms
@@ -52,7 +52,7 @@ def run(project, fp, monkeypatch):
     monkeypatch.setattr(process, "signal_group", lambda *_: None)
     monkeypatch.setattr(process, "_lifeline", lambda _: contextlib.nullcontext())
     monkeypatch.setattr(Agent, "require_installed", lambda *_: None)
-    monkeypatch.setattr(calls, "_FIRST_RATE_LIMIT_WAIT", 0.01)
+    monkeypatch.setattr(waiting, "_FIRST_PAUSE", 0.01)
     write_prd()
 
     def go(*replies, **options):
@@ -126,6 +126,14 @@ def test_the_recorded_output(agent, name):
     assert outcome.text == "reply 1"
     assert outcome.tokens == 427
     assert outcome.fault is None
+
+
+@pytest.mark.parametrize(("last_event", "fault"), [("step_finish", "outage"), ("step_start", "timeout")])
+def test_opencode_that_times_out_between_steps_has_been_waiting_for_its_provider(monkeypatch, last_event, fault):
+    monkeypatch.setattr(agent_output, "_GRACE_SECONDS", 0)
+    reader = Agent.parse("opencode").reader(lambda _: None)
+    reader.feed(lines({"type": last_event}).encode())
+    assert reader.result(process.Finished(-15, "", "", True, 0)).fault == fault
 
 
 _KEYS = st.sampled_from(

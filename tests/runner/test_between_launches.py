@@ -36,26 +36,17 @@ def test_a_persons_edits_marks_and_files_survive_a_resume(project):
 
 
 @pytest.mark.parametrize("kill", [False, True])
-def test_a_persons_commit_is_never_taken_back(project, kill):
+def test_nothing_lands_before_it_is_verified(project, kill):
     write_prd(1)
     commit_all()
     verify = after_launch("WAIT; false")
     interrupted(project, "-a", BUILD, "--parallel", "2", "-i", "1", "--verify-command", verify, kill=kill)
-    assert os.path.exists("US-1.txt") == kill
+    assert not os.path.exists("US-1.txt")
     git("add", write("mine.txt", ""))
     git("commit", "-qm", "mine")
-    output = cli("resume").stdout
-    assert git("log", "-1", "--format=%s") == "mine"
+    cli("resume")
+    assert git("log", "--format=%s").split() == ["mine", "work"]
     assert marks() == [False]
-    assert ("was never verified" in output) == kill
-
-
-def test_closing_a_run_takes_back_an_unverified_merge(project):
-    write_prd(1)
-    commit_all()
-    interrupted(project, "-a", BUILD, "--parallel", "2", "--verify-command", after_launch("WAIT"), kill=True)
-    cli("cancel", "--force")
-    assert git("ls-files") == "prd.json"
 
 
 @pytest.mark.parametrize(("agent", "ending"), [("/no/such.sh", "stop_error"), ("exit 1", "stop_stalled")])

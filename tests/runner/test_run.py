@@ -144,12 +144,13 @@ def test_a_dry_run_shows_the_command_with_no_permission_of_ours():
 @pytest.mark.parametrize("how", ["ctrl-c", "cancel"])
 def test_an_interruption_keeps_the_checkpoint_and_the_budget(how):
     write_prd(3)
+    sleep = f"sleep 762.{len(how)}"
     with start(
         "run",
         "-i",
         "2",
         "-a",
-        f"[ $RALPH_CHECK_STORY = US-2 ] && [ ! -f up ] && touch up && (sleep 762 & sleep 762); {EDIT}",
+        f"[ $RALPH_CHECK_STORY = US-2 ] && [ ! -f up ] && touch up && ({sleep} & {sleep}); {EDIT}",
     ) as runner:
         wait_until(lambda: os.path.exists("up"))
         assert cli_json("status")["status"] == "running"
@@ -157,7 +158,7 @@ def test_an_interruption_keeps_the_checkpoint_and_the_budget(how):
         runner.send_signal(signal.SIGINT) if how == "ctrl-c" else cli("cancel")
     assert runner.returncode == 1
     assert cli_json("status")["status"] == "interrupted"
-    assert processes_with("sleep 762") == []
+    assert processes_with(sleep) == []
     resumed = cli_json("resume")
     assert resumed["ending"] == "max_iterations"
     assert story_log(resumed) == [("US-1", True), ("US-2", True)]
@@ -278,7 +279,7 @@ def test_a_story_that_fails_on_the_merged_tree_does_not_count_and_is_not_discard
     assert document["ending"] == "stop_stuck"
     assert sorted(marks()) == [False, True]
     assert len(list(Path().glob("US-*"))) == 1
-    assert len(list(Path().glob(".ralph-check/runs/worktrees/*/US-*"))) == 2
+    assert len(list(Path.home().glob(".local/state/ralph-check/worktrees/*/*/US-*"))) == 2
 
 
 @pytest.mark.slow

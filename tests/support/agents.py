@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 from tests.support.commands import cli_json, wait_until
 
@@ -45,3 +46,17 @@ def live_runner(agent, *arguments):
 def kill_runner_at_work(agent, *arguments):
     with live_runner(agent, *arguments):
         pass
+
+
+def once(command, story="US-2"):
+    """Part of an agent that runs `command` the first time that it is given this story."""
+    done = '"$HOME/done-once"'
+    return f"if [ $RALPH_CHECK_STORY = {story} ] && [ ! -e {done} ]; then touch {done}; {command}; fi"
+
+
+def issues(document):
+    return "\n".join(issue for each in document["iterations"] for issue in each["issues"])
+
+
+def worktrees():
+    return sorted(Path.home().glob(".local/state/ralph-check/worktrees/*/*"))

@@ -1,6 +1,7 @@
 """DPM behind the plan-format seam."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from ralph_check.plans.dpm import SIZE_LIMIT
@@ -76,7 +77,7 @@ class _Dpm(PlanFormat):
 
         return dpm_scope(plan, arguments)
 
-    def mark(self, path: Path, story_id: str, done: bool) -> None:
+    def mark(self, path: Path, story_ids: Collection[str], done: bool) -> None:
         raise RalphError(f"{path} is a DPM plan, whose marks only DPM may set", "mark the story through DPM")
 
     def words(self, mode: ScopeMode) -> PromptWords:

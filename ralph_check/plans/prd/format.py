@@ -1,5 +1,6 @@
 """`prd.json` behind the plan-format seam."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from ralph_check.plans.format import PlanFormat, PromptWords
@@ -47,10 +48,10 @@ class _Prd(PlanFormat):
             )
         return Scope(ScopeMode.PRD, "every story")
 
-    def mark(self, path: Path, story_id: str, done: bool) -> None:
-        from ralph_check.plans.prd.marks import mark_story
+    def mark(self, path: Path, story_ids: Collection[str], done: bool) -> None:
+        from ralph_check.plans.prd.marks import mark_stories
 
-        mark_story(path, story_id, done)
+        mark_stories(path, story_ids, done)
 
     def words(self, mode: ScopeMode) -> PromptWords:
         return _WORDS

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,41 +51,61 @@ def _done_member(members: list[_Member]) -> _Member | None:
     return next((by_key[key] for key in DONE_FIELDS if key in by_key), None)
 
 
-def _new_value(key: str, done: bool, marks: list[_Member]) -> str:
-    """The JSON for a done field. A status takes the word that the file's other stories use."""
-    if plain_key(key) != "status":
-        return json.dumps(done)
+def _status_word(done: bool, marks: list[_Member]) -> str:
+    """A status takes the word that the file's other stories use."""
     words = ("completed", "complete", "done", "passed") if done else ("pending", "todo", "open")
-    used = (mark.value for mark in marks if str(mark.value).lower() in words)
-    return json.dumps(next(used, words[0]))
+    return str(next((mark.value for mark in marks if str(mark.value).lower() in words), words[0]))
 
 
-def with_mark(text: str, position: int, done: bool) -> str:
-    """A valid PRD's text with the story at `position`, counted from 0, marked done or open."""
+def with_marks(text: str, positions: Collection[int], done: bool) -> str:
+    """A valid PRD's text with the stories at `positions`, counted from 0, marked done or open."""
     opening = json_start(text)
     if key := story_list_key(_DECODER.raw_decode(text, opening)[0]):
         opening = [member for member in _members(text, opening) if member.key == key][-1].value_start
     entries = _members(text, opening)
     stories = [_members(text, entry.value_start) for entry in entries]
     marks = [mark for mark in map(_done_member, stories) if mark]
-    members = stories[position]
-    if own := _done_member(members):
-        return text[: own.value_start] + _new_value(own.key, done, marks) + text[own.end :]
-    key = Counter(mark.key for mark in marks).most_common(1)[0][0] if marks else "passes"
-    after, lead, colon = entries[position].value_start + 1, "", ": "
-    if members:
-        last = members[-1]
-        after, colon = last.end, text[last.key_end : last.value_start]
-        lead = "," + text[len(text[: last.start].rstrip()) : last.start]
-    return f"{text[:after]}{lead}{json.dumps(key)}{colon}{_new_value(key, done, marks)}{text[after:]}"
+    usual_key = Counter(mark.key for mark in marks).most_common(1)[0][0] if marks else "passes"
+    status = _status_word(done, marks)
+
+    def value(key: str) -> str:
+        return json.dumps(status if plain_key(key) == "status" else done)
+
+    def edit(position: int) -> tuple[int, int, str]:
+        members = stories[position]
+        if own := _done_member(members):
+            return own.value_start, own.end, value(own.key)
+        after, lead, colon = entries[position].value_start + 1, "", ": "
+        if members:
+            last = members[-1]
+            before_last = text[entries[position].value_start : last.start]
+            after, colon = last.end, text[last.key_end : last.value_start]
+            lead = "," + before_last[len(before_last.rstrip()) :]
+        return after, after, f"{lead}{json.dumps(usual_key)}{colon}{value(usual_key)}"
+
+    pieces, copied = [], 0
+    for start, end, new in map(edit, sorted(positions)):
+        pieces += [text[copied:start], new]
+        copied = end
+    return "".join([*pieces, text[copied:]])
+
+
+def mark_stories(path: Path, story_ids: Collection[str], done: bool = True) -> None:
+    """Set these stories' marks in one write, under a lock. A file that says so already is not written."""
+    with lock_beside(path):
+        file, wanted = read_file(path, SIZE_LIMIT), set(story_ids)
+        stories = parse_prd(file.text, path).stories
+        if unknown := wanted - stories.keys():
+            raise RalphError(f"{path} has no story {min(unknown)}", "name one of its ids")
+        positions = [
+            position
+            for position, story in enumerate(stories.values())
+            if story.id in wanted and (story.status == COMPLETE) != done
+        ]
+        if positions:
+            write_atomic(path, file.encode(with_marks(file.text, positions, done)))
 
 
 def mark_story(path: Path, story_id: str, done: bool = True) -> None:
-    """Set a story's mark under a lock. A file that says so already is not written."""
-    with lock_beside(path):
-        file = read_file(path, SIZE_LIMIT)
-        stories = parse_prd(file.text, path).stories
-        if story_id not in stories:
-            raise RalphError(f"{path} has no story {story_id}", "name one of its ids")
-        if (stories[story_id].status == COMPLETE) != done:
-            write_atomic(path, file.encode(with_mark(file.text, list(stories).index(story_id), done)))
+    """Set one story's mark."""
+    mark_stories(path, [story_id], done)

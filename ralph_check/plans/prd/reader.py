@@ -1,5 +1,6 @@
 """Reading `prd.json` in the dialects that people write it in."""
 
+import functools
 import json
 import math
 import re
@@ -171,6 +172,8 @@ def story_list_key(document: object) -> str | None:
     return next(iter(with_stories or keys), None)
 
 
+# The runner reads its plan several times in each iteration.
+@functools.lru_cache(maxsize=1)
 def parse_prd(text: str, path: Path) -> Plan:
     """The plan in a PRD's text. Raises RalphError, naming `path`, if it cannot be read whole."""
     start = json_start(text)

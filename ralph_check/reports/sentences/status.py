@@ -4,7 +4,7 @@ from ralph_check.conclusion import Remedy
 from ralph_check.loop.status import Status
 from ralph_check.reports.sentences.evidence import evidence_note
 from ralph_check.reports.sentences.runs import agent_notes, drift_note, reason_text
-from ralph_check.system.text import duration, one_line
+from ralph_check.system.text import duration, one_line, some_of
 from ralph_check.vocabulary import STOPS, Ending, Grade, RunState
 
 
@@ -57,6 +57,10 @@ def status_action(status: Status) -> str:
         parts.append(f"last time, {one_line(last.attempt.issues[0])}")
     if status.state is not RunState.RUNNING and status.ending is not Ending.COMPLETE:
         parts += agent_notes(status.iterations)
+    if status.run.checkpoint and (left := status.run.checkpoint.left_uncommitted):
+        parts.append(f"left uncommitted, since it may be yours: {some_of([one_line(each) for each in left], 3)}")
+    if status.plan_backup and not status.run.is_finished:
+        parts.append(f"{status.run.terms.plan_path} is gone; resume puts it back from {status.plan_backup}")
     if last:
         parts.append(drift_note(last.drift))
     return "; ".join(filter(None, parts))
