@@ -1,0 +1,140 @@
+"""Usage limits, outages and billing errors are no story's fault."""
+
+import json
+import time
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ralph_check.runner.agent_output import AgentResult
+from ralph_check.runner.faults import fault_in
+from ralph_check.runner.reset_times import reset_time
+from ralph_check.runner.waiting import Wait
+from tests.support.agents import BUILD, once, run, story_log
+from tests.support.commands import cli, cli_json, commit_all, marks, write, write_prd
+
+NOW = datetime.fromisoformat("2026-12-30T22:10:00+00:00").timestamp()
+
+
+@pytest.mark.parametrize(
+    ("said", "moment"),
+    [
+        ("You've hit your limit · resets 3am (Europe/London)", "2026-12-31T03:00Z"),
+        ("You've hit your session limit · resets 6:30pm (America/New_York)", "2026-12-30T23:30Z"),
+        ("You've hit your weekly limit · resets Jan 2, 9am (UTC)", "2027-01-02T09:00Z"),
+        ("5-hour limit reached ∙ resets 10pm (UTC)", "2026-12-30T22:00Z"),
+        ("Claude AI usage limit reached|1798675200", "2026-12-31T00:00Z"),
+        ("You\u2019ve hit your usage limit. Try again at Jan 3rd, 2027 1:05 PM (UTC).", "2027-01-03T13:05Z"),
+        ("You've hit your usage limit. Try again in 2 days 1 hour 5 minutes.", "2027-01-01T23:15Z"),
+        ("Rate limit reached. Please try again in 1m30s.", "2026-12-30T22:11:30Z"),
+        ("usage limit reached, resets at 2026-12-31T01:00:00+01:00", "2026-12-31T00:00Z"),
+    ],
+)
+def test_a_reset_time_is_read(said, moment):
+    assert fault_in(0, said) == "rate_limit"
+    assert reset_time(said, NOW) == datetime.fromisoformat(moment).timestamp()
+
+
+@given(
+    st.integers(0, 400 * 86400),
+    st.integers(1, 22 * 60),
+    st.sampled_from(["UTC", "Europe/Berlin", "America/Los_Angeles", "Asia/Kolkata", "Pacific/Auckland"]),
+)
+def test_a_time_of_day_is_the_next_such_time_in_its_zone(offset, minutes, zone):
+    now = NOW + offset // 60 * 60
+    shown = datetime.fromtimestamp(now + minutes * 60, ZoneInfo(zone))
+    found = reset_time(f"resets {shown:%I:%M%p} ({zone})".replace("AM", "am"), now)
+    assert f"{datetime.fromtimestamp(found, ZoneInfo(zone)):%F %R}" == f"{shown:%F %R}"
+
+
+@given(
+    st.sampled_from(["resets ", "try again at ", "try again in "]), st.text("0123456789:.- apmhdJanTZ,()/", max_size=30)
+)
+def test_any_words_give_a_time_or_none(lead, rest):
+    assert isinstance(reset_time(lead + rest, NOW), float | None)
+
+
+def test_a_known_reset_is_waited_for_however_far_off_unless_the_user_has_set_a_bound():
+    limited = AgentResult(resets_at=time.time() + 3 * 86400)
+    assert Wait().after(limited, None).until > limited.resets_at
+    assert Wait().after(limited, 3600) is None
+
+
+def test_pauses_with_no_reset_time_double_and_outlast_five_hours():
+    waits = [Wait()]
+    while wait := waits[-1].after(AgentResult(), None):
+        waits.append(wait)
+    assert [each.blind_pause for each in waits[1:4]] == [5, 10, 20]
+    assert waits[-1].waited == 6 * 3600
+
+
+@pytest.mark.parametrize("mode", [[], ["--parallel", "2"]])
+@pytest.mark.parametrize("code", [0, 1])
+def test_a_script_that_prints_a_limit_is_called_again_once_it_lifts(project, mode, code):
+    write_prd(1)
+    commit_all()
+    reset = project.parent / "reset"
+    limited = f'echo $(($(date +%s) + 2)) > {reset}; echo "Claude AI usage limit reached|$(cat {reset})"; exit {code}'
+    agent = f"{once(limited, 'US-1')}; [ $(date +%s) -ge $(cat {reset}) ] && {{ {BUILD}; }}"
+    done = cli("run", "-a", agent, *mode)
+    assert "rate limited until 20" in done.stdout + done.stderr
+    assert story_log(cli_json("status")) == [("US-1", True)]
+
+
+@pytest.mark.parametrize(
+    "said", ["API Error: 529 overloaded", "ERROR: Selected model is at capacity.", "API Error: Connection error."]
+)
+def test_an_outage_spends_no_iteration_and_no_attempt(said):
+    write_prd()
+    write("ralph-check.toml", "rate_limit_wait = 0.3")
+    document = run(f"{once(f'echo {said} >&2; exit 1')}; {BUILD}", "--stuck-threshold", "1", "-i", "2")
+    assert story_log(document) == [("US-1", True), ("US-2", True)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "arguments", "ending"),
+    [("", ["--max-time", "1"], "max_time"), ("rate_limit_wait = 60", [], "stop_error")],
+)
+def test_a_wait_is_within_the_time_budget_and_the_users_bound(settings, arguments, ending):
+    write_prd()
+    write("ralph-check.toml", settings)
+    document = run("echo 'You have hit your limit. Try again in 5 hours.'; exit 1", *arguments)
+    assert document["ending"] == ending
+    assert document["iteration"] == 0
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Credit balance is too low",
+        "Quota exceeded. Check your plan and billing details.",
+        json.dumps({"type": "error", "error": {"name": "APIError", "data": {"statusCode": 402}}}),
+    ],
+)
+def test_a_billing_error_stops_at_once_and_can_be_resumed(said):
+    write_prd()
+    stopped = run(f"""{once(f"cat {write('../said', said)}; exit 1")}; {BUILD}""")
+    assert stopped["ending"] == "stop_error"
+    assert stopped["iteration"] == 1
+    assert "resume" in stopped["action"]
+    assert story_log(cli_json("resume")) == [("US-1", True), ("US-2", True)]
+
+
+def test_a_story_about_rate_limits_is_no_rate_limit():
+    write_prd()
+    assert run(f"echo 'Added a rate limit: try again in 5 hours'; {BUILD}")["ending"] == "complete"
+
+
+@pytest.mark.slow
+def test_an_agent_that_hangs_after_its_result_is_ended_and_its_work_counts(project):
+    write_prd(1)
+    result = json.dumps({"type": "result", "subtype": "success", "usage": {"output_tokens": 5}})
+    hanging = write(project.parent / "bin/claude", f"#!/bin/sh\n{BUILD}\necho '{result}'\nsleep 792\n", 0o755)
+    document = run(str(hanging))
+    assert document["iterations"][0]["issues"] == []
+    assert marks() == [True]
+    assert Path("US-1.txt").exists()
