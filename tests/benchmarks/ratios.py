@@ -160,15 +160,17 @@ def hook():
     yield Ratio(f"stop that steps a real plan / official hook with {jq}", *medians(stop(ours), official, rounds=41), 1)
 
 
-def runner():
-    def run(stories, agent, *arguments):
-        with isolated_project():
-            write_prd(stories)
-            commit_all()
-            started = time.perf_counter()
-            assert commands.cli("run", "-i", "0", "-a", agent, *arguments).returncode == 0
-            return time.perf_counter() - started
+def run(stories, agent, *arguments, code=0):
+    """The seconds that the runner takes over a new project."""
+    with isolated_project():
+        write_prd(stories)
+        commit_all()
+        started = time.perf_counter()
+        assert commands.cli("run", "-i", "0", "-a", agent, *arguments).returncode == code
+        return time.perf_counter() - started
 
+
+def runner():
     agent = f"sleep 2; touch $RALPH_CHECK_STORY; {EDIT}"
     yield Ratio(
         "8 stories with --parallel 4 / one at a time", run(8, agent, "--parallel", "4"), run(8, agent), 1 / 3, "s"
@@ -181,9 +183,17 @@ def runner():
     yield Ratio("runner's iteration / one client start", each, start, 0.25)
 
 
+def runner_growth():
+    many, few = (run(count, "sed -i.old s/false/true/ prd.json", "-i", "1", code=1) for count in (10_000, 1_000))
+    yield Ratio("taking back 10,000 / 1,000 marks", many, few, 10, "s")
+    for mode in (["--auto-commit"], ["--parallel", "2"]):
+        many, few = (run(1, f"seq {count} | xargs touch; {EDIT}", *mode) for count in (20_000, 2_000))
+        yield Ratio(f"committing 20,000 / 2,000 files with {mode[0]}", many, few, 10, "s")
+
+
 def main():
     probing = (probe, released, large, learning)
-    for benchmark in (*probing, plugin, check, scaling, tree, hook, feedback, runner, story, growth):
+    for benchmark in (*probing, plugin, check, scaling, tree, hook, feedback, runner, runner_growth, story, growth):
         if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
             continue
         with isolated_project():
