@@ -54,3 +54,10 @@ def put_back(folder: Path) -> None:
     if (place := _safe_place(folder)) and place.is_dir():
         with contextlib.suppress(OSError):
             _link_all(str(place), str(folder), exactly=False)
+
+
+def was_deleted(file: Path) -> bool:
+    """Whether a record has no name left but ours. One that a person has moved aside has another."""
+    if file.exists() or not (place := _safe_place(file.parent)):
+        return False
+    return (place / file.name).exists() and (place / file.name).stat().st_nlink == 1

@@ -9,7 +9,7 @@ from typing import TypeVar
 from ralph_check.ledger.codec import decode_iteration, decode_run, storable
 from ralph_check.ledger.keys import Stored
 from ralph_check.ledger.records import Iteration, Run
-from ralph_check.ledger.safekeeping import put_back
+from ralph_check.ledger.safekeeping import put_back, was_deleted
 from ralph_check.ledger.schema import migrate
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.files import write_atomic
@@ -119,7 +119,7 @@ class Ledger:
 
 def _is_in_place(folder: Path) -> bool:
     """Whether the folder of run records is there, once it has been put back if it was cleaned away."""
-    if not (folder / ".gitignore").exists():
+    if not (folder / ".gitignore").exists() or was_deleted(folder / Path(LEDGER_FILE).name):
         put_back(folder)
     return (folder / ".gitignore").exists()
 

@@ -8,6 +8,7 @@ from ralph_check.evidence.trees import Trees
 from ralph_check.ledger.checkpoint import AgentCall, Checkpoint
 from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.records import Terms
+from ralph_check.ledger.safekeeping import put_back
 from ralph_check.ledger.store import runs_folder
 from ralph_check.loop.assess import plan_file
 from ralph_check.runner import marks
@@ -78,6 +79,7 @@ class Checkout:
             checkpoint.branch = look.status.branch
         checkpoint.tip, checkpoint.call = look.status.head, AgentCall(changed=look.status.changed)
         if self.repository:
+            branches.void_mark(self.repository.git).unlink(missing_ok=True)
             checkpoint.call.head_log_size = branches.head_log_size(self.repository.git)
         if self._puts_aside and look.digests:
             with contextlib.suppress(RalphError):
@@ -111,6 +113,10 @@ class Checkout:
         if before is None or checkpoint.call is None:
             return Aftermath([])
         self.show_life()
+        runs = runs_folder(self.root)
+        # Records that came back while a `git clean` was still at work may have lost files since.
+        if changed_at(runs / ".gitignore") >= checkpoint.call.began:
+            put_back(runs)
         look = self.ownership.look()
         aftermath = self._put_right(look.status, key, log)
         if aftermath.issues:
@@ -131,6 +137,7 @@ class Checkout:
         checkpoint, repository = self.checkpoint, self.repository
         if checkpoint.call is None:
             return Aftermath([])
+        put_back(runs_folder(self.root))
         last_sign, look = self._last_sign_of_life(key), self.ownership.look()
         doubtful_before = len(checkpoint.doubtful_changes)
         self._note_origins(self.ownership.after_kill(look, checkpoint.call.began, last_sign), log)

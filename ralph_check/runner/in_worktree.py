@@ -14,6 +14,7 @@ from ralph_check.runner.marks import set_mark
 from ralph_check.runner.progress import bring_notes
 from ralph_check.runner.putting_right import Aftermath
 from ralph_check.runner.repository import landing
+from ralph_check.runner.repository.branches import void_mark
 from ralph_check.runner.repository.commands import Status
 from ralph_check.runner.repository.commits import MendableError, keep_on_branch
 from ralph_check.runner.repository.worktrees import Worktree
@@ -52,6 +53,7 @@ class InWorktree(InPlace):
         for path, content in ((self._plan_copy, plan), (self.progress, self._progress_given)):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
+        void_mark(self.worktree.git).unlink(missing_ok=True)
 
     def variables(self) -> dict[str, str]:
         folder = self.worktree.folder
@@ -66,6 +68,8 @@ class InWorktree(InPlace):
         return Aftermath(self.context.take_back_stray_marks(), has_changed_files)
 
     def is_claimed(self) -> bool:
+        if not self.worktree.exists() or void_mark(self.worktree.git).exists():
+            return False
         return self.worktree.notes.is_claimed or super().is_claimed()
 
     def _users_status(self) -> Status:

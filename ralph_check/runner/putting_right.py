@@ -17,6 +17,7 @@ from ralph_check.runner.repository import branches
 from ralph_check.runner.repository.branches import Moves, shown_branch
 from ralph_check.runner.repository.commands import Status
 from ralph_check.runner.repository.commits import keep_on_branch
+from ralph_check.runner.repository.index import written_since
 from ralph_check.runner.repository.project import Repository, own_branch
 from ralph_check.system.text import some_of
 
@@ -58,8 +59,17 @@ class PuttingRight(NamedTuple):
             if self.repository.is_work(path) and path not in not_its and self.ownership.may_be_agents(path)
         ]
 
+    def _has_restored(self, status: Status) -> bool:
+        """Whether git has written the last commit's version over a file in which the agent had changes."""
+        git, changed = self.repository.git, self.call.changed.keys() & self.ownership.agents.keys()
+        if not changed or not self.log.stories:
+            return False
+        staged = {path for path, code in status.changed.items() if not code.startswith(".")}
+        committed = git.differing(self.checkpoint.tip, status.head) if status.head else ()
+        return written_since(git, changed - staged - set(committed), self.call.began)
+
     def _has_discarded(self, moves: Moves) -> bool:
-        """Whether there is a sign that the agent has thrown changes away. `restore` and `clean` leave none in git."""
+        """Whether there is a sign that the agent has thrown changes away. `clean` leaves none in git."""
         untracked = [path for path, code in self.call.changed.items() if code == "??"]
         is_cleaned = len(untracked) > 1 and not any(os.path.lexists(self.ownership.top / path) for path in untracked)
         return moves.may_discard or is_cleaned or not has_line_for(self.progress, self.checkpoint.iteration)
@@ -90,6 +100,7 @@ class PuttingRight(NamedTuple):
         discarded, overwritten = losses(trees, log, git, base, risked, edited)
         issues = []
         if overwritten:
+            branches.void_mark(git).touch()
             status = git.status()
             kept = keep_on_branch(git, status, self._own_changes(status), self._aside)
             issues.append(
@@ -114,7 +125,7 @@ class PuttingRight(NamedTuple):
         """Put back the branch, and the commits, marks and files of finished stories."""
         git, branch, tip = self.repository.git, self.checkpoint.branch or "", self.checkpoint.tip
         moves = branches.moves_since(git, self.call.head_log_size)
-        has_discarded, returned = self._has_discarded(moves), Aftermath([])
+        has_discarded, returned = self._has_discarded(moves) or self._has_restored(status), Aftermath([])
         if keeps_to_branch and status.branch != branch:
             returned, status = self._return_to_branch(status, branch, moves), git.status()
         issues = returned.issues

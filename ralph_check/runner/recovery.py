@@ -13,6 +13,7 @@ from ralph_check.runner.checkout import Checkout
 from ralph_check.runner.marks import is_marked, restore_if_broken, take_back_marks
 from ralph_check.runner.putting_right import Aftermath
 from ralph_check.runner.repository import worktrees
+from ralph_check.runner.repository.branches import void_mark
 from ralph_check.runner.repository.commands import StoppedError
 from ralph_check.runner.repository.project import Repository
 from ralph_check.runner.traces import Traces
@@ -70,7 +71,11 @@ def put_in_order(lifecycle: Lifecycle, run: Run, checkout: Checkout, log: Eviden
         aftermath = Aftermath([str(error)], is_void=True)
     except StoppedError:
         aftermath = Aftermath(["git was too slow to say what the agent had changed"], is_void=True)
-    notes = [*aftermath.issues, *_take_back_claims(lifecycle, run, checkout, aftermath.is_void)]
+    marks = [void_mark(checkout.repository.git)] if checkout.repository else []
+    is_void = aftermath.is_void or any(mark.exists() for mark in marks)
+    notes = [*aftermath.issues, *_take_back_claims(lifecycle, run, checkout, is_void)]
+    for mark in marks:
+        mark.unlink(missing_ok=True)
     if checkpoint.unverified_merge:
         notes.append(
             f"the merge {checkpoint.unverified_merge[1][:7]} was never verified; it stays, and is judged again"

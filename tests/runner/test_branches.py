@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agents import BUILD, EDIT, issues, once, run, story_log
+from tests.support.agents import BUILD, EDIT, issues, kill_runner_at_work, once, run, story_log
 from tests.support.commands import (
+    LEDGER,
     announce_endings,
     announced,
     arm,
@@ -177,3 +178,38 @@ def test_putting_aside_gives_the_user_their_own_version_back(in_git):
     assert run(agent, "--keep-going", "--stuck-threshold", "1")["ending"] == "stop_blocked"
     assert Path("mine.txt").read_text() == "mine\n"
     assert [path.read_text() for path in Path(".ralph-check/runs").glob("aside-*/mine.txt")] == ["mine\nspoilt\n"]
+
+
+def test_a_restore_that_leaves_the_plan_alone_is_seen_too():
+    write("shared.txt", "")
+    commit_all()
+    write_prd()
+    document = run(f"{once('git restore .')}; echo $RALPH_CHECK_STORY >> shared.txt; {EDIT}")
+    assert story_log(document) == [("US-1", True), ("US-2", False), ("US-2", True)]
+    assert Path("shared.txt").read_text().split() == ["US-1", "US-2"]
+
+
+def test_a_later_story_may_rewrite_what_an_earlier_one_wrote():
+    write("shared.txt", "")
+    commit_all()
+    write_prd()
+    document = run(f"git status; echo $RALPH_CHECK_STORY > shared.txt; git status; {EDIT}")
+    assert story_log(document) == [("US-1", True), ("US-2", True)]
+
+
+def test_a_clean_that_was_killed_half_way_loses_no_record():
+    write_prd()
+    commit_all()
+    cleaning = "rm -r .ralph-check/runs/runs.db .ralph-check/runs/trees.git/objects; touch ../up; sleep 811"
+    kill_runner_at_work(f"{once(cleaning)}; {BUILD}")
+    document = cli_json("resume")
+    assert story_log(document) == [("US-1", True), ("US-2", True)]
+    assert document["review"] == []
+
+
+def test_a_ledger_that_was_moved_aside_stays_aside():
+    write_prd()
+    commit_all()
+    run(BUILD)
+    os.rename(LEDGER, f"{LEDGER}.old")
+    assert cli_json("status")["verdict"] == "no_run"

@@ -105,6 +105,11 @@ def _out_of_the_way(top: Path, paths: Collection[str]) -> Iterator[None]:
             write_atomic(path, content)
 
 
+def void_mark(git: Git) -> Path:
+    """A file that says, even after a kill, that the last agent's work was taken out and its claim cannot stand."""
+    return git_folder(git) / "ralph-check-void"
+
+
 class Excursion(NamedTuple):
     """An agent's time on another branch: how it left the checkout, what it did, and which changes are its own."""
 
@@ -126,6 +131,7 @@ def return_to_branch(repository: Repository, excursion: Excursion, branch: str, 
     target, kept = status.head if comes_along else tip, ""
     clashing = set(excursion.own_changes) & set(git.differing(status.head, target)) if target else set()
     if clashing or (ahead & made and not comes_along):
+        void_mark(git).touch()
         kept = keep_on_branch(git, status, excursion.own_changes if clashing else (), aside)
         check_out(git, status.head, clashing)
     arguments = (*_SWITCH, *(("--force-create", branch) if branch else ("--detach",)), *filter(None, [target]))

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
@@ -26,6 +27,15 @@ def spare_index(git: Git, commit: str) -> Iterator[Git]:
         spare = git.with_env(GIT_INDEX_FILE=index)
         spare("read-tree", "--reset", "--no-recurse-submodules", commit or "--empty")
         yield spare
+
+
+def written_since(git: Git, paths: Collection[str], moment: int) -> bool:
+    """Whether git has checked out or staged one of these files since a moment, in nanoseconds."""
+    index = git_folder(git) / "index"
+    if not paths or not index.exists() or index.stat().st_mtime_ns < moment:
+        return False
+    entries = re.findall(r"([^\0]*)\0  ctime: (\d+):(\d+)\n(?:  .*\n){4}", git("ls-files", "-z", "--debug"))
+    return any(path in paths and int(seconds) * 10**9 + int(rest) >= moment for path, seconds, rest in entries)
 
 
 def stage(git: Git, paths: Collection[str], status: Status) -> None:
