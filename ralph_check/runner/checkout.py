@@ -87,12 +87,12 @@ class Checkout:
         self.show_life()
         checkpoint.call.began = self._shown_life_at()
 
-    def _put_right(self, status: Status, key: str, log: EvidenceLog) -> Aftermath:
+    def _put_right(self, status: Status, key: str, log: EvidenceLog, was_killed: bool) -> Aftermath:
         checkpoint = self.checkpoint
         if self.repository is None or checkpoint.call is None:
             return Aftermath([])
         repair = PuttingRight(
-            self.repository, checkpoint, checkpoint.call, self.ownership, self.plan, self.progress, key, log
+            self.repository, checkpoint, checkpoint.call, self.ownership, self.plan, self.progress, key, log, was_killed
         )
         return repair.run(status, self.keeps_to_branch)
 
@@ -118,7 +118,7 @@ class Checkout:
         if changed_at(runs / ".gitignore") >= checkpoint.call.began:
             put_back(runs)
         look = self.ownership.look()
-        aftermath = self._put_right(look.status, key, log)
+        aftermath = self._put_right(look.status, key, log, was_killed=False)
         if aftermath.issues:
             look = self.ownership.look()
         touched = self.ownership.after_agent(before, look, aftermath.restored)
@@ -143,7 +143,7 @@ class Checkout:
         self._note_origins(self.ownership.after_kill(look, checkpoint.call.began, last_sign), log)
         aftermath = Aftermath([])
         if repository and self._is_as_the_agent_left_it(repository.git, look, last_sign):
-            aftermath = self._put_right(look.status, key, log)
+            aftermath = self._put_right(look.status, key, log, was_killed=True)
             self.ownership.after_agent(look, self.ownership.look(), aftermath.restored)
         checkpoint.call = None
         # A commit would lack the files that are in doubt, so the agent has to write them again.

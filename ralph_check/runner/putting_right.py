@@ -44,6 +44,7 @@ class PuttingRight(NamedTuple):
     progress: Path
     key: str
     log: EvidenceLog
+    was_killed: bool
 
     @property
     def _aside(self) -> str:
@@ -51,8 +52,9 @@ class PuttingRight(NamedTuple):
 
     def _own_changes(self, status: Status) -> list[str]:
         """What of the changed files may go on a branch of ours."""
-        checkpoint = self.checkpoint
-        not_its = {*checkpoint.users_changes, *(self.call.changed.keys() - self.ownership.agents.keys())}
+        # After a kill a person may have been at work, and the agent's files are known by their times.
+        others = status.changed if self.was_killed else self.call.changed
+        not_its = {*self.checkpoint.users_changes, *(others.keys() - self.ownership.agents.keys())}
         return [
             path
             for path in status.changed

@@ -37,7 +37,8 @@ def test_the_users_work_is_untouched_and_complete_is_true(project, monkeypatch, 
     agent = Agent(chance, user, in_worktrees="--parallel" in mode)
     arguments = ["run", "-i", "0", "-a", agent.command, "--verify-command", agent.verify, "--keep-going", *mode]
     arguments += ["--stuck-threshold", "3" if agent.doomed else "9"]
-    for _ in range(chance.choice([0, 1, 3])):
+    kills = chance.choice([0, 1, 3])
+    for _ in range(kills):
         kill_at_random(chance, agent, arguments)
         user.write_between_launches()
         arguments = ["resume"]
@@ -54,7 +55,9 @@ def test_the_users_work_is_untouched_and_complete_is_true(project, monkeypatch, 
         assert git("branch", "--show-current") == user.branch
 
     def landed(name):
-        return git("show", f"{user.branch}:./{name}") if mode else Path(name).read_text().strip()
+        # A file that was written at the very moment of a kill may be the user's, so it is named and not committed.
+        is_in_doubt = kills and name in status["action"].partition("left uncommitted")[2]
+        return git("show", f"{user.branch}:./{name}") if mode and not is_in_doubt else Path(name).read_text().strip()
 
     for story in set(STORIES) - {agent.doomed}:
         assert landed(f"{story}.txt") == "built"

@@ -188,3 +188,12 @@ def test_each_note_reaches_the_progress_file_once(noting):
     assert lines.count("begun") == 1
     assert lines.count("note") == 6
     assert len(lines) == 13
+
+
+def test_an_attempt_that_is_kept_after_a_kill_holds_nothing_of_the_users():
+    discarding = "git stash -q; echo US-2 >> shared.txt; sleep 0.4; touch ../up; sleep 792"
+    kill_runner_at_work(f"{once(discarding)}; echo $RALPH_CHECK_STORY >> shared.txt; {EDIT}")
+    write("mine.txt", "mine")
+    assert cli_json("resume")["ending"] == "complete"
+    assert "shared.txt" in git("show", "--stat", git("branch", "--list", "*-aside-*"))
+    assert "mine.txt" not in git("log", "--branches", "--name-only")
