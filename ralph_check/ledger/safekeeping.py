@@ -6,12 +6,14 @@ the file is put back. The records themselves stay in the project, since an agent
 
 import contextlib
 import os
+import time
 import zlib
 from pathlib import Path
 
 from ralph_check.system.files import TEMPORARY_SUFFIX
 from ralph_check.system.git import own_git_folder
 
+_SETTLED_NANOSECONDS = 20_000_000
 _NOT_KEPT = ("worktrees", "cancel-request", "-journal", ".lock", TEMPORARY_SUFFIX)
 
 
@@ -26,6 +28,18 @@ def _entries(folder: str) -> dict[str, os.DirEntry[str]]:
         return {entry.name: entry for entry in found if not entry.name.endswith(_NOT_KEPT)}
 
 
+def _keep_folder(folder: os.DirEntry[str], twin: os.DirEntry[str] | None, target: str) -> None:
+    """Most of git's many folders of objects have not changed. Their twins carry the time of the last change."""
+    found = folder.stat()
+    # A folder's time says nothing of those inside it, of which it has none if it has just two links.
+    if twin and found.st_nlink == 2 and twin.stat().st_mtime_ns == found.st_mtime_ns:
+        return
+    _link_all(folder.path, target, exactly=True)
+    # A change within the same tick of the clock would not show.
+    is_settled = time.time_ns() - found.st_mtime_ns > _SETTLED_NANOSECONDS
+    os.utime(target, ns=(0, found.st_mtime_ns if is_settled else 0))
+
+
 def _link_all(source: str, target: str, exactly: bool) -> None:
     """Give each file under `source` a name under `target`. Unless `exactly`, what is there already stays."""
     os.makedirs(target, exist_ok=True)
@@ -34,7 +48,9 @@ def _link_all(source: str, target: str, exactly: bool) -> None:
         if not entry.is_dir() and (name not in wanted or wanted[name].inode() != entry.inode()):
             os.unlink(present.pop(name))
     for name, entry in wanted.items():
-        if entry.is_dir(follow_symlinks=False):
+        if entry.is_dir(follow_symlinks=False) and exactly:
+            _keep_folder(entry, present.get(name), f"{target}/{name}")
+        elif entry.is_dir(follow_symlinks=False):
             _link_all(entry.path, f"{target}/{name}", exactly)
         elif name not in present:
             # A process that works beside us may have been quicker.
