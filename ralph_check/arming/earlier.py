@@ -18,10 +18,10 @@ _CONTESTED_SECONDS = 60
 def find_earlier(project: Project, work: Work) -> Earlier | None:
     """The loop that could be resumed. DPM's rows count unless the flags name other work."""
     file = None
-    if not (work.prd or work.request or work.request_file):
+    if not (work.request or work.request_file):
         # The earlier run may be a request, which needs no plan. If it is not, drafting says what is wrong.
         with contextlib.suppress(RalphError):
-            file = locate_plan(project, Work(dpm=work.dpm))
+            file = locate_plan(project, work)
     with open_ledger(project.root) as ledger:
         return earlier_loop(project, ledger, file)
 

@@ -18,10 +18,10 @@ from ralph_check.system.project import Project, find_root
 )
 @options.combined(options.plan, options.verbose, options.as_json)
 def check_command(verbose: bool, as_json: bool, **values: Any) -> Response:
-    """Answer "is it done?" for a DPM plan or a PRD.
+    """Answer "is it done?" for a checklist, a PRD or a DPM plan.
 
     SCOPE is epic ids, references such as 02-03, a range such as 1-4, or one spec. Without it, every pending
-    epic or the whole PRD is checked. Exit 0 is complete, 1 more to do, 2 could not run, and 3 a stop verdict.
+    epic or the whole plan is checked. Exit 0 is complete, 1 more to do, 2 could not run, and 3 a stop verdict.
     """
     if ping := ping_response():
         return ping

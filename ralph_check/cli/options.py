@@ -119,7 +119,11 @@ def answers_from(groups: Iterable[dict[str, str]], values: Values) -> frozenset[
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
 verbose = click.option("-v", "--verbose", is_flag=True, help="Show everything.")
-prd = click.option("--prd", type=FILE, help="A PRD that is not in its usual place.")
+named_plan = combined(
+    click.option("--plan", type=FILE, help="The plan, in any format, where it is not the only one in a usual place."),
+    click.option("--prd", type=FILE, help="The same, for a PRD or a checklist."),
+    click.option("--tag", metavar="NAME", help="Which list of a Taskmaster file that has several."),
+)
 story_filter = click.option(
     "--story-filter", metavar="LIST", help="Only these stories: ids, numbers and ranges, with commas."
 )
@@ -153,7 +157,7 @@ hooks = click.option(
 )
 plan = combined(
     click.argument("scope", nargs=-1),
-    prd,
+    named_plan,
     click.option("--dpm", type=FILE, help="A DPM database or dump that is not in its usual place."),
     story_filter,
     verify,

@@ -12,6 +12,7 @@ from ralph_check.ledger.records import Iteration, RunOptions, Terms
 from ralph_check.loop.status import Status
 from ralph_check.loop.summary import summarise
 from ralph_check.loop.transitions import Command, require
+from ralph_check.plans.named_in_request import checklist_advice
 from ralph_check.reports.check_response import exit_code
 from ralph_check.reports.documents import status_document
 from ralph_check.reports.response import Response
@@ -104,7 +105,7 @@ def _dry_run(project: Project, work: Work, terms: Terms) -> Response:
 )
 @click.argument("request", required=False)
 @options.combined(
-    options.prd,
+    options.named_plan,
     options.story_filter,
     options.trust_plan_commands,
     options.flag("--dry-run", help="Show the agent's command and first prompt, and stop."),
@@ -118,6 +119,8 @@ def run_command(dry_run: bool, **values: Any) -> Response:
     """
     project, work = options.project_here(), options.work_from(values)
     chosen = RunOptions(progress=project.settings.progress)._replace(**options.run_options_from(values))
+    for advice in checklist_advice(project, work.request or ""):
+        _Progress(values).note(advice)
     terms = new_terms(project, work, chosen)
     if dry_run:
         return _dry_run(project, work, terms)

@@ -1,5 +1,7 @@
 """`status`, `report` and `accept`: for a Stop-hook loop and for the runner alike."""
 
+from typing import Any
+
 import click
 
 from ralph_check.cli import options
@@ -30,8 +32,8 @@ def _run_response(status: Status | None, verbose: bool) -> Response:
     return Response(status.verdict, status_action(status), text=text, fields=status_document(status))
 
 
-def _with_plan(response: Response, project: Project, status: Status | None, prd: str, verbose: bool) -> Response:
-    plan, reading, _ = pick_story(project, Work(prd=prd))
+def _with_plan(response: Response, project: Project, status: Status | None, work: Work, verbose: bool) -> Response:
+    plan, reading, _ = pick_story(project, work)
     response = response._replace(
         text="\n".join(filter(None, [relay_text(reading, project, verbose, with_verdict=False), response.text])),
         fields=check_document(reading) | (response.fields or {}),
@@ -41,15 +43,14 @@ def _with_plan(response: Response, project: Project, status: Status | None, prd:
     return response._replace(verdict=reading.verdict, action=action_text(reading.conclusion))
 
 
-@click.command("status", epilog=options.example("status", "status --prd prd.json --json"))
-@click.option("--prd", type=options.FILE, help="Also say how far this PRD has come.")
-@options.combined(options.verbose, options.as_json)
-def status_command(prd: str | None, verbose: bool, as_json: bool) -> Response:
-    """Say where the latest run stands."""
-    project = options.project_here()
+@click.command("status", epilog=options.example("status", "status --plan prd.json --json"))
+@options.combined(options.named_plan, options.verbose, options.as_json)
+def status_command(verbose: bool, as_json: bool, **values: Any) -> Response:
+    """Say where the latest run stands, and how far a plan that is named has come."""
+    project, work = options.project_here(), options.work_from(values)
     status = caught_up_status(project)
     response = _run_response(status, verbose)
-    return _with_plan(response, project, status, prd, verbose) if prd else response
+    return _with_plan(response, project, status, work, verbose) if work.plan_file or work.tag else response
 
 
 @click.command("report", epilog=options.example("report", "report --html overnight.html"))

@@ -7,7 +7,7 @@ import click
 
 from ralph_check.cli import options
 from ralph_check.evidence.verify import all_green
-from ralph_check.prompts.story_prompt import read_template
+from ralph_check.prompts.story_prompt import read_template, story_detail
 from ralph_check.reports.documents import story_document, verification_document
 from ralph_check.reports.response import Response
 from ralph_check.reports.sentences.runs import action_text
@@ -15,10 +15,10 @@ from ralph_check.runner.agents import Agent
 from ralph_check.runner.new_plan import create_prd, starter, write_prd_by_agent
 from ralph_check.runner.stories import mark_complete, pick_story, prompt_for
 from ralph_check.system.errors import RalphError
-from ralph_check.system.text import counted, last_lines
+from ralph_check.system.text import counted, last_lines, some_of
 
 _target = click.option("--prd", type=options.FILE, help="Where to write it.  [default: prd.json]")
-_picking = options.combined(options.prd, options.story_filter, options.as_json)
+_picking = options.combined(options.named_plan, options.story_filter, options.as_json)
 
 
 @click.command("init", epilog=options.example("init 'CSV exporter' --prd prd.json"))
@@ -53,10 +53,10 @@ def new_command(description: str, agent: str, timeout: float, prd: str | None, a
 
 
 def _next_story(values: options.Values) -> Response:
-    _, reading, story = pick_story(options.project_here(), options.work_from(values))
+    plan, reading, story = pick_story(options.project_here(), options.work_from(values))
     if story is None:
         return Response(reading.verdict, action_text(reading.conclusion), fields={"next": None, "story": None})
-    lines = [story.label, *([story.description] if story.description not in ("", story.title) else [])]
+    lines = [story.label, *filter(None, [story_detail(plan, story)])]
     lines += [f"- {criterion.text}" for criterion in story.criteria]
     return Response(
         reading.verdict,
@@ -76,7 +76,7 @@ def get_story_command(**values: Any) -> Response:
 
 @click.group("story", epilog=options.example("story next", "story prompt --story US-002"))
 def story_command() -> None:
-    """Show the next story of a PRD, or a story's prompt."""
+    """Show the next story of a plan, or a story's prompt."""
 
 
 @story_command.command("next", epilog=options.example("story next --prd tasks/prd.json"))
@@ -110,19 +110,20 @@ def story_prompt_command(**values: Any) -> Response:
 
 @click.command("mark-complete", epilog=options.example("mark-complete US-002 --verify-command 'npm test'"))
 @click.argument("story_id", metavar="ID")
-@options.combined(options.prd, options.verify, options.as_json)
+@options.combined(options.named_plan, options.verify, options.as_json)
 def mark_complete_command(story_id: str, **values: Any) -> Response:
     """Mark a story done, if verification passes.
 
-    Exit 1 means that it did not pass, and that the PRD is unchanged.
+    Exit 1 means that it did not pass, and that the plan is unchanged.
     """
-    story, results, failure = mark_complete(options.project_here(), options.work_from(values), story_id)
+    story, results, failure, open_parts = mark_complete(options.project_here(), options.work_from(values), story_id)
     is_green = all_green(results)
     fields = {"marked": not failure, "verified": is_green, "verification": list(map(verification_document, results))}
     if failure:
         action = f"{story.id} was not marked: {failure.command} {failure.result}"
         return Response("failed", action, 1, last_lines(failure.output, 20, 1500), fields)
+    rest = f"; it stays open until its parts are done: {some_of(open_parts)}" if open_parts else ""
     if not results:
-        return Response("ok", f"{story.id} is marked, not verified", fields=fields)
+        return Response("ok", f"{story.id} is marked, not verified{rest}", fields=fields)
     how = "the verify commands pass" if is_green else "all that still fails has been failing since launch"
-    return Response("ok", f"{story.id} is marked; {how}", fields=fields)
+    return Response("ok", f"{story.id} is marked; {how}{rest}", fields=fields)

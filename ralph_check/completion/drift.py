@@ -7,10 +7,11 @@ from ralph_check.completion.reading import OpenItem, OpenKind, Reading
 from ralph_check.completion.traversal import untraced_requirements
 from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.ledger.evidence import ReviewItem
-from ralph_check.ledger.records import Baseline, CriterionAtLaunch, StoryAtLaunch
+from ralph_check.ledger.records import Baseline, CriterionAtLaunch, Run, StoryAtLaunch
+from ralph_check.plans.known_tasks import has_only_grown, known_again
 from ralph_check.plans.model import COMPLETE, PENDING, Criterion, Plan, Scope, Story
 from ralph_check.system.text import one_line
-from ralph_check.vocabulary import Ending, ReviewKind, Verdict
+from ralph_check.vocabulary import Author, Ending, ReviewKind, Verdict
 
 # The verdicts that removing open work can bring about.
 _NOTHING_LEFT = (Ending.COMPLETE, Ending.STOP_EMPTY, Ending.NO_EPICS, Ending.STOP_UNVERIFIABLE)
@@ -46,6 +47,20 @@ def _at_launch(story: Story) -> StoryAtLaunch:
     )
 
 
+def standing_baseline(run: Run, plan: Plan) -> Baseline:
+    """A run's baseline. From a working list, a task may be cleared away once it is accepted and needs no person."""
+    if not plan.is_working_list or run.evidence is None or run.terms.evidence.require:
+        return run.baseline
+    present = known_again(plan, run.known_titles).stories
+    # A check of the user's is run again at the finish only for a story that is still there.
+    cleared = {
+        key
+        for key, found in run.evidence.stories.items()
+        if key not in present and not found.review and set(found.authors) <= {Author.AGENT}
+    }
+    return run.baseline._replace(stories={key: was for key, was in run.baseline.stories.items() if key not in cleared})
+
+
 def plan_baseline(plan: Plan, scope: Scope) -> Baseline:
     """The plan's part of a baseline: its wording, and which parts are open."""
     return Baseline(
@@ -54,13 +69,22 @@ def plan_baseline(plan: Plan, scope: Scope) -> Baseline:
     )
 
 
-def _criterion_changes(was: StoryAtLaunch, story: Story) -> Iterator[_Change]:
+def _is_reworded(before: str, now: str, plan: Plan) -> bool:
+    return _plain(before) != _plain(now) and not (plan.is_working_list and has_only_grown(before, now))
+
+
+def _criterion_changes(was: StoryAtLaunch, story: Story, plan: Plan) -> Iterator[_Change]:
     now = {each.id or _plain(each.text): each for each in story.criteria}
     # Criteria with no ids are known by their text, so each new text can stand for one old one, reworded.
     new_texts = now.keys() - {each.id or _plain(each.text) for each in was.criteria}
+    may_have_grown = set(new_texts) if plan.is_working_list else set()
     for old in was.criteria:
         criterion = now.get(old.id or _plain(old.text))
-        if criterion is None and not old.id and new_texts:
+        if criterion is None and (
+            grown := [each for each in may_have_grown & new_texts if has_only_grown(old.text, each)]
+        ):
+            new_texts.remove(min(grown, key=len))
+        elif criterion is None and not old.id and new_texts:
             new_texts.pop()
             yield _Change(f"a criterion of {story.ref} was reworded from: {old.text}", reworded=story)
         elif criterion is None:
@@ -78,15 +102,16 @@ def _story_changes(was: StoryAtLaunch, story: Story | None, plan: Plan) -> Itera
         yield _Change(f"{name} was removed", had_open_work)
     elif not _is_counted(plan, story) and (story.status != COMPLETE or any(map(_open_rows, story.criteria))):
         yield _Change(f"{name} was retired", had_open_work)
-    else:
-        if _plain(story.title) != _plain(was.title):
+    elif was.is_open or not plan.is_working_list:
+        if _is_reworded(was.title, story.title, plan):
             yield _Change(f"{name} was reworded", reworded=story)
-        elif was.description is not None and _plain(story.description) != _plain(was.description):
+        elif was.description is not None and _is_reworded(was.description, story.description, plan):
             yield _Change(f"the description of {story.ref} was reworded from: {was.description}", reworded=story)
-        yield from _criterion_changes(was, story)
+        yield from _criterion_changes(was, story, plan)
 
 
 def _changes(baseline: Baseline, plan: Plan, scope: Scope) -> Iterator[_Change]:
+    plan = known_again(plan, {key: story.title for key, story in baseline.stories.items()})
     now = {story.key: story for story in scope.stories(plan)}
     # A story with no id whose title is new, in the place and with the criteria of an old one, is that one reworded.
     retitled = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from ralph_check.completion.reading import OpenItem, OpenKind, Reading
 from ralph_check.conclusion import Cause, Conclusion, Remedy
 from ralph_check.plans.cycles import find_cycle
-from ralph_check.plans.model import COMPLETE, PENDING, Document, Plan, Requirement, Scope, Story
+from ralph_check.plans.model import COMPLETE, OPTIONAL, PENDING, Document, Plan, Requirement, Scope, Story
 from ralph_check.system.text import one_line, some_of
 from ralph_check.vocabulary import Ending, ScopeMode, Verdict
 
@@ -83,6 +83,8 @@ class _Traversal:
     def _hold_on(self, story: Story) -> str:
         if story.id in self.skipped:
             return f"was skipped: {self.skipped[story.id]}"
+        if whole := next((each for each in self.plan.wholes(story) if each.id in self.skipped), None):
+            return f"is part of {whole.ref}, which was skipped: {self.skipped[whole.id]}"
         if story.flagged:
             return f"is flagged as blocked: {story.flagged}"
         blockers = [f"{one_line(each.label, 60)} ({each.status})" for each in self._unmet(story)]
@@ -190,7 +192,16 @@ class _Traversal:
             return conclusion
         if self.scope.story_filter:
             return Conclusion(Ending.COMPLETE, Cause.FILTER_DONE, subject=self.scope.story_filter)
-        return Conclusion(Ending.COMPLETE, _DONE[self.scope.mode])
+        return Conclusion(Ending.COMPLETE, _DONE[self.scope.mode], subject=self.plan.left_open)
+
+    def _described(self, story: Story) -> str:
+        text = f"{story.label} (note: {story.note})" if story.note else story.label
+        return f"{text} (part of {one_line(self.plan.stories[story.part_of].label, 80)})" if story.part_of else text
+
+    def _only_awaits_parts(self, story: Story) -> bool:
+        """Such a story is not ready, but nor is anything wrong with it."""
+        is_set_apart = bool(story.flagged) or story.id in self.skipped
+        return bool(story.parts) and not is_set_apart and {each.id for each in self._unmet(story)} <= set(story.parts)
 
     def _open(self) -> Iterator[OpenItem]:
         """Everything open, with what can be worked on first."""
@@ -204,25 +215,36 @@ class _Traversal:
         for row in self.open_rows:
             rows_of.setdefault(row.story_id, []).append(row)
         for story in self.ready:
-            yield OpenItem(
-                OpenKind.STORY, story.id, f"{story.label} (note: {story.note})" if story.note else story.label, story.id
-            )
+            yield OpenItem(OpenKind.STORY, story.id, self._described(story), story.id)
             yield from rows_of.pop(story.id, ())
         for story in self.stories:
             if story.id in self.holds:
-                yield OpenItem(
-                    OpenKind.BLOCKED, story.id, f"{one_line(story.label, 80)} {self.holds[story.id]}", story.id
-                )
+                kind = OpenKind.STORY if self._only_awaits_parts(story) else OpenKind.BLOCKED
+                yield OpenItem(kind, story.id, f"{one_line(story.label, 80)} {self.holds[story.id]}", story.id)
             yield from rows_of.get(story.id, ())
         yield from self._rows_elsewhere()
+
+    def _story_counts(self) -> dict[str, int]:
+        has_subtasks = self.plan.has_subtasks and not self.scope.story_filter
+        subtasks = [story for story in self.stories if story.part_of and has_subtasks]
+        stories = [story for story in self.stories if not (story.part_of and has_subtasks)]
+        optional = sum(story.status == OPTIONAL for story in self.in_scope)
+        counts = {
+            "stories": len(stories),
+            "stories_done": sum(story.status == COMPLETE for story in stories),
+            "stories_blocked": sum(story.id in self.holds and not self._only_awaits_parts(story) for story in stories),
+            "stories_retired": len(self.in_scope) - len(self.stories) - optional,
+        }
+        if optional:
+            counts["stories_optional"] = optional
+        if subtasks:
+            counts |= {"subtasks": len(subtasks), "subtasks_done": sum(each.status == COMPLETE for each in subtasks)}
+        return counts
 
     def reading(self) -> Reading:
         rows = sum(len(criterion.rows) for story in self.stories for criterion in story.criteria)
         counts = {
-            "stories": len(self.stories),
-            "stories_done": len(self.stories) - len(self.pending),
-            "stories_blocked": len(self.holds),
-            "stories_retired": len(self.in_scope) - len(self.stories),
+            **self._story_counts(),
             "rows": rows,
             "rows_marked": rows - len(self.open_rows),
             "rows_unverifiable": sum(row.kind is OpenKind.UNVERIFIABLE for row in self.open_rows),

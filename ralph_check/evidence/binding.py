@@ -28,7 +28,10 @@ def _words_in_a_test_name(name: str) -> _Words:
 
 def is_named(story: Story, name: str) -> bool:
     """Whether a marker or a table of the settings means this story."""
-    return name.lower() in (story.id.lower(), story.ref.lower()) or _words(name) == _words(story.ref) != ()
+    return (
+        name.lower() in (story.id.lower(), story.ref.lower(), story.title.lower())
+        or _words(name) == _words(story.ref) != ()
+    )
 
 
 def settings_of(terms: EvidenceTerms, story: Story) -> StorySettings:

@@ -1,6 +1,6 @@
 """Judging stories when they are marked: refusing them, or accepting each with a grade and its review items."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ralph_check.evidence.binding import Binder, commands_of, criteria_without_test, settings_of
@@ -155,12 +155,30 @@ class Judge:
         if change and not self._results and (changed := change.bearing_on_earlier_tests):
             not_checked = f"the earlier form of {some_of(changed, 3)}, since there is no verify command"
         if change and not change.edits:
-            self._note(stories, ReviewKind.NO_CHANGE, "it is marked done, but changed no file")
+            # The work of a story that has parts may all be theirs.
+            without_parts = [story for story in stories if not story.parts]
+            self._note(without_parts, ReviewKind.NO_CHANGE, "it is marked done, but changed no file")
         elif change and not shown.tests and (idle := idle_new_tests(self._trials, change, self._results)):
             self._note(
                 stories, ReviewKind.NEW_TESTS_NOT_RUN, f"none of its new tests runs and passes: {some_of(idle, 3)}"
             )
-        return [self._graded(story, shown, change, not_checked) for story in stories]
+        graded = {story.key: self._graded(story, shown, change, not_checked) for story in stories}
+        for story in reversed(stories):
+            has_no_work_of_its_own = (change is not None and not change.edits) or not graded.keys().isdisjoint(
+                story.parts
+            )
+            if story.parts and has_no_work_of_its_own:
+                graded[story.key] = self._with_grade_of_parts(story, graded)
+        return list(graded.values())
+
+    def _with_grade_of_parts(self, story: Story, graded: Mapping[str, StoryEvidence]) -> StoryEvidence:
+        """A story that is no more than its parts is known as well as the least of them."""
+        own, parts = graded[story.key], [graded.get(each) or self._log.stories.get(each) for each in story.parts]
+        # A part that was done before the run has had no judgement.
+        least = min(
+            (part.grade if part and not part.review else own.grade for part in parts), key=lambda each: each.rank
+        )
+        return own._replace(grade=least) if least.rank > own.grade.rank else own
 
     def _telling(self, stories: Sequence[Story]) -> EvidenceLog | None:
         """A refusal that tells the agent, once, what will go to a person unless it is mended."""

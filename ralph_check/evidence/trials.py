@@ -43,7 +43,12 @@ class Trials:
         self.copies_work = log.copies_work
         self._progress = os.path.relpath(project / progress, project)
         self._not_work = {terms.plan_path, *log.outputs}
-        generated = FORMATS[terms.plan_format].generated if terms.plan_format else ()
+        generated: Sequence[str] = ()
+        if plan_format := FORMATS.get(terms.plan_format):
+            generated = plan_format.generated
+            self._not_work |= {
+                os.path.relpath(each, self.root) for each in plan_format.later_places(self.root / terms.plan_path)
+            }
         self._patterns_of_not_work = [_HOSTS_OWN_FILES, *generated, *terms.evidence.junit]
         self._why_no_tree = "no earlier state of the project is on record"
 

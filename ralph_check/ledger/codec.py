@@ -48,6 +48,8 @@ _SCOPE = {
     "epic_ids": Key("epic_ids"),
     "story_filter": Key("story_filter"),
     "story_ids": Key("story_ids"),
+    "tag": Key("tag"),
+    "optional_headings": Key("optional_headings"),
 }
 _CONSENTS = {
     "plan_gates": Key("plan_gates"),

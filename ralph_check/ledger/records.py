@@ -159,6 +159,13 @@ class Run(NamedTuple):
         return self.evidence.shown if self.evidence else Evidence()
 
     @property
+    def known_titles(self) -> dict[str, str]:
+        """The title of each story that it began with or has judged, by the story's key."""
+        judged = self.evidence.stories if self.evidence else {}
+        at_launch = {key: story.title for key, story in self.baseline.stories.items()}
+        return {key: story.title for key, story in judged.items()} | at_launch
+
+    @property
     def is_ours(self) -> bool:
         """Whether we launched it, as opposed to finding it in another tool's files."""
         return self.baseline.head is not None

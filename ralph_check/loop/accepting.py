@@ -1,6 +1,6 @@
 """A person's acceptance of what runs left for review."""
 
-from ralph_check.completion.drift import accepting, removed_work
+from ralph_check.completion.drift import accepting, removed_work, standing_baseline
 from ralph_check.completion.grading import graded
 from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.records import Run
@@ -21,7 +21,9 @@ def _accept_run(lifecycle: Lifecycle, run: Run) -> list[str]:
     if plan:
         removals = unaccepted_removals(lifecycle.ledger, run, plan, scope)
         # A resume would hold the run to its whole baseline, whoever has changed the plan.
-        accepted += [text for text, _ in removed_work(removals if run.is_finished else baseline, plan, scope)]
+        accepted += [
+            text for text, _ in removed_work(removals if run.is_finished else standing_baseline(run, plan), plan, scope)
+        ]
         baseline = accepting(baseline, plan, scope)
     if log.refusal and not log.refusal.is_for_red_suite:
         accepted.append(log.refusal.reasons[0])

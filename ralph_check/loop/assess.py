@@ -1,6 +1,8 @@
 """Reading a run's work under the terms of its launch. Nothing here is recorded."""
 
-from ralph_check.completion.drift import with_plan_drift
+from collections.abc import Mapping
+
+from ralph_check.completion.drift import standing_baseline, with_plan_drift
 from ralph_check.completion.grading import graded
 from ralph_check.completion.reading import Reading
 from ralph_check.completion.traversal import traverse
@@ -18,21 +20,23 @@ from ralph_check.system.project import Project
 from ralph_check.vocabulary import Ending, ScopeMode, Verdict
 
 
-def plan_file(project: Project, terms: Terms) -> PlanFile | None:
-    """The plan that a run is over; None for a request."""
-    return launched_plan(project.root, terms.plan_format, terms.plan_path) if terms.plan_format else None
+def plan_file(project: Project, terms: Terms, known: Mapping[str, str] | None = None) -> PlanFile | None:
+    """The plan that a run is over; None for a request. `known` is as in `PlanFile`."""
+    if not terms.plan_format:
+        return None
+    return launched_plan(project.root, terms.plan_format, terms.plan_path, terms.scope.selection, known or {})
 
 
 def _read_plan(project: Project, ledger: Ledger, run: Run) -> Reading:
     scope = run.terms.scope
     try:
-        file = plan_file(project, run.terms)
+        file = plan_file(project, run.terms, run.known_titles)
         plan = file.read() if file else None
     except RalphError as error:
         return Reading(Conclusion(Verdict.COULD_NOT_RUN, Cause.PLAN_UNREADABLE, detail=str(error)), scope, counts={})
     if plan is None:
         return Reading(Conclusion(Verdict.WORK, Cause.REQUEST_OPEN), scope, counts={"stories": 0, "stories_done": 0})
-    return with_plan_drift(traverse(plan, scope, ledger.skips(run.id)), run.baseline)
+    return with_plan_drift(traverse(plan, scope, ledger.skips(run.id)), standing_baseline(run, plan))
 
 
 def read_marks(project: Project, ledger: Ledger, run: Run) -> Reading:

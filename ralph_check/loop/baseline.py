@@ -38,8 +38,10 @@ def resumed_evidence(log: EvidenceLog, plan: Plan | None) -> EvidenceLog:
     """An earlier launch's evidence, without the stories that a person has opened again."""
     if plan is None:
         return log
-    done = {story.key for story in plan.stories.values() if story.status == COMPLETE}
-    return log._replace(stories={key: story for key, story in log.stories.items() if key in done})
+    kept = {story.key for story in plan.stories.values() if story.status == COMPLETE}
+    if plan.is_working_list:
+        kept |= log.stories.keys() - {story.key for story in plan.stories.values()}
+    return log._replace(stories={key: story for key, story in log.stories.items() if key in kept})
 
 
 def _fresh_evidence(project: Project, ledger: Ledger, run: Run, plan: Plan | None, trials: Trials) -> Launched:

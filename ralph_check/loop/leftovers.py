@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from ralph_check.completion.drift import removed_work
+from ralph_check.completion.drift import removed_work, standing_baseline
 from ralph_check.conclusion import Cause
 from ralph_check.ledger.evidence import EvidenceLog, Refusal, ReviewItem, StoryEvidence
 from ralph_check.ledger.records import Baseline, Run
 from ralph_check.ledger.store import Ledger
+from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import Plan, Scope, Story
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
@@ -26,7 +27,10 @@ def last_runs(ledger: Ledger, apart_from: str = "") -> dict[str, Run]:
 
 def last_run_on(project: Project, ledger: Ledger, plan: Plan, apart_from: str = "") -> Run | None:
     """Our last run on this plan, if there has been one lately."""
-    return last_runs(ledger, apart_from).get(project.shown(plan.path))
+    runs, follow = last_runs(ledger, apart_from), FORMATS[plan.format_name].follow
+    moved = (run for path, run in runs.items() if path and follow(project.root, project.root / path) == plan.path)
+    run = runs.get(project.shown(plan.path)) or next(moved, None)
+    return run if run and run.terms.scope.tag == plan.selection.tag else None
 
 
 def unfinished_predecessor(ledger: Ledger, run: Run) -> Run | None:
@@ -57,7 +61,7 @@ def unaccepted_removals(ledger: Ledger, run: Run, plan: Plan, scope: Scope) -> B
 
     What was removed after its last iteration is a person's doing, unless the agent got rid of the loop first.
     """
-    removals = list(removed_work(run.baseline, plan, run.terms.scope))
+    removals = list(removed_work(standing_baseline(run, plan), plan, run.terms.scope))
     if not removals:
         return Baseline()
     seen = {text for entry in ledger.history(run) for text in entry.drift}
@@ -108,9 +112,12 @@ def carried_stories(project: Project, run: Run, done: Sequence[Story], verifies:
     changed = _changed_since(project, log) if any(each.files for each in log.stories.values()) else set()
     # A red suite shows itself to any later command.
     refusal = log.refusal if log.refusal and not log.refusal.is_for_red_suite else None
-    carried = {}
+    carried, by_title = {}, {each.title: each for each in log.stories.values() if each.title}
     for story in done:
         found, at_launch = log.stories.get(story.key), run.baseline.stories.get(story.key)
+        if found is None and at_launch is None:
+            # The run knew it by an id that its text no longer gives.
+            found = by_title.get(story.title)
         if refusal and story.key in refusal.stories and (at_launch is None or at_launch.title == story.title):
             carried[story.key] = _as_refused(refusal, story)
         elif found and found.title == story.title:

@@ -18,11 +18,15 @@ def _size_limit(terms: Terms) -> int:
     return plan_format.size_limit if plan_format and plan_format.can_mark else 0
 
 
+def _where_now(root: Path, terms: Terms) -> Path:
+    return FORMATS[terms.plan_format].follow(root, root / terms.plan_path)
+
+
 def back_up(root: Path, terms: Terms) -> bool:
     """Keep the plan as it stands, if it is there. Returns whether the copy has changed."""
     with contextlib.suppress(RalphError):
         limit = _size_limit(terms)
-        if limit and (content := read_bytes(root / terms.plan_path, limit)) != read_tail(root / BACKUP, limit):
+        if limit and (content := read_bytes(_where_now(root, terms), limit)) != read_tail(root / BACKUP, limit):
             runs_folder(root)
             write_atomic(root / BACKUP, content)
             return True
@@ -31,7 +35,7 @@ def back_up(root: Path, terms: Terms) -> bool:
 
 def is_lost(root: Path, terms: Terms) -> bool:
     """Whether a run's plan is gone, and there is a copy of it."""
-    return bool(_size_limit(terms)) and not (root / terms.plan_path).exists() and (root / BACKUP).exists()
+    return bool(_size_limit(terms)) and not _where_now(root, terms).exists() and (root / BACKUP).exists()
 
 
 def put_plan_back(root: Path, terms: Terms) -> None:

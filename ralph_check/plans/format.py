@@ -1,10 +1,13 @@
 """The plan-format seam: all that the rest of the program needs to know of one kind of plan."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from ralph_check.plans.model import Plan, Scope
+from ralph_check.plans.known_tasks import known_again
+from ralph_check.plans.model import Plan, Scope, Selection, Story
+from ralph_check.system.errors import UsageError
 from ralph_check.vocabulary import ScopeMode
 
 
@@ -28,18 +31,44 @@ class PromptWords(NamedTuple):
     how_to_work: str
     how_to_commit: str
     closing_paragraphs: tuple[str, ...] = ()
+    how_to_mark: str = "set its done field"
     needs_session: bool = False
     """The plan's own tools ask the agent for its session id."""
+
+
+def files_at(root: Path, places: Iterable[str]) -> list[Path]:
+    """The files that these patterns fit, whatever the letter case of their names. A link to one is the same file."""
+    by_target: dict[Path, Path] = {}
+    for place in places:
+        folder, _, name = place.rpartition("/")
+        for path in sorted(root.glob(f"{folder}/*".lstrip("/"))):
+            if fnmatchcase(path.name.lower(), name.lower()):
+                by_target.setdefault(path.resolve(), path)
+    return list(by_target.values())
+
+
+def whole_plan(plan: Plan, arguments: str) -> Scope:
+    """The scope of a plan that has no epics. Raises UsageError if there are arguments."""
+    if arguments:
+        raise UsageError(
+            f"the scope {arguments!r} names epics or a spec, but {plan.path} has neither",
+            "name stories with --story-filter, a file with --plan, or a tag with --tag",
+        )
+    tag, optional_headings = plan.selection
+    description = f"every story of the tag {tag}" if tag else "every story"
+    return Scope(ScopeMode.PRD, description, tag=tag, optional_headings=optional_headings)
 
 
 class PlanFormat(Protocol):
     """One kind of plan. A format imports its reader only when it reads, so that no command pays for them all."""
 
     name: str
-    """Its flag and its setting, and what the ledger calls it."""
+    """What the ledger calls it."""
     title: str
     places: tuple[str, ...]
     """Where it is usually kept, relative to the project root."""
+    other_places: tuple[str, ...] = ()
+    """Where other tools keep it. These count only if no plan is in a usual place."""
     size_limit: int
     can_mark: bool
     generated: tuple[str, ...] = ()
@@ -49,17 +78,29 @@ class PlanFormat(Protocol):
     def find(self, root: Path) -> list[Path]:
         """The plans of this format in their usual places."""
 
+    def find_others(self, root: Path) -> list[Path]:
+        """The plans of this format in its other places."""
+        return files_at(root, self.other_places)
+
+    def later_places(self, path: Path) -> list[Path]:
+        """Where its own tool moves the plan at `path` once that is done."""
+        return []
+
     def follow(self, root: Path, path: Path) -> Path:
         """Where the plan that was at `path` when a run was launched is now."""
 
-    def read(self, path: Path) -> Plan:
+    def read(self, path: Path, selection: Selection) -> Plan:
         """Read a plan. Raises RalphError if it cannot be read whole."""
 
     def scope(self, plan: Plan, arguments: str) -> Scope:
         """The part of a plan that the arguments name. Raises UsageError if they name none, or are ambiguous."""
 
-    def mark(self, path: Path, story_ids: Collection[str], done: bool) -> None:
+    def mark(self, path: Path, selection: Selection, story_ids: Collection[str], done: bool) -> None:
         """Set these stories' marks, and change nothing else. Raises RalphError unless `can_mark`."""
+
+    def add(self, path: Path, stories: Sequence[Story]) -> bool:
+        """Add open stories that were read from a copy of the plan. False if this format has no way to."""
+        return False
 
     def words(self, mode: ScopeMode) -> PromptWords:
         """What a loop's prompt says of this format."""
@@ -70,11 +111,18 @@ class PlanFile(NamedTuple):
 
     format: PlanFormat
     path: Path
+    selection: Selection = Selection()
+    known: Mapping[str, str] = {}
+    """The titles of the stories that a run knows, by their keys."""
 
     def read(self) -> Plan:
         """The plan as it stands now. Raises RalphError if it cannot be read whole."""
-        return self.format.read(self.path)
+        return known_again(self.format.read(self.path, self.selection), self.known)
 
-    def mark(self, story_ids: Collection[str], done: bool = True) -> None:
+    def mark(self, stories: Iterable[Story], done: bool = True) -> None:
         """Set these stories' marks, and change nothing else."""
-        self.format.mark(self.path, story_ids, done)
+        self.format.mark(self.path, self.selection, [story.id_in_file or story.id for story in stories], done)
+
+    def followed(self, root: Path) -> "PlanFile":
+        """The same plan, where it is now."""
+        return self._replace(path=self.format.follow(root, self.path))

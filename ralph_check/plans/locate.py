@@ -1,41 +1,83 @@
 """The formats that we read, and finding a project's plan among them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ralph_check.plans.checklist.format import CHECKLIST
 from ralph_check.plans.dpm.format import DPM
-from ralph_check.plans.format import PlanFile, PlanFormat
+from ralph_check.plans.format import PlanFile, PlanFormat, files_at
+from ralph_check.plans.model import Selection
 from ralph_check.plans.prd.format import PRD
 from ralph_check.system.errors import RalphError
+from ralph_check.system.files import MEGABYTE
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Settings, Work
+from ralph_check.system.text import some_of
 
-FORMATS = {each.name: each for each in (DPM, PRD)}
+FORMATS = {each.name: each for each in (DPM, PRD, CHECKLIST)}
+
+_MARKDOWN = (".md", ".markdown", ".mdx")
+# These names mostly hold other things than a loop's plan, so they are only ever suggested.
+_NEVER_ADOPTED = ("TODO.md", "PRD.md", "PLAN.md", "TASKS.md", "tasks/todo.md")
+_NOT_READ = (".beads/issues.jsonl", "tasks.yaml", "docs/epics/*-epic-*.md")
 
 
-def _named_in(source: Work | Settings) -> list[tuple[PlanFormat, str]]:
-    return [(each, path) for each, path in ((PRD, source.prd), (DPM, source.dpm)) if path]
+def _beginning(path: Path) -> bytes:
+    """Enough of a file to tell its format by, in any encoding. Its reader says what is wrong with one that has none."""
+    try:
+        with path.open("rb") as file:
+            return file.read(MEGABYTE).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    except OSError:
+        return b""
+
+
+def format_of(path: Path) -> PlanFormat:
+    """The format to read a file in. The PRD's reader names those that we cannot read."""
+    suffix, beginning = path.suffix.lower(), _beginning(path) if path.is_file() else b""
+    if re.match(rb'\{\s*"|\[\s*[{\]]\s*["\]}]', beginning):
+        return PRD
+    if beginning.startswith(b"SQLite format") or suffix in (".db", ".sqlite", ".sql"):
+        return DPM
+    has_box = re.search(rb"(?m)^[ \t]*+[-*+] \[[ xX]\] ", beginning)
+    return CHECKLIST if suffix in _MARKDOWN or (has_box and suffix not in (".yaml", ".yml")) else PRD
+
+
+def _named_in(source: Work | Settings, root: Path) -> list[PlanFile]:
+    # Paths from flags are absolute by now, and any other is relative to the project root.
+    named = [PlanFile(format_of(root / path), root / path) for path in (source.plan, source.prd) if path]
+    return named + ([PlanFile(DPM, root / source.dpm)] if source.dpm else [])
+
+
+def _no_plan(project: Project, formats: Sequence[PlanFormat]) -> RalphError:
+    root = project.root
+    places = ", ".join(place for each in formats for place in each.places)
+    cause = f"{root} has no plan (looked for {places}, and in the places of other loop tools)"
+    if likely := files_at(root, _NEVER_ADOPTED):
+        return RalphError(cause, f"to use {project.shown(likely[0])}, name it with --plan, or in the settings")
+    if unread := files_at(root, _NOT_READ):
+        cause += f", and {project.shown(unread[0])} is in a format that ralph-check does not read"
+    return RalphError(cause, "name one with --plan, or write one with ralph-check init")
 
 
 def _in_usual_place(project: Project, formats: Sequence[PlanFormat]) -> PlanFile:
     root = project.root
     everything = [PlanFile(each, path) for each in FORMATS.values() for path in each.find(root)]
-    found = [plan for plan in everything if plan.format in formats]
-    flags = " or ".join(f"--{each.name}" for each in formats)
+    everything = everything or [PlanFile(each, path) for each in FORMATS.values() for path in each.find_others(root)]
+    found = list({plan.path.resolve(): plan for plan in reversed(everything) if plan.format in formats}.values())
     if len(found) == 1:
         return found[0]
     if found:
-        listed = ", ".join(project.shown(plan.path) for plan in found)
-        raise RalphError(f"{root} has several plans: {listed}", f"name one with {flags}, or in the settings")
+        listed = some_of([project.shown(plan.path) for plan in reversed(found)], 20)
+        raise RalphError(f"{root} has several plans: {listed}", "name one with --plan, or in the settings")
     if everything:
-        needed = " or ".join(f"a {each.title}" for each in formats)
-        raise RalphError(
-            f"this command needs {needed}, and {root} has only a {everything[0].format.title}",
-            f"use ralph-check arm for that, or name {needed} with {flags}",
-        )
-    places = ", ".join(place for each in formats for place in each.places)
-    raise RalphError(
-        f"{root} has no plan (looked for {places})", f"name one with {flags}, or write one with ralph-check init"
+        raise _cannot_mark(f"{root} has only a {everything[0].format.title}")
+    raise _no_plan(project, formats)
+
+
+def _cannot_mark(cause: str) -> RalphError:
+    return RalphError(
+        f"this command needs a PRD or a checklist, and {cause}", "use ralph-check arm for that, or name one with --plan"
     )
 
 
@@ -44,18 +86,23 @@ def locate_plan(project: Project, work: Work, to_mark: bool = False) -> PlanFile
 
     With `to_mark`, only formats whose marks we can set are looked for. Raises RalphError unless there is exactly one.
     """
+    root, settings = project
     formats = [each for each in FORMATS.values() if each.can_mark or not to_mark]
-    named = _named_in(work) or [(each, path) for each, path in _named_in(project.settings) if each in formats]
+    by_flag = _named_in(work, root)
+    named = by_flag or [plan for plan in _named_in(settings, root) if plan.format in formats]
     if len(named) > 1:
-        raise RalphError(f"two plans are named, {named[0][1]} and {named[1][1]}", "name one")
-    if named:
-        # Paths from flags are absolute by now, and any other is relative to the project root.
-        return PlanFile(named[0][0], project.root / named[0][1])
-    return _in_usual_place(project, formats)
+        raise RalphError(f"two plans are named, {named[0].path} and {named[1].path}", "name one")
+    file = named[0] if named else _in_usual_place(project, formats)
+    if file.format not in formats:
+        raise _cannot_mark(f"{file.path} is a {file.format.title}")
+    # The tag in the settings is that of the project's own plan, and a flag may name another.
+    tag = work.tag or (None if by_flag and file.path.name != "tasks.json" else settings.tag) or ""
+    file = file._replace(selection=Selection(tag, settings.optional_headings))
+    return file if file.path.exists() else file.followed(root)
 
 
-def launched_plan(root: Path, format_name: str, path: str) -> PlanFile:
+def launched_plan(root: Path, format_name: str, path: str, selection: Selection, known: Mapping[str, str]) -> PlanFile:
     """The plan that a run was launched on, where it is now."""
     if format_name not in FORMATS:
         raise RalphError(f"the run is over a plan of the unknown format {format_name!r}", "upgrade ralph-check")
-    return PlanFile(FORMATS[format_name], FORMATS[format_name].follow(root, root / path))
+    return PlanFile(FORMATS[format_name], root / path, selection, known).followed(root)

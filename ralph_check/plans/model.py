@@ -1,13 +1,14 @@
 """The one model that every plan format is read into."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.vocabulary import ScopeMode
 
 PENDING, COMPLETE = "pending", "complete"
+OPTIONAL, CANCELLED = "optional", "cancelled"
 
 
 class Row(NamedTuple):
@@ -52,6 +53,19 @@ class Story(NamedTuple):
     title_key: str = ""
     commands: tuple[str, ...] = ()
     """The commands that the plan gives for testing it."""
+    part_of: str = ""
+    """The id of the story that it is nested in."""
+    parts: tuple[str, ...] = ()
+    """The ids of the live stories that are nested in it. They are among its blockers."""
+    awaits_parts: bool = False
+    """Its own mark is set, and it is pending only until its parts are done."""
+    section: str = ""
+    """The headings that it stands under."""
+    batch: str = ""
+    """Stories may be built side by side only if they are of one batch."""
+    is_ref_in_title: bool = False
+    id_in_file: str = ""
+    """The id that the file gives it now, where a run knows it by an earlier one."""
 
     @property
     def key(self) -> str:
@@ -60,13 +74,13 @@ class Story(NamedTuple):
 
     @property
     def live(self) -> bool:
-        """Whether it counts, as opposed to being superseded or withdrawn."""
+        """Whether it counts, as opposed to being superseded, withdrawn, cancelled or optional."""
         return self.status in (PENDING, COMPLETE)
 
     @property
     def label(self) -> str:
         """Its reference and title, for people."""
-        return f"{self.ref} {self.title}".strip()
+        return self.title if self.is_ref_in_title else f"{self.ref} {self.title}".strip()
 
 
 REQUEST = Story(id="request", ref="request", number=1, title="", status=COMPLETE)
@@ -108,6 +122,15 @@ class Requirement(NamedTuple):
     ruled_out: bool
 
 
+class Selection(NamedTuple):
+    """The user's say in what a file's plan is. It is fixed at launch."""
+
+    tag: str = ""
+    """Which of a Taskmaster file's lists."""
+    optional_headings: tuple[str, ...] = ()
+    """The headings of a checklist under which open tasks do not block."""
+
+
 class Plan(NamedTuple):
     """A plan of any format, as it stood when it was read."""
 
@@ -129,6 +152,15 @@ class Plan(NamedTuple):
     """Every command written in the plan. They are shown, and run only if the user trusts them."""
     verify_commands: tuple[str, ...] = ()
     """Those of them that are for the whole plan, and not for one story."""
+    selection: Selection = Selection()
+    is_working_list: bool = False
+    """Its agent is meant to add tasks and notes to it as the work goes on."""
+    has_subtasks: bool = False
+    """Its stories' parts are counted apart from the stories."""
+    has_ids_from_text: bool = False
+    """A story's id may change with its text or its place."""
+    left_open: str = ""
+    """What it has open that does not block, in words."""
 
     def of_kind(self, kind: str) -> list[Document]:
         """The specs, or the epics."""
@@ -137,6 +169,12 @@ class Plan(NamedTuple):
     def by_key(self, key: str) -> Story | None:
         """The story with this `Story.key`, if it is still there."""
         return next((story for story in self.stories.values() if story.key == key), None)
+
+    def wholes(self, story: Story) -> Iterator[Story]:
+        """The stories that a story is nested in, the nearest first."""
+        while story.part_of:
+            story = self.stories[story.part_of]
+            yield story
 
     def node(self, node_id: str) -> Story | Document:
         """The story or document that a blocker names."""
@@ -159,8 +197,15 @@ class Scope(NamedTuple):
     epic_ids: Sequence[str] = ()
     story_filter: str = ""
     story_ids: Sequence[str] = ()
+    tag: str = ""
+    optional_headings: Sequence[str] = ()
     unknown: Mapping[str, object] = {}
     """What another release stored with it in the ledger."""
+
+    @property
+    def selection(self) -> Selection:
+        """What its plan is to be read with."""
+        return Selection(self.tag, tuple(self.optional_headings))
 
     def epics(self, plan: Plan) -> list[Document]:
         """A spec's epics are looked up each time, since its loop writes them."""

@@ -12,9 +12,10 @@ from ralph_check.system.text import some_of
 
 
 def matching_stories(stories: Sequence[Story], token: str) -> list[Story]:
-    """The stories that an id, a number or a range of numbers names."""
+    """The stories that an id, a title, a number or a range of numbers names."""
     named = [story for story in stories if token in (story.id, story.ref)]
     named = named or [story for story in stories if token.lower() == story.id.lower()]
+    named = named or [story for story in stories if token and token.lower() == story.title.lower()]
     numbers = number_range(token) or ()
     return named or [story for story in stories if story.number in numbers]
 
@@ -22,6 +23,8 @@ def matching_stories(stories: Sequence[Story], token: str) -> list[Story]:
 def one_story(plan: Plan, stories: Sequence[Story], token: str) -> Story:
     """The one of `stories` that `token` names. Raises UsageError if it names none or several."""
     found = matching_stories(stories, token)
+    # A task's number is also that of its parts.
+    found = [story for story in found if not story.part_of] or found
     if len(found) != 1:
         cause = f"{token!r} names {len(found) or 'no'} stories of {plan.path}"
         raise UsageError(cause, f"name one of: {some_of([story.ref for story in found or stories], 8)}")
@@ -43,6 +46,9 @@ def resolve_scope(plan: Plan, arguments: Sequence[str] = (), story_filter: str |
                 f"use ids, numbers or ranges of: {some_of([story.ref for story in stories], 8) or 'nothing'}",
             )
         chosen += [story.id for story in found]
+    for story_id in chosen:
+        # This goes on through the parts that it adds.
+        chosen += plan.stories[story_id].parts
     return scope._replace(story_filter=story_filter, story_ids=list(dict.fromkeys(chosen)))
 
 

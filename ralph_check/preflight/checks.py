@@ -10,6 +10,7 @@ from ralph_check.evidence.verify import Verifier
 from ralph_check.loop.check import PING_VARIABLE
 from ralph_check.loop.status import Status
 from ralph_check.plans.model import PENDING, Plan, Scope, Story
+from ralph_check.plans.named_in_request import checklist_advice
 from ralph_check.preflight.draft import Draft
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.preflight.test_command import missing_program
@@ -66,9 +67,10 @@ def work_notes(project: Project, draft: Draft, verify_seconds: float = 0) -> lis
     """What the loop would work on and do first, and what would verify it. Commands get `verify_seconds` at most."""
     if draft.plan:
         return list(_plan_notes(project, draft.plan, draft.brief, verify_seconds))
+    advice = [Note(Topic.WORK, Level.WARN, text) for text in checklist_advice(project, draft.brief.request)]
     if draft.brief.verify:
-        return [Note(Topic.WORK, Level.OK, "a plain request")]
-    return [Note(Topic.WORK, Level.WARN, "a plain request, which no verify command will check")]
+        return [Note(Topic.WORK, Level.OK, "a plain request"), *advice]
+    return [Note(Topic.WORK, Level.WARN, "a plain request, which no verify command will check"), *advice]
 
 
 def gated_stories(draft: Draft) -> list[Story]:

@@ -21,7 +21,7 @@ from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
 from ralph_check.vocabulary import LoopHook, Outcome
 
-_PATH_FIELDS = ("prd", "dpm", "request_file")
+_PATH_FIELDS = ("plan", "prd", "dpm", "request_file")
 _LONGEST_COMMAND = 600
 
 

@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.ledger.evidence import EvidenceTerms
+from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Story
 from ralph_check.prompts.plain import wrap
 from ralph_check.prompts.what_is_checked import checks_of_story, what_is_checked
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_text
 from ralph_check.system.text import printable, without_promise_tags
+from ralph_check.vocabulary import ScopeMode
 
 VARIABLES = (
     *("project", "description", "base_context", "branch", "prd", "stories", "request"),
-    *("story_id", "story_argument", "story_title", "story_description", "criteria", "prerequisites"),
+    *("story_id", "story_argument", "story_title", "story_description", "criteria", "prerequisites", "how_to_mark"),
     *("progress", "progress_file", "last_failure", "verify", "checks", "rules"),
 )
 _VARIABLE = re.compile(r"\{\{[ \t]*([\w.-]+)[ \t]*\}\}")
@@ -57,6 +59,17 @@ def _listed(texts: Iterable[str]) -> str:
     return "\n".join(f"- {text}" for text in texts) or "None."
 
 
+def story_detail(plan: Plan, story: Story) -> str:
+    """All that a plan says of a story beyond its title and criteria: its own text, and what it stands under."""
+    paragraphs = ["" if story.description == story.title else story.description]
+    if story.section:
+        paragraphs.append(f"It stands under: {story.section}")
+    for whole in plan.wholes(story):
+        lines = [f"It is part of {whole.label}", whole.description, *(each.text for each in whole.criteria)]
+        paragraphs.append("\n".join(filter(None, lines)))
+    return "\n\n".join(filter(None, paragraphs))
+
+
 def _values(assignment: Assignment) -> dict[str, str]:
     plan, story = assignment.plan, assignment.story
     own_checks = checks_of_story(assignment.evidence, story or REQUEST, assignment.checks)
@@ -76,8 +89,11 @@ def _values(assignment: Assignment) -> dict[str, str]:
             "description": plan.description,
             "base_context": plan.context,
             "branch": plan.branch,
+            "how_to_mark": FORMATS[plan.format_name].words(ScopeMode.PRD).how_to_mark,
             "stories": _listed(
-                f"{each.label} ({'done' if each.status == COMPLETE else 'open'})" for each in plan.stories.values()
+                f"{each.label} ({'done' if each.status == COMPLETE else 'open'})"
+                for each in plan.stories.values()
+                if each.live
             ),
         }
     if plan and story:
@@ -85,7 +101,7 @@ def _values(assignment: Assignment) -> dict[str, str]:
             "story_id": story.id,
             "story_argument": shlex.quote(story.id),
             "story_title": story.title,
-            "story_description": "" if story.description == story.title else story.description,
+            "story_description": story_detail(plan, story),
             "criteria": _listed(criterion.text for criterion in story.criteria),
             "prerequisites": _listed(plan.stories[each].label for each in story.blockers),
         }
@@ -108,8 +124,8 @@ def story_prompt(assignment: Assignment, template: str | None = None) -> str:
 
 def check_prompt(assignment: Assignment) -> str:
     """The prompt that asks for a story's or a request's check, before the work itself."""
-    if story := assignment.story:
-        parts = [f"Story {story.label}", story.description if story.description != story.title else ""]
+    if assignment.plan and (story := assignment.story):
+        parts = [f"Story {story.label}", story_detail(assignment.plan, story)]
         parts += ["Acceptance criteria:", _listed(criterion.text for criterion in story.criteria)]
         assignment = assignment._replace(request="\n".join(filter(None, parts)))
     return _filled(read_text(Path(__file__).with_name("check.txt")), assignment)

@@ -17,7 +17,9 @@ class ModeSpec(NamedTuple):
     """Those that it takes besides `json`, without `--ralph-`."""
 
 
-_PLAN = frozenset({"scope", "prd", "dpm", "story-filter", "verify-command", "require", "trust-plan-commands"})
+_PLAN = frozenset(
+    {"scope", "plan", "tag", "prd", "dpm", "story-filter", "verify-command", "require", "trust-plan-commands"}
+)
 _LOOP = _PLAN | {"request", "request-file", "max-iterations", "completion-promise", "run", "hook"}
 _PROBE = frozenset({"hook", "strict", "all-hooks", "live", "client", "hook-timeout"})
 _MODES = (

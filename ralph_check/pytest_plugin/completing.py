@@ -10,7 +10,7 @@ from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Cause, Conclusion, Remedy
 from ralph_check.ledger.evidence import StoryEvidence
 from ralph_check.loop.check import Depth, check
-from ralph_check.plans.model import COMPLETE, Story
+from ralph_check.plans.model import COMPLETE, OPTIONAL, Story
 from ralph_check.pytest_plugin.mode import ItemResult, Mode, new_item
 from ralph_check.reports.check_response import check_response, ping_response
 from ralph_check.reports.response import Response
@@ -44,7 +44,7 @@ class CompleteMode(Mode):
             return self._judge_evidence(evidence)
         if story.status == COMPLETE:
             return ItemResult(Outcome.PASS)
-        return ItemResult(Outcome.SKIP, "retired")
+        return ItemResult(Outcome.SKIP, OPTIONAL if story.status == OPTIONAL else "retired")
 
     def _judge_command(self, command: str) -> ItemResult:
         for each in self._reading.verification:

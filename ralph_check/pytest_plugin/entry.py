@@ -19,7 +19,7 @@ MODES = {
 FLAGS = "strict all-hooks live trust-plan-commands"
 LISTS = "hook shape scope verify-command"
 VALUES = (
-    "client hook-timeout html json prd dpm story-filter require request request-file max-iterations "
+    "client hook-timeout html json plan tag prd dpm story-filter require request request-file max-iterations "
     "completion-promise run"
 )
 

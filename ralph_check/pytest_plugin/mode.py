@@ -99,6 +99,8 @@ class Mode(ABC):
             raise RalphError(f"--ralph-max-iterations is {cap!r}", "give a whole number")
         return Work(
             scope=tuple(option.ralph_scope or ()),
+            plan=_absolute(option.ralph_plan),
+            tag=option.ralph_tag,
             prd=_absolute(option.ralph_prd),
             dpm=_absolute(option.ralph_dpm),
             story_filter=option.ralph_story_filter,

@@ -145,6 +145,7 @@ def story_document(story: "Story") -> JsonObject:
         "description": story.description,
         "criteria": [criterion.text for criterion in story.criteria],
         "depends_on": story.blockers,
+        "part_of": story.part_of or None,
         "done": story.status == COMPLETE,
     }
 

@@ -63,6 +63,9 @@ def _findings(reading: Reading, project: Project, size: _Size) -> list[str]:
         lines.append(f"grade so far: {evidence.grade}")
     for_a_person = [item.text for item in reading.open if item.kind is OpenKind.UNVERIFIABLE]
     lines += _listing("open", [item.text for item in reading.open if item.kind is not OpenKind.UNVERIFIABLE], size)
+    if plan and plan.is_working_list and (story := reading.next):
+        detail = " ".join([story.description, *(each.text for each in story.criteria)]).strip()
+        lines += [f"detail of {story.ref}: {one_line(detail, size.width * 4)}"] if detail else []
     lines += _listing("unverifiable", for_a_person, fewer)
     lines += _listing("warning", reading.warnings, fewer)
     commands = plan.commands if plan and not reading.terms.trusts_plan else ()

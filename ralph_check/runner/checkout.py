@@ -7,10 +7,13 @@ from pathlib import Path
 from ralph_check.evidence.trees import Trees
 from ralph_check.ledger.checkpoint import AgentCall, Checkpoint
 from ralph_check.ledger.evidence import EvidenceLog
-from ralph_check.ledger.records import Terms
+from ralph_check.ledger.records import Run, Terms
 from ralph_check.ledger.safekeeping import put_back
 from ralph_check.ledger.store import runs_folder
 from ralph_check.loop.assess import plan_file
+from ralph_check.plans.format import PlanFile
+from ralph_check.plans.locate import FORMATS
+from ralph_check.plans.model import Story
 from ralph_check.runner import marks
 from ralph_check.runner.ownership import DOUBT_NANOSECONDS, Look, Ownership, changed_at
 from ralph_check.runner.putting_right import Aftermath, PuttingRight
@@ -24,20 +27,41 @@ from ralph_check.system.project import Project
 _SIGN_OF_LIFE = "agent-at-work"
 
 
+def bookkeeping_of(project: Project, terms: Terms) -> list[Path]:
+    """A run's progress file and its plan, with where that may move to. We never commit them."""
+    paths = [project.root / terms.runner.progress] if terms.runner else []
+    if plan_format := FORMATS.get(terms.plan_format):
+        paths += [project.root / terms.plan_path, *plan_format.later_places(project.root / terms.plan_path)]
+    return paths
+
+
 class Checkout:
     """The project's own folder during one run. All that it must remember is in the checkpoint."""
 
-    def __init__(self, project: Project, terms: Terms, repository: Repository | None, checkpoint: Checkpoint) -> None:
+    def __init__(
+        self, project: Project, terms: Terms, repository: Repository | None, checkpoint: Checkpoint, earlier: Run | None
+    ) -> None:
+        """`earlier` is the run whose names for the stories still hold, if there is one."""
         assert terms.runner
+        self._known = dict(earlier.known_titles) if earlier else {}
         self.root, self.repository, self.checkpoint = project.root, repository, checkpoint
-        self.plan, self.progress = plan_file(project, terms), project.root / terms.runner.progress
-        own = [self.progress, *([self.plan.path] if self.plan else [])]
+        self._plan, self.progress = plan_file(project, terms), project.root / terms.runner.progress
+        own = bookkeeping_of(project, terms)
         self.ownership = Ownership(self.root, repository, checkpoint, own)
         self.commits = terms.runner.auto_commit or terms.runner.parallel > 1
         self._puts_aside = terms.runner.keep_going
         self.keeps_to_branch = self.commits or checkpoint.is_plans_branch
         self._before: Look | None = None
         self._has_paused = False
+
+    @property
+    def plan(self) -> PlanFile | None:
+        """The run's plan, where it is now; None for a request."""
+        return self._plan and self._plan._replace(known=self._known).followed(self.root)
+
+    def keep_name_of(self, story: Story) -> None:
+        """Go on knowing a story by its key, though the agent should add to its text."""
+        self._known[story.key] = story.title
 
     def require_branch(self) -> Status | None:
         """Raise RalphError unless the run's branch is checked out, and still holds the run's commits."""

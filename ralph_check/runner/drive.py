@@ -76,7 +76,7 @@ class Driver:
         if repository := prepared.repository:
             git = repository.git._replace(must_stop=self._clock.must_stop, env=self._traces.git_tag)
             repository = repository._replace(git=git)
-        self._checkout = Checkout(self._project, run.terms, repository, self._checkpoint)
+        self._checkout = Checkout(self._project, run.terms, repository, self._checkpoint, run)
         links = self._project.settings.worktree_links
         self._context = RunContext(self._checkout, self._evidence, self._check, self._take_check, links)
         self._briefing = Briefing(self._project, run.terms, prepared.template, self._context, self._traces.tag)
@@ -139,6 +139,8 @@ class Driver:
     def _record_start(self, place: InPlace, plan: Plan | None) -> None:
         """Save all that it takes to put things in order if we are killed from here on."""
         checkpoint = self._checkpoint
+        if place.story and place.key:
+            self._checkout.keep_name_of(place.story)
         if plan and not checkpoint.in_progress:
             checkpoint.open_stories = open_keys(plan)
         self._lifecycle.keep_safe(self._run, has_new_files=True)
@@ -172,6 +174,8 @@ class Driver:
         for story in waiting:
             used = self._checkpoint.iteration + len(under_way)
             if len(under_way) >= self._options.parallel or (under_way and 0 < self._options.max_iterations <= used):
+                return
+            if story and any(job.place.story and job.place.story.batch != story.batch for job in under_way.values()):
                 return
             self._start(reading, story)
 

@@ -16,7 +16,7 @@ from ralph_check.ledger.store import Ledger
 from ralph_check.loop.assess import plan_file
 from ralph_check.loop.baseline import launch_evidence
 from ralph_check.loop.judging import trials_for
-from ralph_check.plans.model import REQUEST, Story
+from ralph_check.plans.model import COMPLETE, REQUEST, Story
 from ralph_check.system.git import repository_top
 from ralph_check.system.project import Project
 
@@ -51,7 +51,7 @@ class RunnerEvidence:
         return warnings
 
     def _stories(self) -> Sequence[Story]:
-        file = plan_file(self._project, self._run.terms)
+        file = plan_file(self._project, self._run.terms, self._run._replace(evidence=self.log).known_titles)
         return traverse(file.read(), self._run.terms.scope).stories if file else [REQUEST]
 
     def _keep(self, log: EvidenceLog, results: tuple[Verification, ...]) -> Checked:
@@ -66,7 +66,11 @@ class RunnerEvidence:
         # A request that was accepted, and whose finish was not, is judged again as a finish.
         if claimed is None or (claimed is REQUEST and REQUEST.key in self.log.stories):
             return Checked(results, accepted=all(result.passed for result in results))
-        log = Judge(trials, self.log, Claim([claimed], self._stories(), may_tell), results).of_claim()
+        stories = self._stories()
+        # What an agent adds as done is a record of this same work, and would change no file if it were judged later.
+        known = {claimed.key, *self._run.baseline.stories, *self.log.stories}
+        noted = [story for story in stories if story.status == COMPLETE and story.key not in known]
+        log = Judge(trials, self.log, Claim([claimed, *noted], stories, may_tell), results).of_claim()
         return self._keep(log, results)
 
     def take_back(self) -> None:

@@ -7,7 +7,8 @@ from pathlib import Path
 from ralph_check.evidence.asking import python_path
 from ralph_check.evidence.copies import copy_environment
 from ralph_check.loop.runner_lock import WORKTREE_VARIABLE
-from ralph_check.plans.model import Story
+from ralph_check.plans.format import PlanFile
+from ralph_check.plans.model import PENDING, Story
 from ralph_check.runner.evidence import Checked
 from ralph_check.runner.judgement import Judgement
 from ralph_check.runner.marks import set_mark
@@ -21,12 +22,13 @@ from ralph_check.runner.repository.worktrees import Worktree
 from ralph_check.runner.workplaces import InPlace, RunContext
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes, read_tail
+from ralph_check.system.text import some_of
 
 _TRIES_AT_LANDING = 3
 
 
 class InWorktree(InPlace):
-    """The agent gets copies of the plan and the progress file. Only its claim and its notes come back."""
+    """The agent gets copies of the plan and the progress file. Its claim, its notes and new tasks come back."""
 
     def __init__(self, context: RunContext, story: Story) -> None:
         super().__init__(context, story)
@@ -35,9 +37,13 @@ class InWorktree(InPlace):
         self.worktree = Worktree(checkout.repository, checkout.checkpoint.family, story.key)
         self.root, self._users_plan = self.worktree.root, checkout.plan
         self._plan_copy = self._counterpart(checkout.plan.path)
-        self.plan = checkout.plan._replace(path=self._plan_copy)
         self.progress = self._counterpart(checkout.progress)
         self._progress_given: bytes | None = None
+        self._stories_given: set[str] = set()
+
+    @property
+    def plan(self) -> PlanFile:
+        return self._users_plan._replace(path=self._plan_copy).followed(self.root)
 
     def _counterpart(self, path: Path) -> Path:
         real, top, folder = path.resolve(), self.worktree.users.top, self.worktree.folder
@@ -53,6 +59,7 @@ class InWorktree(InPlace):
         for path, content in ((self._plan_copy, plan), (self.progress, self._progress_given)):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
+        self._stories_given = {story.key for story in self.plan.read().stories.values()}
         void_mark(self.worktree.git).unlink(missing_ok=True)
 
     def variables(self) -> dict[str, str]:
@@ -60,12 +67,28 @@ class InWorktree(InPlace):
         own = {WORKTREE_VARIABLE: str(folder), "PYTHONPATH": python_path(os.environ)}
         return own | copy_environment(self.worktree.users.top, folder)
 
+    def _bring_new_stories(self) -> list[str]:
+        """Add to the user's plan the open stories that the agent has added to its copy. Returns issues."""
+        try:
+            in_copy = self.plan.read().stories.values()
+        except RalphError:
+            return []
+        new = [story for story in in_copy if story.key not in self._stories_given and story.status == PENDING]
+        # Another agent may have found the same thing to do.
+        titles = {story.title for story in self._users_plan.read().stories.values()} if new else set()
+        new = [story for story in new if story.title not in titles]
+        if not new or self._users_plan.format.add(self._users_plan.path, new):
+            return []
+        return [f"stories that it added to its copy of the plan were not kept: {some_of([each.label for each in new])}"]
+
     def after_agent(self, has_failed: bool) -> Aftermath:
+        self.checkout.require_branch()
+        issues = self.context.take_back_stray_marks()
         if self._progress_given is not None:
             bring_notes(self.progress, self._progress_given, self.checkout.progress)
-        self.checkout.require_branch()
+            issues += self._bring_new_stories()
         has_changed_files = has_failed and bool(landing.work_in(self.worktree, self.worktree.git.status()))
-        return Aftermath(self.context.take_back_stray_marks(), has_changed_files)
+        return Aftermath(issues, has_changed_files)
 
     def is_claimed(self) -> bool:
         if not self.worktree.exists() or void_mark(self.worktree.git).exists():

@@ -13,7 +13,7 @@ from ralph_check.system.files import read_bytes, read_tail, write_atomic
 
 def open_keys(plan: Plan) -> list[str]:
     """The stories that are not marked done."""
-    return [story.key for story in plan.stories.values() if story.status != COMPLETE]
+    return [story.key for story in plan.stories.values() if story.status != COMPLETE and not story.awaits_parts]
 
 
 def done_keys(plan: Plan) -> set[str]:
@@ -32,7 +32,7 @@ def is_marked(file: PlanFile, key: str) -> bool:
 def set_mark(file: PlanFile, key: str, done: bool) -> None:
     """Mark a story done or open, if it is still in the plan."""
     if story := file.read().by_key(key):
-        file.mark([story.id], done)
+        file.mark([story], done)
 
 
 def backed_up(root: Path, file: PlanFile) -> PlanFile:
@@ -61,7 +61,7 @@ def restore_if_broken(root: Path, file: PlanFile) -> list[str]:
 def take_back_marks(file: PlanFile, keys: Collection[str]) -> list[str]:
     """Unmark those of these stories that are marked, and return their ids."""
     wanted = set(keys)
-    ids = [story.id for story in file.read().stories.values() if story.status == COMPLETE and story.key in wanted]
-    if ids:
-        file.mark(ids, done=False)
-    return ids
+    marked = [story for story in file.read().stories.values() if story.status == COMPLETE or story.awaits_parts]
+    if stories := [story for story in marked if story.key in wanted]:
+        file.mark(stories, done=False)
+    return [story.id for story in stories]

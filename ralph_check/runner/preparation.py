@@ -63,8 +63,8 @@ def new_terms(project: Project, work: Work, options: RunOptions) -> Terms:
     """The terms of a fresh run, over a request or else the project's plan."""
     settings = project.settings
     if work.request is not None:
-        if work.prd or not work.request.strip():
-            raise RalphError("a request must have some text, and no --prd beside it", "give a request or a PRD")
+        if work.plan_file or work.tag or not work.request.strip():
+            raise RalphError("a request must have some text, and no plan beside it", "give a request or a plan")
         plan, base = None, Terms(Scope(ScopeMode.REQUEST), request=work.request)
     else:
         file = locate_plan(project, work, to_mark=True)
@@ -106,7 +106,7 @@ def prepare(project: Project, terms: Terms, is_resume: bool = False) -> Preparat
     require_known_variables(project.settings.commit_message)
     repository = repository_of(project, terms)
     if options.parallel > 1 and not terms.plan_path:
-        raise RalphError("--parallel needs stories", "give a PRD, or leave it out")
+        raise RalphError("--parallel needs stories", "give a plan, or leave it out")
     if options.auto_commit or options.parallel > 1:
         if repository is None:
             raise RalphError(

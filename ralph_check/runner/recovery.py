@@ -9,7 +9,7 @@ from ralph_check.ledger.store import open_ledger, runs_folder
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
 from ralph_check.loop.runner_lock import sole_runner
 from ralph_check.loop.survey import Survey, survey
-from ralph_check.runner.checkout import Checkout
+from ralph_check.runner.checkout import Checkout, bookkeeping_of
 from ralph_check.runner.marks import is_marked, restore_if_broken, take_back_marks
 from ralph_check.runner.putting_right import Aftermath
 from ralph_check.runner.repository import worktrees
@@ -24,8 +24,7 @@ from ralph_check.system.text import some_of
 
 def repository_of(project: Project, terms: Terms) -> Repository | None:
     """The project's repository, in which this run's plan and progress file are never committed."""
-    bookkeeping = [terms.plan_path, terms.runner.progress if terms.runner else ""]
-    return Repository.around(project.root, [project.root / path for path in bookkeeping if path])
+    return Repository.around(project.root, bookkeeping_of(project, terms))
 
 
 def _folders_written_in(checkout: Checkout) -> list[Path]:
@@ -94,7 +93,7 @@ def recover(lifecycle: Lifecycle, run: Run) -> tuple[Checkpoint, list[str]]:
     # A run with no family is another tool's checkpoint, under which we have done nothing.
     if checkpoint.changed_at_stop is not None or not checkpoint.family:
         return checkpoint, []
-    checkout = Checkout(project, run.terms, repository_of(project, run.terms), checkpoint)
+    checkout = Checkout(project, run.terms, repository_of(project, run.terms), checkpoint, run)
     return checkpoint, put_in_order(lifecycle, run, checkout, run.evidence or EvidenceLog(), was_killed=True)
 
 

@@ -99,7 +99,7 @@ def _new_run(
     """Get on the plan's branch, and note what is there that the agent did not make."""
     project, repository = lifecycle.project, prepared.repository
     checkpoint = replace(earlier, family=earlier.family or os.urandom(3).hex())
-    checkout = Checkout(project, terms, repository, checkpoint)
+    checkout = Checkout(project, terms, repository, checkpoint, resumed)
     _go_to_its_branch(checkout, observer)
     if repository:
         worktrees.repair(repository, checkpoint.family)

@@ -12,6 +12,7 @@ from ralph_check.ledger.suites import load_suite
 from ralph_check.loop.check import marks_under_settings, marks_under_terms
 from ralph_check.loop.runner_lock import runner_root
 from ralph_check.loop.terms import evidence_terms
+from ralph_check.plans.format import PlanFile
 from ralph_check.plans.locate import FORMATS, locate_plan
 from ralph_check.plans.model import Plan, Story
 from ralph_check.plans.scope import one_story, resolve_scope
@@ -34,7 +35,7 @@ def _reading_under_terms(project: Project, work: Work) -> Reading | None:
     reading = marks_under_terms(project)
     if not reading or not reading.plan or not FORMATS[reading.plan.format_name].can_mark:
         return None
-    if work.prd and Path(work.prd).resolve() != reading.plan.path.resolve():
+    if work.plan_file and Path(work.plan_file).resolve() != reading.plan.path.resolve():
         return None
     return reading._replace(verify_commands=tuple(dict.fromkeys([*reading.verify_commands, *work.verify])))
 
@@ -77,6 +78,7 @@ class Marking(NamedTuple):
     story: Story
     results: tuple[Verification, ...]
     failure: Verification | None
+    open_parts: list[str]
 
 
 def mark_complete(project: Project, work: Work, token: str) -> Marking:
@@ -96,5 +98,5 @@ def mark_complete(project: Project, work: Work, token: str) -> Marking:
         results += deciding
     failure = next((each for each in deciding if not each.passed), None)
     if failure is None:
-        FORMATS[plan.format_name].mark(plan.path, [story.id], done=True)
-    return Marking(story, results, failure)
+        PlanFile(FORMATS[plan.format_name], plan.path, plan.selection).mark([story])
+    return Marking(story, results, failure, [each.id for each in plan.unmet(story) if each.id in story.parts])

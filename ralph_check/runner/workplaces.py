@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import REQUEST, Story
 from ralph_check.runner.aside import put_aside
 from ralph_check.runner.checkout import Checkout
@@ -43,7 +44,12 @@ class InPlace:
         self.context, self.checkout = context, context.checkout
         self.story = story or (None if self.checkout.plan else REQUEST)
         self.story_id, self.key = (story.id, story.key) if story else ("", "")
-        self.root, self.plan, self.progress = self.checkout.root, self.checkout.plan, self.checkout.progress
+        self.root, self.progress = self.checkout.root, self.checkout.progress
+
+    @property
+    def plan(self) -> PlanFile | None:
+        """The plan that the agent marks, where it is now."""
+        return self.checkout.plan
 
     def open(self) -> None:
         """Make the place ready for an agent."""

@@ -44,6 +44,13 @@ class Work(NamedTuple):
     prompt: str | None = None
     require: str | None = None
     trust_plan_commands: bool | None = None
+    plan: str | None = None
+    tag: str | None = None
+
+    @property
+    def plan_file(self) -> str | None:
+        """The plan that is named, by whichever flag."""
+        return self.plan or self.prd or self.dpm
 
     def checked(self) -> "Work":
         """The work itself. Raises UsageError if it makes no sense."""
@@ -60,6 +67,8 @@ class Work(NamedTuple):
         table = Table(values, where, cls._fields)
         return cls(
             scope=table.strings("scope"),
+            plan=table.optional("plan", str),
+            tag=table.optional("tag", str),
             prd=table.optional("prd", str),
             dpm=table.optional("dpm", str),
             story_filter=table.optional("story_filter", str),
@@ -91,8 +100,11 @@ class StorySettings(NamedTuple):
 class Settings(NamedTuple):
     """See docs/settings.md. Paths are relative to the project root, and times are in seconds."""
 
+    plan: str | None = None
     prd: str | None = None
     dpm: str | None = None
+    tag: str | None = None
+    optional_headings: tuple[str, ...] = ()
     verify: tuple[str, ...] = ()
     verify_timeout: float = 600.0
     require: str | None = None
@@ -177,6 +189,9 @@ def load_settings(root: Path) -> Settings:
     if table.get("stall_after", 0) == 1:
         raise RalphError(f"{path}: stall_after is 1", STALL_REMEDY)
     return Settings(
+        plan=table.optional("plan", str),
+        tag=table.optional("tag", str),
+        optional_headings=table.strings("optional_headings"),
         prd=table.optional("prd", str),
         dpm=table.optional("dpm", str),
         verify=table.strings("verify"),

@@ -157,7 +157,7 @@ RUNS = st.builds(
     interruption=st.none(),
     terms=st.builds(
         lambda mode, texts, consent, runner, unknown: Terms(
-            Scope(mode, epic_ids=texts, story_ids=texts, unknown=unknown),
+            Scope(mode, epic_ids=texts, story_ids=texts, optional_headings=texts, unknown=unknown),
             request="".join(texts),
             verify=texts,
             hooks=texts,

@@ -109,8 +109,13 @@ def test_the_public_files():
             assert_only_the_mark_changes(text, position, story.status != "complete")
 
 
+def marked_at(text, positions, done):
+    ids = list(read(text).plan.stories)
+    return with_marks(text, Path("prd.json"), [ids[each] for each in positions], done)
+
+
 def assert_only_the_mark_changes(text, position, done):
-    before, changed = list(read(text).plan.stories.values()), with_marks(text, [position], done)
+    before, changed = list(read(text).plan.stories.values()), marked_at(text, [position], done)
     before[position] = before[position]._replace(status="complete" if done else "pending")
     assert list(read(changed).plan.stories.values()) == before
     start = next(
@@ -134,7 +139,7 @@ def test_marking_keeps_every_other_byte(encoding):
 
 def test_a_status_takes_the_files_own_word():
     text = '[{"status": "done"}, {"status": "todo"}, {}]'
-    assert with_marks(text, [2, 1], True) == '[{"status": "done"}, {"status": "done"}, {"status": "done"}]'
+    assert marked_at(text, [2, 1], True) == '[{"status": "done"}, {"status": "done"}, {"status": "done"}]'
 
 
 def test_marks_made_at_once_are_all_kept():
@@ -160,5 +165,5 @@ def test_any_json_is_refused_or_read_and_can_be_marked(document, indent):
         reading = read(text)
         assert reading.verdict != "complete" or reading.counts["stories"] > 0
         for position in range(reading.counts["stories"]):
-            text = with_marks(text, [position], True)
+            text = marked_at(text, [position], True)
         assert read(text).verdict in ("complete", "stop_empty")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ralph_check.plans.dpm import SIZE_LIMIT
 from ralph_check.plans.format import PlanFormat, PlanPlugin, PromptWords
-from ralph_check.plans.model import Plan, Scope
+from ralph_check.plans.model import Plan, Scope, Selection
 from ralph_check.system.errors import RalphError
 from ralph_check.vocabulary import ScopeMode
 
@@ -67,7 +67,7 @@ class _Dpm(PlanFormat):
             return found[0]
         return path
 
-    def read(self, path: Path) -> Plan:
+    def read(self, path: Path, selection: Selection) -> Plan:
         from ralph_check.plans.dpm.reader import read_dpm
 
         return read_dpm(path)
@@ -77,7 +77,7 @@ class _Dpm(PlanFormat):
 
         return dpm_scope(plan, arguments)
 
-    def mark(self, path: Path, story_ids: Collection[str], done: bool) -> None:
+    def mark(self, path: Path, selection: Selection, story_ids: Collection[str], done: bool) -> None:
         raise RalphError(f"{path} is a DPM plan, whose marks only DPM may set", "mark the story through DPM")
 
     def words(self, mode: ScopeMode) -> PromptWords:

@@ -1,12 +1,11 @@
-"""`prd.json` behind the plan-format seam."""
+"""`prd.json` and its kin behind the plan-format seam."""
 
 from collections.abc import Collection
 from pathlib import Path
 
-from ralph_check.plans.format import PlanFormat, PromptWords
-from ralph_check.plans.model import Plan, Scope
+from ralph_check.plans.format import PlanFormat, PromptWords, files_at, whole_plan
+from ralph_check.plans.model import Plan, Scope, Selection
 from ralph_check.plans.prd import SIZE_LIMIT
-from ralph_check.system.errors import UsageError
 from ralph_check.system.project import PRD_PLACES
 from ralph_check.vocabulary import ScopeMode
 
@@ -22,36 +21,28 @@ class _Prd(PlanFormat):
     name = "prd"
     title = "PRD"
     places = PRD_PLACES
+    other_places = (".taskmaster/tasks/tasks.json", "tasks/tasks.json", "feature_list.json")
     size_limit = SIZE_LIMIT
     can_mark = True
 
     def find(self, root: Path) -> list[Path]:
-        by_target: dict[Path, Path] = {}
-        for place in self.places:
-            for path in sorted((root / place).parent.glob("[Pp][Rr][Dd].[Jj][Ss][Oo][Nn]")):
-                # A link from one usual place to another is one plan.
-                by_target.setdefault(path.resolve(), path)
-        return list(by_target.values())
+        return files_at(root, self.places)
 
     def follow(self, root: Path, path: Path) -> Path:
         return path
 
-    def read(self, path: Path) -> Plan:
+    def read(self, path: Path, selection: Selection) -> Plan:
         from ralph_check.plans.prd.reader import read_prd
 
-        return read_prd(path)
+        return read_prd(path, selection.tag)
 
     def scope(self, plan: Plan, arguments: str) -> Scope:
-        if arguments:
-            raise UsageError(
-                f"the scope {arguments!r} names epics or a spec, but {plan.path} is a PRD", "use --story-filter"
-            )
-        return Scope(ScopeMode.PRD, "every story")
+        return whole_plan(plan, arguments)
 
-    def mark(self, path: Path, story_ids: Collection[str], done: bool) -> None:
+    def mark(self, path: Path, selection: Selection, story_ids: Collection[str], done: bool) -> None:
         from ralph_check.plans.prd.marks import mark_stories
 
-        mark_stories(path, story_ids, done)
+        mark_stories(path, story_ids, done, selection.tag)
 
     def words(self, mode: ScopeMode) -> PromptWords:
         return _WORDS

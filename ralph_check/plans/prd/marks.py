@@ -1,5 +1,6 @@
 """Setting a story's done field, and changing no other byte of the PRD."""
 
+import functools
 import json
 import re
 from collections import Counter
@@ -9,7 +10,8 @@ from typing import NamedTuple
 
 from ralph_check.plans.model import COMPLETE
 from ralph_check.plans.prd import SIZE_LIMIT
-from ralph_check.plans.prd.reader import DONE_FIELDS, json_start, parse_prd, plain_key, story_list_key
+from ralph_check.plans.prd.fields import DONE_FIELDS, plain_key
+from ralph_check.plans.prd.reader import Place, json_start, parse_with_places
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import lock_beside, read_file, write_atomic
 
@@ -51,59 +53,64 @@ def _done_member(members: list[_Member]) -> _Member | None:
     return next((by_key[key] for key in DONE_FIELDS if key in by_key), None)
 
 
-def _status_word(done: bool, marks: list[_Member]) -> str:
+def _status_word(done: bool, marks: list[_Member], is_taskmaster: bool) -> str:
     """A status takes the word that the file's other stories use."""
     words = ("completed", "complete", "done", "passed") if done else ("pending", "todo", "open")
-    return str(next((mark.value for mark in marks if str(mark.value).lower() in words), words[0]))
+    usual = "done" if done and is_taskmaster else words[0]
+    return str(next((mark.value for mark in marks if str(mark.value).lower() in words), usual))
 
 
-def with_marks(text: str, positions: Collection[int], done: bool) -> str:
-    """A valid PRD's text with the stories at `positions`, counted from 0, marked done or open."""
-    opening = json_start(text)
-    if key := story_list_key(_DECODER.raw_decode(text, opening)[0]):
-        opening = [member for member in _members(text, opening) if member.key == key][-1].value_start
-    entries = _members(text, opening)
-    stories = [_members(text, entry.value_start) for entry in entries]
-    marks = [mark for mark in map(_done_member, stories) if mark]
+def with_marks(text: str, path: Path, story_ids: Collection[str], done: bool, tag: str = "") -> str:
+    """A PRD's text with these stories marked done or open. One that is so already is left as it is."""
+    plan, places = parse_with_places(text, path, tag)
+    if unknown := set(story_ids) - places.keys():
+        raise RalphError(f"{path} has no story {min(unknown)}", "name one of its ids")
+
+    @functools.cache
+    def opening(place: Place) -> int:
+        if not place:
+            return json_start(text)
+        step, around = place[-1], members(place[:-1])
+        found = around[step] if isinstance(step, int) else [each for each in around if each.key == step][-1]
+        return found.value_start
+
+    @functools.cache
+    def members(place: Place) -> list[_Member]:
+        return _members(text, opening(place))
+
+    marks = [mark for place in places.values() if (mark := _done_member(members(place)))]
     usual_key = Counter(mark.key for mark in marks).most_common(1)[0][0] if marks else "passes"
-    status = _status_word(done, marks)
+    status = _status_word(done, marks, plan.has_subtasks)
 
     def value(key: str) -> str:
         return json.dumps(status if plain_key(key) == "status" else done)
 
-    def edit(position: int) -> tuple[int, int, str]:
-        members = stories[position]
-        if own := _done_member(members):
+    def edit(place: Place) -> tuple[int, int, str]:
+        if own := _done_member(members(place)):
             return own.value_start, own.end, value(own.key)
-        after, lead, colon = entries[position].value_start + 1, "", ": "
-        if members:
-            last = members[-1]
-            before_last = text[entries[position].value_start : last.start]
+        after, lead, colon = opening(place) + 1, "", ": "
+        if members(place):
+            last = members(place)[-1]
+            before_last = text[opening(place) : last.start]
             after, colon = last.end, text[last.key_end : last.value_start]
             lead = "," + before_last[len(before_last.rstrip()) :]
         return after, after, f"{lead}{json.dumps(usual_key)}{colon}{value(usual_key)}"
 
+    wanted = (plan.stories[each] for each in set(story_ids))
+    changing = [places[story.id] for story in wanted if (story.status == COMPLETE or story.awaits_parts) != done]
     pieces, copied = [], 0
-    for start, end, new in map(edit, sorted(positions)):
+    for start, end, new in sorted(map(edit, changing)):
         pieces += [text[copied:start], new]
         copied = end
     return "".join([*pieces, text[copied:]])
 
 
-def mark_stories(path: Path, story_ids: Collection[str], done: bool = True) -> None:
+def mark_stories(path: Path, story_ids: Collection[str], done: bool = True, tag: str = "") -> None:
     """Set these stories' marks in one write, under a lock. A file that says so already is not written."""
     with lock_beside(path):
-        file, wanted = read_file(path, SIZE_LIMIT), set(story_ids)
-        stories = parse_prd(file.text, path).stories
-        if unknown := wanted - stories.keys():
-            raise RalphError(f"{path} has no story {min(unknown)}", "name one of its ids")
-        positions = [
-            position
-            for position, story in enumerate(stories.values())
-            if story.id in wanted and (story.status == COMPLETE) != done
-        ]
-        if positions:
-            write_atomic(path, file.encode(with_marks(file.text, positions, done)))
+        file = read_file(path, SIZE_LIMIT)
+        if (text := with_marks(file.text, path, story_ids, done, tag)) != file.text:
+            write_atomic(path, file.encode(text))
 
 
 def mark_story(path: Path, story_id: str, done: bool = True) -> None:

@@ -37,6 +37,7 @@ _COUNTED_APART = {
     "rows_unverifiable": ("unverifiable row", ""),
     "requirements_untraced": ("untraced requirement", ""),
     "stories_retired": ("retired story", "retired stories"),
+    "stories_optional": ("optional task left open", "optional tasks left open"),
     "requirements_ruled_out": ("ruled-out requirement", ""),
     "criteria_without_row": ("criterion with no row", "criteria with no row"),
 }
@@ -99,7 +100,8 @@ def _cause_text(conclusion: Conclusion) -> str:
             return "carry on, and give the promise once the request is met"
 
         case Cause.STORIES_DONE:
-            return f"every story is marked done; {_backing(conclusion)}"
+            not_counted = f" (not counted: {one_line(subject, 200)})" if subject else ""
+            return f"every story is marked done{not_counted}; {_backing(conclusion)}"
         case Cause.FILTER_DONE:
             marked = f"the stories in the filter {one_line(subject, 60)} are marked done"
             return f"{marked}, which speaks for those stories only; {_backing(conclusion)}"
@@ -217,6 +219,8 @@ def action_text(conclusion: Conclusion, hook: LoopHook | None = None, evidence: 
 def counts_line(counts: Mapping[str, int]) -> str:
     """How much is done, and each kind of work that is set apart."""
     parts = [f"{counts.get('stories_done', 0)}/{counts.get('stories', 0)} stories done"]
+    if counts.get("subtasks"):
+        parts.append(f"{counts['subtasks_done']}/{counts['subtasks']} subtasks done")
     if counts.get("rows"):
         parts.append(f"{counts['rows_marked']}/{counts['rows']} rows marked")
     parts += [counted(counts[key], *nouns) for key, nouns in _COUNTED_APART.items() if counts.get(key)]

@@ -1,0 +1,90 @@
+"""Markdown checklists behind the plan-format seam."""
+
+import glob
+import os
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from ralph_check.plans.checklist import SIZE_LIMIT
+from ralph_check.plans.format import PlanFormat, PromptWords, files_at, whole_plan
+from ralph_check.plans.model import Plan, Scope, Selection, Story
+from ralph_check.system.files import read_file, read_tail
+from ralph_check.vocabulary import ScopeMode
+
+_RALPHEX = "docs/plans/*.md"
+_WORDS = PromptWords(
+    phrase="COMPLETE",
+    opening="Do the tasks of the checklist in {path}. Each task is a story.",
+    how_to_work=(
+        "On work, do the one task that the verdict names, with the lines under it in the file, and test it. "
+        "You may add tasks and move done ones, but never delete or reword an open one."
+    ),
+    how_to_commit="Once it is done, run the mark command and commit",
+    how_to_mark="tick its box",
+)
+
+
+def _has_task_headings(path: Path) -> bool:
+    """ralphex shares its folder with designs and notes. The NULs are those of UTF-16."""
+    return bool(re.search(rb"(?m)^### (Task|Iteration) [0-9]", read_tail(path, SIZE_LIMIT).replace(b"\0", b"")))
+
+
+class _Checklist(PlanFormat):
+    name = "checklist"
+    title = "checklist"
+    places = ()
+    other_places = (
+        *(".ralph/fix_plan.md", ".ralph/@fix_plan.md", "@fix_plan.md", "fix_plan.md", "IMPLEMENTATION_PLAN.md"),
+        *("RALPH_TASK.md", ".ralph/ralph-tasks.md", _RALPHEX),
+        *("specs/*/tasks.md", ".kiro/specs/*/tasks.md", "openspec/changes/*/tasks.md"),
+    )
+    size_limit = SIZE_LIMIT
+    can_mark = True
+
+    def find(self, root: Path) -> list[Path]:
+        return []
+
+    def find_others(self, root: Path) -> list[Path]:
+        return [
+            path
+            for place in self.other_places
+            for path in files_at(root, [place])
+            if place != _RALPHEX or _has_task_headings(path)
+        ]
+
+    def later_places(self, path: Path) -> list[Path]:
+        # ralphex moves the file when it is done, and OpenSpec the folder, under a name that begins with the date.
+        change = f"????-??-??-{glob.escape(path.parent.name)}/{glob.escape(path.name)}"
+        archived = sorted((path.parent.parent / "archive").glob(change), reverse=True)
+        return [path.parent / "completed" / path.name, *archived[:1]]
+
+    def follow(self, root: Path, path: Path) -> Path:
+        if os.path.lexists(path):
+            return path
+        return next((each for each in self.later_places(path) if each.exists()), path)
+
+    def read(self, path: Path, selection: Selection) -> Plan:
+        from ralph_check.plans.checklist.reader import parse_checklist
+
+        return parse_checklist(read_file(path, SIZE_LIMIT).text, path, selection._replace(tag="")).plan
+
+    def scope(self, plan: Plan, arguments: str) -> Scope:
+        return whole_plan(plan, arguments)
+
+    def mark(self, path: Path, selection: Selection, story_ids: Collection[str], done: bool) -> None:
+        from ralph_check.plans.checklist.marks import mark_tasks
+
+        mark_tasks(path, story_ids, done)
+
+    def add(self, path: Path, stories: Sequence[Story]) -> bool:
+        from ralph_check.plans.checklist.marks import add_tasks
+
+        add_tasks(path, stories)
+        return True
+
+    def words(self, mode: ScopeMode) -> PromptWords:
+        return _WORDS
+
+
+CHECKLIST: PlanFormat = _Checklist()
