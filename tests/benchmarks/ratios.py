@@ -3,6 +3,7 @@
 Arguments select benchmarks by name. It reports, and exits 1 only if a command did not do its job.
 """
 
+import contextlib
 import gzip
 import json
 import os
@@ -14,6 +15,8 @@ import pytest
 
 from ralph_check.evidence.fingerprint import fingerprint
 from ralph_check.hosts.claude.scripted_model import client_environment, scripted_model
+from ralph_check.plans.checklist.format import CHECKLIST
+from ralph_check.plans.model import Selection
 from tests.benchmarks.evidence import growth, story
 from tests.benchmarks.feedback import feedback
 from tests.benchmarks.probing import large, learning, released
@@ -83,7 +86,7 @@ def _time_and_memory(path):
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])); "
         "from ralph_check.cli.main import main; main()"
     )
-    command = f'{sys.executable} -c "{code}" check --{"prd" if path.suffix == ".json" else "dpm"} {path}'
+    command = f'{sys.executable} -c "{code}" check --plan {path}'
     kilobytes = int(commands.run("sh", "-c", command).stdout.split()[-1])
     return medians(timed(command, exits=(1,), shows="work on"), rounds=5)[0], kilobytes / 1024
 
@@ -109,7 +112,12 @@ def scaling():
             ],
         )
 
-    for name, build, small in (("coverage rows", rows, 10_000), ("chained stories", chain, 1_000)):
+    def checklist(count):
+        items = (f"- [ ] Build part {n}\n  - With care.\n  - [x] Test it\n" for n in range(count // 2))
+        return write(f"tasks-{count}.md", "".join(items))
+
+    plans = (("coverage rows", rows, 10_000), ("chained stories", chain, 1_000), ("checklist tasks", checklist, 1_000))
+    for name, build, small in plans:
         for unit, low, high in zip(
             ("ms", "MB"), _time_and_memory(build(small)), _time_and_memory(build(small * 10)), strict=True
         ):
@@ -160,6 +168,23 @@ def hook():
     yield Ratio(f"stop that steps a real plan / official hook with {jq}", *medians(stop(ours), official, rounds=41), 1)
 
 
+def checklist_stop():
+    checklist = outside.shared("data/plans/joshuafuller__beacon__470bfe1__tasks.md")
+    stories = [
+        {"id": each.id, "title": each.title, "description": each.description, "passes": each.status == "complete"}
+        for each in CHECKLIST.read(checklist, Selection()).stories.values()
+    ]
+    stops = []
+    for name, content in (("fix_plan.md", checklist.read_bytes()), ("prd.json", {"userStories": stories})):
+        with contextlib.chdir(write(f"../beside-{name}/{name}", content).parent):
+            command, root = install_hook(), os.getcwd()
+            commit_all()
+            arm("--stall-after", "0", "--max-iterations", "0")
+            env = {"CLAUDE_PROJECT_DIR": root}
+            stops.append(timed(f"cd {root}; {command}", commands.payload(), shows="T022", env=env))
+    yield Ratio("stop over a real checklist / the same as a PRD", *medians(*stops, rounds=81), 1)
+
+
 def run(stories, agent, *arguments, code=0):
     """The seconds that the runner takes over a new project."""
     with isolated_project():
@@ -193,7 +218,20 @@ def runner_growth():
 
 def main():
     probing = (probe, released, large, learning)
-    for benchmark in (*probing, plugin, check, scaling, tree, hook, feedback, runner, runner_growth, story, growth):
+    for benchmark in (
+        *probing,
+        plugin,
+        check,
+        scaling,
+        tree,
+        hook,
+        checklist_stop,
+        feedback,
+        runner,
+        runner_growth,
+        story,
+        growth,
+    ):
         if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
             continue
         with isolated_project():
