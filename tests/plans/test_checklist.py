@@ -61,6 +61,12 @@ def test_a_dash_is_in_progress_in_kiro(name, more):
     assert reading_of(f"- [x] 1. Model\n- [-] 2. View\n{more}", name).next.id == "2"
 
 
+def test_in_kiro_only_the_parts_of_one_task_may_be_built_side_by_side():
+    text = "- [ ] 1. a\n  - [ ] 1.1 b\n  - [ ] 1.2 c\n- [ ] 2. Checkpoint\n"
+    first, second, checkpoint = (story.batch for story in reading_of(text, ".kiro/specs/a/tasks.md").ready)
+    assert first == second != checkpoint
+
+
 def test_elsewhere_a_dash_is_named_and_stops_the_loop_once_nothing_else_is_left():
     assert reading_of("- [-] T001 Later\n- [ ] T002 Now\n").next.id == "T002"
     assert "T001 is flagged as blocked: it is marked [-]" in reason_text(reading_of("- [-] T001 Later\n").conclusion)

@@ -83,8 +83,10 @@ class _Reader:
         places = [f"{self._sections[box.heading]} {box.parent.text[:200] if box.parent else ''}" for box in boxes]
         named = names([box.text for box in boxes], places)
         ids = {box: name.id for box, name in zip(boxes, named, strict=True)}
-        is_kiro = any(box.mark == "-" for box in boxes) and _is_kiro(self.path, self.text, named)
-        for box, name, batch in zip(boxes, named, self._batches(), strict=True):
+        is_kiro = _is_kiro(self.path, self.text, named)
+        # Kiro has one section, in which each numbered task builds on the one before.
+        batches = [str(name.number) for name in named] if is_kiro else self._batches()
+        for box, name, batch in zip(boxes, named, batches, strict=True):
             self.boxes[name.id] = [box]
             story = Story(
                 id=name.id,
