@@ -73,7 +73,9 @@ class PuttingRight(NamedTuple):
     def _has_discarded(self, moves: Moves) -> bool:
         """Whether there is a sign that the agent has thrown changes away. `clean` leaves none in git."""
         untracked = [path for path, code in self.call.changed.items() if code == "??"]
-        is_cleaned = len(untracked) > 1 and not any(os.path.lexists(self.ownership.top / path) for path in untracked)
+        gone = [path for path in untracked if not os.path.lexists(self.ownership.top / path)]
+        # A clean that was killed half way has taken only some of them.
+        is_cleaned = bool(gone) if self.was_killed else len(gone) == len(untracked) > 1
         return moves.may_discard or is_cleaned or not has_line_for(self.progress, self.checkpoint.iteration)
 
     def _restore_plan(self, has_discarded: bool) -> list[str]:

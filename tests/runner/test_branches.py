@@ -197,14 +197,15 @@ def test_a_later_story_may_rewrite_what_an_earlier_one_wrote():
     assert story_log(document) == [("US-1", True), ("US-2", True)]
 
 
-def test_a_clean_that_was_killed_half_way_loses_no_record():
+def test_a_clean_that_was_killed_half_way_loses_no_record_and_no_story():
     write_prd()
     commit_all()
-    cleaning = "rm -r .ralph-check/runs/runs.db .ralph-check/runs/trees.git/objects; touch ../up; sleep 811"
+    cleaning = "rm -r .ralph-check/runs/runs.db .ralph-check/runs/trees.git/objects US-1.txt; touch ../up; sleep 811"
     kill_runner_at_work(f"{once(cleaning)}; {BUILD}")
     document = cli_json("resume")
     assert story_log(document) == [("US-1", True), ("US-2", True)]
     assert document["review"] == []
+    assert Path("US-1.txt").read_text() == "built\n"
 
 
 def test_a_ledger_that_was_moved_aside_stays_aside():

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.agents import start
-from tests.support.commands import cli_json, git, processes_with, wait_until
+from tests.support.commands import cli_json, git, marks, processes_with, wait_until
 from tests.support.random_runs import SECRET, STORIES, Agent, User
 
 RUNS = int(os.environ.get("RALPH_TEST_MODEL_RUNS", "10"))
@@ -59,6 +59,9 @@ def test_the_users_work_is_untouched_and_complete_is_true(project, monkeypatch, 
         is_in_doubt = kills and name in status["action"].partition("left uncommitted")[2]
         return git("show", f"{user.branch}:./{name}") if mode and not is_in_doubt else Path(name).read_text().strip()
 
-    for story in set(STORIES) - {agent.doomed}:
+    done = [story for story, is_marked in zip(STORIES, marks(), strict=True) if is_marked]
+    # What a doomed story wrote at the moment of a kill may be the user's, so it stays, and can sink the others.
+    assert (kills and agent.doomed) or set(done) == set(STORIES) - {agent.doomed}
+    for story in done:
         assert landed(f"{story}.txt") == "built"
         assert story not in agent.sharing or story in landed("shared.txt").split()
