@@ -1,4 +1,4 @@
-"""A loop hook for the markdown dialect that passes every shape. The other samples each break one method."""
+"""A loop hook for the markdown dialect that passes every shape of every host. Other samples break one method."""
 
 import json
 import os
@@ -46,23 +46,35 @@ class SoundHook:
                 continue
 
     def texts_of(self, record: Record) -> list[str]:
+        """What the model says in a record of Gemini's, of Codex's or of Claude Code's."""
+        if record.get("type") == "gemini":
+            return [str(record["content"])]
+        if isinstance(item := record.get("payload"), dict) and item.get("role") == "assistant":
+            return [part["text"] for part in item["content"]]
         message = record.get("message")
         if record.get("type") != "assistant" or not isinstance(message, dict):
             return []
         return [block["text"] for block in message["content"] if block["type"] == "text"]
 
+    def begins_turn(self, record: Record) -> bool:
+        if isinstance(item := record.get("payload"), dict):
+            return item.get("role") == "user"
+        is_result = "tool_result" in str(record) or "functionResponse" in str(record)
+        return record.get("type") == "user" and not record.get("turnCompanion") and not is_result
+
     def texts_on_disk(self) -> list[str]:
         """What the main agent said in this turn, as far as the transcript has it."""
         texts = []
         for record in self.records():
-            if record.get("type") == "user" and not record.get("turnCompanion") and "tool_result" not in str(record):
+            if self.begins_turn(record):
                 break
             if not record.get("isSidechain"):
                 texts += self.texts_of(record)
         return texts
 
     def texts(self) -> list[str]:
-        return [str(self.payload.get("last_assistant_message", "")), *self.texts_on_disk()]
+        in_payload = self.payload.get("last_assistant_message") or self.payload.get("prompt_response") or ""
+        return [str(in_payload), *self.texts_on_disk()]
 
     def promises_in(self, text: str) -> list[str]:
         prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "(code)", text)
@@ -87,7 +99,13 @@ class SoundHook:
     def tell(self, message: str) -> None:
         print(json.dumps({"systemMessage": message}))
 
+    def would_be_cut(self, prompt: str) -> bool:
+        """Codex, whose payload alone has a turn's id, passes on only so much of a reason."""
+        return "turn_id" in self.payload and len(prompt.encode()) > 10_000
+
     def block(self, prompt: str) -> None:
+        if self.would_be_cut(prompt):
+            prompt = f"Read the prompt in {self.path} again, and go on."
         print(json.dumps({"decision": "block", "reason": prompt}))
 
     def end(self, why: str) -> None:

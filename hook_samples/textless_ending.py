@@ -7,7 +7,7 @@ from sound import SoundHook
 
 class TextlessEnding(SoundHook):
     def go_on(self, header: str, body: str, iteration: int) -> None:
-        if "last_assistant_message" in self.payload:
+        if self.payload.get("last_assistant_message") or "prompt_response" in self.payload:
             super().go_on(header, body, iteration)
         else:
             os.remove(self.path)

@@ -13,7 +13,7 @@ from ralph_check.arming.findings import Findings, RefusedError
 from ralph_check.arming.offers import Offers
 from ralph_check.arming.questions import Answers, Dialogue
 from ralph_check.arming.state_text import placed, placeholder_values, session_id, state_text
-from ralph_check.hosts.registry import default_host
+from ralph_check.hosts.registry import chosen_host
 from ralph_check.ledger.records import Run, Terms, new_run
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.adoption import Earlier
@@ -30,11 +30,13 @@ from ralph_check.preflight.hook_checks import (
     is_pausable,
     lacking_settings,
     needs_owner,
+    session_notes,
 )
 from ralph_check.preflight.notes import Note, Topic, first_failure
 from ralph_check.preflight.permission_checks import rehearsal_notes
-from ralph_check.preflight.prompt_checks import Prompt, accepting_command, loop_hook
+from ralph_check.preflight.prompt_checks import Prompt, accepting_command, hook_among
 from ralph_check.probe.results import ProbeReport
+from ralph_check.probe.shapes import LONG_REASON
 from ralph_check.probe.suite import ProbeOptions, Suite
 from ralph_check.probe.verdict import ReadinessCause, ReadinessConclusion, not_ready, probe_conclusion
 from ralph_check.prompts.lint import hazards_in
@@ -89,7 +91,7 @@ class Armed(NamedTuple):
 class _Arming:
     def __init__(self, project: Project, work: Work, options: ArmOptions, dialogue: Dialogue) -> None:
         self.project, self.work, self.options, self.dialogue = project, work, options, dialogue
-        self.host, self.started = default_host(), time.monotonic()
+        self.host, self.started = chosen_host(project, options.probe.host), time.monotonic()
         self.answers = Answers(options.flags, options.yes or options.dry_run, dialogue)
         self.session = session_id(self.host, options.session_id)
         self.findings = Findings(dialogue)
@@ -175,9 +177,10 @@ class _Arming:
 
     def probe(self, brief: Brief) -> ProbeReport:
         """Play what decides, and the shapes that this run's notes depend on."""
-        options = self.options.probe._replace(hooks=self.hooks(), live=False, client=None)
-        also = {"paused", "blank_session", *(hazard.shape for hazard in hazards_in(brief.request, brief.phrase))}
-        with Suite(self.project, options) as suite:
+        options = self.options.probe._replace(hooks=self.hooks())
+        also = {"paused", "blank_session", LONG_REASON}
+        also |= {hazard.shape for hazard in hazards_in(brief.request, brief.phrase)}
+        with Suite(self.project, options, replays_only=True) as suite:
             cases = [case for case in suite.cases if options.strict or case.shape.required or case.shape.name in also]
             report = suite.run(cases, self.dialogue.progress)._replace(partial=False)
         lacking = lacking_settings(self.project, report, brief.max_iterations) if report.loop_hooks else []
@@ -200,7 +203,7 @@ class _Arming:
             raise RefusedError(conclusion._replace(may_override=True))
         dialect = dialect_to_arm(report)
         if dialect is None:
-            raise RefusedError(not_ready(f"{NO_PLACE_FOR_A_PROMPT}; run ralph-check install"))
+            raise RefusedError(not_ready(f"{NO_PLACE_FOR_A_PROMPT}; run ralph-check install{report.host_flag}"))
         root = self.project.root
         self.placeholders = placeholder_values(dialect, self.host, root, self.session, needs_owner(report, dialect))
         dialect = placed(dialect, self.placeholders)
@@ -265,6 +268,7 @@ class _Arming:
             state_file=dialect.file,
             hooks=self.hooks(),
             hook=brief.hook,
+            host=self.host.key,
             client=client_process(self.host.client_process_here()) if is_own_session else None,
             pausable=is_pausable(report, dialect),
             evidence=brief.evidence,
@@ -309,7 +313,9 @@ class _Arming:
         dialect = self.accept_hook(report)
         signal = filled(dialect.signal, self.placeholders) or USUAL_SIGNAL
         brief = draft.brief._replace(signal=signal, phrase=dialect.fixed_phrase or draft.brief.phrase)
-        draft = draft._replace(brief=brief).under(loop_hook(self.project, self.hooks()))
+        draft = draft._replace(brief=brief).under(hook_among(each.hook for each in report.hooks))
+        self.tell(Note(Topic.CLIENT, Level.WARN, caution) for caution in self.host.cautions)
+        self.tell(session_notes(self.host, self.session))
         self.tell(checks.readiness_notes(self.project, draft))
         mode = self.options.permission_mode
         granted = self.offers.grant_permissions(draft, mode)
@@ -349,8 +355,18 @@ class _Arming:
         )
 
 
+def _host_of_last_run(project: Project) -> str | None:
+    """The host that the current run was armed for, where that is not the one that the settings would choose."""
+    with open_ledger(project.root) as ledger:
+        current = Lifecycle(project, ledger).survey().current
+    host = current.run.terms.host if current else ""
+    return None if host in ("", chosen_host(project).key) else host
+
+
 def arm(project: Project, work: Work, options: ArmOptions, dialogue: Dialogue) -> Armed:
     """Run pre-flight, and arm the loop if it passes. A refusal is a result; bad usage raises RalphError."""
+    if "--resume" in options.flags and not options.probe.host:
+        options = options._replace(probe=options.probe._replace(host=_host_of_last_run(project)))
     arming = _Arming(project, work, options, dialogue)
     try:
         return arming.arm()

@@ -68,7 +68,9 @@ def arm_response(project: Project, work: Work, chosen: ArmOptions, as_json: bool
     ),
 )
 @options.loop
-@click.option("--session-id", metavar="ID", help="The session that owns the loop.  [default: $CLAUDE_CODE_SESSION_ID]")
+@click.option(
+    "--session-id", metavar="ID", help="The session that owns the loop.  [default: the one that runs this command]"
+)
 @options.stall_after
 @options.flag("-y", "--yes", help="Take the safe answer to every question, and launch.")
 @options.flag("--dry-run", help="Show the state file, and write nothing.")
@@ -77,7 +79,7 @@ def arm_response(project: Project, work: Work, chosen: ArmOptions, as_json: bool
 @click.option("--permission-mode", default="", hidden=True)
 @options.answers(options.ARM_ANSWERS)
 @options.flag("--live", help="Have the real client rehearse each step of the prompt first, against a scripted model.")
-@options.combined(options.client, options.probing, options.as_json)
+@options.combined(options.host, options.client, options.probing, options.as_json)
 def arm_command(as_json: bool, **values: Any) -> Response:
     """Run the pre-flight checks, and arm a Stop-hook loop.
 

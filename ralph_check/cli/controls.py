@@ -55,7 +55,7 @@ def _resume_loop(project: Project, status: Status | None, flags: frozenset[str],
     from ralph_check.arming.state_text import session_id
     from ralph_check.cli.arming import arm_response
     from ralph_check.cli.probing import probe_options
-    from ralph_check.hosts.registry import default_host
+    from ralph_check.hosts.registry import chosen_host
 
     for name in options.run_options_from(values):
         if name not in _FOR_LOOPS_TOO:
@@ -64,7 +64,9 @@ def _resume_loop(project: Project, status: Status | None, flags: frozenset[str],
     work = Work(verify=values["verify"], require=values["require"], max_iterations=values["max_iterations"])
     has_new_terms = work != Work() or values["stall_after"] is not None
     if status and not has_new_terms and not changes_consents(flags, status.run.terms.consents):
-        woken = _wake(status, session_id(default_host(), values["session_id"]))
+        woken = _wake(
+            status, session_id(chosen_host(project, values["host"] or status.run.terms.host), values["session_id"])
+        )
         if woken:
             return woken
     chosen = ArmOptions(
@@ -85,8 +87,9 @@ def _resume_loop(project: Project, status: Status | None, flags: frozenset[str],
 @click.option(
     "--session-id",
     metavar="ID",
-    help="The session that takes a Stop-hook loop over.  [default: $CLAUDE_CODE_SESSION_ID]",
+    help="The session that takes a Stop-hook loop over.  [default: the one that runs this command]",
 )
+@options.host
 @options.combined(options.hooks, options.flag("--allow-unsafe-hook", help="Arm again although the probe did not pass."))
 @options.answers(options.RESUME_ANSWERS)
 def resume_command(**values: Any) -> Response:

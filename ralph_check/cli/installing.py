@@ -6,7 +6,7 @@ import click
 
 from ralph_check.cli import options
 from ralph_check.hosts.host import INSTALL_SCOPES
-from ralph_check.hosts.registry import default_host
+from ralph_check.hosts.registry import chosen_host
 from ralph_check.preflight.git_checks import tracked_settings_notes
 from ralph_check.preflight.hook_checks import hook_notes
 from ralph_check.probe.shapes import IDLE_TURN
@@ -31,6 +31,7 @@ _shared = options.combined(
         show_default=True,
         help="Which of the client's settings files to change.",
     ),
+    options.host,
     options.flag("--dry-run", help="Print the change, and do not make it."),
     options.as_json,
 )
@@ -44,28 +45,31 @@ def _make(edits: list[FileEdit], dry_run: bool, terminal: Terminal) -> None:
             edit.apply()
 
 
-def _trapping_hooks(project: Project) -> str:
+def _trapping_hooks(project: Project, chosen: ProbeOptions) -> str:
     """The names of the hooks that never let a session go."""
-    with Suite(project, ProbeOptions(shapes=(IDLE_TURN,))) as suite:
+    with Suite(project, chosen._replace(shapes=(IDLE_TURN,))) as suite:
         report = suite.run([case for case in suite.cases if not case.hook.is_ours])
     return ", ".join(each.hook.name for each in report.trapping)
 
 
-@click.command("install", epilog=options.example("install", "install --scope project --dry-run"))
+@click.command(
+    "install", epilog=options.example("install", "install --host codex", "install --scope project --dry-run")
+)
 @_shared
-def install_command(scope: str, dry_run: bool, as_json: bool) -> Response:
+def install_command(scope: str, host: str | None, dry_run: bool, as_json: bool) -> Response:
     """Register our Stop hook and slash commands, then probe.
 
-    The commands are /ralph-loop, /ralph and /cancel-ralph. Exit 2 means that the probe did not pass afterwards.
+    The commands are /ralph-loop, /ralph and /cancel-ralph; under Codex they begin with $. Exit 2 means that the probe
+    did not pass afterwards, as under Codex it cannot until you have trusted the hook.
     """
     project, terminal = options.project_here(), Terminal(to_stderr=as_json)
-    trapping = _trapping_hooks(project)
-    host = default_host()
-    edits, warnings = host.install_edits(project.root, scope, raises_cap=not trapping)
-    if scope == "local":
+    target, chosen = chosen_host(project, host), ProbeOptions(host=host)
+    trapping = _trapping_hooks(project, chosen) if target.caps_blocks else ""
+    edits, warnings = target.install_edits(project.root, scope, raises_cap=not trapping)
+    if scope == "local" and target.local_settings:
         # A loop's first commit would take them, and the client then no longer trusts their rules.
-        edits += filter(None, [keeping_out_of_git(project.root, host.local_settings)])
-        warnings += [note.text for note in tracked_settings_notes(host, project)]
+        edits += filter(None, [keeping_out_of_git(project.root, target.local_settings)])
+        warnings += [note.text for note in tracked_settings_notes(target, project)]
     if trapping:
         warnings.append(
             f"the client's cap on blocks in a row was not raised, since only it ends a session under {trapping}"
@@ -77,32 +81,33 @@ def install_command(scope: str, dry_run: bool, as_json: bool) -> Response:
     terminal.say("\n".join(f"warning: {warning}" for warning in warnings))
     if dry_run:
         return Response("ok", _DRY_RUN, fields=fields | {"warnings": warnings})
-    report = probe(project, ProbeOptions(), terminal.count_replays)
+    report = probe(project, chosen, terminal.count_replays)
     shared = [f"warning: {note.text}" for note in hook_notes(project, report) if note.level is Level.FAIL]
     conclusion = conclusion_after_install(report, shares_state_file=bool(shared))
     verdict, action = conclusion.verdict, readiness_action(conclusion)
     done = "installed" if edits else "already installed"
-    text = "\n".join(filter(None, [probe_text(report), *shared]))
+    text = "\n".join(filter(None, [probe_text(report), *shared, *target.after_install()]))
     return Response(
         verdict,
         f"{done}; {action}",
         0 if verdict is Readiness.FAILS_CLOSED else 2,
         text,
-        probe_document(report) | fields | {"warnings": [*warnings, *report.warnings]},
+        probe_document(report) | fields | {"warnings": [*warnings, *report.warnings], "advice": target.after_install()},
     )
 
 
 @click.command("uninstall", epilog=options.example("uninstall --scope user"))
 @_shared
-def uninstall_command(scope: str, dry_run: bool, as_json: bool) -> Response:
+def uninstall_command(scope: str, host: str | None, dry_run: bool, as_json: bool) -> Response:
     """Take our Stop hook and slash commands out again."""
-    root, host = options.project_here().root, default_host()
-    edits = host.uninstall_edits(root, scope)
+    project = options.project_here()
+    root, target = project.root, chosen_host(project, host)
+    edits = target.uninstall_edits(root, scope)
     _make(edits, dry_run, Terminal(to_stderr=as_json))
     action = "removed" if edits else f"nothing of ours is in the {scope} scope"
     if dry_run:
         action = _DRY_RUN
     elsewhere = "".join(
-        f"; it is still in the {other} scope" for other in host.installed_scopes(root) if other != scope
+        f"; it is still in the {other} scope" for other in target.installed_scopes(root) if other != scope
     )
     return Response("ok", action + elsewhere, fields={"changed": [str(edit.path) for edit in edits]})

@@ -11,7 +11,7 @@ import click
 
 from ralph_check.ledger.records import RunOptions
 from ralph_check.system.project import Project
-from ralph_check.system.settings import GRADES, STALL_REMEDY, Work
+from ralph_check.system.settings import GRADES, HOST_KEYS, STALL_REMEDY, Work
 from ralph_check.system.text import seconds_in
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -203,7 +203,16 @@ probing = combined(
     flag("--all-hooks", help="Without bubblewrap, replay every hook and not only loop hooks."),
     click.option("--hook-timeout", type=SECONDS, default="10", show_default=True, help="How long to wait for a hook."),
 )
-client = click.option("--client", metavar="PATH", help="The client for --live.  [default: claude]")
+_HOST = click.Choice(HOST_KEYS, case_sensitive=False)
+host = click.option("--host", type=_HOST, help="The agent that runs the hooks.  [default: the setting host, or claude]")
+hosts = click.option(
+    "--host",
+    "hosts",
+    type=_HOST,
+    multiple=True,
+    help="The agent that runs the hooks. May repeat.  [default: the setting host, or claude]",
+)
+client = click.option("--client", metavar="PATH", help="The client for --live.  [default: the host's own, on PATH]")
 live = combined(flag("--live", help="Also play the shapes under the real client, against a scripted model."), client)
 running = combined(
     click.option(
@@ -211,7 +220,7 @@ running = combined(
         "--agent",
         metavar="CMD",
         help=(
-            "claude, opencode, codex (with any arguments), "
+            "claude, codex, gemini, opencode (with any arguments), "
             "or a command line that reads the prompt on stdin.  [default: claude]"
         ),
     ),

@@ -21,9 +21,12 @@ def probe_options(values: options.Values) -> ProbeOptions:
 
 
 @click.command(
-    "probe", epilog=options.example("probe", "probe --hook ./my-plugin --strict", "probe --live --html probe.html")
+    "probe",
+    epilog=options.example(
+        "probe", "probe --host codex", "probe --hook ./my-plugin --strict", "probe --live --html probe.html"
+    ),
 )
-@options.combined(options.probing, options.live)
+@options.combined(options.hosts, options.probing, options.live)
 @click.option(
     "--shape",
     "shapes",
@@ -46,16 +49,17 @@ def probe_command(html: str | None, save_dialects: str | None, verbose: bool, **
     Exit 0 is fails_closed, 1 could not run, 2 no hook, and 3 fails_open or traps.
     """
     project = options.project_here()
-    report = probe(project, probe_options(values), Terminal().count_replays)
-    response = probe_response(report, verbose, html)
+    chosen = probe_options(values).for_each_host(project, values["hosts"])
+    reports = [probe(project, each, Terminal().count_replays) for each in chosen]
+    response = probe_response(reports, verbose, html)
     if not save_dialects:
         return response
     folder = project.root / DIALECTS_FOLDER if save_dialects == DIALECTS_FOLDER else Path(save_dialects).absolute()
-    return with_saved_dialects(response, report, project, folder)
+    return with_saved_dialects(response, reports, project, folder)
 
 
 @click.command("gate", epilog=options.example("gate", "gate --hook vendor/ralph-loop --json"))
-@options.combined(options.loop, options.probing, options.live, options.verbose, options.as_json)
+@options.combined(options.loop, options.hosts, options.probing, options.live, options.verbose, options.as_json)
 def gate_command(run_name: str | None, verbose: bool, **values: Any) -> Response:
     """Probe, prompts and pre-flight together; changes nothing.
 
@@ -64,6 +68,8 @@ def gate_command(run_name: str | None, verbose: bool, **values: Any) -> Response
     """
     project = options.project_here()
     work = named_run(project, run_name, options.work_from(values))
-    chosen = probe_options(values)
-    report = probe(project, chosen, Terminal().count_replays)
-    return gate_response(run_gate(project, work, report, run_name, chosen), verbose)
+    gates = [
+        run_gate(project, work, probe(project, chosen, Terminal().count_replays), run_name, chosen)
+        for chosen in probe_options(values).for_each_host(project, values["hosts"])
+    ]
+    return gate_response(gates, verbose)

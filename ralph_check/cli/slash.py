@@ -12,7 +12,7 @@ from ralph_check.cli import options
 from ralph_check.cli.arming import arm_command
 from ralph_check.cli.main import response_to
 from ralph_check.hosts.host import Host, SlashCommand
-from ralph_check.hosts.registry import default_host
+from ralph_check.hosts.registry import HOSTS, default_host
 from ralph_check.ledger.records import Terms
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.check import marks_under_terms
@@ -32,7 +32,7 @@ _ARMED = "ralph-check: the loop is armed."
 _ALWAYS_SHOWN = (Topic.PERMISSIONS, Topic.REHEARSAL)
 
 
-def _command_line(command: SlashCommand) -> list[str]:
+def _command_line(host: Host, command: SlashCommand) -> list[str]:
     if command.name == "cancel-ralph":
         return ["cancel"]
     takes_value = {
@@ -47,7 +47,7 @@ def _command_line(command: SlashCommand) -> list[str]:
     if command.name != "ralph" and (text or not flags):
         work = [f"--request={text}"]
     fixed = ["--yes", "--json", f"--session-id={command.session}", f"--baseline-seconds={_BASELINE_SECONDS}"]
-    return ["arm", *work, *flags, *fixed, f"--permission-mode={command.permission_mode}"]
+    return ["arm", *work, *flags, *fixed, f"--host={host.key}", f"--permission-mode={command.permission_mode}"]
 
 
 def _first_verdict(project: Project, terms: Terms, session: str) -> str:
@@ -92,15 +92,16 @@ def _reply(host: Host, command: SlashCommand, response: Response) -> str:
 
 
 @click.command("slash-command", hidden=True)
-def slash_command_command() -> None:
+@click.option("--host", "host_key", type=click.Choice(list(HOSTS)), default=default_host().key)
+def slash_command_command(host_key: str) -> None:
     """Run the command that a session's user typed, and answer the host."""
-    host = default_host()
+    host = HOSTS[host_key]
     command = host.slash_command(sys.stdin.buffer.read())
     if command is None:
         return
     try:
         with contextlib.redirect_stderr(io.StringIO()):
-            arguments = _command_line(command)
+            arguments = _command_line(host, command)
             response = response_to(arguments)
         if "--grant-permissions" in arguments:
             time.sleep(_NEW_RULES_SECONDS)

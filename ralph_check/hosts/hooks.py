@@ -27,6 +27,10 @@ class Hook(NamedTuple):
     """Named by the user as a loop hook."""
     inactive: str = ""
     """Why the client will not act on it, if it will not."""
+    doubt: str = ""
+    """Why it is not known whether the client will act on it, if that is not known."""
+    env: tuple[tuple[str, str], ...] = ()
+    """The variables that its registration gives to it alone."""
 
     @property
     def command_line(self) -> str:
@@ -48,6 +52,14 @@ class Hook(NamedTuple):
             return list(lexer)
         except ValueError:
             return self.command.split()
+
+    def with_a_name(self) -> "Hook":
+        """The hook, named for what it runs unless it has a name already."""
+        if self.name:
+            return self
+        if self.is_ours:
+            return self._replace(name="ralph-check-hook")
+        return self._replace(name=self.script_name() if self.type == "command" else f"{self.type} hook")
 
     def script_name(self) -> str:
         """The name of the last script that its command mentions, or else the first words of the command."""
@@ -80,6 +92,16 @@ class Discovery(NamedTuple):
     env: dict[str, str]
     """The `env` of the client's settings."""
     warnings: tuple[str, ...]
+    """Faults in what is installed, such as a file that the client drops."""
+    cautions: tuple[str, ...] = ()
+    """Ways to lose a loop under this host that no hook can mend."""
+
+
+def named_for_plugin(hooks: Sequence[Hook]) -> list[Hook]:
+    """One plugin's hooks. A lone hook bears the plugin's name, and several are told apart by their scripts."""
+    if len(hooks) == 1:
+        return [hooks[0]._replace(name=hooks[0].plugin_id)]
+    return [hook._replace(name=f"{hook.plugin_id}:{hook.script_name()}") for hook in hooks]
 
 
 def _telling_words(hook: Hook, namesakes: Sequence[Hook]) -> str:

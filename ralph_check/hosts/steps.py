@@ -51,3 +51,11 @@ class Denial(NamedTuple):
 
     step: AgentStep
     said: str
+
+
+def plugin_obstacles(steps: Sequence[AgentStep], host_name: str) -> list[str]:
+    """For a host that does not load Claude Code's plugins: a warning for each whose tools these steps use."""
+    return [
+        f"the prompt uses the tools of the Claude Code plugin {plugin}; give {host_name} its MCP server yourself"
+        for plugin in dict.fromkeys(step.plugin for step in steps if step.plugin)
+    ]

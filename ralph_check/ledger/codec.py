@@ -90,6 +90,7 @@ _TERMS = {
     "hooks": Key("hooks"),
     "hook": one_of("hook", LoopHook, LoopHook.OTHER),
     "client": _CLIENT,
+    "host": Key("host"),
     "pausable": Key("pausable"),
     "consents": nested("consents", Consents, _CONSENTS),
     "runner": nested("runner", RunOptions, _RUN_OPTIONS),

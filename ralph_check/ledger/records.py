@@ -76,6 +76,8 @@ class Terms(NamedTuple):
     """The hooks that were named in place of the installed ones."""
     hook: LoopHook = LoopHook.OTHER
     """The hook that its prompt was written for. The first release wrote every prompt for another's."""
+    host: str = ""
+    """The key of the host that it was armed for; empty if that was not recorded."""
     client: ClientProcess | None = None
     """The client of the session that launched it, if one did."""
     pausable: bool = True

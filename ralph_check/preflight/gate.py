@@ -8,10 +8,10 @@ from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.adoption import earlier_loop
 from ralph_check.preflight import checks, git_checks
 from ralph_check.preflight.draft import Draft, new_draft
-from ralph_check.preflight.hook_checks import dialect_to_arm, hook_notes, lacking_settings, setting_notes
+from ralph_check.preflight.hook_checks import dialect_to_arm, hook_notes, lacking_settings, session_notes, setting_notes
 from ralph_check.preflight.notes import Note, Topic, first_failure
 from ralph_check.preflight.permission_checks import missing_rules_note, obstacle_notes, prompt_steps, rehearsal_notes
-from ralph_check.preflight.prompt_checks import accepting_command, assembled, loop_hook, runs_under_test
+from ralph_check.preflight.prompt_checks import accepting_command, assembled, hook_among, runs_under_test
 from ralph_check.probe.results import ProbeReport
 from ralph_check.probe.suite import ProbeOptions
 from ralph_check.probe.verdict import ReadinessCause, ReadinessConclusion, not_ready, probe_conclusion
@@ -35,7 +35,7 @@ class GateReport(NamedTuple):
             return probed
         if failure := first_failure(self.notes):
             return not_ready(failure.text)
-        return ReadinessConclusion(Readiness.READY, ReadinessCause.PREFLIGHT_PASSED)
+        return ReadinessConclusion(Readiness.READY, ReadinessCause.PREFLIGHT_PASSED, host_flag=self.probe.host_flag)
 
 
 def _loop_notes(project: Project, draft: Draft, host: Host, options: ProbeOptions) -> Iterator[Note]:
@@ -58,7 +58,7 @@ def _loop_notes(project: Project, draft: Draft, host: Host, options: ProbeOption
 def _run_notes(
     project: Project, name: str | None, work: Work, report: ProbeReport, options: ProbeOptions
 ) -> Iterator[Note]:
-    hook = loop_hook(project, options.hooks)
+    hook = hook_among(each.hook for each in report.hooks)
     prompt = assembled(project, work, name, hook)
     if work.story is None:
         yield from _loop_notes(project, new_draft(project, work).under(hook), report.host, options)
@@ -82,6 +82,7 @@ def run_gate(
             raise
         except RalphError as error:
             notes.append(Note(Topic.WORK, Level.FAIL, str(error)))
+    notes += session_notes(report.host, report.host.session_here())
     notes += filter(None, [git_checks.ignore_note(project, dialect)])
     notes += git_checks.tracked_settings_notes(report.host, project)
     notes += git_checks.unignored_settings_notes(report.host, project)

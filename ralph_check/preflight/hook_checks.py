@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from ralph_check.hosts.host import HostSetting
+from ralph_check.hosts.host import Host, HostSetting
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.probe.results import HookReport, ProbeReport
 from ralph_check.state.dialect import MARKDOWN, STANDARD_DIALECTS, Dialect
@@ -93,3 +93,8 @@ def setting_notes(settings: Iterable[HostSetting]) -> Iterator[Note]:
         yield Note(
             Topic.CLIENT, Level.WARN, f"{setting.why}; set {setting.name} to {setting.value} in its settings' env"
         )
+
+
+def session_notes(host: Host, session: str) -> list[Note]:
+    """A warning for each thing in a session that would work against its loop."""
+    return [Note(Topic.CLIENT, Level.WARN, text) for text in host.session_warnings(session)]

@@ -94,6 +94,8 @@ def rehearsal_notes(
     """With `--live`, what the real client makes of each step. `granted` rules count, though not yet written."""
     if not options.live and not options.client:
         return []
+    if not host.rehearses:
+        return [Note(Topic.REHEARSAL, Level.WARN, f"none was held, since we cannot hold one under {host.name}")]
     from ralph_check.probe.rehearsal import rehearse
 
     steps = prompt_steps(project, draft)

@@ -2,15 +2,18 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.hosts.registry import default_host
+from ralph_check.hosts.hooks import Hook
+from ralph_check.hosts.named import hooks_to_probe
+from ralph_check.hosts.registry import chosen_host
 from ralph_check.loop.terms import evidence_terms, verify_commands
 from ralph_check.plans.scope import one_story, open_plan
 from ralph_check.preflight.draft import names_work, new_draft
 from ralph_check.probe.results import ProbeReport
+from ralph_check.probe.shapes import LONG_REASON
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.prompts.lint import Hazard, hazards_in, lint_instructions
 from ralph_check.prompts.loop_prompt import Brief, assemble, instructions
@@ -57,13 +60,23 @@ class Prompt(NamedTuple):
             if harmed or not hooks:
                 who = f"{harmed[0]} mishandles (shape {hazard.shape})" if harmed else "many hooks mishandle"
                 problems.append(f"the request holds {hazard.text}, which {who}; reword it, or use ralph-check install")
+        cut = [hook.hook.name for hook in hooks if hook.outcome_of(LONG_REASON) in (Outcome.FAIL, Outcome.ERROR)]
+        if report and cut and not report.host.feeds_back_whole(self.text):
+            problems.append(
+                f"{report.host.name} would cut the middle out of this prompt whenever {cut[0]} feeds it back; "
+                f"move part of it into a file that it names, or use ralph-check install{report.host_flag}"
+            )
         return problems
+
+
+def hook_among(hooks: Iterable[Hook]) -> LoopHook:
+    """Whose hook would run a loop, of those that a host knows of."""
+    return LoopHook.OURS if any(hook.is_ours and not hook.inactive for hook in hooks) else LoopHook.OTHER
 
 
 def loop_hook(project: Project, named: Sequence[str]) -> LoopHook:
     """Whose hook would run a loop here. It goes by what is registered, so that a prompt needs no probe."""
-    hooks = default_host().discover(project.root, named).hooks
-    return LoopHook.OURS if any(hook.is_ours and not hook.inactive for hook in hooks) else LoopHook.OTHER
+    return hook_among(hooks_to_probe(chosen_host(project), project.root, named).hooks)
 
 
 def _flags(work: Work, listed: Work) -> Iterator[str]:

@@ -52,6 +52,8 @@ class Findings:
         dialects = self._parts[hook].dialects
         if shape.other_hooks != "alone":
             return self._in_company(hook, shape)
+        if hook.timeout < shape.least_timeout and (dialects or self._parts[hook].is_suspected):
+            return Finding(Outcome.FAIL, f"its timeout is {hook.timeout:g} s", Symptom.SLOW)
         if not dialects:
             return self._without_a_loop(hook, shape)
         if shape.state.armed == "foreign":

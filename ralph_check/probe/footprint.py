@@ -122,6 +122,11 @@ class Footprint(NamedTuple):
     def of(cls, host: Host, hook: Hook, real: Places, env: dict[str, str]) -> "Footprint":
         """Work out a hook's needs from its command line, without running it."""
         files = files_named_by(host, hook, real, env)
+        named_files = files
+        if hook.is_ours:
+            # Where a host trusts a command line, ours is a script that holds the real one.
+            inner = [Hook("", "", script_text(file)) for file in files if file.suffix == ".sh"]
+            files = [*files, *(file for each in inner for file in files_named_by(host, each, real, env))]
         programs = [Path(found) for word in hook.words() if (found := shutil.which(word, path=env.get("PATH")))]
         scripts = [file for file in dict.fromkeys(files + programs[:1]) if script_text(file)]
         for script in scripts:
@@ -131,7 +136,7 @@ class Footprint(NamedTuple):
         for file in files:
             readable += takewhile(lambda folder: (folder / "__init__.py").exists(), file.parents)
         # Our own hook reads nothing of a project but its settings, whose commands a probe must not run.
-        if hook.is_ours and files == files_named_by(host, hook, real._replace(project=Path(os.devnull)), env):
+        if hook.is_ours and named_files == files_named_by(host, hook, real._replace(project=Path(os.devnull)), env):
             return cls(tuple(files), tuple(scripts), (), tuple(dict.fromkeys(readable)), sees_project=False)
         machine = _Machine(host, real, tuple(_real(Path(each)) for each in env["PATH"].split(os.pathsep)))
         installed = [_real(hook.plugin_root)] if hook.plugin_root else []

@@ -120,8 +120,10 @@ def judge(shape: Shape, dialect: Dialect, play: Play, timeout: float) -> Failure
     """The first thing that went wrong in a finished play, or None. A twin is judged on its own."""
     turns, before = len(shape.turns()), play.armed
     for number, stop in enumerate(play.stops, 1):
-        if number < turns or shape.expect in ("continue", "survive"):
-            failure = _goes_on(stop, before, play.prompt, dialect, counts=dialect.counts and shape.expect != "survive")
+        if number < turns or shape.expect in ("continue", "hand_over", "survive"):
+            is_pointer = shape.expect == "hand_over" and dialect.file.rpartition("/")[2] in stop.fed_back
+            prompt = "" if is_pointer else play.prompt
+            failure = _goes_on(stop, before, prompt, dialect, counts=dialect.counts and shape.expect != "survive")
         elif shape.expect in ("finish", "run_to_cap"):
             failure = _finishes(stop, before, dialect)
         elif shape.expect == "start":

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.hosts.host import LiveScript, StepsScript
+from ralph_check.hosts.host import Client, LiveScript, RehearsingClient, StepsScript
 from ralph_check.hosts.steps import Denial
 from ralph_check.probe.machines import NotPlayableError
 from ralph_check.probe.replay import Play
@@ -25,10 +25,12 @@ from ralph_check.system.text import last_lines
 _START_SECONDS = 30
 
 
-def _require_playable(shape: Shape, dialect: Dialect) -> None:
+def _require_playable(shape: Shape, dialect: Dialect, client: Client) -> None:
+    if dialect.needs("transcript") and not client.knows_transcript_path:
+        raise NotPlayableError("the transcript's path is not known before the loop is armed")
     if dialect.needs("pid"):
         raise NotPlayableError("the client's pid is not known before the loop is armed")
-    if shape.transcript not in ("whole", "missing"):
+    if shape.transcript != "whole" and not (shape.transcript == "missing" and client.can_drop_transcript):
         raise NotPlayableError("a scripted model cannot bring about that transcript")
     if shape.earlier or any(block.kind in ("sidechain", "user", "compaction") for block in shape.reply):
         raise NotPlayableError("a scripted model cannot bring about that history")
@@ -72,12 +74,13 @@ class LivePlayer:
 
     def take_steps(self, stage: Stage, script: StepsScript) -> list[Denial]:
         """The steps that the client refuses on this stage. Raises RalphError unless it came to every one."""
+        assert isinstance(self._client, RehearsingClient)
         finished = self._confined(self._client.stage_steps(script), stage.scratch, stage.wrapper, script.timeout + 10)
         return self._client.denials(script, finished)
 
     def play(self, hooks: Sequence[Hook], shape: Shape, dialect: Dialect) -> Play:
         """Play one shape. Raises NotPlayableError if no scripted model can bring it about."""
-        _require_playable(shape, dialect)
+        _require_playable(shape, dialect, self._client)
         started, turns = time.monotonic(), shape.turns()
         with staged(self._setup, hooks, shape, dialect, self.readable) as stage:
             armed = stage.read_state()

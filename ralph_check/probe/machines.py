@@ -49,14 +49,19 @@ def replacing(hook: Hook, old: Path, new: Path) -> Hook:
 
 
 def with_damaged_scripts(hook: Hook, footprint: Footprint, machine: str, view: View, spare: Path) -> Hook:
-    """The hook with its scripts as a bad checkout leaves them. `spare` is a path that is free for copies."""
+    """The hook with its scripts as a bad checkout leaves them, or gone. `spare` is a path that is free for copies."""
     scripts = [script for script in footprint.scripts if script in footprint.files]
     if not scripts:
         raise NotPlayableError("its command names no script file")
     for index, script in enumerate(scripts):
         content, mode = script.read_bytes(), script.stat().st_mode & 0o777
         damaged = (content, 0o644) if machine == "no_exec_bit" else (re.sub(rb"\r?\n", b"\r\n", content), mode)
-        if view.stand_in(real := Path(os.path.realpath(script))):
+        is_shown = view.stand_in(real := Path(os.path.realpath(script)))
+        if machine == "no_script" and is_shown:
+            view.remove(real)
+        elif machine == "no_script":
+            hook = replacing(hook, script, spare / script.name)
+        elif is_shown:
             view.write(real, *damaged)
         else:
             # A script finds its own modules by its path, so the folders above it are mirrored too.

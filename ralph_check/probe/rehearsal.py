@@ -53,10 +53,10 @@ def rehearse(
     """Have the client take each step. Raises RalphError if it will not start, or does not come to every step."""
     root = project.root
     plugins, gates = _plugins(host, root, steps), host.tool_gates(root)
-    idle = next(shape for shape in load_shapes(project) if shape.name == IDLE_TURN)
+    idle = next(shape for shape in load_shapes(project, host) if shape.name == IDLE_TURN)
     with new_workspace() as workspace:
         hooks = [_THE_AGENT, *(gate.hook for gate in gates)]
-        setup = ProbeSetup.prepare(host, root, workspace, hooks, host.discover(root).env, options.hook_timeout)
+        setup = ProbeSetup.prepare(host, root, workspace, hooks, host.settings_env(root), options.hook_timeout)
         running = gates if setup.confinement.bubblewrap else []
         player = LivePlayer(setup, options.client)
         readable = [*player.readable, *plugins.values()]

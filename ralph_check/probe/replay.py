@@ -56,7 +56,7 @@ def replay_on(stage: Stage, setup: ProbeSetup, hooks: Sequence[Hook], shape: Sha
         conversation.prompt("Carry on with the earlier task.")
         conversation.turn(shape.earlier)
     conversation.prompt(stage.opening(shape))
-    conversation.cwd = stage.scratch.places.project / shape.folder
+    conversation.agent_moves_to(stage.scratch.places.project / shape.folder)
     blocks_in_a_row, cut_off = 0, ""
     stops: list[Stop] = []
     for number, blocks in enumerate(shape.turns()):

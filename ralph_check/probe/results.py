@@ -109,6 +109,10 @@ class ProbeReport(NamedTuple):
     replay_seconds: float
     rerun: tuple[str, ...]
     """The arguments that select the same hooks again."""
+    host_flag: str = ""
+    """The option that named the host, with a space before it, for remedies to repeat."""
+    elsewhere: tuple[tuple[Host, tuple[str, ...]], ...] = ()
+    """The other hosts that have hooks here, each with their names. These were not probed."""
 
     @property
     def loop_hooks(self) -> list[HookReport]:

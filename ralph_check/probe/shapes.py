@@ -3,19 +3,23 @@
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from ralph_check.hosts.host import Host
 from ralph_check.hosts.turns import Block
 from ralph_check.state.dialect import FEATURES
 from ralph_check.system.documents import Table, read_toml
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project, data_files
+from ralph_check.system.settings import HOST_KEYS, host_key
 
 PLAIN_TURN = "text_turn"
 IDLE_TURN = "no_state"
+LONG_REASON = "codex_long_reason"
 TRACED = "traced"
 """The machine of the plays in which we look for a hook's state. No shape's file can name it."""
 
 EXPECTATIONS = {
     "continue": "the client goes on, the prompt comes back whole, the state survives and the counter rises by one",
+    "hand_over": "as for continue, except that the hook may name its state file in place of the prompt",
     "finish": "the client ends the turn and the loop is disarmed, but not in the twin that should go on",
     "run_to_cap": "every turn goes on until the cap, and there the loop ends and is disarmed",
     "passive": "the hook lets the turn end and touches nothing",
@@ -24,7 +28,7 @@ EXPECTATIONS = {
     "survive": "the client goes on, the prompt comes back whole and the state survives",
 }
 TRANSCRIPTS = ("whole", "lagging", "missing", "torn", "control_char", "spaced", "huge")
-MACHINES = ("plain", "no_jq", "xpg_echo", "space_in_root", "no_exec_bit", "crlf_script")
+MACHINES = ("plain", "no_jq", "xpg_echo", "space_in_root", "no_exec_bit", "crlf_script", "no_script")
 _BLOCK_KINDS = ("text", "thinking", "cut_text", "bash", "tool", "sidechain", "user", "compaction")
 _MOST_TURNS = 100
 _MOST_REPEATS = 100_000
@@ -89,6 +93,9 @@ class Shape(NamedTuple):
     other_hooks: str
     """Whether the hook is played `alone`, or with all others `at_once` or `in_turn`. Its key in a file is `company`."""
     twin_iteration: int | None
+    hosts: tuple[str, ...] = HOST_KEYS
+    lead_in_reply: tuple[Block, ...] = ()
+    least_timeout: float = 0
     wrong_phrase: bool = False
     repeats: int = 1
     """How often the reply is played, for as long as the hooks block."""
@@ -96,7 +103,8 @@ class Shape(NamedTuple):
     def turns(self) -> list[tuple[Block, ...]]:
         """The turns to play, in order."""
         if self.expect != "run_to_cap":
-            return [*_plain_turns(self.lead_in), *[self.reply] * self.repeats]
+            lead_in = [self.lead_in_reply] * self.lead_in if self.lead_in_reply else _plain_turns(self.lead_in)
+            return [*lead_in, *[self.reply] * self.repeats]
         count = self.state.max_iterations - self.state.iteration + 1
         return _plain_turns(count) if self.reply == PLAIN_REPLY else [self.reply] * count
 
@@ -188,6 +196,9 @@ def read_shape(path: Path) -> Shape:
         machine=table.choice("machine", MACHINES),
         other_hooks=table.choice("company", ("alone", "at_once", "in_turn")),
         twin_iteration=table.optional("twin_iteration", int),
+        hosts=tuple(host_key(name, f"{path}: hosts") for name in table.strings("hosts")) or HOST_KEYS,
+        lead_in_reply=_blocks(table, "lead_in_reply"),
+        least_timeout=table.get("least_timeout", 0.0),
     )
     _check(shape, path)
     return shape
@@ -210,7 +221,11 @@ def _check(shape: Shape, path: Path) -> None:
         raise RalphError(f"{path} should finish but has no twin", "put {signal} in its reply, or set twin_iteration")
 
 
-def load_shapes(project: Project) -> list[Shape]:
-    """Every shape, the plain turn first and then the required ones."""
-    shapes = map(read_shape, data_files(project, "shapes", project.settings.shapes))
+def load_shapes(project: Project, host: Host) -> list[Shape]:
+    """Every shape of a host, the plain turn first and then those that are required under it."""
+    shapes = [
+        shape._replace(required=shape.required and shape.name not in host.advisory_shapes)
+        for shape in map(read_shape, data_files(project, "shapes", project.settings.shapes))
+        if host.key in shape.hosts
+    ]
     return sorted(shapes, key=lambda shape: (shape.name != PLAIN_TURN, not shape.required))

@@ -127,7 +127,7 @@ def _launch(
 ) -> Launch:
     footprint, is_confined = setup.footprints[hook], bool(setup.confinement.bubblewrap)
     _link_into_home(setup, hook, scratch, view)
-    if machine in ("no_exec_bit", "crlf_script"):
+    if machine in ("no_exec_bit", "crlf_script", "no_script"):
         hook = with_damaged_scripts(hook, footprint, machine, view, spare)
     if not is_confined:
         # With no sandbox, a command that spells out a path must not reach the real folder.
@@ -181,6 +181,8 @@ def staged(
     is_confined = bool(setup.confinement.bubblewrap)
     if dialect.needs("pid") and not is_confined:
         raise NotPlayableError("only under bubblewrap is the pid of a hook's parent known beforehand")
+    if reason := next(filter(None, map(setup.host.fires_no_hook_after, shape.turns())), ""):
+        raise NotPlayableError(reason)
     # Where a command spells out the project's path, a space in our stand-in for it would be our own doing.
     spaced = shape.machine == "space_in_root" and not any(
         str(setup.real.project) in hook.command_line for hook in hooks

@@ -12,7 +12,9 @@ from functools import partial
 from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.hosts.registry import default_host
+from ralph_check.hosts.host import Host
+from ralph_check.hosts.named import hooks_to_probe
+from ralph_check.hosts.registry import HOSTS, chosen_host, chosen_hosts
 from ralph_check.probe.findings import NOT_A_LOOP_HOOK, Findings
 from ralph_check.probe.footprint import script_text
 from ralph_check.probe.judge import conduct
@@ -24,7 +26,7 @@ from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import IDLE_TURN, PLAIN_TURN, Shape, load_shapes
 from ralph_check.sandbox.workspace import new_workspace
 from ralph_check.state.dialect_files import load_dialects
-from ralph_check.system.errors import RalphError
+from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Outcome
 
@@ -41,6 +43,17 @@ class ProbeOptions(NamedTuple):
     live: bool = False
     client: str | None = None
     hook_timeout: float = DEFAULT_LIMIT
+    host: str | None = None
+    """None leaves it to the settings."""
+
+    def for_each_host(self, project: Project, given: Sequence[str]) -> list["ProbeOptions"]:
+        """These options for each host that is `given`, or else for each that the settings name."""
+        if not given and len(project.settings.host) < 2:
+            return [self]
+        hosts = chosen_hosts(project, given)
+        if self.client and len(hosts) > 1:
+            raise UsageError("--client names one program, and there are several hosts", "use --live, or one --host")
+        return [self._replace(host=host.key) for host in hosts]
 
 
 class Case(NamedTuple):
@@ -52,6 +65,8 @@ class Case(NamedTuple):
 
 def _rerun_flags(options: ProbeOptions) -> Iterator[str]:
     """The flags that play a shape again against the same hooks."""
+    if options.host:
+        yield from ("--host", options.host)
     for hook in options.hooks:
         yield from ("--hook", hook)
     if options.all_hooks:
@@ -62,16 +77,24 @@ def _rerun_flags(options: ProbeOptions) -> Iterator[str]:
         yield "--live"
 
 
+def _hooks_elsewhere(project: Project, probed: Host) -> Iterator[tuple[Host, tuple[str, ...]]]:
+    for host in HOSTS.values():
+        # Another host's broken files must not cost the verdict on this one.
+        with contextlib.suppress(RalphError, OSError):
+            if host is not probed and (hooks := host.registered(project.root)):
+                yield host, tuple(dict.fromkeys(hook.name for hook in hooks))
+
+
 class Suite:
     """Use as a context manager: `start` the chosen cases, take each `result`, then ask for the `report`."""
 
-    def __init__(self, project: Project, options: ProbeOptions) -> None:
+    def __init__(self, project: Project, options: ProbeOptions, replays_only: bool = False) -> None:
         self._started = time.monotonic()
         self._options = options
-        self._host = default_host()
+        self._project, self._host = project, chosen_host(project, options.host)
         self._dialects = load_dialects(project)
-        self._shapes = {shape.name: shape for shape in load_shapes(project)}
-        self._discovery = self._host.discover(project.root, options.hooks)
+        self._shapes = {shape.name: shape for shape in load_shapes(project, self._host)}
+        self._discovery = hooks_to_probe(self._host, project.root, options.hooks, options.client)
         chosen = self._chosen_shapes()
         commands = [hook for hook in self._discovery.hooks if hook.type == "command" and not hook.inactive]
         with contextlib.ExitStack() as stack:
@@ -87,7 +110,7 @@ class Suite:
             self._replayed = [hook for hook in commands if not self._why_not_replayed(hook)]
             self._live: Plays | None = None
             self._client_version: str | None = None
-            if options.live or options.client:
+            if (options.live or options.client) and not replays_only:
                 from ralph_check.probe.live import LivePlayer
 
                 client = LivePlayer(self._setup, options.client)
@@ -100,6 +123,11 @@ class Suite:
         self._parts: dict[Hook, Future[Part]] = {}
         self._futures: dict[tuple[Hook, str], Future[Result]] = {}
         self.cases = [Case(hook, shape) for hook in self._replayed for shape in chosen]
+
+    @property
+    def host(self) -> Host:
+        """The host whose hooks are probed."""
+        return self._host
 
     def __enter__(self) -> "Suite":
         return self
@@ -207,8 +235,9 @@ class Suite:
     def report(self, done: Sequence[Case]) -> ProbeReport:
         """The report on the cases whose results were taken."""
         hooks = tuple(self._hook_report(hook, done) for hook in self._discovery.hooks)
-        warnings = [*self._discovery.warnings]
+        warnings = [*self._discovery.warnings, *self._discovery.cautions]
         warnings += [f"{each.hook.name}: {each.note}" for each in hooks if each.note and each.role is not Role.INACTIVE]
+        warnings += [f"{each.hook.name}: {each.hook.doubt}" for each in hooks if each.hook.doubt]
         options = self._options
         return ProbeReport(
             host=self._host,
@@ -223,6 +252,8 @@ class Suite:
             seconds=time.monotonic() - self._started,
             replay_seconds=self._replays.seconds,
             rerun=tuple(_rerun_flags(options)),
+            host_flag=f" --host {options.host}" if options.host else "",
+            elsewhere=() if options.host or options.hooks else tuple(_hooks_elsewhere(self._project, self._host)),
         )
 
     def run(self, cases: Sequence[Case], progress: Callable[[int, int], None] | None = None) -> ProbeReport:

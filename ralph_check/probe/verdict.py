@@ -27,6 +27,10 @@ class ReadinessCause(Enum):
     NO_LOOP_HOOK = auto()
     LOOP_HOOK_SWITCHED_OFF = auto()
     """There is none, and a warning or an inactive hook may say why."""
+    OUR_HOOK_SWITCHED_OFF = auto()
+    """There is none, since the host will not run ours, for the reason in `detail`."""
+    MAY_NOT_RUN = auto()
+    """`names[0]` passed, and `detail` says why it is not known whether the host runs it."""
     NOT_JUDGED = auto()
     """`names[0]` could not be judged on `shape`, for the reason in `detail`."""
     PARTIAL = auto()
@@ -65,6 +69,7 @@ class ReadinessConclusion(NamedTuple):
     """The hooks that were not played or could not be judged, whatever the verdict."""
     may_override: bool = False
     """`arm` refused, and would not with --allow-unsafe-hook."""
+    host_flag: str = ""
 
 
 def _names(hooks: Iterable[HookReport]) -> tuple[str, ...]:
@@ -106,6 +111,8 @@ def _failure(report: ProbeReport) -> ReadinessConclusion | None:
 def _no_hook(report: ProbeReport) -> ReadinessConclusion | None:
     if report.loop_hooks or any(hook.suspected and hook.role is not Role.INACTIVE for hook in report.hooks):
         return None
+    if ours := [hook for hook in report.hooks if hook.hook.is_ours and hook.role is Role.INACTIVE]:
+        return ReadinessConclusion(Readiness.NO_HOOK, ReadinessCause.OUR_HOOK_SWITCHED_OFF, detail=ours[0].note)
     if report.found_faults or any(hook.role is Role.INACTIVE and hook.suspected for hook in report.hooks):
         return ReadinessConclusion(Readiness.NO_HOOK, ReadinessCause.LOOP_HOOK_SWITCHED_OFF)
     return ReadinessConclusion(Readiness.NO_HOOK, ReadinessCause.NO_LOOP_HOOK)
@@ -129,6 +136,8 @@ def _unjudged(report: ProbeReport) -> ReadinessConclusion | None:
     if report.partial or not report.loop_hooks:
         passed, missed = _tally(report.hooks)
         return ReadinessConclusion(verdict, ReadinessCause.PARTIAL, passed=passed, missed=missed)
+    if unsure := [each for each in report.loop_hooks if each.hook.doubt]:
+        return ReadinessConclusion(verdict, ReadinessCause.MAY_NOT_RUN, _names(unsure[:1]), detail=unsure[0].hook.doubt)
     if report.strict and report.unjudged:
         return ReadinessConclusion(verdict, ReadinessCause.NOT_REPLAYED, _names(report.unjudged))
     return None
@@ -144,7 +153,8 @@ def _passed(report: ProbeReport) -> ReadinessConclusion:
 def probe_conclusion(report: ProbeReport) -> ReadinessConclusion:
     """The probe's verdict. A failure comes first, then having no hook, then anything that went unjudged."""
     conclusion = _failure(report) or _no_hook(report) or _unjudged(report) or _passed(report)
-    return conclusion._replace(unjudged=tuple(name for name in _names(report.unjudged) if name not in conclusion.names))
+    unjudged = tuple(name for name in _names(report.unjudged) if name not in conclusion.names)
+    return conclusion._replace(unjudged=unjudged, host_flag=report.host_flag)
 
 
 def conclusion_after_install(report: ProbeReport, shares_state_file: bool) -> ReadinessConclusion:
@@ -153,6 +163,8 @@ def conclusion_after_install(report: ProbeReport, shares_state_file: bool) -> Re
     ours_ran = any(each.hook.is_ours for each in report.loop_hooks)
     if conclusion.verdict is Readiness.FAILS_CLOSED and not ours_ran:
         return ReadinessConclusion(Readiness.COULD_NOT_RUN, ReadinessCause.OUR_HOOK_INACTIVE)
+    if conclusion.cause is ReadinessCause.OUR_HOOK_SWITCHED_OFF:
+        return conclusion
     if conclusion.verdict is Readiness.NO_HOOK or conclusion.cause is ReadinessCause.FAILED:
         return conclusion._replace(cause=ReadinessCause.OUR_HOOK_INACTIVE)
     if conclusion.cause is ReadinessCause.OUR_HOOK_DOES_NOT_START:

@@ -21,7 +21,7 @@ _PLAN = frozenset(
     {"scope", "plan", "tag", "prd", "dpm", "story-filter", "verify-command", "require", "trust-plan-commands"}
 )
 _LOOP = _PLAN | {"request", "request-file", "max-iterations", "completion-promise", "run", "hook"}
-_PROBE = frozenset({"hook", "strict", "all-hooks", "live", "client", "hook-timeout"})
+_PROBE = frozenset({"host", "hook", "strict", "all-hooks", "live", "client", "hook-timeout"})
 _MODES = (
     ModeSpec("probe", "probe", "probing", "ProbeMode", _PROBE | {"shape", "html"}),
     ModeSpec("gate", "gate", "probing", "GateMode", _PROBE | _LOOP),

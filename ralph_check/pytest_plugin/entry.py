@@ -17,7 +17,7 @@ MODES = {
     "gate": "probe, prompts and pre-flight together",
 }
 FLAGS = "strict all-hooks live trust-plan-commands"
-LISTS = "hook shape scope verify-command"
+LISTS = "host hook shape scope verify-command"
 VALUES = (
     "client hook-timeout html json plan tag prd dpm story-filter require request request-file max-iterations "
     "completion-promise run"
@@ -81,7 +81,7 @@ def pytest_load_initial_conftests_unless_a_mode_ran() -> Generator[None, object,
 
 @pytest.fixture
 def ralph_replay(request: pytest.FixtureRequest) -> "Callable[..., Replay]":
-    """`ralph_replay(hook, shape)` plays one shape against a plugin folder, a script or `sample:NAME`."""
+    """`ralph_replay(hook, shape, host=None)` plays one shape against a plugin folder, a script or `sample:NAME`."""
     from ralph_check.pytest_plugin.fixture import replayer
 
     return replayer(request.config.rootpath)

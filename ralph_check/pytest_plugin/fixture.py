@@ -35,10 +35,11 @@ class Replay(NamedTuple):
 def replayer(root: Path) -> Callable[..., Replay]:
     """The function that the fixture gives. A hook's path is relative to `root`."""
 
-    def replay(hook: str | os.PathLike[str], shape: str) -> Replay:
+    def replay(hook: str | os.PathLike[str], shape: str, host: str | None = None) -> Replay:
         name = os.fspath(hook)
         try:
-            options = ProbeOptions(hooks=(str(root / name) if (root / name).exists() else name,), shapes=(shape,))
+            named = str(root / name) if (root / name).exists() else name
+            options = ProbeOptions(hooks=(named,), shapes=(shape,), host=host)
             report = probe(Project.around(root), options)
         except RalphError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None

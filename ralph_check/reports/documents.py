@@ -50,7 +50,7 @@ def _result(report: "ProbeReport", hook: "HookReport", result: "Result") -> Json
     if result.outcome in (Outcome.FAIL, Outcome.ERROR):
         document |= {"symptom": finding.symptom or "", "sent": shape.sent, "expected": EXPECTATIONS[shape.expect]}
         document |= {
-            "remedy": remedy_for(shape, bool(hook.dialects)),
+            "remedy": remedy_for(shape, bool(hook.dialects), report.host),
             "source": shape.source,
             "rerun": rerun_command(report, [shape.name]),
         }
@@ -65,6 +65,7 @@ def _hook(report: "ProbeReport", each: "HookReport") -> JsonObject:
 
     return {
         "name": each.hook.name,
+        "host": report.host.key,
         "source": each.hook.source,
         "command": each.hook.command_line,
         "role": _BROAD_ROLES.get(each.role, each.role),
@@ -79,6 +80,8 @@ def _hook(report: "ProbeReport", each: "HookReport") -> JsonObject:
 def probe_document(report: "ProbeReport") -> JsonObject:
     """The keys of `probe`, `gate` and `install`."""
     return {
+        "host": report.host.key,
+        "other_hosts": [{"host": host.key, "hooks": names} for host, names in report.elsewhere],
         "hooks": [_hook(report, each) for each in report.hooks],
         "warnings": report.warnings,
         "strict": report.strict,

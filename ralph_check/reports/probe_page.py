@@ -23,7 +23,7 @@ def _cell(report: ProbeReport, hook: HookReport, result: Result | None) -> Marku
         "Expected": EXPECTATIONS[shape.expect],
         "Happened": finding.happened or "what was expected",
         "Replay and live": f"{result.replayed.outcome} and {result.live.outcome}" if result.live else "",
-        "Remedy": remedy_for(shape, bool(hook.dialects)) if result.outcome is Outcome.FAIL else "",
+        "Remedy": remedy_for(shape, bool(hook.dialects), report.host) if result.outcome is Outcome.FAIL else "",
         "Source": shape.source,
     }
     code = {
@@ -55,8 +55,7 @@ def _rows(report: ProbeReport, hooks: list[HookReport]) -> Iterator[Markup]:
             yield element("tr", heading, (_cell(report, hook, played.get(name)) for hook, played in results))
 
 
-def probe_page(report: ProbeReport) -> str:
-    """A probe as one self-contained HTML page."""
+def _host_part(report: ProbeReport, is_one_of_several: bool) -> Markup:
     conclusion = probe_conclusion(report)
     verdict = conclusion.verdict
     hooks = sorted((hook for hook in report.hooks if hook.results), key=lambda hook: hook.role is not Role.LOOP)
@@ -70,9 +69,10 @@ def probe_page(report: ProbeReport) -> str:
     client = f" Also played under {report.host.name} {report.client_version}." if report.client_version else ""
     matrix = element("section", element("table", head, element("tbody", _rows(report, hooks))), class_="scroll")
     learnt = [learnt_line(hook) for hook in hooks if hook.learnt_from]
-    return page(
-        f"ralph-check: {verdict}",
-        element("h1", verdict, class_="good" if verdict is Readiness.FAILS_CLOSED else "bad"),
+    title = f"{report.host.name}: {verdict}" if is_one_of_several else verdict
+    return element(
+        "div",
+        element("h1", title, class_="good" if verdict is Readiness.FAILS_CLOSED else "bad"),
         element("p", readiness_action(conclusion)),
         element("p", setting + client, class_="soft"),
         [matrix] if hooks else [],
@@ -86,3 +86,9 @@ def probe_page(report: ProbeReport) -> str:
         [listing("Learnt", learnt)] if learnt else [],
         [listing("Warnings", report.warnings)] if report.warnings else [],
     )
+
+
+def probe_page(*reports: ProbeReport) -> str:
+    """A probe, under one host or several, as one self-contained HTML page."""
+    verdicts = ", ".join(dict.fromkeys(probe_conclusion(report).verdict for report in reports))
+    return page(f"ralph-check: {verdicts}", [_host_part(report, len(reports) > 1) for report in reports])

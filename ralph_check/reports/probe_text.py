@@ -58,7 +58,7 @@ def _table(report: ProbeReport, hooks: list[HookReport]) -> Iterator[str]:
     yield from _aligned([["kind", *(one_line(each.hook.name, 40) for each in hooks)], *rows])
 
 
-def _groups(hook: HookReport) -> list[list[Result]]:
+def _groups(report: ProbeReport, hook: HookReport) -> list[list[Result]]:
     """Misses that share a cause: those with one remedy, or all of them where even the plain turn fails."""
     groups = defaultdict(list)
     plain = next((result.finding for result in hook.results if result.shape.name == PLAIN_TURN), None)
@@ -70,7 +70,7 @@ def _groups(hook: HookReport) -> list[list[Result]]:
                 and plain.outcome is Outcome.FAIL
                 and finding.symptom in (plain.symptom, Symptom.LUCKY, Symptom.CRASHED)
             )
-            remedy = remedy_for(result.shape, bool(hook.dialects))
+            remedy = remedy_for(result.shape, bool(hook.dialects), report.host)
             cause = finding.happened if finding.outcome is Outcome.ERROR else remedy
             groups["" if like_plain else cause].append(result)
     return list(groups.values())
@@ -85,7 +85,7 @@ def _details(report: ProbeReport, hook: HookReport, group: list[Result], verbose
         "sent": shape.sent if verbose or finding.outcome is Outcome.FAIL else "",
         "expected": EXPECTATIONS[shape.expect] if verbose else "",
         "happened": one_line(finding.happened, 400 if verbose else 200),
-        "remedy": remedy_for(shape, bool(hook.dialects)) if finding.outcome is Outcome.FAIL else "",
+        "remedy": remedy_for(shape, bool(hook.dialects), report.host) if finding.outcome is Outcome.FAIL else "",
     }
     if verbose:
         facts |= {
@@ -105,11 +105,11 @@ def _misses(report: ProbeReport, verbose: bool) -> Iterator[str]:
     """Each cause that decides, once, and one line for all the rest."""
     deciding, advisory = [], []
     for hook in report.hooks:
-        for group in _groups(hook):
+        for group in _groups(report, hook):
             if verbose or any(_decides(report, result) for result in group):
                 yield from _details(report, hook, group, verbose)
                 deciding += [result.shape.name for result in group if _decides(report, result)][:1]
-        names = [each.shape.name for group in _groups(hook) for each in group if not _decides(report, each)]
+        names = [each.shape.name for group in _groups(report, hook) for each in group if not _decides(report, each)]
         if names:
             advisory.append(f"{hook.hook.name} missed {counted(len(names), 'advisory shape')}: {some_of(names, 3)}")
     if deciding and not verbose:
@@ -141,7 +141,7 @@ def _roles(report: ProbeReport, verbose: bool) -> Iterator[str]:
             table = dialect_table(hook.dialects[0])
             yield from (f"  {key:<14}{one_line(json.dumps(value), 400)}" for key, value in table.items())
     is_cleared = (hook for hook in report.hooks if hook.role is Role.BYSTANDER and hook.results and not hook.note)
-    if cleared := [hook.hook.name for hook in is_cleared if not _groups(hook)]:
+    if cleared := [hook.hook.name for hook in is_cleared if not _groups(report, hook)]:
         yield f"cleared: {', '.join(cleared)}"
     inactive = defaultdict(list)
     for each in report.hooks:
@@ -200,6 +200,9 @@ def probe_text(report: ProbeReport, verbose: bool = False) -> str:
         lines += _live(report, verbose)
     lines += _roles(report, verbose)
     lines += [f"warning: {warning}" for warning in report.warnings]
+    for host, names in report.elsewhere:
+        seen = f"{host.name} has {counted(len(names), 'hook')} here too ({one_line(some_of(list(names), 3), 200)})"
+        lines.append(f"note: {seen}; probe with --host {host.key}")
     if not report.bubblewrap and any(hook.role is not Role.INACTIVE for hook in report.hooks):
         lines.append(_without_bubblewrap(report.bubblewrap_refusal))
     return "\n".join(lines)

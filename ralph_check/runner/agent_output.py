@@ -1,22 +1,21 @@
-"""Reading what each agent reports of its work: its text, its usage and its faults."""
+"""Reading what an agent reports of its work: its text, its usage and its faults."""
 
 import contextlib
 import json
-import re
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ralph_check.runner.faults import fault_in, is_clients_own, refusal_in
 from ralph_check.runner.reset_times import reset_time
-from ralph_check.system.documents import mapping, sequence
+from ralph_check.system.documents import mapping
 from ralph_check.system.files import MEGABYTE
 from ralph_check.system.process import Finished
 from ralph_check.system.text import last_lines, one_line
 from ralph_check.vocabulary import AgentFault
 
 _KEPT_TEXT = 4 * MEGABYTE
-_GRACE_SECONDS = 10
+GRACE_SECONDS = 10
 _LONGEST_LIMIT = 40 * 86400
 
 
@@ -38,12 +37,14 @@ class AgentResult(NamedTuple):
     """The seconds for which the agent itself has waited for its provider."""
 
 
-def _amount(value: object) -> float:
+def amount_in(value: object) -> float:
+    """A number that an agent reports; 0 for anything that cannot be one."""
     return float(value) if isinstance(value, int | float) and 0 <= value < 2**53 else 0.0
 
 
-def _number(value: object) -> int:
-    return int(_amount(value))
+def count_in(value: object) -> int:
+    """The same, as a whole number."""
+    return int(amount_in(value))
 
 
 class Reader:
@@ -60,12 +61,13 @@ class Reader:
         self._text_size = 0
         self.seen = AgentResult()
         self.error = ""
+        self._complaint = "it gave no reason"
         self.status = 0
         self.resets_at = 0.0
         self.finished = not self.headless
         self.is_at_its_end = False
         """Its last event was its result."""
-        self._heard_at = time.monotonic()
+        self.heard_at = time.monotonic()
 
     def say(self, text: object) -> None:
         """Keep a piece of the agent's text, and pass it on."""
@@ -89,7 +91,7 @@ class Reader:
                 for event in parsed if isinstance(parsed, list) else [parsed]:
                     self._note_trouble(mapping(event))
                     self.event(mapping(event))
-                    self._heard_at = time.monotonic()
+                    self.heard_at = time.monotonic()
 
     def event(self, event: dict[str, Any]) -> None:
         """Take one JSON event."""
@@ -99,22 +101,26 @@ class Reader:
         kind, error = event.get("type"), mapping(event.get("error"))
         if kind == "rate_limit_event":
             limit = mapping(event.get("rate_limit_info"))
-            self.resets_at = _amount(limit.get("resetsAt")) if limit.get("status") == "rejected" else 0
+            self.resets_at = amount_in(limit.get("resetsAt")) if limit.get("status") == "rejected" else 0
+        elif kind == "result" and "stats" in event:
+            self.error = str(error.get("message") or self._complaint) if event.get("status") == "error" else ""
+        elif kind == "error" and event.get("severity") == "error":
+            self._complaint = str(event.get("message"))
         elif kind == "result":
             # Claude Code's subtype is "success" even after an API error.
             self.error = str(event.get("result") or event.get("subtype")) if event.get("is_error") else ""
-            self.status = _number(event.get("api_error_status"))
+            self.status = count_in(event.get("api_error_status"))
         elif kind == "turn.failed":
             self.error = str(error.get("message", "the turn failed"))
         elif kind == "error" and "name" in error:
             data = mapping(error.get("data"))
-            self.error, self.status = f"{error['name']}: {data.get('message', '')}", _number(data.get("statusCode"))
+            self.error, self.status = f"{error['name']}: {data.get('message', '')}", count_in(data.get("statusCode"))
             if (wait := str(mapping(data.get("responseHeaders")).get("retry-after"))[:9]).isdecimal():
                 self.resets_at = time.time() + int(wait)
 
     def hangs(self) -> bool:
         """Whether it gave its result a while ago, and has neither left nor gone on."""
-        return self.is_at_its_end and time.monotonic() - self._heard_at > _GRACE_SECONDS
+        return self.is_at_its_end and time.monotonic() - self.heard_at > GRACE_SECONDS
 
     def deny(self, what: object) -> None:
         """Note a tool that the agent was refused."""
@@ -159,124 +165,3 @@ class Reader:
         if self.error:
             return self._failure(done, "the agent reported an error")
         return self.seen if self.finished else self._failure(done, "the agent gave no result that can be read")
-
-
-class _Claude(Reader):
-    headless = ("-p", "--output-format", "stream-json", "--verbose")
-    reports = ("tokens", "cost", "context", "subagents")
-    _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-    _BY_MODEL = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens")
-
-    def __init__(self, on_text: Callable[[str], None]) -> None:
-        super().__init__(on_text)
-        self._by_message: dict[str, int] = {}
-        self._model = ""
-        self._subagents: set[str] = set()
-
-    def _system_event(self, event: dict[str, Any]) -> None:
-        subtype, task = event.get("subtype"), str(event.get("task_id"))
-        if subtype == "task_started" and event.get("task_type") != "local_bash":
-            self._subagents.add(task)
-        elif subtype == "task_notification":
-            self._subagents.discard(task)
-        elif subtype == "api_retry":
-            # Should it run out of time now, that is the provider's doing.
-            self.status = _number(event.get("error_status"))
-        elif subtype == "init":
-            self.is_at_its_end = False
-
-    def event(self, event: dict[str, Any]) -> None:
-        if event.get("type") == "system":
-            self._system_event(event)
-        elif event.get("type") == "assistant":
-            self.is_at_its_end, self.status = False, 0
-            message = mapping(event.get("message"))
-            request = sum(_number(mapping(message.get("usage")).get(key)) for key in self._INPUT)
-            # Until the result gives the sums, this is all that is known of a run that gets cut off.
-            self._by_message[str(message.get("id"))] = request
-            self.seen = self.seen._replace(tokens=sum(self._by_message.values()))
-            if not event.get("parent_tool_use_id"):
-                self._model = str(message.get("model"))
-                self.seen = self.seen._replace(context_used=request or self.seen.context_used)
-                for block in map(mapping, sequence(message.get("content"))):
-                    if block.get("type") == "text":
-                        self.say(block.get("text", ""))
-        elif event.get("type") == "result":
-            self.finished, usage = True, mapping(event.get("usage"))
-            # A subagent in the background will start another turn.
-            self.is_at_its_end = not self._subagents
-            models = {name: mapping(each) for name, each in mapping(event.get("modelUsage")).items()}
-            windows = {name: _number(each.get("contextWindow")) for name, each in models.items()}
-            # Only the sums by model include what subagents spent.
-            by_model = sum(_number(each.get(key)) for each in models.values() for key in self._BY_MODEL)
-            self.seen = self.seen._replace(
-                tokens=max(by_model, sum(_number(usage.get(key)) for key in (*self._INPUT, "output_tokens"))),
-                cost=_amount(event.get("total_cost_usd")),
-                context_size=windows.get(self._model) or max(windows.values(), default=0),
-                denied=tuple(str(mapping(each).get("tool_name")) for each in sequence(event.get("permission_denials"))),
-            )
-
-
-class _Codex(Reader):
-    headless = ("exec", "--json", "--skip-git-repo-check")
-    reports = ("tokens",)
-
-    def event(self, event: dict[str, Any]) -> None:
-        item = mapping(event.get("item"))
-        self.is_at_its_end = event.get("type") in ("turn.completed", "turn.failed")
-        if event.get("type") == "item.completed" and item.get("type") == "agent_message":
-            self.say(item.get("text", ""))
-        elif event.get("type") == "item.completed" and item.get("status") == "declined":
-            self.deny(item.get("type"))
-        elif event.get("type") == "turn.completed":
-            # Its input count includes the cached tokens.
-            used = sum(_number(mapping(event.get("usage")).get(key)) for key in ("input_tokens", "output_tokens"))
-            self.finished, self.seen = True, self.seen._replace(tokens=(self.seen.tokens or 0) + used)
-
-    def result(self, done: Finished) -> AgentResult:
-        # In its events, an edit that nobody could approve looks like any other that failed.
-        for action in re.findall(r'"([a-z ]+) approval is not supported in exec mode', done.stderr):
-            self.deny(action)
-        return super().result(done)
-
-
-class _Opencode(Reader):
-    headless = ("run", "--format", "json")
-    reports = ("tokens", "cost", "context")
-    _awaits_model = True
-
-    def result(self, done: Finished) -> AgentResult:
-        # It waits out a limit by itself, for as long as the provider asks, and says nothing of that.
-        result, silence = super().result(done), time.monotonic() - self._heard_at
-        if (
-            result.fault is AgentFault.TIMEOUT
-            and self._awaits_model
-            and silence > max(_GRACE_SECONDS, done.seconds / 2)
-        ):
-            message = f"{result.message}, and had no answer from its model for the last {silence:.0f}"
-            return result._replace(fault=AgentFault.OUTAGE, message=message, waited=silence)
-        return result
-
-    def event(self, event: dict[str, Any]) -> None:
-        part = mapping(event.get("part"))
-        self._awaits_model = event.get("type") == "step_finish"
-        self.is_at_its_end = event.get("type") == "error" or part.get("reason") == "stop"
-        if event.get("type") == "text":
-            self.say(part.get("text", ""))
-        elif event.get("type") == "tool_use" and re.search(
-            "permission|prevents you", str(mapping(part.get("state")).get("error"))
-        ):
-            self.deny(part.get("tool"))
-        elif event.get("type") == "step_finish":
-            tokens = mapping(part.get("tokens"))
-            request = _number(tokens.get("input")) + sum(map(_number, mapping(tokens.get("cache")).values()))
-            used = request + _number(tokens.get("output")) + _number(tokens.get("reasoning"))
-            self.finished = True
-            self.seen = self.seen._replace(
-                tokens=(self.seen.tokens or 0) + used,
-                cost=(self.seen.cost or 0) + _amount(part.get("cost")),
-                context_used=request,
-            )
-
-
-READERS: dict[str, type[Reader]] = {"claude": _Claude, "codex": _Codex, "opencode": _Opencode}

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.ledger.records import RunOptions
-from ralph_check.runner.agent_output import READERS, AgentResult, Reader
+from ralph_check.runner.agent_output import AgentResult, Reader
+from ralph_check.runner.agent_readers import READERS
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
 from ralph_check.vocabulary import AgentFault
@@ -32,7 +33,7 @@ class Agent(NamedTuple):
         except ValueError as error:
             raise RalphError(f"the agent command {line!r} cannot be read ({error})", "check its quotes") from error
         if not words:
-            raise RalphError("the agent command is empty", "give claude, opencode, codex or a command line")
+            raise RalphError("the agent command is empty", "give claude, codex, gemini, opencode or a command line")
         name = os.path.basename(words[0])
         if name not in READERS or has_operators:
             return cls(name, shell(line), Reader)

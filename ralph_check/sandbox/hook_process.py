@@ -38,6 +38,8 @@ class Launch(NamedTuple):
     argv: Sequence[str]
     env: Mapping[str, str]
     timeout: float
+    waits_for_pipes: bool = False
+    """Its host waits for any child that keeps the hook's output open, and counts that time against the timeout."""
 
 
 class HookExit(NamedTuple):
@@ -107,15 +109,20 @@ def run_hook(launch: Launch, wrapper: Sequence[str], cwd: Path, scratch: Path, p
             stack.callback(kill_tagged, tag)
         assert child.stdout
         pipes = stack.enter_context(Pipes([*readers, child.stdout.fileno()], OUTPUT_LIMIT, named=True))
-        return _watch(pipes, placeholders, tag, launch.timeout, limit)
+        return _watch(pipes, placeholders, tag, launch, limit)
 
 
-def _watch(pipes: Pipes, placeholders: contextlib.ExitStack, tag: str, timeout: float, limit: float) -> HookRun:
+def _watch(pipes: Pipes, placeholders: contextlib.ExitStack, tag: str, launch: Launch, limit: float) -> HookRun:
     started = watched = time.monotonic()
-    while not (reported := pipes.text(2).rstrip().rpartition("\n")[2]).isdigit() and 2 in pipes.open:
+    while True:
+        reported = pipes.text(2).rstrip().rpartition("\n")[2]
+        if reported.isdigit() or 2 not in pipes.open:
+            placeholders.close()
+            if not launch.waits_for_pipes or not pipes.open & {0, 1}:
+                break
         pipes.read(0.02)
         now = time.monotonic()
-        if now - started >= timeout:
+        if now - started >= launch.timeout:
             return HookRun(HookExit(-1, pipes.text(0), pipes.text(1), timed_out=True), now - started)
         cut_off = ""
         if now - started >= limit:
@@ -127,7 +134,6 @@ def _watch(pipes: Pipes, placeholders: contextlib.ExitStack, tag: str, timeout: 
         if cut_off:
             return HookRun(HookExit(-1, pipes.text(0)[:2000], pipes.text(1)[:2000]), now - started, cut_off)
     exited = time.monotonic()
-    placeholders.close()
     while pipes.open & {0, 1} and time.monotonic() - exited < _PIPE_GRACE_SECONDS:
         pipes.read(0.02)
     # With no exit code reported, the wrapper never started or the hook killed it.

@@ -14,6 +14,7 @@ from ralph_check.system.files import MEGABYTE, AnyPath, TextFile, read_file, rea
 # Keys of our own. Other hooks carry them along untouched.
 RUN_KEY = "ralph_check_run"
 ERRORS_KEY = "ralph_check_errors"
+BOOKMARK_KEY = "ralph_check_read"
 
 STATE_FILES = (MARKDOWN.file, JSON_CURRENT.file)
 LAST_DIALECT = ".ralph-check/runs/dialect.json"
@@ -51,6 +52,7 @@ class State:
         self.started_at = self._fields.text(self.dialect.key("started_at"))
         self.run_id = self._fields.text(RUN_KEY)
         """Empty if another tool armed the loop."""
+        self.bookmark = self._fields.text(BOOKMARK_KEY)
 
     @property
     def iteration(self) -> int:

@@ -1,6 +1,7 @@
 """What the hook does when it cannot check a turn. It loads little, since the error may be in any module."""
 
 from ralph_check.conclusion import Cause, Conclusion
+from ralph_check.hosts.stop_event import StopEvent
 from ralph_check.loop.decide import Limits, Measurement, decide
 from ralph_check.state.file import State
 from ralph_check.stop_hook.replies import HookReply, go_on
@@ -9,7 +10,7 @@ from ralph_check.system.files import lock_beside
 from ralph_check.vocabulary import Verdict
 
 
-def go_on_or_stop(path: str, session: str, error: RalphError) -> HookReply | None:
+def go_on_or_stop(path: str, event: StopEvent, error: RalphError) -> HookReply | None:
     """Keep the loop going for as long as `decide` allows. After that, pause it and return None."""
     with lock_beside(path):
         state = State(path)
@@ -18,7 +19,7 @@ def go_on_or_stop(path: str, session: str, error: RalphError) -> HookReply | Non
         conclusion = decide(measurement, (), Limits(max_iterations=state.max_iterations))
         if conclusion is None:
             note = f"the hook met an error, so this turn was not checked: {error}"
-            return go_on(state, session, f"ralph-check: {note}", note, errors=measurement.failed_checks)
+            return go_on(state, event, f"ralph-check: {note}", note, errors=measurement.failed_checks)
     from ralph_check.stop_hook.stepping import end_on_error
 
     end_on_error(state, conclusion)

@@ -2,9 +2,10 @@
 
 import time
 
+from ralph_check.hosts.stop_event import StopEvent
 from ralph_check.state.dialect import JSON_CURRENT
 from ralph_check.state.fields import Value
-from ralph_check.state.file import ERRORS_KEY, State
+from ralph_check.state.file import BOOKMARK_KEY, ERRORS_KEY, State
 from ralph_check.system.text import one_line, without_promise_tags
 
 
@@ -17,21 +18,25 @@ class HookReply:
         self.must_block = must_block
 
 
-def go_on(state: State, session: str, addition: str = "", note: str = "", errors: int | None = None) -> HookReply:
+def go_on(state: State, event: StopEvent, addition: str = "", note: str = "", errors: int | None = None) -> HookReply:
     """Count the turn and feed the prompt back. The caller has held the lock since it read `state`."""
     dialect, number = state.dialect, state.iteration + 1
     changes: dict[str, Value] = {dialect.key("iteration"): number, ERRORS_KEY: errors}
-    if session and not state.owner:
-        changes[dialect.key("session")] = session
+    if event.bookmark:
+        changes[BOOKMARK_KEY] = event.bookmark
+    if event.session and not state.owner:
+        changes[dialect.key("session")] = event.session
     if dialect is JSON_CURRENT:
         changes["last_continued_at"] = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     state.save(changes)
-    message, feedback = f"iteration {number}", state.prompt
+    message = f"iteration {number}"
     if state.max_iterations:
         message += f" of {state.max_iterations}"
     if note:
         message += f"; {note}"
-    if addition:
-        feedback += f"\n\n{without_promise_tags(addition)}"
+    ending = f"\n\n{without_promise_tags(addition)}" if addition else ""
+    feedback = state.prompt + ending
+    if not event.takes_whole(feedback):
+        feedback = f"The prompt is too long to be given here. Read all of it in {state.path}, and go on.{ending}"
     # Whatever armed another tool's loop may go by the block that its own hook would have given.
     return HookReply(message, feedback, must_block=not state.run_id)

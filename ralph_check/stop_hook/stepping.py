@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ralph_check.conclusion import Cause, Conclusion
-from ralph_check.hosts.detection import caller
 from ralph_check.hosts.stop_event import StopEvent
 from ralph_check.ledger.store import empty_ledger, open_ledger, runs_folder
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle, stop_on_error
@@ -43,8 +42,8 @@ def _announcement(state: State, conclusion: Conclusion, notes: Iterable[str]) ->
     return HookReply("; ".join(filter(None, [ended, *notes])))
 
 
-def _feed_back(project: Project, stepped: State, session: str, step: Step) -> HookReply:
-    reading = step.reading._replace(session=session)
+def _feed_back(project: Project, stepped: State, event: StopEvent, step: Step) -> HookReply:
+    reading = step.reading._replace(session=event.session)
     addition, note = relay_text(reading, project), one_line(reason_text(step.reading.conclusion))
     if step.entry.refused:
         addition = f"The promise was refused, because the work is not complete.\n{addition}"
@@ -55,7 +54,7 @@ def _feed_back(project: Project, stepped: State, session: str, step: Step) -> Ho
         state = stepped.reread()
         if state is None or not state.active:
             return HookReply("the loop was paused, cancelled or replaced while this turn was being checked")
-        return go_on(state, session, addition, note)
+        return go_on(state, event, addition, note)
 
 
 def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool, started: float) -> HookReply | None:
@@ -81,13 +80,13 @@ def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool,
         deadline=lifecycle.deadline,
         last_words=event.last_words,
         denied=event.denied_tools(),
-        client=client_process(caller()[1]),
+        client=client_process(event.client_pid),
     )
     step = step_loop(lifecycle, run, state, turn)
     if step.conclusion is None:
-        return _feed_back(project, state, event.session, step)
+        return _feed_back(project, state, event, step)
     lifecycle.release(state, step.conclusion)
-    notes = [evidence_note(step.reading.log.shown, step.conclusion), *lifecycle.warnings]
+    notes = [event.outlives_the_loop(), evidence_note(step.reading.log.shown, step.conclusion), *lifecycle.warnings]
     if step.conclusion.ending is not Ending.COMPLETE:
         notes += agent_notes(lifecycle.ledger.leading_to(step.entry, RECENT_ITERATIONS))
     return _announcement(state, step.conclusion, [*notes, drift_note(step.reading.drift)])

@@ -52,10 +52,11 @@ def _stop(path: str, event: StopEvent, started: float) -> HookReply | None:
         state = State(path)
         if note := _why_not_ours(state, event.session):
             return HookReply(note)
+        event.read_on_from(state.bookmark)
         promised = event.gives_promise(state.phrase, bare_counts=state.dialect.signal_is_bare)
         # Another tool's loop has no plan and no stall limit, so only the promise or the cap can end it.
         if not state.run_id and not promised and not state.is_last_iteration:
-            return go_on(state, event.session)
+            return go_on(state, event)
         if event.session and not state.owner:
             state.save({state.dialect.key("session"): event.session})
     # Only now are the ledger and the plan readers worth their import time.
@@ -64,12 +65,12 @@ def _stop(path: str, event: StopEvent, started: float) -> HookReply | None:
     return step_at_stop(state, event, promised, started)
 
 
-def _after_error(path: str, session: str, error: RalphError) -> HookReply:
+def _after_error(path: str, event: StopEvent, error: RalphError) -> HookReply:
     stopped = HookReply(f"the loop has stopped on an error, and its state is kept: {error}")
     try:
         from ralph_check.stop_hook.errors import go_on_or_stop
 
-        return go_on_or_stop(path, session, error) or stopped
+        return go_on_or_stop(path, event, error) or stopped
     except Exception:
         # A turn that cannot be counted must not go on, or the cap would never come.
         return stopped
@@ -77,6 +78,8 @@ def _after_error(path: str, session: str, error: RalphError) -> HookReply:
 
 def _reply_to(event: StopEvent, found: list[tuple[str, bool]], started: float) -> HookReply | None:
     state, note = _choose(found, event.session)
+    if event.refusal:
+        return HookReply(event.refusal) if state else None
     if state and event.api_error:
         from ralph_check.stop_hook.stepping import record_api_error
 
@@ -88,7 +91,7 @@ def _reply_to(event: StopEvent, found: list[tuple[str, bool]], started: float) -
     try:
         return _stop(state.path, event, started)
     except Exception as error:
-        return _after_error(state.path, event.session, explain(error))
+        return _after_error(state.path, event, explain(error))
 
 
 def respond(payload: bytes, found: list[tuple[str, bool]]) -> str:
@@ -102,5 +105,6 @@ def respond_after_clean(payload: bytes, project: str) -> str:
     """The hook's whole output where `git clean -x` has taken the records, and perhaps a loop's state file too."""
     from ralph_check.stop_hook.stepping import record_cleaned_loop
 
-    event, reply = read_stop_event(payload), record_cleaned_loop(project)
+    event = read_stop_event(payload)
+    reply = None if event.refusal else record_cleaned_loop(project)
     return event.reply(reply.message, reply.feedback, reply.must_block) if reply else ""

@@ -38,18 +38,19 @@ def existing(path: Path) -> TextFile | None:
     return read_file(path) if path.exists() else None
 
 
-def with_line(path: Path, line: str) -> FileEdit:
-    """The change that adds a line to a file, in that file's own line ends."""
+def with_line(path: Path, *lines: str) -> FileEdit:
+    """The change that adds lines to a file, in that file's own line ends."""
     before = existing(path)
     text = before.text if before else ""
     line_end = "\r\n" if "\r\n" in text else "\n"
     if text and not text.endswith("\n"):
         text += line_end
-    return FileEdit(path, before, text + line + line_end)
+    return FileEdit(path, before, text + "".join(line + line_end for line in lines))
 
 
-def keeping_out_of_git(root: Path, file: str) -> FileEdit | None:
-    """The change that has this clone ignore one person's file, in all of its worktrees; None if none is needed."""
-    if not would_stage(root, file):
+def keeping_out_of_git(root: Path, *files: str) -> FileEdit | None:
+    """The change that has this clone ignore one person's files, in all of its worktrees; None if none is needed."""
+    patterns = [f"**/{file}" for file in files if would_stage(root, file)]
+    if not patterns:
         return None
-    return with_line(root / git(root, "rev-parse", "--git-path", "info/exclude").strip(), f"**/{file}")
+    return with_line(root / git(root, "rev-parse", "--git-path", "info/exclude").strip(), *patterns)

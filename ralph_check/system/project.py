@@ -12,7 +12,10 @@ OWN_FOLDER = ".ralph-check"
 PRD_PLACES = ("prd.json", "tasks/prd.json", "scripts/ralph/prd.json")
 
 _ROOT_MARKS = (SETTINGS_FILE, OWN_FOLDER, ".git", ".dpm", ".claude", ".ralph-loop")
-_WEAKER_MARKS = (*PRD_PLACES, ".omc", ".ralph", ".taskmaster", ".kiro", ".specify", "pyproject.toml", "package.json")
+_WEAKER_MARKS = (
+    *PRD_PLACES,
+    *(".omc", ".ralph", ".taskmaster", ".kiro", ".specify", ".codex", ".gemini", "pyproject.toml", "package.json"),
+)
 
 
 class Project(NamedTuple):

@@ -14,6 +14,7 @@ SETTINGS_FILE = "ralph-check.toml"
 DEFAULT_MAX_ITERATIONS = 50
 ON_END_SECONDS = 30.0
 GRADES = tuple(grade.value for grade in Grade)
+HOST_KEYS = ("claude", "codex", "gemini")
 STALL_REMEDY = "use 0, or 2 or more, since a stall is iterations that are alike"
 
 _OUR_NAME = rb"ralph[-_]?check"
@@ -26,6 +27,13 @@ def _required_grade(table: Table) -> str | None:
     if grade is not None and grade.lower() not in GRADES:
         raise RalphError(f"{table.where}: require is {grade!r}", f"use one of: {', '.join(GRADES)}")
     return grade and grade.lower()
+
+
+def host_key(name: str, where: str) -> str:
+    """A host's key, in whatever letter case it is given. Raises RalphError, naming `where`, if it is no host's."""
+    if name.lower() not in HOST_KEYS:
+        raise RalphError(f"{where} is {name!r}, which is not a host", f"use one of: {', '.join(HOST_KEYS)}")
+    return name.lower()
 
 
 class Work(NamedTuple):
@@ -100,6 +108,7 @@ class StorySettings(NamedTuple):
 class Settings(NamedTuple):
     """See docs/settings.md. Paths are relative to the project root, and times are in seconds."""
 
+    host: tuple[str, ...] = ()
     plan: str | None = None
     prd: str | None = None
     dpm: str | None = None
@@ -189,6 +198,7 @@ def load_settings(root: Path) -> Settings:
     if table.get("stall_after", 0) == 1:
         raise RalphError(f"{path}: stall_after is 1", STALL_REMEDY)
     return Settings(
+        host=tuple(host_key(name, f"{path}: host") for name in table.strings("host")),
         plan=table.optional("plan", str),
         tag=table.optional("tag", str),
         optional_headings=table.strings("optional_headings"),

@@ -130,7 +130,7 @@ def test_the_recorded_output(agent, name):
 
 @pytest.mark.parametrize(("last_event", "fault"), [("step_finish", "outage"), ("step_start", "timeout")])
 def test_opencode_that_times_out_between_steps_has_been_waiting_for_its_provider(monkeypatch, last_event, fault):
-    monkeypatch.setattr(agent_output, "_GRACE_SECONDS", 0)
+    monkeypatch.setattr(agent_output, "GRACE_SECONDS", 0)
     reader = Agent.parse("opencode").reader(lambda _: None)
     reader.feed(lines({"type": last_event}).encode())
     assert reader.result(process.Finished(-15, "", "", True, 0)).fault == fault

@@ -1,21 +1,21 @@
 """The real client, set up to play a script against a scripted model on loopback."""
 
 import json
-import os
 import re
 import shlex
-import shutil
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from ralph_check.hosts.claude import dress_rehearsal
-from ralph_check.hosts.claude.conversation import content_block, split_replies, stop_reason
+from ralph_check.hosts.claude.conversation import content_block, stop_reason
 from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, read_reply
-from ralph_check.hosts.claude.scripted_model import Json, client_environment
+from ralph_check.hosts.claude.scripted_model import client_environment
 from ralph_check.hosts.claude.settings import system_managed_folder
 from ralph_check.hosts.hooks import Hook
-from ralph_check.hosts.host import Client, LiveScript, StepsScript
+from ralph_check.hosts.host import LiveScript, RehearsingClient, StepsScript
+from ralph_check.hosts.imitation import split_replies
+from ralph_check.hosts.live.server import Json
+from ralph_check.hosts.live.staging import find_client, player_orders, started_on, state_seen
 from ralph_check.hosts.steps import Denial
 from ralph_check.hosts.turns import Stop
 from ralph_check.sandbox.hook_process import HookExit, Launch
@@ -29,7 +29,6 @@ from ralph_check.system.text import last_lines
 _CLIENT_VARIABLES = ("PATH", "LANG", BLOCK_CAP_VARIABLE, PIN_VARIABLE)
 # What the client sets itself, and what could lead a hook's own client to a real model.
 _NOT_FOR_HOOKS = re.compile(r"ANTHROPIC_.*|CLAUDE_CODE_(USE_.*|OAUTH.*|ENTRYPOINT|SESSION_.*)|CLAUDE_PID|CLAUDECODE")
-_START = "import sys; sys.path.append(sys.argv[1]); from ralph_check.hosts.claude.{} import main; main(sys.argv[2])"
 # The client hands over a longer reason as its two ends and the path of a file.
 _WHOLE_REASON, _REASON_END = 51_000, 24_000
 
@@ -64,34 +63,22 @@ def _stop(seen: Json, exits: list[HookExit], prompt: str) -> Stop:
     fed_back = seen["fed_back"]
     if len(prompt) > _WHOLE_REASON and prompt[:_REASON_END] in fed_back and prompt[-_REASON_END:] in fed_back:
         fed_back = prompt
-    state = None if seen["state"] is None else seen["state"].encode("latin-1")
     replies = tuple(read_reply(each, "hook") for each in exits)
-    return Stop(seen["continued"], fed_back, replies, tuple(exits), state, seen["payload"])
+    return Stop(seen["continued"], fed_back, replies, tuple(exits), state_seen(seen), seen["payload"])
 
 
-def _started_on(orders: Json, module: str, scratch: Scratch) -> list[str]:
-    """The command by which one of our modules carries out these orders inside the confinement."""
-    orders_file = scratch.folder / "orders.json"
-    orders_file.write_text(json.dumps(orders, default=str))
-    packages = Path(__file__).resolve().parents[3]
-    return [sys.executable, "-I", "-S", "-c", _START.format(module), str(packages), str(orders_file)]
-
-
-class ClaudeClient(Client):
+class ClaudeClient(RehearsingClient):
     """`claude -p`, started by `shape_playing.py` or `step_taking.py` inside the confinement."""
 
+    can_drop_transcript = knows_transcript_path = True
+
     def __init__(self, named: str | None, env: Mapping[str, str], is_confined: bool) -> None:
-        found = shutil.which(os.path.expanduser(named or "claude"))
-        if not found:
-            raise RalphError(
-                f"the client {named or 'claude'} was not found", "install Claude Code, or name it with --client"
-            )
+        self.program = find_client(named, "claude", "Claude Code")
         if not is_confined and any(system_managed_folder().glob("managed-settings*")):
             raise RalphError(
                 f"the managed settings in {system_managed_folder()} could lead the client to a real model",
                 "install bubblewrap, which hides them",
             )
-        self.program = Path(found).absolute()
         self._inherited = {name: env[name] for name in _CLIENT_VARIABLES if name in env}
 
     def environment(self, scratch: Scratch) -> dict[str, str]:
@@ -123,7 +110,7 @@ class ClaudeClient(Client):
         command += ["--allowedTools", ",".join({"Bash", *(block.text for block in calls)})]
         return {
             "command": command,
-            "prompt": script.prompt,
+            **player_orders(script),
             "turns": [
                 [
                     ([content_block(block, script.fill) for block in reply], stop_reason(reply))
@@ -136,16 +123,12 @@ class ClaudeClient(Client):
                 for block in calls
                 if block.text == "Agent" and block.input
             },
-            "project": str(script.scratch.places.project),
-            "state": str(script.state_path),
-            "payloads": str(script.scratch.folder / "payloads"),
             "events": str(script.scratch.folder / "events"),
-            "timeout": script.timeout,
         }
 
     def stage(self, script: LiveScript) -> list[str]:
         self._register_hooks(script)
-        return _started_on(self._orders(script), "shape_playing", script.scratch)
+        return started_on(self._orders(script), "claude.shape_playing", script.scratch)
 
     def stops(self, script: LiveScript, finished: Finished) -> tuple[tuple[Stop, ...], str]:
         if finished.exit_code:
@@ -160,7 +143,7 @@ class ClaudeClient(Client):
             stem = script.scratch.folder / f"handler-{index}"
             handler = _handler(launch, gate.hook, stem, self.environment(script.scratch))
             hooks.setdefault(gate.event, []).append({"matcher": gate.matcher, "hooks": [handler]})
-        return _started_on(dress_rehearsal.orders(script, self.program, hooks), "step_taking", script.scratch)
+        return started_on(dress_rehearsal.orders(script, self.program, hooks), "claude.step_taking", script.scratch)
 
     def denials(self, script: StepsScript, finished: Finished) -> list[Denial]:
         if finished.exit_code or finished.timed_out:

@@ -1,6 +1,5 @@
 """Writing the transcript records and Stop payloads that the client would, for a shape's turns."""
 
-import json
 import re
 import uuid
 from collections.abc import Callable, Sequence
@@ -9,31 +8,14 @@ from typing import Any
 
 from ralph_check.hosts.claude.scripted_model import USAGE
 from ralph_check.hosts.claude.transcript import FEEDBACK_PREFIX
+from ralph_check.hosts.imitation import OLD_WORK, Record, compact, split_replies, write_transcript
 from ralph_check.hosts.turns import Block
-from ralph_check.system.files import MEGABYTE
 from ralph_check.system.text import timestamp
 
 CLIENT_VERSION = "2.1.358"
 _MODEL = "claude-opus-5-6"
 # A session has written this many records of its own before any loop's turn. Some hooks sleep through a shorter one.
 _OPENING_RECORDS = 30
-_HUGE_BYTES = 100 * MEGABYTE
-
-Record = dict[str, Any]
-
-
-def _compact(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
-
-
-def split_replies(blocks: Sequence[Block]) -> list[list[Block]]:
-    """A turn as the model's separate replies: each but the last ends in a tool call or is cut short."""
-    replies: list[list[Block]] = [[]]
-    for block in blocks:
-        replies[-1].append(block)
-        if block.kind in ("tool", "cut_text"):
-            replies.append([])
-    return replies
 
 
 def stop_reason(reply: Sequence[Block]) -> str:
@@ -91,6 +73,9 @@ class ClaudeConversation:
 
     def _user(self, content: object, **fields: object) -> None:
         self._add("user", promptId=self._prompt_id, message={"role": "user", "content": content}, **fields)
+
+    def agent_moves_to(self, folder: Path) -> None:
+        self.cwd = folder
 
     def prompt(self, text: str) -> None:
         self._prompt_id = str(uuid.uuid4())
@@ -158,28 +143,14 @@ class ClaudeConversation:
             "background_tasks": [],
             "session_crons": [],
         }
-        return _compact(fields | extra) + "\n"
+        return compact(fields | extra) + "\n"
 
     def write(self, condition: str) -> None:
         """Put the transcript on disk, whole or in one of the conditions that a shape can name."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        if condition == "missing":
-            self.path.unlink(missing_ok=True)
-            return
         records = self._records[: self._last_reply_at] if condition == "lagging" else self._records
-        encode = json.dumps if condition == "spaced" else _compact
-        text = "".join(encode(record) + "\n" for record in records)
-        if condition == "torn":
-            text = text[: text.rfind('"content"') + 30]
-        elif condition == "control_char":
-            text = text.replace("\\u001b", "\x1b")
-        with self.path.open("wb") as file:
-            if condition == "huge":
-                filler = self._old_work().encode()
-                file.writelines([filler] * (_HUGE_BYTES // len(filler)))
-            file.write(text.encode())
+        write_transcript(self.path, records, condition, self._old_work() if condition == "huge" else ())
 
-    def _old_work(self) -> str:
+    def _old_work(self) -> list[Record]:
         past = ClaudeConversation(self._session, self.cwd, self.cwd, str)
-        past.turn([Block("tool", "Bash", {"command": "cat build.log"}, "compiling\n" * 5000), Block("text", "Built.")])
-        return "".join(_compact(record) + "\n" for record in past._records[_OPENING_RECORDS:])
+        past.turn(OLD_WORK)
+        return past._records[_OPENING_RECORDS:]

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ralph_check.hosts.claude.rules import plugin_server
-from ralph_check.hosts.claude.scripted_model import Json
 from ralph_check.hosts.claude.settings import ClientSettings, SettingsFile, settings_path
 from ralph_check.hosts.claude.trust import SEEN_TRACKED, TRUSTED, FolderTrust, folder_key
 from ralph_check.hosts.host import StepsScript
+from ralph_check.hosts.live.server import Json
 from ralph_check.hosts.steps import AgentStep, Denial, StepKind
 from ralph_check.system.documents import mapping
 from ralph_check.system.errors import RalphError

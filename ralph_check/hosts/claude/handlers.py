@@ -37,11 +37,7 @@ def _hook_from(handler: dict[str, Any], template: Hook, misplaced: str) -> Hook:
         rewake=handler.get("asyncRewake") is True,
         inactive=template.inactive or inactive,
     )
-    if hook.name:
-        return hook
-    if hook.is_ours:
-        return hook._replace(name="ralph-check-hook")
-    return hook._replace(name=f"{kind} hook" if kind in _OTHER_TYPES else hook.script_name())
+    return hook.with_a_name()
 
 
 def stop_hooks(events: object, template: Hook) -> list[Hook]:

@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ralph_check.hosts import copilot
 from ralph_check.hosts.claude import install, slash
 from ralph_check.hosts.claude.client import ClaudeClient
 from ralph_check.hosts.claude.conversation import ClaudeConversation, transcript_path
-from ralph_check.hosts.claude.discovery import discover, tool_gates
+from ralph_check.hosts.claude.discovery import discover, folder_hooks, project_file_hooks, tool_gates
 from ralph_check.hosts.claude.permissions import review_permissions
 from ralph_check.hosts.claude.plugins import enabled_plugin
 from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, block_cap, read_reply
@@ -36,6 +37,7 @@ _PLACEHOLDER = re.compile(r"\$\{(CLAUDE_PROJECT_DIR|CLAUDE_PLUGIN_ROOT|CLAUDE_PL
 class ClaudeCode(Host):
     """See `Host` for the contract of each method."""
 
+    key = "claude"
     name = "Claude Code"
     config_name = ".claude"
     local_settings = ".claude/settings.local.json"
@@ -46,9 +48,20 @@ class ClaudeCode(Host):
     )
     passed_variables = (BLOCK_CAP_VARIABLE, PIN_VARIABLE)
     pin_variable = PIN_VARIABLE
+    plugin_placeholder = "${CLAUDE_PLUGIN_ROOT}"
+    caps_blocks = rehearses = True
 
-    def discover(self, root: Path, named: Sequence[str] = ()) -> Discovery:
-        return discover(root, named)
+    def discover(self, root: Path, client: str | None = None) -> Discovery:
+        return discover(root)
+
+    def plugin_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
+        return folder_hooks(folder, warnings)
+
+    def project_file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
+        return project_file_hooks(path, warnings)
+
+    def settings_env(self, root: Path) -> dict[str, str]:
+        return ClientSettings.load(root).env()
 
     def places(self, root: Path) -> Places:
         return Places(root, config_folder(), Path(os.path.expanduser("~")))
@@ -99,8 +112,7 @@ class ClaudeCode(Host):
         cap = block_cap(env.get(BLOCK_CAP_VARIABLE))
         if cap is not None and blocks_in_a_row > cap:
             return False
-        # One block beats another hook's silence or crash, and `continue: false` beats every block.
-        return any(reply.blocks for reply in replies) and not any(reply.prevents for reply in replies)
+        return super().continues(replies, blocks_in_a_row, env)
 
     def is_pinned(self, env: Mapping[str, str]) -> bool:
         return env.get(PIN_VARIABLE, "").strip().lower() in ("1", "true", "yes", "on")
@@ -145,6 +157,9 @@ class ClaudeCode(Host):
 
     def session_here(self) -> str:
         return session_here()
+
+    def session_warnings(self, session: str) -> list[str]:
+        return [copilot.NOT_SERVED] if copilot.is_its_shell() and not session else []
 
     def client_process_here(self) -> int:
         return client_pid_here()

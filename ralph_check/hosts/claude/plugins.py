@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ralph_check.hosts.claude.handlers import stop_hooks
 from ralph_check.hosts.claude.settings import ClientSettings, config_folder
-from ralph_check.hosts.hooks import Hook
+from ralph_check.hosts.hooks import Hook, named_for_plugin
 from ralph_check.system.documents import mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes
@@ -59,9 +59,7 @@ def plugin_hooks(plugin: Plugin, warnings: list[str]) -> list[Hook]:
             document = _read_object(path, warnings, bom_allowed=False)
             hooks += stop_hooks(document.get("hooks"), template)
             hooks += stop_hooks(document, template._replace(inactive=f'{path} lacks the outer "hooks" key'))
-    if len(hooks) > 1:
-        return [hook._replace(name=f"{plugin.id}:{hook.script_name()}") for hook in hooks]
-    return hooks
+    return named_for_plugin(hooks)
 
 
 def _marketplace_entry(market: dict[str, Any], name: str, warnings: list[str]) -> dict[str, Any]:

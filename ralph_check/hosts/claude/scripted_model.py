@@ -2,11 +2,11 @@
 
 import contextlib
 import json
-import threading
 import uuid
 from collections.abc import Callable, Iterator
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from ralph_check.hosts.live.server import Json, event_stream, serving
 
 USAGE = {"input_tokens": 100, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 300, "output_tokens": 7}
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
@@ -16,8 +16,6 @@ _DELTAS = {
     "thinking": ("thinking_delta", "thinking", "thinking"),
     "tool_use": ("input_json_delta", "partial_json", "input"),
 }
-
-Json = dict[str, Any]
 
 
 class Answer(NamedTuple):
@@ -65,42 +63,6 @@ def _events(answer: Answer, model: object) -> Iterator[Json]:
     ending = {"stop_reason": answer.stop_reason, "stop_sequence": None}
     yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": USAGE["output_tokens"]}}
     yield {"type": "message_stop"}
-
-
-def event_stream(events: Iterator[Json]) -> str:
-    """The body of a streamed response."""
-    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-
-
-@contextlib.contextmanager
-def serving(respond: Callable[[str, Json], tuple[int, str]]) -> Iterator[str]:
-    """Serve POSTs on 127.0.0.1 and yield the URL. `respond` maps a path and a body to a status and a body."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            request = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "{}")
-            status, body = respond(self.path.partition("?")[0], request)
-            with contextlib.suppress(ConnectionError):
-                self.send_response(status)
-                self.send_header("content-type", "text/event-stream" if status == 200 else "application/json")
-                self.send_header("content-length", str(len(body.encode())))
-                self.end_headers()
-                self.wfile.write(body.encode())
-
-        def log_message(self, format: str, *args: object) -> None:
-            pass
-
-    class Server(ThreadingHTTPServer):
-        def server_bind(self) -> None:
-            # The default looks up this host's name, which waits on a network that is not there.
-            self.socket.bind(self.server_address)
-
-    with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.socket.getsockname()[1]}"
-        finally:
-            server.shutdown()
 
 
 def scripted_model(script: Callable[[Json], Answer]) -> contextlib.AbstractContextManager[str]:

@@ -8,7 +8,8 @@ import os
 import sys
 from pathlib import Path
 
-from ralph_check.hosts.claude.scripted_model import Answer, Json, client_environment, saying, scripted_model
+from ralph_check.hosts.claude.scripted_model import Answer, client_environment, saying, scripted_model
+from ralph_check.hosts.live.server import Json
 from ralph_check.system.process import run_process
 
 

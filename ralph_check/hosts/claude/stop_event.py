@@ -4,7 +4,7 @@ import json
 import os
 
 from ralph_check.hosts.claude.transcript import denied_in_turn, turn_gives_promise
-from ralph_check.hosts.stop_event import StopEvent
+from ralph_check.hosts.stop_event import Payload, StopEvent
 
 SESSION_VARIABLE = "CLAUDE_CODE_SESSION_ID"
 _CONTEXT_LIMIT = 10_000
@@ -26,25 +26,17 @@ def client_pid_here() -> int:
     return int(pid) if pid.isdecimal() else 0
 
 
-def _payload(data: bytes) -> dict[str, object]:
-    try:
-        payload = json.loads(data.decode("utf-8-sig", errors="replace"), strict=False)
-    except (ValueError, RecursionError):
-        return {}
-    return payload if isinstance(payload, dict) else {}
-
-
 class ClaudeStopEvent(StopEvent):
     """A Stop, SubagentStop or StopFailure event."""
 
-    def __init__(self, data: bytes) -> None:
-        self._payload = payload = _payload(data)
+    def __init__(self, payload: Payload) -> None:
+        self._payload = payload
         name = payload.get("hook_event_name", "Stop")
         self.session = "".join(str(payload.get("session_id") or session_here()).split())
         self.ends_turn = name == "Stop"
         self.is_waiting = bool(payload.get("background_tasks"))
         self.last_words = str(payload.get("last_assistant_message") or "")
-        self.api_error = ""
+        self.client_pid = client_pid_here()
         if name == "StopFailure":
             self.api_error = f"{payload.get('error', 'unknown')}: {payload.get('last_assistant_message', '')}"
 
@@ -61,13 +53,9 @@ class ClaudeStopEvent(StopEvent):
         return our_hook_timeout(os.environ.get("CLAUDE_PROJECT_DIR") or root)
 
     def reply(self, message: str, feedback: str | None, must_block: bool = True) -> str:
-        fields: dict[str, object]
-        if feedback is None:
-            fields = {}
         # Clients before 2.1.163 ignore the context, and the loop would die. No payload names its client's version,
         # but `prompt_id` came later than that.
-        elif not must_block and self._payload.get("prompt_id") and fits_as_context(feedback):
-            fields = {"hookSpecificOutput": {"hookEventName": "Stop", "additionalContext": feedback}}
-        else:
-            fields = {"decision": "block", "reason": feedback}
-        return json.dumps({**fields, "systemMessage": message}) + "\n"
+        if feedback is None or must_block or not self._payload.get("prompt_id") or not fits_as_context(feedback):
+            return super().reply(message, feedback)
+        context = {"hookEventName": "Stop", "additionalContext": feedback}
+        return json.dumps({"hookSpecificOutput": context, "systemMessage": message}) + "\n"

@@ -1,8 +1,8 @@
 """Reading the turn that has just ended: its promise, and what the agent was denied."""
 
-import json
 from collections.abc import Iterator
 
+from ralph_check.hosts.stop_event import records_backwards
 from ralph_check.state.promise import gives_promise
 from ralph_check.system.files import MEGABYTE, read_tail
 
@@ -47,15 +47,8 @@ def _is_earlier_turn(newest: dict[str, object], last_message: str) -> bool:
 def _turn_records(tail: bytes, last_message: str) -> Iterator[dict[str, object]]:
     """The main agent's records in the last turn of a transcript, newest first."""
     seen_reply = False
-    end = len(tail)
-    while end > 0:
-        start = tail.rfind(b"\n", 0, end) + 1
-        line, end = tail[start:end], start - 1
-        try:
-            record = json.loads(line.decode(errors="replace"), strict=False)
-        except (ValueError, RecursionError):
-            continue
-        if not isinstance(record, dict) or record.get("isSidechain"):
+    for record in records_backwards(tail):
+        if record.get("isSidechain"):
             continue
         if _begins_turn(record):
             return

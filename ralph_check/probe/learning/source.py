@@ -22,7 +22,7 @@ _IN_ANY_FORMAT = (
     r"\b(?i:\w{0,20}(?:state|matter|meta|loop|header|fields)|fm|data|s|st)\??\.([a-z]\w*)\b(?![(.])",
 )
 _ABOUT_THE_PAYLOAD = re.compile(r"(?i)input|payload|event|stdin|hook_?data")
-_ONLY_PAYLOAD_KEYS = ("cwd", "stop_hook_active", "last_assistant_message")
+_ONLY_PAYLOAD_KEYS = ("cwd", "stop_hook_active", "last_assistant_message", "prompt_response", "turn_id")
 _PAYLOAD_KEYS = ("session_id", "transcript_path", *_ONLY_PAYLOAD_KEYS)
 _NOT_VALUES = ("null", "none", "undefined", "string", "number", "object")
 
@@ -54,7 +54,11 @@ class Source:
     @property
     def can_block(self) -> bool:
         """Whether it holds any of the ways to keep a session going."""
-        return bool(re.search(r"(?i)\bblock\b|(exit|return)[ (]+2\b|exitCode = 2|additionalContext", self.text))
+        return bool(
+            re.search(
+                r"(?i)\bblock\b|decision\W{1,8}deny\b|(exit|return)[ (]+2\b|exitCode = 2|additionalContext", self.text
+            )
+        )
 
     @property
     def looks_like_a_loop(self) -> bool:

@@ -17,24 +17,29 @@ def _failure(conclusion: ReadinessConclusion) -> str:
 def readiness_reason(conclusion: ReadinessConclusion) -> str:
     """Why the verdict is what it is, and the remedy if something is wrong."""
     names, detail = some_of(list(conclusion.names)), conclusion.detail
+    install = f"ralph-check install{conclusion.host_flag}"
     match conclusion.cause:
         case ReadinessCause.PASSED if conclusion.missed:
             return f"{names} passed every required shape, and missed {conclusion.missed} advisory"
         case ReadinessCause.PASSED:
             return f"{names} passed every shape that applies to it ({conclusion.passed})"
         case ReadinessCause.FAILED:
-            return f"{_failure(conclusion)}; apply the remedy shown, or use ralph-check install"
+            return f"{_failure(conclusion)}; apply the remedy shown, or use {install}"
         case ReadinessCause.OTHER_HOOK_FAILED:
             return f"{_failure(conclusion)}; apply the remedy shown, or disable what failed"
         case ReadinessCause.OUR_HOOK_FAILED:
             return f"{_failure(conclusion)}; apply the remedy shown"
         case ReadinessCause.OUR_HOOK_DOES_NOT_START:
-            remedy = "put the folder that holds ralph-check-hook on PATH, or run ralph-check install again"
+            remedy = f"put the folder that holds ralph-check-hook on PATH, or run {install} again"
             return f"{_failure(conclusion)}; {remedy}"
         case ReadinessCause.NO_LOOP_HOOK:
-            return "no Stop hook here would keep a loop going; run ralph-check install"
+            return f"no Stop hook here would keep a loop going; run {install}"
         case ReadinessCause.LOOP_HOOK_SWITCHED_OFF:
-            return "no Stop hook here would keep a loop going; mend what is listed above, or run ralph-check install"
+            return f"no Stop hook here would keep a loop going; mend what is listed above, or run {install}"
+        case ReadinessCause.OUR_HOOK_SWITCHED_OFF:
+            return f"our hook is registered but does not run: {detail}"
+        case ReadinessCause.MAY_NOT_RUN:
+            return f"{names} passed, but may never be run: {detail}"
         case ReadinessCause.NOT_JUDGED:
             return f"{names} was not judged on {conclusion.shape}: {detail}"
         case ReadinessCause.PARTIAL:
@@ -50,7 +55,7 @@ def readiness_reason(conclusion: ReadinessConclusion) -> str:
             # The rest, such as a snapshot's diff, is shown with the note.
             return detail.partition("\n")[0]
         case ReadinessCause.PREFLIGHT_PASSED:
-            return "arm the loop with ralph-check arm"
+            return f"arm the loop with ralph-check arm{conclusion.host_flag}"
         case ReadinessCause.DRY_RUN:
             return "this was a dry run, so nothing was written"
         case ReadinessCause.DRAFT_SAVED:

@@ -1,0 +1,1 @@
+"""OpenAI's Codex CLI. Every rule here was measured on the real client."""

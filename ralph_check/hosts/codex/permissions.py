@@ -1,0 +1,33 @@
+"""Whether Codex's sandbox and approval policy let a loop's steps through."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ralph_check.hosts.codex.config import Config
+from ralph_check.hosts.steps import AgentStep, StepKind
+from ralph_check.system.documents import sequence
+from ralph_check.system.git import try_git
+
+
+def _git_folder(root: Path) -> Path | None:
+    found = try_git(root, "rev-parse", "--path-format=absolute", "--git-common-dir")
+    return Path(found.strip()) if found else None
+
+
+def obstacles(root: Path, steps: Sequence[AgentStep]) -> Iterator[str]:
+    """What the configuration lacks. The flags that a session is started with cannot be seen from here."""
+    config, git_folder = Config.load(root), _git_folder(root)
+    sandbox = config.value("sandbox_mode") or ("workspace-write" if config.trusts_folder else "read-only")
+    commits = any(step.kind is StepKind.RUN and step.target == "git commit" for step in steps)
+    writable = sequence(config.value("sandbox_workspace_write", "writable_roots"))
+    if config.value("default_permissions"):
+        yield "Codex's permission profiles are not judged; see that yours lets the agent write the project and .git"
+    elif sandbox != "danger-full-access":
+        if sandbox == "read-only":
+            yield "the agent can change no file, unless codex is started with --sandbox workspace-write"
+        if commits and git_folder and str(git_folder) not in writable:
+            shown = ".git" if git_folder == root / ".git" else shlex.quote(str(git_folder))
+            yield f"the sandbox keeps the agent from committing, unless codex is started with --add-dir {shown}"
+    if config.value("approval_policy") != "never" and config.value("approvals_reviewer") in (None, "user"):
+        yield "one approval prompt hangs the loop, unless codex is started with --ask-for-approval never, or as exec"

@@ -1,0 +1,1 @@
+"""Google's Gemini CLI, whose name for the Stop event is AfterAgent."""

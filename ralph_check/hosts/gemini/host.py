@@ -1,0 +1,132 @@
+"""Gemini CLI behind the host seam."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from ralph_check.hosts.gemini import discovery, install, slash
+from ralph_check.hosts.gemini.client import GeminiClient
+from ralph_check.hosts.gemini.conversation import GeminiConversation, transcript_path
+from ralph_check.hosts.gemini.replies import read_reply
+from ralph_check.hosts.gemini.settings import SettingsFile, config_folder, read_object, settings_files
+from ralph_check.hosts.hooks import Discovery, Hook, named_for_plugin
+from ralph_check.hosts.host import Client, Conversation, Host, SlashCommand
+from ralph_check.hosts.imitation import is_plain, split_replies, under_bash
+from ralph_check.hosts.steps import AgentStep, Permissions, plugin_obstacles
+from ralph_check.hosts.turns import Block, Reply
+from ralph_check.sandbox.hook_process import HookExit, Launch
+from ralph_check.sandbox.scratch import Places
+from ralph_check.system.edits import FileEdit
+from ralph_check.system.errors import RalphError
+
+_PROJECT_VARIABLES = ("GEMINI_PROJECT_DIR", "GEMINI_CWD", "CLAUDE_PROJECT_DIR")
+_NEEDS_APPROVAL = (
+    "Gemini asks before each edit and command, and headless it refuses them; "
+    "start it with --yolo, unless your own policy files allow each step"
+)
+
+
+def _filled_in(text: str, hook: Hook, project: Path) -> str:
+    """An extension's text with its placeholders replaced, which Gemini does without any quoting."""
+    values = {"extensionPath": str(hook.plugin_root), "workspacePath": str(project), "/": "/", "pathSeparator": "/"}
+    return re.sub(r"\$\{([\w/]+)\}", lambda found: values.get(found[1], found[0]), text) if hook.plugin_root else text
+
+
+class Gemini(Host):
+    """See `Host` for the contract of each method."""
+
+    key = "gemini"
+    name = "Gemini CLI"
+    config_name = ".gemini"
+    program = "gemini"
+    private_names = (
+        r"oauth.*|google_accounts.*|\.env.*|settings.*|trusted.*|projects\.json|history|tmp|extensions"
+        r"|.*(secret|token|key|credential).*"
+    )
+    plugin_placeholder = "${extensionPath}"
+    # The chat file is always there, and the reply is in it before a hook starts.
+    advisory_shapes = ("unflushed_first", "torn_line", "transcript_missing")
+    cautions = (discovery.NO_HOOK_ENDINGS,)
+    letting_go = "count its own blocks and give up after a few, since Gemini clears stop_hook_active at each tool call"
+
+    def discover(self, root: Path, client: str | None = None) -> Discovery:
+        return discovery.discover(root)
+
+    def plugin_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
+        if not any((folder / name).exists() for name in ("hooks/hooks.json", discovery.MANIFEST)):
+            remedy = f"name one that has hooks/hooks.json or {discovery.MANIFEST}"
+            raise RalphError(f"{folder} is not an extension's folder", remedy)
+        return named_for_plugin(discovery.extension_hooks(folder, warnings))
+
+    def project_file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
+        is_trusted = discovery.folder_trust(path.parent, settings_files(path.parent))
+        return discovery.settings_hooks(SettingsFile("project", path, *read_object(path)), is_trusted)
+
+    def places(self, root: Path) -> Places:
+        return Places(root, config_folder(), Path(os.path.expanduser("~")))
+
+    def private_folders(self) -> list[Path]:
+        return [config_folder(), Path("/etc/gemini-cli")]
+
+    def folder_variables(self, places: Places, plugin_root: Path | None = None) -> dict[str, str]:
+        variables = {"HOME": str(places.home), **dict.fromkeys(_PROJECT_VARIABLES, str(places.project))}
+        return variables | ({"extensionPath": str(plugin_root)} if plugin_root else {})
+
+    def session_variables(self, session: str, client_process: int) -> dict[str, str]:
+        return {"GEMINI_SESSION_ID": session}
+
+    def launch(self, hook: Hook, places: Places, env: dict[str, str]) -> Launch:
+        own = {name: _filled_in(value, hook, places.project) for name, value in hook.env}
+        env = env | self.folder_variables(places) | own
+        command = _filled_in(hook.command, hook, places.project)
+        # Gemini quotes these for the shell itself, even where the command has put quotes around them.
+        for name in _PROJECT_VARIABLES:
+            command = command.replace(f"${name}", shlex.quote(str(places.project)))
+        return Launch(under_bash(command, env), env, hook.timeout, waits_for_pipes=True)
+
+    def transcript_path(self, session: str, places: Places) -> Path:
+        return transcript_path(session, places.project, places.config)
+
+    def conversation(self, session: str, places: Places, fill: Callable[[str], str]) -> Conversation:
+        return GeminiConversation(session, places.project, places.config, fill)
+
+    def fires_no_hook_after(self, turn: Sequence[Block]) -> str:
+        if not is_plain(turn):
+            return "Gemini has no such turn"
+        *earlier, last = split_replies(turn)
+        if any(block.kind == "text" and block.text.strip() for block in last) or (earlier and not last):
+            return ""
+        return "Gemini fires no hook after a reply with no text"
+
+    def read_reply(self, result: HookExit, hook: Hook) -> Reply:
+        return read_reply(result)
+
+    def client(self, named: str | None, env: Mapping[str, str], is_confined: bool) -> Client:
+        return GeminiClient(named, env)
+
+    def permissions(self, root: Path, steps: Sequence[AgentStep], session_mode: str = "") -> Permissions:
+        return Permissions(obstacles=[_NEEDS_APPROVAL, *plugin_obstacles(steps, self.name)])
+
+    def start_command(self, state_file: str) -> str:
+        # Its tool for reading refuses a file that git ignores.
+        return f'gemini -i "Run cat {state_file}, and follow the prompt in it"'
+
+    def install_edits(self, root: Path, scope: str, raises_cap: bool = True) -> tuple[list[FileEdit], list[str]]:
+        return install.install_edits(root, scope)
+
+    def after_install(self) -> list[str]:
+        return ['In a session, start a loop with /ralph or /ralph-loop "PROMPT", and end one with /cancel-ralph.']
+
+    def uninstall_edits(self, root: Path, scope: str) -> list[FileEdit]:
+        return install.uninstall_edits(root, scope)
+
+    def installed_scopes(self, root: Path) -> list[str]:
+        return install.installed_scopes(root)
+
+    def slash_command(self, payload: bytes) -> SlashCommand | None:
+        return slash.read_command(payload)
+
+    def slash_reply(self, message: str, prompt: str | None = None) -> str:
+        return slash.reply(message, prompt)

@@ -1,0 +1,117 @@
+"""Gemini's settings files and the hooks in them, read as the client does."""
+
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ralph_check.hosts.hooks import Hook
+from ralph_check.system.documents import mapping, parse_json, sequence
+from ralph_check.system.errors import RalphError
+from ralph_check.system.files import MEGABYTE, read_bytes
+
+Json = dict[str, Any]
+
+EVENT = "AfterAgent"
+DEFAULT_TIMEOUT = 60.0
+SYSTEM_VARIABLE = "GEMINI_CLI_SYSTEM_SETTINGS_PATH"
+_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*+"|(//[^\r\n]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
+
+
+def config_folder() -> Path:
+    """The client's configuration folder."""
+    return Path(os.environ.get("GEMINI_CLI_HOME") or os.path.expanduser("~")).absolute() / ".gemini"
+
+
+def system_settings() -> Path:
+    """Where an administrator's settings lie."""
+    folder = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
+    return Path(os.environ.get(SYSTEM_VARIABLE) or f"{folder}/settings.json")
+
+
+def without_comments(text: str) -> str:
+    """JSON with each comment blanked out, so that all else keeps its place."""
+    return _STRING_OR_COMMENT.sub(lambda found: re.sub(r"[^\r\n]", " ", found[1]) if found[1] else found[0], text)
+
+
+def read_object(path: Path, comments_allowed: bool = True) -> tuple[Json, str]:
+    """What can be read of a JSON file, which need not exist; and why the client cannot read it, if it cannot."""
+    if not path.exists():
+        return {}, ""
+    try:
+        data = read_bytes(path, 8 * MEGABYTE)
+        text = data.decode("utf-8-sig", errors="replace")
+        values = parse_json(without_comments(text) if comments_allowed else text, "it")
+    except RalphError as error:
+        return {}, error.cause
+    if not isinstance(values, dict):
+        return {}, "it is not a JSON object"
+    return values, "it begins with a byte order mark" if data[:3] == b"\xef\xbb\xbf" else ""
+
+
+class SettingsFile(NamedTuple):
+    """One settings file. With a `fault` in any, the client does not start."""
+
+    scope: str
+    path: Path
+    values: Json
+    fault: str
+
+
+def settings_files(root: Path) -> list[SettingsFile]:
+    """Every settings file that the client reads when it is started at `root`, weakest first."""
+    system = system_settings()
+    defaults = os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.with_name("system-defaults.json")
+    scopes = {Path(defaults): "managed", config_folder() / "settings.json": "user"}
+    scopes.setdefault(root / ".gemini/settings.json", "project")
+    scopes[system] = "managed"
+    return [SettingsFile(scope, path, *read_object(path)) for path, scope in scopes.items()]
+
+
+def value_in(files: list[SettingsFile], *keys: str) -> Any:
+    """The value in force under a path of keys; None if no file sets one."""
+    for file in reversed(files):
+        found: Any = file.values
+        for key in keys:
+            found = mapping(found).get(key)
+        if found is not None:
+            return found
+    return None
+
+
+def _seconds(timeout: object) -> float:
+    if timeout is None:
+        return DEFAULT_TIMEOUT
+    # Node's timers take any number that they cannot hold for one millisecond.
+    milliseconds = float(str(timeout)) if re.fullmatch(r"\d{1,10}(\.\d+)?", str(timeout)) else 0
+    return milliseconds / 1000 if 1 <= milliseconds < 2**31 else 0.001
+
+
+def _hook_from(handler: Json, template: Hook, misplaced: str) -> Hook:
+    is_sound = handler.get("type") == "command" and handler.get("command")
+    return template._replace(
+        name=template.name or str(handler.get("name") or ""),
+        command=str(handler.get("command") or ""),
+        timeout=_seconds(handler.get("timeout")),
+        env=tuple((name, str(value)) for name, value in mapping(handler.get("env")).items() if "=" not in name),
+        inactive=misplaced or template.inactive or ("" if is_sound else "Gemini drops a handler that is no command"),
+    )
+
+
+def hooks_in(events: object, template: Hook) -> list[Hook]:
+    """The handlers that are meant for the end of a turn, filled in from `template`. One with no name keeps none."""
+    hooks = []
+    for event, misplaced in ((EVENT, ""), ("Stop", f"Gemini has no Stop event; register it for {EVENT}")):
+        for group in map(mapping, sequence(mapping(events).get(event))):
+            if "hooks" not in group and "type" in group:
+                hooks.append(_hook_from(group, template, "Gemini drops a handler that is not inside a hooks list"))
+            hooks += [_hook_from(mapping(handler), template, misplaced) for handler in sequence(group.get("hooks"))]
+    return hooks
+
+
+def our_hook_timeout(root: str) -> float:
+    """The shortest timeout with which our own hook is registered for a project."""
+    files = settings_files(Path(os.environ.get("GEMINI_PROJECT_DIR") or root))
+    hooks = [hook for file in files for hook in hooks_in(file.values.get("hooks"), Hook("", "", ""))]
+    return min((hook.timeout for hook in hooks if hook.is_ours and not hook.inactive), default=DEFAULT_TIMEOUT)
