@@ -1,5 +1,6 @@
 """GitHub Copilot CLI, which runs the hooks in Claude Code's project settings, and under which we run no loop."""
 
+import json
 import os
 
 from ralph_check.hosts.stop_event import StopEvent
@@ -30,3 +31,7 @@ class CopilotStopEvent(StopEvent):
 
     def seconds_allowed(self, root: str) -> float:
         return 30
+
+    def reply(self, message: str, feedback: str | None, must_block: bool = True) -> str:
+        # Copilot shows a hook's line of progress, and not its systemMessage.
+        return json.dumps({"type": "progress", "message": message, "systemMessage": message}) + "\n"

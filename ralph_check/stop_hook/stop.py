@@ -77,9 +77,9 @@ def _after_error(path: str, event: StopEvent, error: RalphError) -> HookReply:
 
 
 def _reply_to(event: StopEvent, found: list[tuple[str, bool]], started: float) -> HookReply | None:
-    state, note = _choose(found, event.session)
     if event.refusal:
-        return HookReply(event.refusal) if state else None
+        return HookReply(event.refusal)
+    state, note = _choose(found, event.session)
     if state and event.api_error:
         from ralph_check.stop_hook.stepping import record_api_error
 

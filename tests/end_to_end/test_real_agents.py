@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from ralph_check.hosts.claude.scripted_model import Answer, client_environment, saying, scripted_model, serving
+from ralph_check.hosts.claude.scripted_model import Answer, client_environment, saying, scripted_model
+from ralph_check.hosts.live.server import serving
 from tests.support.client import Script, bash, calling, codex_model, program
 from tests.support.commands import cli_json, commit_all, marks, write, write_prd
 

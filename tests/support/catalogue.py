@@ -2,7 +2,9 @@
 
 from itertools import groupby
 
+from ralph_check.hosts.registry import HOSTS
 from ralph_check.probe.shapes import EXPECTATIONS, read_shape
+from ralph_check.system.settings import HOST_KEYS
 from tests.support.outside import REPOSITORY
 
 PAGE = REPOSITORY / "docs/shapes.md"
@@ -17,6 +19,9 @@ def catalogue():
         "",
         "Generated from `fixtures/shapes/` by `python -m tests.support.catalogue`; a test keeps it current.",
         f"Of the {len(shapes)} shapes, the {sum(shape.required for shape in shapes)} in bold are required.",
+        "A shape that only some hosts have names them. These required shapes only warn under another host:",
+        "",
+        *(f"- {host.name}: `{'`, `'.join(host.advisory_shapes)}`" for host in HOSTS.values() if host.advisory_shapes),
         "",
         "| Expects | Meaning |",
         "|---|---|",
@@ -26,6 +31,8 @@ def catalogue():
         lines += ["", f"## {kind}", "", "| Shape | Sent | Expects | Remedy | Source |", "|---|---|---|---|---|"]
         for shape in group:
             name = f"**`{shape.name}`**" if shape.required else f"`{shape.name}`"
+            if shape.hosts != HOST_KEYS:
+                name += f" ({', '.join(shape.hosts)})"
             source = f"[report]({shape.source})" if shape.source.startswith("http") else shape.source
             lines.append(f"| {name} | {shape.sent} | `{shape.expect}` | {shape.remedy} | {source} |")
     return "\n".join(lines) + "\n"

@@ -7,7 +7,8 @@ import socket
 import uuid
 from pathlib import Path
 
-from ralph_check.hosts.claude.scripted_model import Answer, client_environment, event_stream, saying, scripted_model
+from ralph_check.hosts.claude.scripted_model import Answer, client_environment, saying, scripted_model
+from ralph_check.hosts.live.server import event_stream
 from tests.support import outside
 from tests.support.commands import run, write
 

@@ -21,6 +21,7 @@ _CLONE_NEWNET, _SET_FLAGS, _UP_AND_RUNNING = 0x40000000, 0x8914, 0x41
 def clean_environment(folder):
     """The whole environment of a test: nothing is inherited but the search path."""
     (folder / "home/.claude").mkdir(parents=True)
+    (folder / "home/.codex").mkdir()
     # Version managers' shims take a tenth of a second each, and need the real HOME.
     inherited = [each for each in os.environ["PATH"].split(os.pathsep) if not each.endswith("/shims")]
     return {
@@ -29,6 +30,8 @@ def clean_environment(folder):
         "HOME": str(folder / "home"),
         "CLAUDE_CONFIG_DIR": str(folder / "home/.claude"),
         "RALPH_CHECK_MANAGED_SETTINGS": str(folder / "managed"),
+        "CODEX_HOME": str(folder / "home/.codex"),
+        "GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(folder / "managed/gemini.json"),
         "GIT_CONFIG_NOSYSTEM": "1",
         **({"PYTHONPATH": str(Path(__file__).parent / "macos")} if outside.IMITATES_MACOS else {}),
         **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "test"),

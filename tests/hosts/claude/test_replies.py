@@ -25,7 +25,7 @@ BLOCK = """echo '{"decision":"block","reason":"GO"}'"""
 def play(root, *handlers):
     hooks = [hook for hook in stop_hooks(stop_settings(*handlers)["hooks"], Hook("", "", "")) if not hook.inactive]
     project = Project.at(root)
-    shape = load_shapes(project)[0]._replace(other_hooks="at_once")
+    shape = load_shapes(project, default_host())[0]._replace(other_hooks="at_once")
     with new_workspace() as workspace:
         setup = ProbeSetup.prepare(default_host(), root, workspace, hooks, {"MINE": "1"}, 20)
         return replay(setup, hooks, shape, load_dialects(project)[0]).stops[0] if hooks else None
