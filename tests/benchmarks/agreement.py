@@ -1,38 +1,66 @@
 """Hold the replay against a real client, over every sample hook, our own, and the published plugins.
 
-Run it with `tox -e agreement`, and name another client as its argument. It exits 1 on any disagreement.
+Run it with `tox -e agreement -- [--host HOST] [--client PROGRAM] [HOOK ...]`. It exits 1 on any disagreement.
 """
 
+import argparse
 import sys
 
+from ralph_check.hosts.registry import HOSTS
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.system.documents import read_toml
 from ralph_check.system.project import Project, bundled
-from tests.support import commands, outside
-from tests.support.isolation import isolated_project
+from tests.support import commands, hosts, outside
+from tests.support.isolation import isolated_project, loopback_only
+
+OURS = "ralph-check-hook"
+
+
+def every_hook(host):
+    """A sample whose fault is in its registration is never run, so it has no cells."""
+    samples = read_toml(bundled("hook_samples") / "samples.toml")
+    names = [name for name, each in samples.items() if host in each.get("hosts", HOSTS) and "registration" not in each]
+    plugins = [str(outside.PEERS / name) for name in outside.PLUGINS if (outside.PEERS / name).is_dir()]
+    return [OURS, *(plugins if host == "claude" else []), *(f"sample:{name}" for name in names)]
+
+
+def named_hooks(hook, host, root):
+    if hook != OURS:
+        return (hook,)
+    if host == "claude":
+        commands.install_hook(root)
+        return ()
+    hosts.install(host)
+    hosts.trust_folder(host)
+    if host == "codex":
+        with loopback_only():
+            hosts.trust_codex_hooks()
+    return ()
 
 
 def main():
-    client = sys.argv[1] if sys.argv[1:] else str(outside.TOOLS / "node_modules/.bin/claude")
-    samples = [f"sample:{name}" for name in read_toml(bundled("hook_samples") / "samples.toml")]
-    plugins = [str(outside.PEERS / name) for name in outside.PLUGINS if (outside.PEERS / name).is_dir()]
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--host", choices=HOSTS, default="claude")
+    parser.add_argument("--client")
+    parser.add_argument("hooks", nargs="*")
+    chosen = parser.parse_args()
+    client = chosen.client or str(outside.TOOLS / "node_modules/.bin" / chosen.host)
     compared = disagreeing = 0
-    for hook in sys.argv[2:] or [None, *plugins, *samples]:
+    for hook in chosen.hooks or every_hook(chosen.host):
         with isolated_project() as root:
-            if not hook:
-                commands.install_hook(root)
-            report = probe(Project.at(root), ProbeOptions(hooks=(hook,) if hook else (), client=client))
+            options = ProbeOptions(hooks=named_hooks(hook, chosen.host, root), client=client, host=chosen.host)
+            report = probe(Project.at(root), options)
         if not report.bubblewrap:
             sys.exit("bubblewrap is needed, to keep the client off the network")
         results = [result for each in report.hooks for result in each.results]
         differing = [result for result in results if result.disagrees]
         errors = [result for result in results if result.live and result.live.outcome == "error"]
         cells = sum(result.compared for result in results)
-        print(f"{hook or 'ralph-check-hook'}: {cells} cells, {len(differing)} disagree, {len(errors)} not played")
+        print(f"{hook}: {cells} cells, {len(differing)} disagree, {len(errors)} not played", flush=True)
         for result in differing + errors:
             print(f"  {result.shape.name}: replay {result.replayed[:2]}, live {result.live[:2]}", flush=True)
         compared, disagreeing = compared + cells, disagreeing + len(differing)
-    print(f"Claude Code {report.client_version}: {compared} cells compared, {disagreeing} disagree")
+    print(f"{chosen.host} {report.client_version}: {compared} cells compared, {disagreeing} disagree")
     sys.exit(bool(disagreeing))
 
 

@@ -89,7 +89,7 @@ def test_twenty_iterations_run_to_the_cap(host):
     session = loop_on(host, "'Build it' --max-iterations 20", *replies)
     assert len(session.requests) == 40
     status = cli_json("status")
-    assert (status["verdict"], status["iteration"]) == ("cap_reached", 20)
+    assert (status["verdict"], status["iteration"]) == ("max_iterations", 20)
 
 
 def test_the_cancel_command_disarms(host):

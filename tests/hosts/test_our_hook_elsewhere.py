@@ -196,7 +196,7 @@ def test_resume_goes_back_to_the_host_that_the_loop_was_armed_for():
     hook = install("gemini")
     armed = cli_json("arm", "--yes", "--host", "gemini", "--request", "Build it", "--max-iterations", "1")
     assert "start the loop here with: gemini" in armed["action"]
-    assert "cap_reached" in stop_under("gemini", hook)["systemMessage"]
+    assert "max_iterations" in stop_under("gemini", hook)["systemMessage"]
     assert cli_json("resume", "--max-iterations", "5")["armed"]
 
 

@@ -72,7 +72,10 @@ def trust_codex_hooks():
     """What a person does under /hooks."""
     for hook in codex_lists():
         if hook["trustStatus"] == "untrusted":
-            configure_codex(f'[hooks.state.{json.dumps(hook["key"])}]\ntrusted_hash = "{hook["currentHash"]}"')
+            configure_codex(f"[hooks.state.{json.dumps(hook['key'])}]")
+            # A plugin's hook has a second hash, of the plugin's files.
+            for name, digest in zip(["hash", "content_hash"], hook["currentHash"].split("/"), strict=False):
+                configure_codex(f'trusted_{name} = "{digest}"')
 
 
 def put_on_path(host, monkeypatch):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ralph_check.hosts.codex.config import Config, codex_home
 from ralph_check.hosts.codex.files import Json
+from ralph_check.hosts.codex.plugins import installed_plugins
 from ralph_check.hosts.stop_event import records_backwards
 from ralph_check.sandbox.confinement import inherited_environment
 from ralph_check.system.documents import mapping, sequence
@@ -41,11 +42,6 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _all_but_json(folder: str, names: list[str]) -> list[str]:
-    kept = [name for name in names if name.endswith(".json") or os.path.isdir(f"{folder}/{name}")]
-    return [name for name in names if name not in kept or name in (".git", "node_modules")]
-
-
 def _furnish(home: Path, config: Config) -> None:
     """Copy what bears on hooks. Trust in a hook of the home folder is kept under its file's path, so that moves too."""
     real, tables = codex_home(), {name: config.user[name] for name in _TABLES if name in config.user}
@@ -56,8 +52,11 @@ def _furnish(home: Path, config: Config) -> None:
     (home / "config.toml").write_text(f"{text}analytics = {{enabled = false}}\n", encoding="utf-8")
     if (real / "hooks.json").is_file():
         shutil.copyfile(real / "hooks.json", home / "hooks.json")
-    if (real / "plugins/cache").is_dir():
-        shutil.copytree(real / "plugins/cache", home / "plugins/cache", ignore=_all_but_json)
+    # Trust in a plugin's hook covers the plugin's files, so the whole of it is copied.
+    for plugin in installed_plugins(config):
+        if plugin.plugin_root and not plugin.inactive:
+            versions = plugin.plugin_root.parent
+            shutil.copytree(versions, home / versions.relative_to(real), symlinks=True)
 
 
 def _answer_in(output: bytes) -> Json | None:

@@ -15,15 +15,21 @@ def codex_home() -> Path:
     return Path(os.path.realpath(chosen) if chosen else os.path.expanduser("~/.codex"))
 
 
-def project_folders(root: Path) -> list[Path]:
-    """The `.codex` folders whose hooks apply at `root`, outermost first.
+def folders_by_own(root: Path) -> dict[Path, Path]:
+    """For each `.codex` folder that Codex looks for at `root`, the one that it then takes the hooks from.
 
-    A linked worktree has the hooks of its main checkout, and not its own.
+    They differ in a linked worktree, which has the hooks of its main checkout, if it has the folder at all.
     """
     top = repository_top(root) or root
     base = main_checkout(root) or top
     folders = [folder for folder in (*reversed(root.parents), root) if folder.is_relative_to(top)]
-    return [each for folder in folders if (each := base / folder.relative_to(top) / ".codex") != codex_home()]
+    sources = {folder / ".codex": base / folder.relative_to(top) / ".codex" for folder in folders}
+    return {own: source for own, source in sources.items() if source != codex_home()}
+
+
+def project_folders(root: Path) -> list[Path]:
+    """The `.codex` folders whose hooks apply at `root`, outermost first."""
+    return list(folders_by_own(root).values())
 
 
 def read_config(path: Path) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ralph_check.hosts.codex.asking import Listing, ask_for_hooks
-from ralph_check.hosts.codex.config import Config, codex_home, project_folders
+from ralph_check.hosts.codex.config import Config, codex_home, folders_by_own
 from ralph_check.hosts.codex.files import Json, file_hooks, folder_hooks, hook_from
 from ralph_check.hosts.codex.plugins import installed_plugins, plugin_hooks, plugin_template
 from ralph_check.hosts.hooks import Discovery, Hook, with_distinct_names
@@ -29,9 +29,11 @@ _UNTRUSTED_FOLDER = "Codex loads no hooks from a folder that is not trusted; sta
 def registered(root: Path, config: Config, warnings: list[str]) -> dict[str, Hook]:
     """The Stop hooks in the user's, the project's and the plugins' files, by their keys. Trust is not looked at."""
     hooks = folder_hooks(codex_home(), Hook("", "user settings", ""), warnings)
-    in_project = Hook("", "project settings", "", inactive="" if config.trusts_folder else _UNTRUSTED_FOLDER)
-    for folder in project_folders(root):
-        hooks |= folder_hooks(folder, in_project, warnings)
+    for own, folder in folders_by_own(root).items():
+        inactive = "" if config.trusts_folder else _UNTRUSTED_FOLDER
+        if not own.is_dir():
+            inactive = f"a worktree gets the main checkout's hooks only once it has that folder too; run mkdir {own}"
+        hooks |= folder_hooks(folder, Hook("", "project settings", "", inactive=inactive), warnings)
     for plugin in installed_plugins(config):
         hooks |= plugin_hooks(plugin, [] if plugin.inactive else warnings)
     off = config.fault

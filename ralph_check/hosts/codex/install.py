@@ -91,6 +91,15 @@ def _script_edit(folder: Path, text: str | None) -> FileEdit:
     return FileEdit(folder / _SCRIPT, existing(folder / _SCRIPT), text)
 
 
+def _worktree_edits(root: Path, scope: str, wanted: bool) -> list[FileEdit]:
+    """A file that makes sure of a `.codex` folder in a linked worktree. Git is already told to ignore its name."""
+    own = root / ".codex"
+    if scope != "local" or _folder(root, scope) in (own, codex_home()):
+        return []
+    text = "# Codex runs the main checkout's hooks in this worktree only while this folder exists.\n"
+    return [_script_edit(own, text if wanted else None)]
+
+
 def install_edits(root: Path, scope: str) -> tuple[list[FileEdit], list[str]]:
     """The changes that install makes, and warnings about what it leaves."""
     folder = _folder(root, scope)
@@ -105,6 +114,7 @@ def install_edits(root: Path, scope: str) -> tuple[list[FileEdit], list[str]]:
     edits = [
         _script_edit(folder, None if scope == "project" else _script_text(scope)),
         _hooks_edit(path, lambda values: register_in_place(values, handlers, path)),
+        *_worktree_edits(root, scope, wanted=True),
         *skills,
         *sharing,
     ]
@@ -127,6 +137,7 @@ def uninstall_edits(root: Path, scope: str) -> list[FileEdit]:
     edits = [
         _hooks_edit(folder / "hooks.json", lambda values: remove_ours(values, keeps_places=True)),
         _script_edit(folder, None),
+        *_worktree_edits(root, scope, wanted=False),
         *_skill_edits(root, scope, wanted=False)[0],
     ]
     return [edit for edit in edits if edit.changes]

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from ralph_check.hosts.codex.asking import ask_for_hooks
+from ralph_check.hosts.codex.config import Config
 from ralph_check.hosts.registry import HOSTS
 from tests.support import hosts
 from tests.support.client import program
@@ -66,6 +68,7 @@ def test_a_folder_must_be_trusted_itself_and_a_worktree_has_its_main_checkouts_h
     trust_codex_hooks()
     git("worktree", "add", "-q", "../linked")
     monkeypatch.chdir("../linked")
+    assert "mkdir" in reasons()["main"]
     register("project", marking("own"))
     assert reasons() == {"main": ""}
 
@@ -77,13 +80,15 @@ def test_install_in_a_worktree_registers_a_hook_that_runs_there(codex, monkeypat
     monkeypatch.chdir("../linked")
     cli("install", "--host", "codex")
     trust_codex_hooks()
+    assert ".codex" not in git("status", "--short")
     assert cli_json("probe", "--host", "codex")["verdict"] == "fails_closed"
 
 
 @pytest.mark.client
-def test_a_plugin_is_untrusted_when_it_is_added(codex):
+def test_a_plugin_is_untrusted_when_it_is_added_and_when_its_script_changes(codex):
     write("../market/loop/.codex-plugin/plugin.json", {"name": "loop", "version": "1.0.0"})
     write("../market/loop/hooks/hooks.json", registration("codex", "echo plugin >> $HOME/ran; : ${PLUGIN_ROOT}"))
+    write("../market/loop/hooks/stop.sh", "exit 0\n")
     listed = {"name": "loop", "source": {"source": "local", "path": "./loop"}}
     catalogue = write("../market/.agents/plugins/marketplace.json", {"name": "m", "plugins": [listed]})
     for arguments in (("marketplace", "add", catalogue.parents[2].resolve()), ("add", "loop@m")):
@@ -92,6 +97,10 @@ def test_a_plugin_is_untrusted_when_it_is_added(codex):
     trust_codex_hooks()
     assert reasons() == {"plugin": ""}
     assert CODEX.discover(Path.cwd()).hooks[0].name == "loop@m"
+    asked = ask_for_hooks(Path(program("codex")), Path.cwd(), Config.load(Path.cwd()))
+    assert asked.hooks == hosts.codex_lists()
+    write(hosts.home("codex") / "plugins/cache/m/loop/1.0.0/hooks/stop.sh", "exit 2\n")
+    assert "has changed" in reasons()["plugin"]
 
 
 @pytest.mark.client

@@ -15,8 +15,8 @@ from tests.support.hosts import hooks_file, registration, trust_folder
 from tests.support.isolation import loopback_only
 
 
-def marking(name, **more):
-    return {"type": "command", "command": f"echo {name} >> ~/ran", **more}
+def marking(mark, **more):
+    return {"type": "command", "command": f"echo {mark} >> ~/ran", **more}
 
 
 def register(scope, *handlers, **rest):
