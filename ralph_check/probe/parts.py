@@ -121,8 +121,11 @@ class Casting:
         if not lesson.dialect:
             return lesson
         self._setup.state_files.add(lesson.dialect.file)
+        if lesson.origin is Origin.ARMED_FILE:
+            # Until now the user's own loop was in view, and the hook answered to that.
+            self._plays.forget(hook)
         plain = self._plays.finding((hook,), self._plain, lesson.dialect)
-        if lesson.origin is Origin.SOURCE and plain.outcome is Outcome.FAIL:
+        if lesson.origin is Origin.SOURCE and plain.outcome is Outcome.FAIL and not lesson.needs_one_line:
             return Lesson(doubt=f"a guess at {lesson.dialect.file} held only while it was traced", is_suspected=True)
         return lesson
 

@@ -48,6 +48,12 @@ class Plays:
                 self._played[key] = self._attempt(hooks, shape, dialect)
             return self._played[key]
 
+    def forget(self, hook: Hook) -> None:
+        """Drop a hook's plays, because the sandbox that they were made in has changed."""
+        for key in tuple(self._played):
+            if hook in key[0]:
+                del self._played[key]
+
     def _attempt(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> Play:
         if self._cut_offs[hooks] >= _MOST_CUT_OFFS:
             return Play(cut_off=self._last_cut_off[hooks])

@@ -57,6 +57,7 @@ class Dialect:
         companions: dict[str, str] | None = None,
         announcement: str = "",
         guessed: bool = False,
+        null: tuple[str, ...] = (),
     ) -> None:
         self.name = name
         self.file = file
@@ -71,6 +72,7 @@ class Dialect:
         self.companions = companions or {}
         self.announcement = announcement
         self.guessed = guessed
+        self.null = null
 
     @property
     def signal_is_bare(self) -> bool:
@@ -132,6 +134,7 @@ class Dialect:
         extra = {key: filled(value, values) if isinstance(value, str) else value for key, value in self.extra.items()}
         fields = {self.key(role): value for role, value in values.items() if role in self.keys} | extra | (own or {})
         if self.is_json:
+            fields |= {key: None for key in self.null if key not in fields}
             return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
         header = "\n".join(self.line(key, value) for key, value in fields.items())
         return f"---\n{header}\n---\n\n{body}\n"

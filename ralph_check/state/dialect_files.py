@@ -17,7 +17,7 @@ DIALECTS_FOLDER = f"{OWN_FOLDER}/dialects"
 
 _KEYS = (
     *("file", "format", "signal", "phrase", "feeds_prompt", "counts", "unquoted", "announcement", "guessed"),
-    *("keys", "extra", "companions"),
+    *("null", "keys", "extra", "companions"),
 )
 
 
@@ -69,6 +69,7 @@ def read_dialect(path: Path) -> Dialect:
         companions=companions,
         announcement=table.get("announcement", ""),
         guessed=table.get("guessed", False),
+        null=table.strings("null"),
     )
 
 
@@ -84,6 +85,7 @@ def dialect_table(dialect: Dialect) -> dict[str, object]:
         "unquoted": list(dialect.unquoted),
         "announcement": dialect.announcement,
         "guessed": dialect.guessed,
+        "null": list(dialect.null),
         "keys": dialect.keys,
         "extra": dialect.extra,
         "companions": dialect.companions,

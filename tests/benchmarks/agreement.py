@@ -1,6 +1,7 @@
 """Hold the replay against a real client, over every sample hook, our own, and the published plugins.
 
-Run it with `tox -e agreement -- [--host HOST] [--client PROGRAM] [HOOK ...]`. It exits 1 on any disagreement.
+Run it with `tox -e agreement -- [--host HOST] [--client PROGRAM] [--brief] [HOOK ...]`. With `--brief`, a sample
+that has a defect plays only the shapes that are meant to catch it. It exits 1 on any disagreement.
 """
 
 import argparse
@@ -14,14 +15,14 @@ from tests.support import commands, hosts, outside
 from tests.support.isolation import isolated_project, loopback_only
 
 OURS = "ralph-check-hook"
+SAMPLES = {f"sample:{name}": each for name, each in read_toml(bundled("hook_samples") / "samples.toml").items()}
 
 
 def every_hook(host):
     """A sample whose fault is in its registration is never run, so it has no cells."""
-    samples = read_toml(bundled("hook_samples") / "samples.toml")
-    names = [name for name, each in samples.items() if host in each.get("hosts", HOSTS) and "registration" not in each]
+    names = [name for name, each in SAMPLES.items() if host in each.get("hosts", HOSTS) and "registration" not in each]
     plugins = [str(outside.PEERS / name) for name in outside.PLUGINS if (outside.PEERS / name).is_dir()]
-    return [OURS, *(plugins if host == "claude" else []), *(f"sample:{name}" for name in names)]
+    return [OURS, *(plugins if host == "claude" else []), *names]
 
 
 def named_hooks(hook, host, root):
@@ -42,13 +43,16 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--host", choices=HOSTS, default="claude")
     parser.add_argument("--client")
+    parser.add_argument("--brief", action="store_true")
     parser.add_argument("hooks", nargs="*")
     chosen = parser.parse_args()
     client = chosen.client or str(outside.TOOLS / "node_modules/.bin" / chosen.host)
     compared = disagreeing = 0
     for hook in chosen.hooks or every_hook(chosen.host):
         with isolated_project() as root:
-            options = ProbeOptions(hooks=named_hooks(hook, chosen.host, root), client=client, host=chosen.host)
+            shapes = tuple(SAMPLES.get(hook, {}).get("caught_by", ())) if chosen.brief else ()
+            named = named_hooks(hook, chosen.host, root)
+            options = ProbeOptions(hooks=named, shapes=shapes, client=client, host=chosen.host)
             report = probe(Project.at(root), options)
         if not report.bubblewrap:
             sys.exit("bubblewrap is needed, to keep the client off the network")

@@ -21,7 +21,7 @@ from tests.benchmarks.evidence import growth, story
 from tests.benchmarks.feedback import feedback
 from tests.benchmarks.probing import large, learning, released
 from tests.benchmarks.timing import Ratio, medians, timed
-from tests.support import client, commands, outside
+from tests.support import client, commands, hosts, outside
 from tests.support.agents import EDIT
 from tests.support.commands import arm, commit_all, install_hook, write, write_prd, write_state
 from tests.support.dpm import Dpm, restore
@@ -168,6 +168,44 @@ def hook():
     yield Ratio(f"stop that steps a real plan / official hook with {jq}", *medians(stop(ours), official, rounds=41), 1)
 
 
+def _hook_under(host, official):
+    ours = hosts.install(host)
+    text = "Working. " * 100
+    record = {"type": "response_item", "payload": {"role": "assistant", "content": [{"text": text}]}}
+    line = json.dumps(record if host == "codex" else {"id": "1", "type": "gemini", "content": text}) + "\n"
+    small, large = write("../small.jsonl", line), write("../large.jsonl", line * (100_000_000 // len(line)))
+
+    def stop(transcript=small, shows='"reason"'):
+        return timed(ours, hosts.payload_of(host, text, transcript_path=str(transcript)), shows=shows)
+
+    idle = medians(stop(shows=""), timed(f"{sys.executable} -c pass"), rounds=61)
+    yield Ratio(f"{host}: idle stop / bare interpreter", *idle, 1.3)
+    write_state(cap=0)
+    yield Ratio(f"{host}: stop with a 100 MB / 1 KB transcript", *medians(stop(large), stop(), rounds=41), 1.2)
+    yield Ratio(f"{host}: plain stop / official hook", *medians(stop(), official, rounds=41), 0.35)
+    os.remove(commands.STATE)
+    real_database("schema23-ralph-started")
+    commit_all()
+    arm("--host", host, "--stall-after", "0", "--max-iterations", "0")
+    yield Ratio(f"{host}: stop that steps a real plan / official hook", *medians(stop(), official, rounds=41), 1)
+
+
+def _official_stop():
+    """The official hook cannot read another host's transcript, so it is timed on a stop of Claude Code's."""
+    reply = {"message": {"role": "assistant", "content": [{"type": "text", "text": "Working. " * 100}]}}
+    transcript = write("../official.jsonl", json.dumps(reply, separators=(",", ":")) + "\n")
+    script = outside.peer("ralph-loop") / "hooks/stop-hook.sh"
+    return timed(f"bash {script}", commands.payload(transcript_path=str(transcript)), shows='"block"')
+
+
+def codex_hook():
+    yield from _hook_under("codex", _official_stop())
+
+
+def gemini_hook():
+    yield from _hook_under("gemini", _official_stop())
+
+
 def checklist_stop():
     checklist = outside.shared("data/plans/joshuafuller__beacon__470bfe1__tasks.md")
     stories = [
@@ -225,6 +263,8 @@ def main():
         scaling,
         tree,
         hook,
+        codex_hook,
+        gemini_hook,
         checklist_stop,
         feedback,
         runner,

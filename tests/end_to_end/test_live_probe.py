@@ -35,6 +35,22 @@ def test_the_real_client_fails_what_the_replay_fails(sample, shape):
     assert result["live"] == "fail"
 
 
+@pytest.mark.parametrize(
+    ("host", "sample", "shape"),
+    [
+        ("codex", "unknown_key", "text_turn"),
+        ("codex", "long_reason", "codex_long_reason"),
+        ("gemini", "earlier_text", "gemini_earlier_text"),
+        ("gemini", "timeout_in_seconds", "gemini_timeout_unit"),
+    ],
+)
+def test_another_hosts_client_fails_what_the_replay_fails(host, sample, shape):
+    arguments = ("--host", host, "--shape", shape, "--client", program(host))
+    for hook, outcome in ((sample, "fail"), ("sound", "pass")):
+        result = cli_json("probe", "--hook", f"sample:{hook}", *arguments)["hooks"][0]["results"][0]
+        assert (result["replay"], result["live"]) == (outcome, outcome)
+
+
 def test_a_disagreement_is_shown_and_the_worse_result_decides(hooked):
     picky = write("picky.sh", f'[ "$CLAUDE_CODE_ENTRYPOINT" = cli ] || exit 0\n{hooked}')
     done = run_pytest("--ralph-probe", "--ralph-hook", picky, "--ralph-client", program("claude"), "-k", "text_turn")

@@ -156,8 +156,10 @@ def test_the_runner_reads_geminis_usage_denials_and_errors():
     untrusted = run_with(hosts.gemini_model.scripted_model(answer), "--yolo")
     assert "does not trust this folder" in untrusted["action"]
     hosts.trust_folder("gemini")
-    refusing = serving(lambda *_: (401, json.dumps({"error": {"code": 401, "message": "No."}})))
-    assert "log" in run_with(refusing, "--yolo")["action"]
+    refusing = serving(lambda *_: (400, json.dumps({"error": {"code": 400, "message": "API key not valid."}})))
+    refused = run_with(refusing, "--yolo")
+    assert (refused["verdict"], refused["iterations"]) == ("stop_error", [])
+    assert "log" in refused["action"]
     assert "run_shell_command" in run_with(hosts.gemini_model.scripted_model(answer), "")["action"]
     done = run_with(hosts.gemini_model.scripted_model(answer), "--yolo")
     assert done["verdict"] == "complete"

@@ -22,6 +22,7 @@ CORE = ("text_turn", "promise", "cap_reached", "no_state")
 STATE = ".claude/again.local.md"
 OWN_STATE = "---\nround: 4\nmax_rounds: 9\nfinish_phrase: OVER\nticket: T-1234\n---\n\nMy own task.\n"
 NEEDS_TICKET = "field ticket | grep -qE '^T-[0-9]{4}$' || exit 0"
+BY_HAND = """`{"decision": "block", "reason": "${state.prompt}"}`"""
 NOISY_REPLY = """echo Going on; echo '{"decision":"block","reason":"More."}'"""
 
 
@@ -140,6 +141,7 @@ def test_the_users_armed_file_is_used_and_left_alone(project, either_way):
     before = tree(project)
     learnt = learnt_from_a_sound_hook()
     assert (learnt["from"], learnt["extra"]) == ("armed_file", {"ticket": "T-1234"})
+    assert outcomes(probe_on("foreign_state")["hooks"][0]) == {"foreign_state": "pass"}
     assert tree(project) == before
 
 
@@ -164,6 +166,25 @@ def test_only_its_own_state_can_fail_a_hook_on_the_plain_turn():
     assert "only our guess" in guessed["action"]
     write(STATE, OWN_STATE)
     assert probe_on("text_turn")["verdict"] == "fails_open"
+
+
+@pytest.mark.slow
+def test_a_hook_whose_reply_breaks_on_a_second_line_is_learnt_and_failed():
+    outside.program("node")
+    by_hand = NODE.replace('JSON.stringify({ decision: "block", reason: state.prompt })', BY_HAND)
+    register(f"node {write('.claude/hooks/again.mjs', by_hand)}")
+    document = probe_on(*CORE)
+    assert document["verdict"] == "fails_open"
+    assert outcomes(document["hooks"][0])["text_turn"] == "fail"
+
+
+@pytest.mark.slow
+def test_a_key_that_must_be_null_is_kept_from_the_armed_file():
+    outside.program("node")
+    strict = NODE.replace("if (state.status", "if (state.held !== null || state.status")
+    register(f"node {write('.claude/hooks/again.mjs', strict)}")
+    write(".work/.again.json", {"status": "looping", "held": None, "cycle": 1, "maxCycles": 9, "prompt": "Go."})
+    assert learnt_from_a_sound_hook()["null"] == ["held"]
 
 
 @pytest.mark.slow

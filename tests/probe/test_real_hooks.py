@@ -45,3 +45,17 @@ def test_the_ninthspace_fork_needs_only_the_pin():
     assert required_failures(cli_json("probe", "--hook", outside.peer("ninthspace"))) == {"cwd_drift"}
     write(".claude/settings.local.json", {"env": {"CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1"}})
     assert cli_json("probe", "--hook", outside.peer("ninthspace"))["exit"] == 0
+
+
+@pytest.mark.parametrize(
+    ("host", "folder", "shape"),
+    [
+        ("codex", "ralph-loop", "promise"),
+        ("gemini", "gemini-cli-ralph-wiggum", "gemini_earlier_text"),
+        ("gemini", "gemini-ralph", "gemini_expanded_command"),
+    ],
+)
+def test_a_published_hook_fails_under_another_host_where_it_was_seen_to(confined, host, folder, shape):
+    document = cli_json("probe", "--host", host, "--hook", outside.peer(folder))
+    assert document["verdict"] == "fails_open"
+    assert shape in required_failures(document)

@@ -86,7 +86,7 @@ def from_source(name: str, file: str, source: Source) -> Iterator[Dialect]:
 
 
 def _without_nulls(value: object) -> object:
-    """TOML has no null, and a hook reads a missing key as one."""
+    """TOML has no null. Most hooks read a missing key as one, and a dialect's `null` restores those at the top."""
     if isinstance(value, dict):
         return {key: _without_nulls(each) for key, each in value.items() if each is not None}
     return [_without_nulls(each) for each in value if each is not None] if isinstance(value, list) else value
@@ -109,6 +109,6 @@ def from_state(name: str, file: str, content: bytes) -> Dialect | None:
         return None
     extra = _without_nulls({key: value for key, value in values.items() if key not in roles.values()})
     assert isinstance(extra, dict)
-    return _guess(
-        name, file, roles, extra, tuple(key for key in values if not written.get(key, "").startswith(('"', "'")))
-    )
+    unquoted = tuple(key for key in values if not written.get(key, "").startswith(('"', "'")))
+    null = tuple(key for key, value in values.items() if value is None and key not in roles.values())
+    return _guess(name, file, roles, extra, unquoted).changed(null=null)

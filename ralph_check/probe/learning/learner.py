@@ -41,6 +41,8 @@ class Lesson(NamedTuple):
     doubt: str = ""
     is_suspected: bool = False
     """Whether it treated some file as a loop's state."""
+    needs_one_line: bool = False
+    """Whether the proof held only with a prompt of one line, so that it fails the plain turn by its own fault."""
 
 
 def _blocked(play: Play) -> bool:
@@ -57,6 +59,7 @@ class Learner:
         self._plain, self._name = plain_turn, name
         self._guesses_left = _MOST_GUESSES
         self._doubt, self._is_suspected = "", False
+        self._needs_one_line = False
 
     def learn(self) -> Lesson:
         """Try the user's armed file, then guesses from the source, then the plugin's set-up command."""
@@ -82,7 +85,7 @@ class Learner:
         candidates = sorted(candidates, key=lambda file: (file == MARKDOWN.file, -state_likeness(file)))[:_MOST_FILES]
         for file in candidates:
             if dialect := self._search(file, {}):
-                return Lesson(dialect)
+                return Lesson(dialect, needs_one_line=self._needs_one_line)
         if is_likely or self._doubt:
             for file, content in set_up_files(self._setup, self._hook, self._plain.without_a_loop(), candidates):
                 if (own := from_state(self._name, file, content)) and (dialect := self._from_own_state(own)):
@@ -110,7 +113,7 @@ class Learner:
         self._guesses_left = _MOST_GUESSES
         dialect, trace = self._completed(dialect)
         if self._counted(trace.play, dialect) and not _blocked(trace.play):
-            return dialect
+            return self._proved_with_one_line(dialect) or dialect
         return self._proved(dialect, trace.play)
 
     def _newly_missing(self, trace: Trace, dialect: Dialect) -> str | None:
@@ -151,12 +154,25 @@ class Learner:
             if proved := self._proved(dialect, trace.play):
                 return proved
             if self._counted(trace.play, dialect):
+                if proved := self._proved_with_one_line(dialect):
+                    return proved
                 self._doubt = f"it counted a turn in {file} but did not block, and that file was only our guess"
                 return None
             wanted = self._newly_missing(trace, dialect)
             if wanted and state_likeness(wanted) > state_likeness(file):
                 return self._search(wanted, as_companion)
         return None
+
+    def _proved_with_one_line(self, dialect: Dialect) -> Dialect | None:
+        """A hook that writes its JSON by hand may block only while the prompt has no line break. That is its fault."""
+        usual, first_line = self._plain, self._plain.state.prompt.partition("\n")[0]
+        self._plain = usual._replace(state=usual.state._replace(prompt=first_line))
+        try:
+            proved = self._proved(dialect, replay(self._setup, (self._hook,), self._plain, dialect))
+            self._needs_one_line = bool(proved)
+            return proved
+        finally:
+            self._plain = usual
 
     def _proved(self, dialect: Dialect, play: Play) -> Dialect | None:
         """The whole dialect, if this plain turn shows that the hook runs a loop on it."""

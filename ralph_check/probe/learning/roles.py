@@ -20,7 +20,7 @@ _NAMES = {
         r"(completion|complete|done|finish|exit|stop)_(phrase|signal|marker|token|word|text|string)|phrase",
         r"(\w+_)?goal",
     ),
-    "session": (r"((claude|owner)_)?session(_id)?|owner",),
+    "session": (r"((claude|owner|claimed)_)?session(_id)?|owner",),
     "transcript": (r"(session_)?transcript(_path|_file)?",),
     "started_at": (r"start(ed)?_(at|time)|created_at",),
     "project": (r"project_(path|root|dir)",),

@@ -83,7 +83,7 @@ class Source:
         keys: dict[str, list[str]] = {}
         for line in self._lines:
             for key in self._keys_on(line, is_json):
-                is_payloads = snake_case(key) in _PAYLOAD_KEYS or snake_case(key) in ("session", "transcript")
+                is_payloads = snake_case(key) in _PAYLOAD_KEYS or snake_case(key) in ("session", "transcript", "prompt")
                 if key not in _ONLY_PAYLOAD_KEYS and not (is_payloads and _ABOUT_THE_PAYLOAD.search(line)):
                     keys.setdefault(key, [key]).extend(re.findall(r"^(?:local |const |let )?(\w+) ?=", line))
         return keys

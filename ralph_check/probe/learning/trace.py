@@ -131,10 +131,14 @@ def _read(play: Play, text: str, stage: Stage) -> Trace:
     paths = dict.fromkeys(
         Path(os.path.normpath(project / word)) for each in commands for word in paths_in(each) if "\0" not in word
     )
+    folders = {folder for path in paths for folder in path.parents if os.path.isdir(stage.view.reach(folder))}
     files = {
         path: file
         for path in paths
-        if not is_script(path) and path.suffix != ".pyc" and (file := _as_in_a_dialect(path, stage))
+        if path not in folders
+        and not is_script(path)
+        and path.suffix != ".pyc"
+        and (file := _as_in_a_dialect(path, stage))
     }
     is_missing = [file for path, file in files.items() if not os.path.exists(stage.view.reach(path))]
     started = (
