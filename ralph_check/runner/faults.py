@@ -9,7 +9,8 @@ _PHRASES = {
     AgentFault.BILLING: (
         r"credit balance is too low|billing_error|insufficient_quota|quota exceeded\. check your plan"
         # Gemini says this of a limit for one minute too, and then names its page on rate limits.
-        r"|exceeded your current quota(?![^\n]*gemini-api/docs/rate-limits)|out of credits|hit your spend cap|insufficient (balance|credits)"
+        r"|exceeded your current quota(?![^\n]*gemini-api/docs/rate-limits)"
+        r"|out of credits|hit your spend cap|insufficient (balance|credits)"
     ),
     AgentFault.RATE_LIMIT: (
         r"rate[ -]limit(ed)?|rate_limit_error|too many requests|usage limit|hit your (\w+ )?limit"
@@ -22,7 +23,8 @@ _PHRASES = {
         r"|APIError: (overloaded|internal server error|service unavailable|bad gateway|cannot connect)"
     ),
     AgentFault.LOGIN: (
-        r"invalid api key|api key not valid|not logged in|run /login|401 unauthorized|authentication_error|ProviderAuthError"
+        r"invalid api key|api key not valid|not logged in|run /login|401 unauthorized"
+        r"|authentication_error|ProviderAuthError"
     ),
 }
 _STATUSES = {
