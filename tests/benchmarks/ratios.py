@@ -186,7 +186,7 @@ def _hook_under(host, official):
     os.remove(commands.STATE)
     real_database("schema23-ralph-started")
     commit_all()
-    arm("--host", host, "--stall-after", "0", "--max-iterations", "0")
+    commands.arm_unprobed("--host", host, "--stall-after", "0", "--max-iterations", "0")
     yield Ratio(f"{host}: stop that steps a real plan / official hook", *medians(stop(), official, rounds=41), 1)
 
 

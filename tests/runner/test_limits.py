@@ -36,6 +36,7 @@ NOW = datetime.fromisoformat("2026-12-30T22:10:00+00:00").timestamp()
 )
 def test_a_reset_time_is_read(said, moment):
     assert fault_in(0, said) == "rate_limit"
+    assert reset_time(said, NOW) == datetime.fromisoformat(moment).timestamp()
 
 
 @pytest.mark.parametrize(
@@ -44,7 +45,6 @@ def test_a_reset_time_is_read(said, moment):
 )
 def test_the_same_words_on_a_quota_mean_a_wait_from_gemini_and_a_stop_from_openai(page, fault):
     assert fault_in(429, f"You exceeded your current quota, please check your plan. See {page}.") == fault
-    assert reset_time(said, NOW) == datetime.fromisoformat(moment).timestamp()
 
 
 @given(
