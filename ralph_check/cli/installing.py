@@ -1,38 +1,34 @@
 """`install` and `uninstall`."""
 
-import shutil
-
 import click
 
+from ralph_check.arming.installation import installation
 from ralph_check.cli import options
 from ralph_check.hosts.host import INSTALL_SCOPES
 from ralph_check.hosts.registry import chosen_host
-from ralph_check.preflight.git_checks import tracked_settings_notes
 from ralph_check.preflight.hook_checks import hook_notes
-from ralph_check.probe.shapes import IDLE_TURN
-from ralph_check.probe.suite import ProbeOptions, Suite, probe
+from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.probe.verdict import conclusion_after_install
 from ralph_check.reports.documents import probe_document
 from ralph_check.reports.probe_text import probe_text
 from ralph_check.reports.response import Response
 from ralph_check.reports.sentences.readiness import readiness_action
 from ralph_check.reports.terminal import Terminal
-from ralph_check.system.edits import FileEdit, keeping_out_of_git
-from ralph_check.system.project import Project
+from ralph_check.system.edits import FileEdit
 from ralph_check.vocabulary import Level, Readiness
 
-_DRY_RUN = "this was a dry run, so nothing was written"
+DRY_RUN = "this was a dry run, so nothing was written"
 
-_shared = options.combined(
+install_options = options.combined(
     click.option(
         "--scope",
         type=click.Choice(INSTALL_SCOPES),
         default="local",
         show_default=True,
-        help="Which of the client's settings files to change.",
+        help="Where the hook goes: this clone only, the project's shared settings, or all of your projects.",
     ),
     options.host,
-    options.flag("--dry-run", help="Print the change, and do not make it."),
+    options.flag("--dry-run", help="Print the changes, and make none."),
     options.as_json,
 )
 
@@ -45,17 +41,10 @@ def _make(edits: list[FileEdit], dry_run: bool, terminal: Terminal) -> None:
             edit.apply()
 
 
-def _trapping_hooks(project: Project, chosen: ProbeOptions) -> str:
-    """The names of the hooks that never let a session go."""
-    with Suite(project, chosen._replace(shapes=(IDLE_TURN,))) as suite:
-        report = suite.run([case for case in suite.cases if not case.hook.is_ours])
-    return ", ".join(each.hook.name for each in report.trapping)
-
-
 @click.command(
     "install", epilog=options.example("install", "install --host codex", "install --scope project --dry-run")
 )
-@_shared
+@install_options
 def install_command(scope: str, host: str | None, dry_run: bool, as_json: bool) -> Response:
     """Register our Stop hook and slash commands, then probe.
 
@@ -64,23 +53,12 @@ def install_command(scope: str, host: str | None, dry_run: bool, as_json: bool) 
     """
     project, terminal = options.project_here(), Terminal(to_stderr=as_json)
     target, chosen = chosen_host(project, host), ProbeOptions(host=host)
-    trapping = _trapping_hooks(project, chosen) if target.caps_blocks else ""
-    edits, warnings = target.install_edits(project.root, scope, raises_cap=not trapping)
-    if scope == "local" and target.local_settings:
-        # A loop's first commit would take them, and the client then no longer trusts their rules.
-        edits += filter(None, [keeping_out_of_git(project.root, target.local_settings)])
-        warnings += [note.text for note in tracked_settings_notes(target, project)]
-    if trapping:
-        warnings.append(
-            f"the client's cap on blocks in a row was not raised, since only it ends a session under {trapping}"
-        )
+    edits, warnings = installation(project, target, scope)
     _make(edits, dry_run, terminal)
     fields = {"changed": [str(edit.path) for edit in edits]}
-    if scope == "project" and not shutil.which("ralph-check-hook"):
-        warnings.append("the project scope calls ralph-check-hook by name, and it is not on PATH")
     terminal.say("\n".join(f"warning: {warning}" for warning in warnings))
     if dry_run:
-        return Response("ok", _DRY_RUN, fields=fields | {"warnings": warnings})
+        return Response("ok", DRY_RUN, fields=fields | {"warnings": warnings})
     report = probe(project, chosen, terminal.count_replays)
     shared = [f"warning: {note.text}" for note in hook_notes(project, report) if note.level is Level.FAIL]
     conclusion = conclusion_after_install(report, shares_state_file=bool(shared))
@@ -97,7 +75,7 @@ def install_command(scope: str, host: str | None, dry_run: bool, as_json: bool) 
 
 
 @click.command("uninstall", epilog=options.example("uninstall --scope user"))
-@_shared
+@install_options
 def uninstall_command(scope: str, host: str | None, dry_run: bool, as_json: bool) -> Response:
     """Take our Stop hook and slash commands out again."""
     project = options.project_here()
@@ -106,7 +84,7 @@ def uninstall_command(scope: str, host: str | None, dry_run: bool, as_json: bool
     _make(edits, dry_run, Terminal(to_stderr=as_json))
     action = "removed" if edits else f"nothing of ours is in the {scope} scope"
     if dry_run:
-        action = _DRY_RUN
+        action = DRY_RUN
     elsewhere = "".join(
         f"; it is still in the {other} scope" for other in target.installed_scopes(root) if other != scope
     )

@@ -11,7 +11,8 @@ from ralph_check.reports.terminal import Terminal
 
 # Each command's module, which is imported only when the command is used.
 _SECTIONS = {
-    "Check": {"demo": "demo", "probe": "probing", "check": "checking", "prompt": "prompting", "gate": "probing"},
+    "Start here": {"demo": "demo", "setup": "setting_up"},
+    "Check": {"probe": "probing", "check": "checking", "prompt": "prompting", "gate": "probing"},
     "A Stop-hook loop": {
         "install": "installing",
         "uninstall": "installing",
@@ -26,8 +27,7 @@ _SECTIONS = {
     },
     "Either kind": {
         "status": "status",
-        "report": "status",
-        "log": "log",
+        **dict.fromkeys(("report", "history", "log"), "looking_back"),
         "accept": "status",
         "resume": "controls",
         "cancel": "controls",
@@ -64,7 +64,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Example: ralph-check demo",
+    epilog="Example: ralph-check setup",
 )
 @click.version_option(package_name="ralph-check")
 def commands() -> None:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from ralph_check.ledger.records import RunOptions
+from ralph_check.option_table import OPTIONS
 from ralph_check.system.project import Project
 from ralph_check.system.settings import GRADES, HOST_KEYS, STALL_REMEDY, Work
 from ralph_check.system.text import seconds_in
@@ -81,6 +82,13 @@ def flag(*names: str, help: str) -> Callable[[F], F]:
     return click.option(*names, is_flag=True, help=help)
 
 
+def shared(name: str, parameter: str = "", **attributes: Any) -> Callable[[F], F]:
+    """An option that pytest has too. `parameter` names its value, where the option's own name does not."""
+    option = OPTIONS[name]
+    kind = {"metavar": option.value, "multiple": option.repeats} if option.value else {"is_flag": True}
+    return click.option(f"--{name}", parameter or name.replace("-", "_"), **{"help": option.help, **kind, **attributes})
+
+
 def example(*lines: str) -> str:
     """The end of a help text, which click leaves unwrapped."""
     return "\b\nExample:\n" + "\n".join(f"  ralph-check {line}" for line in lines)
@@ -119,46 +127,22 @@ def answers_from(groups: Iterable[dict[str, str]], values: Values) -> frozenset[
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
 verbose = click.option("-v", "--verbose", is_flag=True, help="Show everything.")
-named_plan = combined(
-    click.option("--plan", type=FILE, help="The plan, in any format, where it is not the only one in a usual place."),
-    click.option("--prd", type=FILE, help="The same, for a PRD or a checklist."),
-    click.option("--tag", metavar="NAME", help="Which list of a Taskmaster file that has several."),
-)
-story_filter = click.option(
-    "--story-filter", metavar="LIST", help="Only these stories: ids, numbers and ranges, with commas."
-)
-verify = click.option(
-    "--verify-command",
-    "verify",
-    metavar="CMD",
-    multiple=True,
-    help="Must pass before work counts as complete. May repeat.",
-)
-require = click.option(
-    "--require",
-    type=click.Choice(GRADES, case_sensitive=False),
-    help="End complete only at this grade, and with no review item.",
-)
-trust_plan_commands = click.option(
-    "--trust-plan-commands", is_flag=True, default=None, help="Run the plan's own test commands, as they stand now."
-)
+named_plan = combined(shared("plan", type=FILE), shared("prd", type=FILE), shared("tag"))
+story_filter = shared("story-filter")
+verify = shared("verify-command", "verify")
+require = shared("require", type=click.Choice(GRADES, case_sensitive=False))
+trust_plan_commands = shared("trust-plan-commands", default=None)
 stall_after = click.option(
     "--stall-after",
     type=_StallCount(),
     metavar="N",
     help="Iterations alike that make a stall; 0 is never.  [default: 3]",
 )
-hooks = click.option(
-    "--hook",
-    "hooks",
-    metavar="HOOK",
-    multiple=True,
-    help="A plugin folder, a script or sample:NAME, in place of the installed hooks. May repeat.",
-)
+hooks = shared("hook", "hooks")
 plan = combined(
     click.argument("scope", nargs=-1),
     named_plan,
-    click.option("--dpm", type=FILE, help="A DPM database or dump that is not in its usual place."),
+    shared("dpm", type=FILE),
     story_filter,
     verify,
     require,
@@ -166,11 +150,11 @@ plan = combined(
 )
 loop = combined(
     plan,
-    click.option("--request", metavar="TEXT", help="Loop on this text, with no plan."),
-    click.option("--request-file", type=FILE, help="Loop on this file's text."),
-    click.option("--max-iterations", type=COUNT, metavar="N", help="The cap; 0 is none.  [default: 50]"),
-    click.option("--completion-promise", metavar="PHRASE", help="The phrase that ends the loop."),
-    click.option("--run", "run_name", metavar="NAME", help="A run that the settings list."),
+    shared("request"),
+    shared("request-file", type=FILE),
+    shared("max-iterations", type=COUNT),
+    shared("completion-promise"),
+    shared("run", "run_name"),
 )
 # The flags that answer pre-flight's questions, with their help. Those of one group exclude each other.
 _EARLIER_RUN = {
@@ -197,23 +181,12 @@ RESUME_ANSWERS = (
     {"--replace": "Replace a state file that is there already."},
 )
 ARM_ANSWERS = (_EARLIER_RUN, *RESUME_ANSWERS, _LAUNCH)
-probing = combined(
-    hooks,
-    flag("--strict", help="Let advisory shapes decide too."),
-    flag("--all-hooks", help="Without bubblewrap, replay every hook and not only loop hooks."),
-    click.option("--hook-timeout", type=SECONDS, default="10", show_default=True, help="How long to wait for a hook."),
-)
+probing = combined(hooks, shared("strict"), shared("all-hooks"), shared("hook-timeout", type=SECONDS, default="10"))
 _HOST = click.Choice(HOST_KEYS, case_sensitive=False)
-host = click.option("--host", type=_HOST, help="The agent that runs the hooks.  [default: the setting host, or claude]")
-hosts = click.option(
-    "--host",
-    "hosts",
-    type=_HOST,
-    multiple=True,
-    help="The agent that runs the hooks. May repeat.  [default: the setting host, or claude]",
-)
-client = click.option("--client", metavar="PATH", help="The client for --live.  [default: the host's own, on PATH]")
-live = combined(flag("--live", help="Also play the shapes under the real client, against a scripted model."), client)
+host = shared("host", type=_HOST, multiple=False, help=OPTIONS["host"].help.removesuffix(" May repeat."))
+hosts = shared("host", "hosts", type=_HOST)
+client = shared("client")
+live = combined(shared("live"), client)
 running = combined(
     click.option(
         "-a",

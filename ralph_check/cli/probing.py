@@ -27,14 +27,7 @@ def probe_options(values: options.Values) -> ProbeOptions:
     ),
 )
 @options.combined(options.hosts, options.probing, options.live)
-@click.option(
-    "--shape",
-    "shapes",
-    metavar="NAME",
-    multiple=True,
-    help="Play only this shape, or those that a pattern matches. May repeat.",
-)
-@click.option("--html", type=options.FILE, help="Write the matrix of hooks by shapes as a page.")
+@options.combined(options.shared("shape", "shapes"), options.shared("html", type=options.FILE))
 @click.option(
     "--save-dialects",
     metavar="FOLDER",

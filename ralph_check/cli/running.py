@@ -9,20 +9,21 @@ import click
 
 from ralph_check.cli import options
 from ralph_check.ledger.records import Iteration, RunOptions, Terms
+from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.status import Status
-from ralph_check.loop.summary import summarise
 from ralph_check.loop.transitions import Command, require
 from ralph_check.plans.named_in_request import checklist_advice
 from ralph_check.reports.check_response import exit_code
 from ralph_check.reports.documents import status_document
 from ralph_check.reports.response import Response
-from ralph_check.reports.run_text import iteration_line, iteration_report, review_lines, totals
+from ralph_check.reports.run_lines import iteration_line, iteration_report, review_lines, totals
 from ralph_check.reports.sentences.status import status_action
 from ralph_check.reports.terminal import Terminal
 from ralph_check.runner import session
 from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import new_terms, prepare, resumed_terms
 from ralph_check.runner.stories import pick_story, prompt_for
+from ralph_check.summary.history import Span
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
 from ralph_check.system.text import duration
@@ -71,7 +72,9 @@ def _response(project: Project, status: Status) -> Response:
     verdict, action, terms = status.ending or Ending.CANCELLED, status_action(status), status.run.terms
     if verdict is Ending.COMPLETE and terms.plan_path and terms.runner and terms.runner.auto_commit:
         action += f"; the marks in {terms.plan_path} are yours to commit"
-    lines = ["", f"History: {totals(summarise(project, status))}"]
+    with open_ledger(project.root) as ledger:
+        span = Span.of(ledger.chain(status.run))
+    lines = ["", f"History: {totals(status, span)}"]
     lines += [f"  {iteration_line(entry)}" for entry in status.iterations]
     lines += review_lines(status, 10)
     return Response(verdict, action, exit_code(verdict), "\n".join(lines), status_document(status))

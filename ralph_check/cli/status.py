@@ -1,4 +1,4 @@
-"""`status`, `report` and `accept`: for a Stop-hook loop and for the runner alike."""
+"""`status` and `accept`: for a Stop-hook loop and for the runner alike."""
 
 from typing import Any
 
@@ -8,17 +8,13 @@ from ralph_check.cli import options
 from ralph_check.cli.catching_up import caught_up, caught_up_status
 from ralph_check.loop.accepting import accept
 from ralph_check.loop.status import Status
-from ralph_check.loop.summary import summarise
-from ralph_check.reports.documents import check_document, status_document, summary_document
+from ralph_check.reports.documents import check_document, status_document
 from ralph_check.reports.relay import relay_text
 from ralph_check.reports.response import Response
-from ralph_check.reports.run_page import run_page
-from ralph_check.reports.run_text import report_text, status_text
+from ralph_check.reports.run_lines import status_text
 from ralph_check.reports.sentences.runs import action_text
 from ralph_check.reports.sentences.status import status_action
 from ralph_check.runner.stories import pick_story
-from ralph_check.system.errors import RalphError
-from ralph_check.system.files import write_atomic
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
 from ralph_check.system.text import counted, one_line
@@ -51,23 +47,6 @@ def status_command(verbose: bool, as_json: bool, **values: Any) -> Response:
     status = caught_up_status(project)
     response = _run_response(status, verbose)
     return _with_plan(response, project, status, work, verbose) if work.plan_file or work.tag else response
-
-
-@click.command("report", epilog=options.example("report", "report --html overnight.html"))
-@click.option("--html", type=options.FILE, help="Write it as one self-contained page too.")
-@options.combined(options.verbose, options.as_json)
-def report_command(html: str | None, verbose: bool, as_json: bool) -> Response:
-    """Answer "what happened overnight?"."""
-    project = options.project_here()
-    status = caught_up_status(project)
-    if status is None:
-        raise RalphError(f"no run is on record in {project.root}", "start one with ralph-check arm or ralph-check run")
-    summary = summarise(project, status)
-    text = report_text(summary, verbose)
-    if html:
-        write_atomic(html, run_page(summary))
-        text += f"wrote {html}"
-    return Response(status.verdict, status_action(status), text=text, fields=summary_document(summary))
 
 
 @click.command("accept", epilog=options.example("accept"))

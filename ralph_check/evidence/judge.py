@@ -72,7 +72,8 @@ class Judge:
                 self._failed_checks[story.key] = self._now
                 return self._refused([story], [text], output)
             if outcome is not CheckOutcome.PASSED:
-                self._review.append(ReviewItem(_REVIEW_OF_CHECK[outcome], story.id, text, output))
+                item = ReviewItem(_REVIEW_OF_CHECK[outcome], story.id, text, output)
+                self._review.append(item._replace(before=before, after=self._now))
         if self._now and self._failed_checks.pop(story.key, None) == self._now:
             text = "its check failed and then passed, with no file changed"
             self._review.append(ReviewItem(ReviewKind.FLAKY_CHECK, story.id, text))
@@ -81,14 +82,21 @@ class Judge:
     def _note(self, stories: Sequence[Story], kind: ReviewKind, text: str, output: str = "") -> None:
         self._review += [ReviewItem(kind, story.id, text, output) for story in stories]
 
+    def _note_tests(self, stories: Sequence[Story], item: ReviewItem, change: Change, files: Sequence[str]) -> None:
+        """Note an item that is about a change to some tests, which a report can then show."""
+        item = item._replace(before=change.before, after=change.after, files=tuple(files[:_MOST_TESTS_KEPT]))
+        self._review += [item._replace(story=story.id) for story in stories]
+
     def _review_change(self, stories: Sequence[Story], change: Change) -> None:
         may_change = [pattern for story in stories for pattern in settings_of(self._terms, story).may_change]
         try:
             if broken := broken_earlier_tests(self._trials, change, self._results, may_change):
-                self._note(stories, ReviewKind.EARLIER_TEST, *broken)
+                item = ReviewItem(ReviewKind.EARLIER_TEST, "", broken.text, broken.output)
+                self._note_tests(stories, item, change, change.bearing_on_earlier_tests)
         except NotCheckedError as error:
             changed = some_of(change.bearing_on_earlier_tests, 3)
-            self._note(stories, ReviewKind.NOT_CHECKED, f"not checked: the earlier form of {changed}, since {error}")
+            item = ReviewItem(ReviewKind.NOT_CHECKED, "", f"not checked: the earlier form of {changed}, since {error}")
+            self._note_tests(stories, item, change, change.bearing_on_earlier_tests)
         try:
             needed, output = needed_ignored_files(self._trials, self._now, self._results)
         except NotCheckedError as error:
@@ -159,9 +167,8 @@ class Judge:
             without_parts = [story for story in stories if not story.parts]
             self._note(without_parts, ReviewKind.NO_CHANGE, "it is marked done, but changed no file")
         elif change and not shown.tests and (idle := idle_new_tests(self._trials, change, self._results)):
-            self._note(
-                stories, ReviewKind.NEW_TESTS_NOT_RUN, f"none of its new tests runs and passes: {some_of(idle, 3)}"
-            )
+            text = f"none of its new tests runs and passes: {some_of(idle, 3)}"
+            self._note_tests(stories, ReviewItem(ReviewKind.NEW_TESTS_NOT_RUN, "", text), change, change.written_tests)
         graded = {story.key: self._graded(story, shown, change, not_checked) for story in stories}
         for story in reversed(stories):
             has_no_work_of_its_own = (change is not None and not change.edits) or not graded.keys().isdisjoint(
@@ -207,7 +214,8 @@ class Judge:
     def _accepted(self, stories: Sequence[Story], graded: Sequence[StoryEvidence]) -> EvidenceLog:
         judged = dict(self._log.stories)
         for story, evidence in zip(stories, graded, strict=True):
-            found = [item for item in self._review if item.story == story.id and item not in evidence.review]
+            known = {(item.kind, item.text) for item in evidence.review}
+            found = [item for item in self._review if item.story == story.id and (item.kind, item.text) not in known]
             judged[story.key] = evidence._replace(review=[*evidence.review, *found])
         return self._log._replace(
             tree=self._now,

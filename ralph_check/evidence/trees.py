@@ -124,6 +124,10 @@ class Trees:
             edits[path] = Edit(Version(old_mode, old_blob), Version(new_mode, new_blob))
         return edits
 
+    def diff(self, before: str, after: str, paths: Collection[str]) -> str:
+        """How these files changed from one tree to another, as a patch."""
+        return self._git("diff-tree", "-r", "--patch", "--no-ext-diff", "--no-textconv", before, after, "--", *paths)
+
     def paths(self, tree: str) -> list[str]:
         """Every file of a tree."""
         return self._git("ls-tree", "-r", "-z", "--name-only", tree).split("\0")[:-1]

@@ -134,6 +134,8 @@ class Host(Protocol):
     name: str
     config_name: str
     """Its configuration folder, relative to HOME."""
+    project_signs: tuple[str, ...]
+    """The files, besides that folder, that suggest that a project is used with it."""
     local_settings: str = ""
     """The settings file that holds one person's choices for a project, relative to its root."""
     program: str

@@ -168,6 +168,7 @@ _DETAILS = {
     "verified": Key("verified"),
     "drift": Key("drift"),
     "last_words": Key("last_words"),
+    "next_story": Key("next_story"),
     "denied": Key("denied"),
     "client": _CLIENT,
 }

@@ -60,6 +60,10 @@ class ReviewItem(NamedTuple):
     story: str
     text: str
     output: str = ""
+    before: str = ""
+    after: str = ""
+    files: Sequence[str] = ()
+    """The files whose change, from the tree `before` to the tree `after`, it is about."""
     unknown: Mapping[str, object] = {}
 
 
@@ -101,6 +105,8 @@ class StoryEvidence(NamedTuple):
     after: str = ""
     checked_at: str = ""
     """The tree on which its bound checks last passed."""
+    accepted_in: int | None = None
+    """The number of the iteration that accepted it."""
     unknown: Mapping[str, object] = {}
 
 

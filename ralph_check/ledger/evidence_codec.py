@@ -33,6 +33,9 @@ _REVIEW_ITEM = {
     "story": Key("story"),
     "text": Key("text"),
     "output": Key("output"),
+    "before": Key("before"),
+    "after": Key("after"),
+    "files": Key("files", tuple),
 }
 _BOUND_CHECK = {
     "command": Key("command"),
@@ -57,6 +60,7 @@ _STORY = {
     "before": Key("before"),
     "after": Key("after"),
     "checked_at": Key("checked_at"),
+    "accepted_in": Key("accepted_in"),
 }
 _SHOWN = {
     "stories": listed(nested("stories", StoryEvidence, _STORY)),

@@ -215,10 +215,12 @@ class Iteration(NamedTuple):
     drift: Sequence[str] = ()
     attempt: Attempt | None = None
     last_words: str = ""
-    """The end of the agent's last reply in a loop, or its reason for stopping."""
+    """The end of the agent's last reply, or its reason for stopping."""
     denied: Sequence[str] = ()
     """The tool calls that the client refused it."""
     client: ClientProcess | None = None
+    next_story: str = ""
+    """The id of the story that was next to be worked on when it was measured."""
     unknown: Mapping[str, object] = {}
 
 

@@ -67,11 +67,20 @@ class Ledger:
 
     def latest(self) -> Run | None:
         """The most recently active run that nothing has resumed."""
-        return self._newest("id NOT IN (SELECT predecessor FROM runs WHERE predecessor IS NOT NULL)")
+        return next(iter(self.heads(1)), None)
 
     def recent_runs(self, most: int) -> list[Run]:
         """The last runs that were put on record, the newest first."""
         return self._select(decode_run, "SELECT * FROM runs ORDER BY rowid DESC LIMIT ?", most)
+
+    def heads(self, most: int = -1) -> list[Run]:
+        """The runs that nothing has resumed, the most recently active first."""
+        return self._runs("id NOT IN (SELECT predecessor FROM runs WHERE predecessor IS NOT NULL)", most=most)
+
+    def ids_beginning(self, start: str) -> list[str]:
+        """The id of each run that begins so."""
+        query = "SELECT id FROM runs WHERE substr(id, 1, length(?1)) = ?1"
+        return [row["id"] for row in self.connection.execute(query, (storable(start),))]
 
     def added_after(self, run: Run) -> list[Run]:
         """The runs that were put on record after this one."""

@@ -7,6 +7,7 @@ from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Conclusion
 from ralph_check.evidence.fingerprint import PendingFingerprint
 from ralph_check.evidence.verify import all_green
+from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.records import NO_COMMIT, Attempt, Iteration, Run
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.assess import read_marks, verify_reading
@@ -50,6 +51,12 @@ def kept_words(words: str) -> str:
     return line if len(line) <= _LAST_WORDS_KEPT else f"...{line[3 - _LAST_WORDS_KEPT :]}"
 
 
+def _dated(log: EvidenceLog, iteration: int) -> EvidenceLog:
+    """The log, in which the stories that have just been accepted name this iteration."""
+    new = {key: each._replace(accepted_in=iteration) for key, each in log.stories.items() if each.accepted_in is None}
+    return log._replace(stories={**log.stories, **new}) if new else log
+
+
 def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Iteration]:
     project = lifecycle.project
     # Before the verify commands, so that an iteration's fingerprint is not of their output.
@@ -61,6 +68,7 @@ def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Itera
     elif run.ending is Ending.COMPLETE:
         # A request that is complete has had its promise. The rest is measured again, to see that it still holds.
         reading = verify_reading(project, run, reading, turn._replace(promised=True))
+    reading = reading._replace(log=_dated(reading.log, turn.number))
     entry = Iteration(
         run_id=run.id,
         number=turn.number,
@@ -77,6 +85,7 @@ def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Itera
         last_words=kept_words(turn.last_words),
         denied=[one_line(each, 200) for each in turn.denied[:_MOST_DENIALS_KEPT]],
         client=turn.client,
+        next_story=reading.next.id if reading.next else "",
     )
     return reading, entry
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ralph_check.option_table import OPTIONS
 from ralph_check.system.errors import RalphError
 
 
@@ -13,20 +14,18 @@ class ModeSpec(NamedTuple):
     command: str
     module: str
     class_name: str
-    options: frozenset[str]
-    """Those that it takes besides `json`, without `--ralph-`."""
+
+    @property
+    def options(self) -> set[str]:
+        """Those that it takes besides `json`, without `--ralph-`."""
+        return {name for name, option in OPTIONS.items() if self.name in option.modes}
 
 
-_PLAN = frozenset(
-    {"scope", "plan", "tag", "prd", "dpm", "story-filter", "verify-command", "require", "trust-plan-commands"}
-)
-_LOOP = _PLAN | {"request", "request-file", "max-iterations", "completion-promise", "run", "hook"}
-_PROBE = frozenset({"host", "hook", "strict", "all-hooks", "live", "client", "hook-timeout"})
 _MODES = (
-    ModeSpec("probe", "probe", "probing", "ProbeMode", _PROBE | {"shape", "html"}),
-    ModeSpec("gate", "gate", "probing", "GateMode", _PROBE | _LOOP),
-    ModeSpec("complete", "check", "completing", "CompleteMode", _PLAN),
-    ModeSpec("prompts", "prompt", "prompting", "PromptsMode", _LOOP),
+    ModeSpec("probe", "probe", "probing", "ProbeMode"),
+    ModeSpec("gate", "gate", "probing", "GateMode"),
+    ModeSpec("complete", "check", "completing", "CompleteMode"),
+    ModeSpec("prompts", "prompt", "prompting", "PromptsMode"),
 )
 
 

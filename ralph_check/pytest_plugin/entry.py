@@ -1,4 +1,4 @@
-"""The `pytest11` entry module. Every pytest run loads it, so it holds little but options, a marker and a fixture."""
+"""The `pytest11` entry module. Every pytest run loads it, so it holds little but options, markers and fixtures."""
 
 import os
 import sys
@@ -7,21 +7,10 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-if TYPE_CHECKING:
-    from ralph_check.pytest_plugin.fixture import Replay
+from ralph_check.option_table import MODES, OPTIONS
 
-MODES = {
-    "probe": "replay turn shapes against every installed Stop hook",
-    "complete": "answer whether the plan is done",
-    "prompts": "lint the assembled prompts and hold them against their snapshots",
-    "gate": "probe, prompts and pre-flight together",
-}
-FLAGS = "strict all-hooks live trust-plan-commands"
-LISTS = "host hook shape scope verify-command"
-VALUES = (
-    "client hook-timeout html json plan tag prd dpm story-filter require request request-file max-iterations "
-    "completion-promise run"
-)
+if TYPE_CHECKING:
+    from ralph_check.pytest_plugin.fixture import Replay, ShapeCase
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -29,14 +18,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("ralph-check").addoption
     for mode, text in MODES.items():
         add(f"--ralph-{mode}", action="store_true", help=text)
-    for action, names in (("store_true", FLAGS), ("append", LISTS), ("store", VALUES)):
-        for name in names.split():
-            add(f"--ralph-{name}", action=action, help=f"as {name} for the ralph-check command")
+    for name, option in OPTIONS.items():
+        text = f"{option.help} Modes: {', '.join(option.modes)}."
+        if option.value:
+            add(f"--ralph-{name}", action="append" if option.repeats else "store", metavar=option.value, help=text)
+        else:
+            add(f"--ralph-{name}", action="store_true", help=text)
+    add("--ralph-json", metavar="FILE", help="Write the result of any mode to this file too, as one JSON object.")
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    """Register the marker, which does nothing outside a run of ours."""
+    """Register the markers. The first does nothing outside a run of ours."""
     config.addinivalue_line("markers", "ralph_story(id, criterion=None): binds a test to a story, for ralph-check")
+    config.addinivalue_line("markers", "ralph_shapes(*names, required=None, host=None): narrows ralph_shape")
     # Where the user's command has replaced PYTHONPATH, the reporter was not loaded through it.
     is_asked = "RALPH_CHECK_REPORTS" in os.environ and "PYTEST_CURRENT_TEST" not in os.environ
     if is_asked and not config.pluginmanager.has_plugin("ralph_check_reporter"):
@@ -85,3 +79,18 @@ def ralph_replay(request: pytest.FixtureRequest) -> "Callable[..., Replay]":
     from ralph_check.pytest_plugin.fixture import replayer
 
     return replayer(request.config.rootpath)
+
+
+@pytest.fixture
+def ralph_shape(request: pytest.FixtureRequest) -> "ShapeCase":
+    """Runs a test once for each shape. The marker `ralph_shapes` narrows them, or names another host."""
+    shape: ShapeCase = request.param
+    return shape
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Give `ralph_shape` its parameters."""
+    if "ralph_shape" in metafunc.fixturenames:
+        from ralph_check.pytest_plugin.fixture import parametrise_over_shapes
+
+        parametrise_over_shapes(metafunc)

@@ -1,4 +1,4 @@
-"""The JSON documents. Their schemas are in docs/schemas."""
+"""The JSON documents. Their schemas are in `ralph_check/schemas`."""
 
 import json
 from collections.abc import Iterable
@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from ralph_check.evidence.verify import Verification
     from ralph_check.ledger.records import Attempt, Iteration
     from ralph_check.loop.status import Status
-    from ralph_check.loop.summary import Summary
     from ralph_check.plans.model import Story
     from ralph_check.preflight.notes import Note
     from ralph_check.probe.results import HookReport, ProbeReport, Result
+    from ralph_check.summary.history import Listed
+    from ralph_check.summary.run import Summary
+    from ralph_check.summary.stories import StorySummary
 
 JsonObject = dict[str, Any]
 
@@ -36,7 +38,7 @@ def dumps(verdict: str, action: str, fields: JsonObject) -> str:
 
 def _result(report: "ProbeReport", hook: "HookReport", result: "Result") -> JsonObject:
     from ralph_check.probe.shapes import EXPECTATIONS
-    from ralph_check.reports.probe_text import rerun_command
+    from ralph_check.reports.probe_causes import rerun_command
     from ralph_check.reports.sentences.remedies import remedy_for
 
     shape, finding = result.shape, result.finding
@@ -171,11 +173,15 @@ def _attempt(attempt: "Attempt") -> JsonObject:
     return fields | {key: value for key, value in measured.items() if value is not None}
 
 
+def _timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
 def _iteration(entry: "Iteration") -> JsonObject:
     return {
         **entry.unknown,
         "iteration": entry.number,
-        "at": datetime.fromtimestamp(entry.at, UTC).isoformat(timespec="seconds"),
+        "at": _timestamp(entry.at),
         "verdict": entry.verdict,
         "counts": entry.counts,
         "commit": entry.commit,
@@ -194,6 +200,7 @@ def status_document(status: "Status | None") -> JsonObject:
     """The keys of `status` and `run`. None stands for a project in which nothing has run."""
     if status is None:
         return {
+            "id": None,
             "status": None,
             "ending": None,
             "iteration": 0,
@@ -203,6 +210,7 @@ def status_document(status: "Status | None") -> JsonObject:
         }
     spent = status.run.checkpoint
     return {
+        "id": status.run.id,
         "status": status.state,
         "ending": status.ending,
         "reason": status_reason(status),
@@ -220,12 +228,53 @@ def status_document(status: "Status | None") -> JsonObject:
     }
 
 
+def _story_summary(story: "StorySummary") -> JsonObject:
+    effort = story.effort
+    return {
+        "id": story.id,
+        "title": story.title,
+        "state": story.state,
+        "grade": story.grade,
+        "criteria": story.criteria,
+        "checks": story.evidence.tests if story.evidence else (),
+        "iterations": effort.iterations,
+        "seconds": round(effort.seconds, 1),
+        "tokens": effort.tokens,
+        "cost": effort.cost,
+        "commits": [commit.id for commit in effort.commits],
+        "files": None if story.files is None else [file._asdict() for file in story.files],
+    }
+
+
+def listed_document(listed: "Listed") -> JsonObject:
+    """One run of `history`."""
+    status, run = listed.status, listed.status.run
+    return {
+        "id": run.id,
+        "status": status.state,
+        "ending": status.ending,
+        "kind": run.kind,
+        "plan": run.terms.plan_path or None,
+        "request": run.terms.request or None,
+        "started_at": _timestamp(listed.span.started_at),
+        "seconds": round(listed.span.seconds, 1),
+        "iteration": status.iteration,
+        "grade": run.shown.grade,
+        "review_items": len(run.shown.review),
+    }
+
+
 def summary_document(summary: "Summary") -> JsonObject:
     """The keys of `report`."""
     return status_document(summary.status) | {
-        "commits": summary.commits,
+        "stories": list(map(_story_summary, summary.stories)),
+        "review": [
+            {"kind": item.kind, "story": item.story, "text": item.text, "output": item.output, "diff": diff}
+            for item, diff in summary.review
+        ],
+        "commits": list(map(str, summary.commits)),
         "open": [item._asdict() for item in summary.open_work(for_a_person=False)],
         "unverifiable": [item._asdict() for item in summary.open_work(for_a_person=True)],
         "drift": summary.drift,
-        "seconds": round(summary.seconds, 1),
+        "seconds": round(summary.span.seconds, 1),
     }

@@ -24,12 +24,9 @@ def element(name: str, /, *children: str | Iterable[str], **attributes: object) 
     return Markup(f"<{name}{written}>{''.join(map(_escaped, parts))}</{name}>")
 
 
-def listing(title: str, texts: Iterable[str]) -> Markup:
-    """A section with a heading and a list."""
-    items = [element("li", text) for text in texts]
-    return element(
-        "section", element("h2", title), element("ul", items) if items else element("p", "None.", class_="soft")
-    )
+def folded(summary: str | Iterable[str], content: Iterable[str]) -> Markup:
+    """A line that opens on more."""
+    return element("details", element("summary", summary), content)
 
 
 def page(title: str, *content: str | Iterable[str]) -> str:

@@ -1,29 +1,40 @@
-"""The matrix of hooks by shapes, each cell opening on its evidence."""
+"""The probe's page: what decides and its remedy first, and then every cell, folded away."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ralph_check.probe.results import HookReport, ProbeReport, Result, Role
-from ralph_check.probe.shapes import EXPECTATIONS, Shape
+from ralph_check.probe.shapes import EXPECTATIONS
 from ralph_check.probe.verdict import probe_conclusion
-from ralph_check.reports.page import Markup, element, listing, page
-from ralph_check.reports.probe_text import learnt_line, rerun_command
+from ralph_check.reports.page import Markup, element, folded, page
+from ralph_check.reports.probe_causes import causes, decides, rerun_command
+from ralph_check.reports.probe_text import learnt_line
 from ralph_check.reports.sentences.readiness import readiness_action
 from ralph_check.reports.sentences.remedies import remedy_for
+from ralph_check.system.text import counted, some_of
 from ralph_check.vocabulary import Outcome, Readiness
 
 
-def _cell(report: ProbeReport, hook: HookReport, result: Result | None) -> Markup:
-    if result is None:
-        return element("td", "-", class_="skip")
+def _facts(prose: dict[str, str], code: dict[str, str]) -> Markup:
+    texts = {name: text.strip() for name, text in prose.items() if text}
+    texts |= {name: element("pre", text.strip()) for name, text in code.items() if text.strip()}
+    return element("dl", (part for name, text in texts.items() for part in (element("dt", name), element("dd", text))))
+
+
+def _remedy(report: ProbeReport, hook: HookReport, result: Result) -> str:
+    return remedy_for(result.shape, bool(hook.dialects), report.host) if result.outcome is Outcome.FAIL else ""
+
+
+def _cell(report: ProbeReport, hook: HookReport, result: Result) -> Markup:
+    """One hook on one shape, which opens on its evidence."""
     shape, finding = result.shape, result.finding
-    label = "warn" if result.outcome is Outcome.FAIL and not (shape.required or report.strict) else result.outcome
+    label = "warn" if result.outcome is Outcome.FAIL and not decides(report, result) else result.outcome
     prose = {
         "Rule": shape.rule,
         "Sent": shape.sent,
         "Expected": EXPECTATIONS[shape.expect],
         "Happened": finding.happened or "what was expected",
         "Replay and live": f"{result.replayed.outcome} and {result.live.outcome}" if result.live else "",
-        "Remedy": remedy_for(shape, bool(hook.dialects), report.host) if result.outcome is Outcome.FAIL else "",
+        "Remedy": _remedy(report, hook, result),
         "Source": shape.source,
     }
     code = {
@@ -32,59 +43,74 @@ def _cell(report: ProbeReport, hook: HookReport, result: Result | None) -> Marku
         "Stderr": finding.stderr,
         "Replay it": rerun_command(report, [shape.name]),
     }
-    entries = [
-        part
-        for style, texts in (("prose", prose), ("code", code))
-        for name, text in texts.items()
-        if text
-        for part in (element("dt", name), element("dd", text.strip(), class_=style))
-    ]
-    summary = element("summary", f"{label}, disagrees" if result.disagrees else label, class_=label)
-    return element("td", element("details", summary, element("dl", entries)))
+    outcome = element("span", f"{label}, disagrees" if result.disagrees else label, class_=label)
+    return folded([outcome, f" {shape.name}"], [_facts(prose, code)])
 
 
-def _rows(report: ProbeReport, hooks: list[HookReport]) -> Iterator[Markup]:
-    kinds: dict[str, dict[str, Shape]] = {}
-    for result in (result for hook in hooks for result in hook.results):
-        kinds.setdefault(result.shape.kind, {})[result.shape.name] = result.shape
-    results = [(hook, {result.shape.name: result for result in hook.results}) for hook in hooks]
-    for kind, shapes in kinds.items():
-        yield element("tr", element("th", kind, colspan=len(hooks) + 1, class_="kind"))
-        for name, shape in shapes.items():
-            heading = element("th", name, element("span", " *" if shape.required else "", class_="soft"), scope="row")
-            yield element("tr", heading, (_cell(report, hook, played.get(name)) for hook, played in results))
+def _deciding(report: ProbeReport, hook: HookReport, results: Sequence[Result]) -> Markup:
+    first = results[0]
+    prose = {"Sent": first.shape.sent, "Happened": first.finding.happened, "Remedy": _remedy(report, hook, first)}
+    return element(
+        "section",
+        element("h2", f"{hook.hook.name}: {some_of([result.shape.name for result in results], 3)}"),
+        _facts(prose, {}),
+        (_cell(report, hook, result) for result in results),
+        class_="decides",
+    )
+
+
+def _what_decides(report: ProbeReport) -> Iterator[Markup]:
+    for hook in report.hooks:
+        for group in causes(report, hook):
+            if results := [result for result in group if decides(report, result)]:
+                yield _deciding(report, hook, results)
+    for hook in report.hooks:
+        if hook.role in (Role.INACTIVE, Role.NOT_JUDGED, Role.NOT_REPLAYED):
+            title = "will not run" if hook.role is Role.INACTIVE else "was not judged"
+            yield element("section", element("h2", f"{hook.hook.name} {title}"), element("p", hook.note))
+
+
+def _other_cells(report: ProbeReport, hook: HookReport) -> Iterator[Markup]:
+    rest = [result for result in hook.results if not decides(report, result)]
+    for outcomes, title in (
+        ((Outcome.FAIL, Outcome.ERROR), "missed, which only warn"),
+        ((Outcome.PASS,), "passed"),
+        ((Outcome.SKIP,), "skipped"),
+    ):
+        if results := [result for result in rest if result.outcome in outcomes]:
+            yield folded(f"{counted(len(results), 'shape')} {title}", (_cell(report, hook, each) for each in results))
+
+
+def _hook_section(report: ProbeReport, hook: HookReport) -> Markup:
+    about = [f"Role: {hook.role}. From {hook.hook.source}.", *([learnt_line(hook)] if hook.learnt_from else [])]
+    return element(
+        "section",
+        element("h2", hook.hook.name),
+        (element("p", text, class_="soft") for text in about),
+        element("pre", hook.hook.command_line),
+        _other_cells(report, hook),
+    )
+
+
+def _warnings(warnings: Iterable[str]) -> list[Markup]:
+    items = [element("li", warning) for warning in warnings]
+    return [element("section", element("h2", "Warnings"), element("ul", items))] if items else []
 
 
 def _host_part(report: ProbeReport, is_one_of_several: bool) -> Markup:
     conclusion = probe_conclusion(report)
     verdict = conclusion.verdict
-    hooks = sorted((hook for hook in report.hooks if hook.results), key=lambda hook: hook.role is not Role.LOOP)
-    head = element(
-        "thead",
-        element(
-            "tr", element("th", "Shape (* is required)"), (element("th", each.hook.name, scope="col") for each in hooks)
-        ),
-    )
     setting = "Confined by bubblewrap." if report.bubblewrap else "Run without a sandbox, in a copy of the project."
     client = f" Also played under {report.host.name} {report.client_version}." if report.client_version else ""
-    matrix = element("section", element("table", head, element("tbody", _rows(report, hooks))), class_="scroll")
-    learnt = [learnt_line(hook) for hook in hooks if hook.learnt_from]
     title = f"{report.host.name}: {verdict}" if is_one_of_several else verdict
     return element(
-        "div",
+        "article",
         element("h1", title, class_="good" if verdict is Readiness.FAILS_CLOSED else "bad"),
-        element("p", readiness_action(conclusion)),
+        element("p", readiness_action(conclusion), class_="answer"),
         element("p", setting + client, class_="soft"),
-        [matrix] if hooks else [],
-        listing(
-            "Hooks",
-            (
-                f"{each.hook.name} ({each.role}), from {each.hook.source}: {each.note or each.hook.command_line}"
-                for each in report.hooks
-            ),
-        ),
-        [listing("Learnt", learnt)] if learnt else [],
-        [listing("Warnings", report.warnings)] if report.warnings else [],
+        _what_decides(report),
+        _warnings(report.warnings),
+        (_hook_section(report, hook) for hook in sorted(report.hooks, key=lambda hook: hook.role is not Role.LOOP)),
     )
 
 

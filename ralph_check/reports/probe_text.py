@@ -1,15 +1,15 @@
 """The probe's and the gate's report for a terminal."""
 
 import json
-import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from ralph_check.preflight.notes import Note, Topic
-from ralph_check.probe.judge import Symptom
 from ralph_check.probe.results import HookReport, ProbeReport, Result, Role
-from ralph_check.probe.shapes import EXPECTATIONS, PLAIN_TURN
+from ralph_check.probe.shapes import EXPECTATIONS
 from ralph_check.probe.verdict import probe_conclusion
+from ralph_check.reports.columns import aligned
+from ralph_check.reports.probe_causes import causes, decides, rerun_command
 from ralph_check.reports.sentences.readiness import readiness_reason
 from ralph_check.reports.sentences.remedies import remedy_for
 from ralph_check.state.dialect_files import dialect_table
@@ -19,18 +19,8 @@ from ralph_check.vocabulary import Level, Outcome, Readiness
 _HOOKS_PER_TABLE = 4
 
 
-def rerun_command(report: ProbeReport, shapes: Sequence[str]) -> str:
-    """The command that plays these shapes again, against the same hooks."""
-    strict = ["--strict"] if report.strict else []
-    return shlex.join(["ralph-check", "probe", *report.rerun, *strict, *(f"--shape={shape}" for shape in shapes), "-v"])
-
-
-def _decides(report: ProbeReport, result: Result) -> bool:
-    return result.outcome in (Outcome.FAIL, Outcome.ERROR) and (report.strict or result.shape.required)
-
-
 def _label(report: ProbeReport, missed: list[Result]) -> str:
-    deciding = {result.outcome for result in missed if _decides(report, result)}
+    deciding = {result.outcome for result in missed if decides(report, result)}
     if not deciding:
         return "warn"
     return "FAIL" if Outcome.FAIL in deciding else "ERROR"
@@ -44,42 +34,19 @@ def _cell(report: ProbeReport, results: list[Result]) -> str:
     return f"{_label(report, missed)} {len(missed)}/{len(judged)}"
 
 
-def _aligned(rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    yield from ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows)
-    yield ""
-
-
 def _table(report: ProbeReport, hooks: list[HookReport]) -> Iterator[str]:
     rows = [
         [kind, *(_cell(report, [result for result in each.results if result.shape.kind == kind]) for each in hooks)]
         for kind in dict.fromkeys(result.shape.kind for each in hooks for result in each.results)
     ]
-    yield from _aligned([["kind", *(one_line(each.hook.name, 40) for each in hooks)], *rows])
-
-
-def _groups(report: ProbeReport, hook: HookReport) -> list[list[Result]]:
-    """Misses that share a cause: those with one remedy, or all of them where even the plain turn fails."""
-    groups = defaultdict(list)
-    plain = next((result.finding for result in hook.results if result.shape.name == PLAIN_TURN), None)
-    for result in hook.results:
-        finding = result.finding
-        if finding.outcome in (Outcome.FAIL, Outcome.ERROR):
-            like_plain = (
-                plain
-                and plain.outcome is Outcome.FAIL
-                and finding.symptom in (plain.symptom, Symptom.LUCKY, Symptom.CRASHED)
-            )
-            remedy = remedy_for(result.shape, bool(hook.dialects), report.host)
-            cause = finding.happened if finding.outcome is Outcome.ERROR else remedy
-            groups["" if like_plain else cause].append(result)
-    return list(groups.values())
+    yield from aligned([["kind", *(one_line(each.hook.name, 40) for each in hooks)], *rows])
+    yield ""
 
 
 def _details(report: ProbeReport, hook: HookReport, group: list[Result], verbose: bool) -> Iterator[str]:
-    first = min(group, key=lambda result: not _decides(report, result))
+    first = min(group, key=lambda result: not decides(report, result))
     shape, finding = first.shape, first.finding
-    names = [result.shape.name for result in group if verbose or _decides(report, result)]
+    names = [result.shape.name for result in group if verbose or decides(report, result)]
     yield f"{_label(report, [first])} {hook.hook.name}: {some_of(names, len(names) if verbose else 5)}"
     facts = {
         "sent": shape.sent if verbose or finding.outcome is Outcome.FAIL else "",
@@ -105,11 +72,11 @@ def _misses(report: ProbeReport, verbose: bool) -> Iterator[str]:
     """Each cause that decides, once, and one line for all the rest."""
     deciding, advisory = [], []
     for hook in report.hooks:
-        for group in _groups(report, hook):
-            if verbose or any(_decides(report, result) for result in group):
+        for group in causes(report, hook):
+            if verbose or any(decides(report, result) for result in group):
                 yield from _details(report, hook, group, verbose)
-                deciding += [result.shape.name for result in group if _decides(report, result)][:1]
-        names = [each.shape.name for group in _groups(report, hook) for each in group if not _decides(report, each)]
+                deciding += [result.shape.name for result in group if decides(report, result)][:1]
+        names = [each.shape.name for group in causes(report, hook) for each in group if not decides(report, each)]
         if names:
             advisory.append(f"{hook.hook.name} missed {counted(len(names), 'advisory shape')}: {some_of(names, 3)}")
     if deciding and not verbose:
@@ -141,7 +108,7 @@ def _roles(report: ProbeReport, verbose: bool) -> Iterator[str]:
             table = dialect_table(hook.dialects[0])
             yield from (f"  {key:<14}{one_line(json.dumps(value), 400)}" for key, value in table.items())
     is_cleared = (hook for hook in report.hooks if hook.role is Role.BYSTANDER and hook.results and not hook.note)
-    if cleared := [hook.hook.name for hook in is_cleared if not _groups(report, hook)]:
+    if cleared := [hook.hook.name for hook in is_cleared if not causes(report, hook)]:
         yield f"cleared: {', '.join(cleared)}"
     inactive = defaultdict(list)
     for each in report.hooks:
@@ -174,7 +141,8 @@ def _live(report: ProbeReport, verbose: bool) -> Iterator[str]:
         if result.live and (verbose or result.outcome is not Outcome.PASS)
     ]
     if rows:
-        yield from _aligned([["hook", "shape", "replay", "live", ""], *rows])
+        yield from aligned([["hook", "shape", "replay", "live", ""], *rows])
+        yield ""
     disagreeing = [result.shape.name for _, result in pairs if result.disagrees]
     compared = counted(sum(result.compared for _, result in pairs), "cell")
     yield (

@@ -58,7 +58,7 @@ def _findings(reading: Reading, project: Project, size: _Size) -> list[str]:
     longer = fewer._replace(width=size.width * 2)
     lines += _listing("review", [review_line(item, longer.width) for item in evidence.review], longer)
     if size.items is None:
-        lines += _listing("done", story_lines(evidence), size)
+        lines += _listing("done", story_lines(evidence, {story.id: story.ref for story in reading.stories}), size)
     elif evidence.grade and not reading.conclusion.ending:
         lines.append(f"grade so far: {evidence.grade}")
     for_a_person = [item.text for item in reading.open if item.kind is OpenKind.UNVERIFIABLE]

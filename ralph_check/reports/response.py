@@ -26,7 +26,7 @@ class Response(NamedTuple):
     @classmethod
     def could_not_run(cls, command: str, action: str) -> "Response":
         """A failure, with the keys that callers of that command's JSON rely on."""
-        if command in ("probe", "gate", "arm"):
+        if command in ("probe", "gate", "arm", "setup"):
             return cls("could_not_run", action, 1, fields={"hooks": [], "warnings": [], "checks": []})
         empty: JsonObject = {"counts": {"stories": 0, "stories_done": 0}, "next": None, "open": [], "warnings": []}
         empty |= evidence_document(Evidence())

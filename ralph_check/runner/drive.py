@@ -222,7 +222,7 @@ class Driver:
         turn = self._turn(
             promised=gives_promise(result.text, "COMPLETE") if self._checkout.plan else is_met,
             verification=(judgement.is_of_checkout and judgement.checked.verification) or None,
-        )
+        )._replace(last_words=result.text, denied=tuple(dict.fromkeys(result.denied)))
         step = step_runner(self._lifecycle, self._with_evidence(), turn, attempt, seen, checkpoint)
         self._evidence.log = step.reading.log
         job.log.file_under(checkpoint.iteration)

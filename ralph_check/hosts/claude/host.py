@@ -41,6 +41,7 @@ class ClaudeCode(Host):
     name = "Claude Code"
     config_name = ".claude"
     local_settings = ".claude/settings.local.json"
+    project_signs = ("CLAUDE.md",)
     program = "claude"
     private_names = (
         r"\.credentials.*|\.claude\.json.*|\.env.*|settings.*|history.*|projects|plugins|sessions?|session-env"

@@ -32,6 +32,7 @@ class Codex(Host):
     key = "codex"
     name = "Codex"
     config_name = ".codex"
+    project_signs = ("AGENTS.md", ".agents")
     program = "codex"
     private_names = (
         r"auth.*|\.env.*|\.credentials.*|config.*|hooks\.json|history.*|(archived_)?sessions|plugins|log|memories"

@@ -40,6 +40,7 @@ class Gemini(Host):
     key = "gemini"
     name = "Gemini CLI"
     config_name = ".gemini"
+    project_signs = ("GEMINI.md",)
     program = "gemini"
     private_names = (
         r"oauth.*|google_accounts.*|\.env.*|settings.*|trusted.*|projects\.json|history|tmp|extensions"

@@ -1,10 +1,18 @@
 """Grades and review items, in words."""
 
+from collections.abc import Mapping
+
 from ralph_check.conclusion import Conclusion
 from ralph_check.ledger.evidence import Evidence, ReviewItem, StoryEvidence
 from ralph_check.system.text import counted, one_line, some_of
-from ralph_check.vocabulary import Author, Ending
+from ralph_check.vocabulary import Author, Ending, Grade
 
+GRADE_MEANINGS = {
+    Grade.MARKED: "The plan says that it is done, and no test confirmed that.",
+    Grade.PASSING: "The verify commands pass, which does not show that it was built.",
+    Grade.TESTED: "Tests that came with it fail on the code before it, and pass now.",
+    Grade.PROVEN: "A check that was fixed before its work failed then, and passes now.",
+}
 _AUTHORS = {
     Author.SETTINGS: "a person, in the settings",
     Author.PLAN: "the plan's author",
@@ -44,10 +52,10 @@ def story_facts(story: StoryEvidence, most_tests: int = 10) -> dict[str, str]:
     return {name: text for name, text in facts.items() if text}
 
 
-def story_lines(evidence: Evidence) -> list[str]:
-    """A line for each done story, the lowest grade first."""
+def story_lines(evidence: Evidence, refs: Mapping[str, str]) -> list[str]:
+    """A line for each done story, the lowest grade first. `refs` has what people call each, by its id."""
     lines = []
     for story in sorted(evidence.stories, key=lambda story: story.grade.rank):
         facts = [f"{name}: {text}" for name, text in story_facts(story, 2).items() if name != "grade"]
-        lines.append("; ".join([f"{story.id} is {story.grade}", *facts]))
+        lines.append("; ".join([f"{refs.get(story.id, story.id)} is {story.grade}", *facts]))
     return lines

@@ -55,7 +55,8 @@ def status_action(status: Status) -> str:
     parts = [reason, _resume_advice(status), evidence_note(status.run.shown, conclusion)]
     if status.ending not in (None, Ending.COMPLETE) and last and last.attempt and last.attempt.issues:
         parts.append(f"last time, {one_line(last.attempt.issues[0])}")
-    if status.state is not RunState.RUNNING and status.ending is not Ending.COMPLETE:
+    # The runner's last issue has said as much.
+    if status.state is not RunState.RUNNING and status.ending is not Ending.COMPLETE and not (last and last.attempt):
         parts += agent_notes(status.iterations)
     if status.run.checkpoint and (left := status.run.checkpoint.left_uncommitted):
         parts.append(f"left uncommitted, since it may be yours: {some_of([one_line(each) for each in left], 3)}")

@@ -1,0 +1,118 @@
+"""`setup`."""
+
+from typing import Any
+
+import click
+
+from ralph_check.arming import first_setup
+from ralph_check.arming.first_setup import Proposal
+from ralph_check.cli import options
+from ralph_check.cli.arming import TerminalDialogue
+from ralph_check.cli.installing import DRY_RUN, install_options
+from ralph_check.hosts.host import Host
+from ralph_check.hosts.registry import HOSTS, chosen_host
+from ralph_check.preflight.gate import run_gate
+from ralph_check.preflight.notes import Note, Topic
+from ralph_check.probe.suite import ProbeOptions, probe
+from ralph_check.reports.probe_response import gate_response
+from ralph_check.reports.response import Response
+from ralph_check.reports.terminal import Terminal
+from ralph_check.system.edits import FileEdit
+from ralph_check.system.project import Project
+from ralph_check.system.settings import Work
+from ralph_check.vocabulary import Level
+
+_MOST_LINES_SHOWN = 8
+
+
+def _described(edit: FileEdit, project: Project) -> list[str]:
+    """A short change is shown whole, and so is any change to a file that the person has already."""
+    changed = [f"    {line}" for line in edit.diff().splitlines()[2:] if line.startswith(("+", "-"))]
+    if edit.before:
+        return [f"  change {project.shown(edit.path)}", *changed]
+    is_short = len(changed) <= _MOST_LINES_SHOWN and edit.path.parent == project.root
+    return [f"  write {project.shown(edit.path)}", *(changed if is_short else ())]
+
+
+class _Asker:
+    """Shows each proposal, and makes it if the person agrees. With nobody to ask, it goes on as a dry run does."""
+
+    def __init__(self, project: Project, yes: bool, dry_run: bool, as_json: bool) -> None:
+        self._project, self._yes, self._dry_run = project, yes, dry_run
+        self.terminal, self.dialogue = Terminal(to_stderr=as_json), TerminalDialogue(as_json)
+        self.changed: list[str] = []
+        self.is_unanswered = False
+
+    def host(self, given: str | None) -> Host:
+        if given or first_setup.has_settings(self._project):
+            return chosen_host(self._project, given)
+        hosts, why = first_setup.likely_hosts(self._project)
+        if len(hosts) > 1 and not (self._yes or self._dry_run):
+            chosen = self.dialogue.choose("Which agent will run the loop?", tuple(host.key for host in hosts))
+            if chosen:
+                return HOSTS[chosen]
+        self.dialogue.note(Note(Topic.CLIENT, Level.OK, f"{hosts[0].name} ({why}); --host names another"))
+        return hosts[0]
+
+    def offer(self, proposal: Proposal) -> bool:
+        """Whether the proposal is agreed to, or would be in a real run."""
+        if not proposal.edits:
+            return True
+        lines = [line for edit in proposal.edits for line in _described(edit, self._project)]
+        lines += [f"warning: {warning}" for warning in proposal.warnings]
+        self.terminal.say("\n".join(["", proposal.question, *lines]))
+        answer = "yes" if self._yes or self._dry_run else self.dialogue.choose("Do it?", ("yes", "no"))
+        if answer == "no":
+            return False
+        self.is_unanswered = answer is None
+        for edit in proposal.edits:
+            if answer and not self._dry_run:
+                edit.apply()
+            self.changed.append(str(edit.path))
+        return True
+
+
+def _with_settings(project: Project, work: Work, host: Host, asker: _Asker) -> tuple[Project, Work]:
+    """The project with its new settings, and what is left for the flags to say."""
+    found = first_setup.find_settings(project, work, host)
+    for note in found.notes:
+        asker.dialogue.note(note)
+    if first_setup.has_settings(project):
+        for note in first_setup.unsaved_notes(project, found.settings):
+            asker.dialogue.note(note)
+        return project, work
+    if not asker.offer(first_setup.settings_proposal(project, found.settings)):
+        return project, work
+    return project._replace(settings=found.settings), Work()
+
+
+@click.command("setup", epilog=options.example("setup", "setup --host codex --verify-command 'npm test' --yes"))
+@options.combined(options.shared("plan", type=options.FILE), options.shared("tag"), options.verify)
+@options.combined(options.flag("-y", "--yes", help="Make every change without asking."), install_options)
+def setup_command(yes: bool, scope: str, host: str | None, dry_run: bool, as_json: bool, **values: Any) -> Response:
+    """Get a project with a plan ready for its first loop.
+
+    It finds the plan, the agent and the test command. It proposes the settings, the hook, the ignore lines and the
+    prompt's snapshot, and asks before each. Then it runs the gate, and exits as that does.
+    """
+    project = options.project_here()
+    asker = _Asker(project, yes, dry_run, as_json)
+    target = asker.host(host)
+    project, work = _with_settings(project, options.work_from(values), target, asker)
+    hook = first_setup.hook_proposal(project, target, scope)
+    advice = target.after_install() if asker.offer(hook) else []
+    asker.offer(first_setup.ignore_proposal(project))
+    asker.offer(first_setup.snapshot_proposal(project, work))
+    fields = {"hooks": [], "warnings": hook.warnings, "checks": [], "changed": asker.changed, "advice": advice}
+    if asker.is_unanswered:
+        action = "there is no terminal to ask on, so nothing was written; pass --yes to make these changes"
+        return Response("could_not_run", action, 1, fields=fields | {"changed": []})
+    if dry_run:
+        return Response("ok", DRY_RUN, fields=fields)
+    asker.terminal.say("\nThe gate:")
+    chosen = ProbeOptions(host=None if chosen_host(project) is target else target.key)
+    report = probe(project, chosen, asker.terminal.count_replays)
+    response = gate_response([run_gate(project, work, report, None, chosen)], verbose=False)
+    return response._replace(
+        text="\n".join([response.text, "", *advice]).rstrip("\n"), fields={**fields, **(response.fields or {})}
+    )

@@ -1,0 +1,66 @@
+"""The options that a command has as `--x` and pytest as `--ralph-x`.
+
+Every pytest run loads this module, so it imports nothing.
+"""
+
+MODES = {
+    "probe": "Replay turn shapes against every installed Stop hook.",
+    "complete": "Say whether the plan is done.",
+    "prompts": "Lint the assembled prompts, and compare them with their snapshots.",
+    "gate": "Run the probe, the prompts and pre-flight together.",
+}
+
+_PROBING = ("probe", "gate")
+_LOOP = ("prompts", "gate")
+_PLAN = ("complete", *_LOOP)
+
+
+class Option:
+    """`value` is what the help calls its value, and is empty for a flag. `modes` are those that take it."""
+
+    def __init__(self, value: str, modes: tuple[str, ...], help: str, repeats: bool = False) -> None:
+        self.value, self.modes, self.repeats = value, modes, repeats
+        self.help = f"{help} May repeat." if repeats else help
+
+
+OPTIONS = {
+    "host": Option(
+        "HOST",
+        _PROBING,
+        "The agent that runs the hooks: claude, codex or gemini. The default is the setting host, or claude.",
+        repeats=True,
+    ),
+    "hook": Option(
+        "HOOK",
+        ("probe", *_LOOP),
+        "A plugin folder, a script or sample:NAME, in place of the installed hooks.",
+        repeats=True,
+    ),
+    "shape": Option("NAME", ("probe",), "Play only this shape, or those that a pattern matches.", repeats=True),
+    "strict": Option("", _PROBING, "Fail on advisory shapes too."),
+    "all-hooks": Option("", _PROBING, "Without bubblewrap, replay every hook and not only loop hooks."),
+    "hook-timeout": Option("TIME", _PROBING, "How long to wait for a hook. The default is 10 seconds."),
+    "live": Option("", _PROBING, "Also play the shapes under the real client, against a scripted model."),
+    "client": Option("PATH", _PROBING, "The client for a live probe. The default is the host's own, on PATH."),
+    "html": Option("FILE", ("probe",), "Write the result as one self-contained page too."),
+    "scope": Option("SCOPE", _PLAN, "The DPM epics, or the one spec, to work on, such as 02-03 or spec:2.", True),
+    "plan": Option("FILE", _PLAN, "The plan, in any format, where it is not the only one in a usual place."),
+    "prd": Option("FILE", _PLAN, "The plan, if it is a PRD or a checklist."),
+    "dpm": Option("FILE", _PLAN, "A DPM database or dump that is not in its usual place."),
+    "tag": Option("NAME", _PLAN, "Which list of a Taskmaster file that has several."),
+    "story-filter": Option("LIST", _PLAN, "Only these stories: ids, numbers and ranges, with commas."),
+    "verify-command": Option("CMD", _PLAN, "A command that must pass before work counts as complete.", repeats=True),
+    "require": Option(
+        "GRADE",
+        _PLAN,
+        "The lowest grade that may finish: marked, passing, tested or proven. No review item may be left.",
+    ),
+    "trust-plan-commands": Option("", _PLAN, "Run the plan's own test commands, as they stand now."),
+    "request": Option("TEXT", _LOOP, "Loop on this text, with no plan."),
+    "request-file": Option("FILE", _LOOP, "Loop on this file's text."),
+    "max-iterations": Option(
+        "N", _LOOP, "The most iterations that the loop may take; 0 is no limit. The default is 50."
+    ),
+    "completion-promise": Option("PHRASE", _LOOP, "The phrase that ends the loop."),
+    "run": Option("NAME", _LOOP, "A run that the settings list."),
+}

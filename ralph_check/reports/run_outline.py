@@ -1,0 +1,266 @@
+"""What a run's report says, and in which order. The terminal, the page and markdown each lay this out."""
+
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from ralph_check.completion.reading import OpenKind
+from ralph_check.reports.run_lines import headline, listed_line, totals
+from ralph_check.reports.sentences.evidence import GRADE_MEANINGS, review_line, story_facts
+from ralph_check.reports.sentences.runs import reason_text
+from ralph_check.reports.sentences.status import status_reason
+from ralph_check.summary.run import Summary
+from ralph_check.summary.stories import Effort, StoryState, StorySummary
+from ralph_check.system.text import counted, duration, one_line, some_of
+from ralph_check.vocabulary import Ending, Grade, Verdict
+
+
+class Tone(StrEnum):
+    """How a result is coloured."""
+
+    GOOD = "good"
+    WARN = "warn"
+    BAD = "bad"
+    PLAIN = "soft"
+
+
+class Excerpt(NamedTuple):
+    """Output or a patch, which is shown line by line."""
+
+    title: str
+    text: str
+    is_diff: bool = False
+
+
+class Item(NamedTuple):
+    """One entry of a list, and the evidence that it opens on."""
+
+    text: str
+    excerpts: Sequence[Excerpt] = ()
+
+
+Lists = dict[str, list[Item]]
+"""Lists by their titles. None is empty."""
+
+
+class StoryRow(NamedTuple):
+    """A story in the table, and what it opens on."""
+
+    label: str
+    tone: Tone
+    cells: dict[str, str]
+    """By the name of their column."""
+    details: Lists
+
+
+class Outline(NamedTuple):
+    """A whole report, but for its chart."""
+
+    verdict: str
+    tone: Tone
+    reason: str
+    answer: str
+    """To the question whether the work can be merged."""
+    facts: list[str]
+    first: Lists
+    columns: list[str]
+    rows: list[StoryRow]
+    last: Lists
+
+
+_COLUMNS = ("grade", "checks", "criteria", "attempts", "time", "cost", "commits", "files", "test files")
+_NEEDS_A_PERSON = "Needs a person"
+
+
+def _lists(texts: dict[str, Sequence[str | Item]]) -> Lists:
+    items = {
+        title: [Item(each) if isinstance(each, str) else each for each in listed if each]
+        for title, listed in texts.items()
+    }
+    return {title: listed for title, listed in items.items() if listed}
+
+
+def _excerpts(*excerpts: Excerpt) -> list[Excerpt]:
+    return [each for each in excerpts if each.text.strip()]
+
+
+def _failure(story: StorySummary, lead: str = "") -> Item:
+    first, _, rest = story.why_not_done.partition("\n")
+    return Item(f"{lead}{first}", _excerpts(Excerpt("The rest", rest)))
+
+
+def _for_a_person(summary: Summary) -> Iterator[Item]:
+    refs, status = {story.id: story.ref for story in summary.stories}, summary.status
+    for item, diff in summary.review:
+        evidence = _excerpts(Excerpt("The output", item.output), Excerpt("The change to the tests", diff, is_diff=True))
+        yield Item(review_line(item._replace(story=refs.get(item.story, item.story)), 2000), evidence)
+    for story in summary.stories:
+        if story.state is StoryState.REFUSED:
+            yield _failure(story, f"{story.ref} is marked done, and was refused: ")
+        elif story.state is StoryState.SKIPPED:
+            yield _failure(story, f"{story.ref} was skipped: ")
+    yield from (Item(f"check by hand: {item.text}") for item in summary.open_work(for_a_person=True))
+    drift_at_its_end = status.iterations[-1].drift if status.iterations else ()
+    reviewed = {review.item.text for review in summary.review}
+    for text in summary.reading.drift if summary.reading else drift_at_its_end:
+        if text not in reviewed:
+            yield Item(f"changed since launch: {text}")
+    if status.run.checkpoint and (left := status.run.checkpoint.left_uncommitted):
+        yield Item(f"left uncommitted, since it may be yours: {some_of(left, 20)}")
+
+
+def _why_it_stopped(summary: Summary) -> dict[str, Sequence[str | Item]]:
+    status = summary.status
+    denied = list(dict.fromkeys(each for entry in status.iterations for each in entry.denied))
+    if status.ending is Ending.COMPLETE:
+        return {"Denied to the agent": denied}
+    failing = [story for story in summary.stories if story.state is StoryState.OPEN and story.why_not_done]
+    return {
+        "The agent's last words": [entry.last_words for entry in status.iterations[-1:]],
+        "Denied to the agent": denied,
+        "What went wrong last": [_failure(story, f"{story.ref}: ") for story in failing],
+    }
+
+
+def _still_open(summary: Summary) -> list[str]:
+    """What the table of stories does not show."""
+    in_the_table = {story.id for story in summary.stories if story.state in (StoryState.OPEN, StoryState.REFUSED)}
+    texts = [
+        item.text
+        for item in summary.open_work(for_a_person=False)
+        if item.kind is not OpenKind.STORY or item.id not in in_the_table
+    ]
+    if summary.reading and summary.reading.verdict is Verdict.COULD_NOT_RUN:
+        texts.insert(0, reason_text(summary.reading.conclusion))
+    return texts
+
+
+def _answer(summary: Summary, for_a_person: int) -> tuple[Tone, str]:
+    status = summary.status
+    if status.ending is None:
+        return Tone.WARN, "Not yet. The run has not ended."
+    if status.ending is Ending.STOP_UNVERIFIABLE and for_a_person:
+        return Tone.WARN, f"Not before a person has looked at {counted(for_a_person, 'item')}, listed below."
+    if status.ending is not Ending.COMPLETE:
+        return Tone.BAD, "Not as finished work. The run ended before its work was accepted as complete."
+    if for_a_person:
+        return Tone.WARN, f"Not before a person has looked at {counted(for_a_person, 'item')}, listed below."
+    if _still_open(summary) or any(story.state is StoryState.OPEN for story in summary.stories):
+        return Tone.WARN, "The run completed, but the plan no longer shows all of its work as done."
+    built = [story for story in summary.stories if story.state is StoryState.DONE]
+    is_verified = status.run.conclusion is not None and status.run.conclusion.verified
+    if status.run.shown.grade in (None, Grade.MARKED) and not is_verified:
+        return Tone.WARN, "Not on this evidence. The work is said to be done, and no test was run to confirm it."
+    if not built:
+        return Tone.WARN, "The verify commands pass, but this run has no evidence of any single story."
+    if weak := [story.ref for story in built if story.grade not in (Grade.TESTED, Grade.PROVEN)]:
+        return Tone.WARN, f"Read the changes first. No test shows that this work was built: {some_of(weak)}."
+    return Tone.GOOD, "As far as its tests can tell, yes. Each story that it built has a test that failed before."
+
+
+def _standing(story: StorySummary) -> tuple[int, Tone, str]:
+    """A story's place in the table, its tone, and the text of its grade's cell."""
+    if story.review:
+        return 0, Tone.WARN, f"{story.grade}, review"
+    if story.state in (StoryState.REFUSED, StoryState.SKIPPED):
+        return 1, Tone.BAD, story.state
+    if story.state is StoryState.OPEN:
+        return (2, Tone.BAD, story.state) if story.effort.iterations else (9, Tone.PLAIN, story.state)
+    grade = story.grade or Grade.MARKED
+    return 3 + grade.rank, Tone.GOOD if grade in (Grade.TESTED, Grade.PROVEN) else Tone.WARN, grade
+
+
+def _count(number: int) -> str:
+    return str(number) if number else ""
+
+
+def _cells(story: StorySummary) -> dict[str, str]:
+    evidence, effort, files = story.evidence, story.effort, story.files or ()
+    untested = len(evidence.criteria_without_test) if evidence else 0
+    tests = sum(file.is_test for file in files)
+    return {
+        "grade": _standing(story)[2],
+        "checks": _count(len(evidence.tests) if evidence else 0),
+        "criteria": _count(len(story.criteria)) + (f" ({untested} untested)" if untested else ""),
+        "attempts": _count(len(effort.iterations)) + (" (shared)" if effort.is_shared else ""),
+        "time": duration(effort.seconds) if effort.iterations else "",
+        "cost": "" if effort.cost is None else f"${effort.cost:.2f}",
+        "commits": _count(len(effort.commits)),
+        "files": _count(len(files) - tests),
+        "test files": _count(tests),
+    }
+
+
+def _effort_text(effort: Effort) -> str:
+    if not effort.iterations:
+        return ""
+    numbers = some_of(list(map(str, effort.iterations)), 12)
+    text = f"{'iteration' if len(effort.iterations) == 1 else 'iterations'} {numbers}"
+    if effort.tokens is not None:
+        text += f"; {effort.tokens} tokens"
+    return f"{text}; shared with the stories that were marked at the same time" if effort.is_shared else text
+
+
+def _details(story: StorySummary) -> Lists:
+    evidence, files = story.evidence, story.files or ()
+    facts = story_facts(evidence) if evidence else {}
+    untested = evidence.criteria_without_test if evidence else ()
+    criteria = [f"{text} (no test)" if number in untested else text for number, text in enumerate(story.criteria, 1)]
+    return _lists(
+        {
+            "Criteria": criteria,
+            "Checks that failed before it, and pass now": evidence.tests if evidence else (),
+            "Checks written by": [facts.get("check written by", "")],
+            "Not checked": [facts.get("not checked", "")],
+            "Worked on in": [_effort_text(story.effort)],
+            "Commits": list(map(str, story.effort.commits)),
+            "Files": [f"{file.path} ({file.change})" for file in files if not file.is_test],
+            "Test files": [f"{file.path} ({file.change})" for file in files if file.is_test],
+        }
+    )
+
+
+def _rows(stories: Sequence[StorySummary]) -> list[StoryRow]:
+    """Those that most need a look come first."""
+    shown = [story for story in stories if story.state is not StoryState.DONE_BEFORE or story.review]
+    return [
+        StoryRow(one_line(story.label, 300), _standing(story)[1], _cells(story), _details(story))
+        for story in sorted(shown, key=lambda story: _standing(story)[0])
+    ]
+
+
+def _facts(summary: Summary) -> Iterator[str]:
+    status = summary.status
+    if grade := status.run.shown.grade:
+        lead = "Grade" if status.ending in (Ending.COMPLETE, Ending.STOP_UNVERIFIABLE) else "Grade so far"
+        yield f"{lead}: {grade}, that of its lowest story. {GRADE_MEANINGS[grade]}"
+    yield f"Run {status.run.id}: {headline(status)}; {totals(status, summary.span)}."
+    if earlier := sum(story.state is StoryState.DONE_BEFORE for story in summary.stories):
+        yield f"Done before it began: {counted(earlier, 'story', 'stories')}."
+
+
+def run_outline(summary: Summary) -> Outline:
+    """The report of a run."""
+    status, for_a_person, rows = summary.status, list(_for_a_person(summary)), _rows(summary.stories)
+    tone, answer = _answer(summary, len(for_a_person))
+    standing = {*(summary.reading.drift if summary.reading else ()), *(item.text for item in for_a_person)}
+    put_back = [text for text in summary.drift if not standing & {text, f"changed since launch: {text}"}]
+    previous = [listed_line(summary.previous)] if summary.previous else []
+    return Outline(
+        verdict=status.verdict,
+        tone=tone,
+        reason=status_reason(status),
+        answer=f"Can I merge this? {answer}",
+        facts=list(_facts(summary)),
+        first=_lists({_NEEDS_A_PERSON: for_a_person, **_why_it_stopped(summary)}),
+        columns=[column for column in _COLUMNS if any(row.cells[column] for row in rows)],
+        rows=rows,
+        last=_lists(
+            {
+                "Still open": _still_open(summary),
+                "Commits": list(map(str, summary.commits)),
+                "Changed during the run, and since put back or accepted": put_back,
+                "The run before this one": previous,
+            }
+        ),
+    )

@@ -1,0 +1,72 @@
+"""A run with those that it resumed, as one value for every form of the report."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ralph_check.completion.reading import OpenItem, OpenKind, Reading
+from ralph_check.ledger.evidence import ReviewItem
+from ralph_check.ledger.store import Ledger
+from ralph_check.loop.assess import read_marks
+from ralph_check.loop.status import Status
+from ralph_check.summary.changes import Commit, KeptTrees, commits_of
+from ralph_check.summary.chart import Point, chart_points
+from ralph_check.summary.history import Listed, Span, listed_runs
+from ralph_check.summary.stories import StorySummary, story_summaries
+from ralph_check.system.project import Project
+
+
+class Review(NamedTuple):
+    """A review item, and the change to the tests that it is about."""
+
+    item: ReviewItem
+    diff: str
+
+
+class Summary(NamedTuple):
+    """All that a report shows."""
+
+    status: Status
+    span: Span
+    reading: Reading | None
+    """The plan as it stands now. It says nothing of an earlier run, or of one that another tool made."""
+    stories: Sequence[StorySummary]
+    review: Sequence[Review]
+    points: Sequence[Point]
+    commits: Sequence[Commit]
+    is_latest: bool
+    previous: Listed | None
+    """The run before it, if it is the latest."""
+
+    def open_work(self, for_a_person: bool) -> list[OpenItem]:
+        """What is still open: either all that only a person can verify, or all the rest."""
+        if self.reading is None:
+            return []
+        return [item for item in self.reading.open if (item.kind is OpenKind.UNVERIFIABLE) == for_a_person]
+
+    @property
+    def drift(self) -> tuple[str, ...]:
+        """All that any iteration saw changed, even if it has been put back since."""
+        now = self.reading.drift if self.reading else ()
+        seen = [text for entry in self.status.iterations for text in entry.drift]
+        return tuple(dict.fromkeys([*now, *seen]))
+
+
+def summarise(project: Project, ledger: Ledger, status: Status) -> Summary:
+    """Gather what a report shows."""
+    run, entries = status.run, status.iterations
+    latest, *earlier = listed_runs(project, ledger, 2)
+    is_latest, chain = latest.status.run.id == run.id, ledger.chain(run)
+    reading = read_marks(project, ledger, run) if run.is_ours and is_latest else None
+    commits, trees = commits_of(project, chain, entries, is_latest), KeptTrees(project, run)
+    stories = story_summaries(chain, entries, reading, commits, ledger.skips(run.id), trees) if run.is_ours else []
+    return Summary(
+        status=status,
+        span=Span.of(chain),
+        reading=reading,
+        stories=stories,
+        review=[Review(item, trees.diff_behind(item)) for item in run.shown.review],
+        points=list(chart_points(entries, stories)),
+        commits=commits,
+        is_latest=is_latest,
+        previous=earlier[0] if earlier and is_latest else None,
+    )
