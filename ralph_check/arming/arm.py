@@ -9,7 +9,7 @@ from ralph_check.arming import questions
 from ralph_check.arming.baseline import with_baseline
 from ralph_check.arming.candidate import Candidate, save_draft, with_edit
 from ralph_check.arming.earlier import find_earlier, next_iteration, require_uncontested
-from ralph_check.arming.findings import Findings, RefusedError
+from ralph_check.arming.findings import PreflightNotes, RefusedError
 from ralph_check.arming.offers import Offers
 from ralph_check.arming.questions import Answers, Dialogue
 from ralph_check.arming.state_text import placed, placeholder_values, session_id, state_text
@@ -94,7 +94,7 @@ class _Arming:
         self.host, self.started = chosen_host(project, options.probe.host), time.monotonic()
         self.answers = Answers(options.flags, options.yes or options.dry_run, dialogue)
         self.session = session_id(self.host, options.session_id)
-        self.findings = Findings(dialogue)
+        self.findings = PreflightNotes(dialogue)
         self.tell = self.findings.tell
         self.offers = Offers(project, self.host, self.answers, self.findings, options.dry_run)
         self.on_disk = states_on_disk(project.root)
@@ -233,7 +233,7 @@ class _Arming:
         if others and self.answers.to(questions.REPLACE) == "no" and not self.answers.missing:
             remedy = "pass --replace, or cancel it first"
             if self.left_behind and self.left_behind.state_file:
-                carry_on = f"pass --resume to carry it on at iteration {next_iteration(self.left_behind)}"
+                carry_on = f"pass --resume to continue it at iteration {next_iteration(self.left_behind)}"
                 remedy = f"{carry_on}, or --replace to begin again at iteration 1"
             level = Level.WARN if self.options.dry_run else Level.FAIL
             self.tell(

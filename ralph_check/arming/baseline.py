@@ -41,7 +41,7 @@ def with_baseline(
         if resumed and _is_same_work(run, resumed):
             return run._replace(evidence=resumed.evidence and resumed_evidence(resumed.evidence, plan))
         if run.terms.verify:
-            tell([Note(Topic.BASELINE, Level.OK, "the verify commands are run once, to see what is red already")])
+            tell([Note(Topic.BASELINE, Level.OK, "the verify commands are run once, to see what fails already")])
         verifier = verifier_for(project, run.terms)._replace(deadline=time.monotonic() + seconds)
         log, warnings = launch_evidence(project, ledger, run, plan, verifier)
     if log.is_green:

@@ -14,7 +14,7 @@ class RefusedError(Exception):
         self.conclusion = conclusion
 
 
-class Findings:
+class PreflightNotes:
     """The notes of one call of `arm`."""
 
     def __init__(self, dialogue: Dialogue) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from ralph_check.arming import questions
-from ralph_check.arming.findings import Findings
+from ralph_check.arming.findings import PreflightNotes
 from ralph_check.arming.questions import Answers, Question
 from ralph_check.hosts.host import Host, HostSetting
 from ralph_check.plans.dpm.runs import clear_plan_gates
@@ -23,7 +23,7 @@ from ralph_check.vocabulary import Level
 class Offers:
     """Asks about each change, and keeps those that are agreed to for `make_changes`."""
 
-    def __init__(self, project: Project, host: Host, answers: Answers, findings: Findings, dry_run: bool) -> None:
+    def __init__(self, project: Project, host: Host, answers: Answers, findings: PreflightNotes, dry_run: bool) -> None:
         self._project, self._host, self._answers, self._findings = project, host, answers, findings
         self._dry_run = dry_run
         self._agreed: list[tuple[Callable[[], object], Sequence[Note]]] = []

@@ -60,7 +60,7 @@ def stop_command(reason: str, as_json: bool) -> Response:
         ended = f"the loop has ended as {reading.verdict}: {reason_text(reading.conclusion)}"
         return Response("ok", f"{ended}; report this, and end your turn")
     if reading.hook is None:
-        return Response.could_not_run("stop", "the loop is paused, so it lets go at its next stop; end your turn")
+        return Response.could_not_run("stop", "the loop is paused, so it stops when this turn ends; end your turn")
     answer = f"{reading.verdict}: {action_text(reading.conclusion, reading.hook)}"
     return Response.could_not_run(
         "stop", f"the loop goes on, since only a stop verdict ends it; the check says {answer}"

@@ -33,7 +33,9 @@ def pause_command(as_json: bool) -> Response:
         state = lifecycle.pause()
     # Only a launch of ours has probed the hook.
     proviso = "" if state.run_id else ", if its hook honours active: false"
-    return Response(RunState.PAUSED, f"the loop lets go at its next stop{proviso}; ralph-check resume carries it on")
+    return Response(
+        RunState.PAUSED, f"the loop stops when its current turn ends{proviso}; ralph-check resume continues it"
+    )
 
 
 def _wake(status: Status, session: str) -> Response | None:
@@ -117,7 +119,7 @@ def resume_command(**values: Any) -> Response:
 def _cancel_runner(project: Project, status: Status, for_good: bool) -> Response:
     from ralph_check.runner.session import cancel_run
 
-    done = "the run is interrupted, with its checkpoint kept; ralph-check resume carries it on"
+    done = "the run is interrupted, with its checkpoint kept; ralph-check resume continues it"
     if for_good:
         done = "the run is closed for good, and its history is kept"
     return Response(Ending.CANCELLED, "; ".join([done, *cancel_run(project, status, for_good)]))

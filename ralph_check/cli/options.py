@@ -136,7 +136,7 @@ stall_after = click.option(
     "--stall-after",
     type=_StallCount(),
     metavar="N",
-    help="Iterations alike that make a stall; 0 is never.  [default: 3]",
+    help="Stop after this many iterations with no change; 0 is never.  [default: 3]",
 )
 hooks = shared("hook", "hooks")
 plan = combined(
@@ -169,7 +169,7 @@ _LAUNCH = {
 RESUME_ANSWERS = (
     {"--clear-plan-gates": "Clear DPM's plan gates on open stories.", "--keep-plan-gates": "Leave them."},
     {
-        "--fix-settings": "Lift the client's block cap and pin its working folder, in local settings.",
+        "--fix-settings": "Raise the client's limit on blocks in a row, and keep it in the project's root.",
         "--keep-settings": "Leave them.",
     },
     {"--add-ignore": "Add the state file to .gitignore.", "--keep-ignore": "Leave it."},

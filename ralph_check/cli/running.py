@@ -115,7 +115,7 @@ def _dry_run(project: Project, work: Work, terms: Terms) -> Response:
     options.running,
 )
 def run_command(dry_run: bool, **values: Any) -> Response:
-    """Drive an agent story by story, and believe only checks.
+    """Run an agent story by story, and test each claim.
 
     With a REQUEST, loop on it until the verify commands pass. Exit 0 is complete, 1 a budget used up or
     cancelled, 2 could not run, and 3 a stop.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from ralph_check.evidence.test_files import (
-    Role,
+    FileRole,
     changes_testing,
     count_tests,
     is_code,
@@ -30,14 +30,14 @@ class Change:
         self.edits = {path: edit for path, edit in trees.edits(before, after).items() if is_work(path)}
         self._roles = {path: role_by_name(path) for path in self.edits}
         readable = [
-            path for path in self.edits if is_manifest(path) or (self._roles[path] is Role.TEST and is_code(path))
+            path for path in self.edits if is_manifest(path) or (self._roles[path] is FileRole.TEST and is_code(path))
         ]
         texts = trees.texts([version for path in readable for version in self.edits[path]])
         self._texts = dict(zip(readable, zip(texts[::2], texts[1::2], strict=True), strict=True))
         self._sort_manifests()
         self._sort_by_who_names_them(commands)
 
-    def _with_role(self, *roles: Role) -> list[str]:
+    def _with_role(self, *roles: FileRole) -> list[str]:
         return [path for path, role in self._roles.items() if role in roles]
 
     def _sort_manifests(self) -> None:
@@ -45,14 +45,16 @@ class Change:
         for path in filter(is_manifest, self.edits):
             # A new one in a subfolder belongs to a new package, which the earlier tests know nothing of.
             is_new_package = "/" in path and not self.edits[path].before.exists
-            if self._roles[path] is not Role.TEST:
+            if self._roles[path] is not FileRole.TEST:
                 bears = not is_new_package and changes_testing(path, *self._texts[path], sources)
-                self._roles[path] = Role.SETUP if bears else Role.PRODUCT
+                self._roles[path] = FileRole.SETUP if bears else FileRole.PRODUCT
 
     def _sort_by_who_names_them(self, commands: Sequence[str]) -> None:
         """A script that only the commands call runs the tests, and data that only tests name is compared with."""
         earlier = [
-            path for path in self._with_role(Role.PRODUCT) if self.edits[path].before.exists and not is_manifest(path)
+            path
+            for path in self._with_role(FileRole.PRODUCT)
+            if self.edits[path].before.exists and not is_manifest(path)
         ]
         scripts = [path for path in earlier if is_named_like_a_check(path) and not path.endswith(_PROSE)]
         # Where no code has changed, the data is itself the product.
@@ -68,24 +70,24 @@ class Change:
             is_called = any(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", command) for command in commands)
             is_called = is_called or any(is_manifest(each) or each.endswith(".sh") for each in others)
             if path in scripts and is_called:
-                self._roles[path] = Role.SETUP
-            elif path in data and any(role_by_name(each) is Role.TEST and is_code(each) for each in others):
-                self._roles[path] = Role.TEST
+                self._roles[path] = FileRole.SETUP
+            elif path in data and any(role_by_name(each) is FileRole.TEST and is_code(each) for each in others):
+                self._roles[path] = FileRole.TEST
 
     @property
     def product_code(self) -> list[str]:
         """The changed files of code under test."""
-        return [path for path in self._with_role(Role.PRODUCT) if is_code(path) and not is_manifest(path)]
+        return [path for path in self._with_role(FileRole.PRODUCT) if is_code(path) and not is_manifest(path)]
 
     @property
     def test_side(self) -> list[str]:
         """The changed tests, and the changed files that run them."""
-        return self._with_role(Role.TEST, Role.SETUP)
+        return self._with_role(FileRole.TEST, FileRole.SETUP)
 
     @property
     def written_tests(self) -> list[str]:
         """The tests, and their data, that were added or edited."""
-        return [path for path in self._with_role(Role.TEST) if self.edits[path].after.exists]
+        return [path for path in self._with_role(FileRole.TEST) if self.edits[path].after.exists]
 
     @property
     def tests_gained(self) -> int:
@@ -103,7 +105,7 @@ class Change:
             path
             for path in self.test_side
             if self.edits[path].before.exists
-            or self._roles[path] is Role.SETUP
+            or self._roles[path] is FileRole.SETUP
             or reaches_other_tests(self._texts.get(path, ("", ""))[1])
         ]
 

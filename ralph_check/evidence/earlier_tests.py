@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ralph_check.evidence.change import Change
-from ralph_check.evidence.test_files import Role, is_code, is_covered, role_by_name
+from ralph_check.evidence.test_files import FileRole, is_code, is_covered, role_by_name
 from ralph_check.evidence.test_reports import failures, has_passed, passes
 from ralph_check.evidence.trials import Trials, not_in_a_copy
 from ralph_check.evidence.verify import Verification
@@ -33,7 +33,7 @@ def _no_longer_run(before: Report, now: Report, may_change: Sequence[str]) -> It
                 yield test._replace(message="it is skipped")
         elif _function(test) not in functions and test.file not in now:
             # A doctest goes with its function. And a test of no known file may be in one that was meant to change.
-            is_in_a_test_file = role_by_name(test.file) is Role.TEST if test.file else not may_change
+            is_in_a_test_file = role_by_name(test.file) is FileRole.TEST if test.file else not may_change
             if is_in_a_test_file:
                 yield test._replace(message="it is not run")
 
@@ -65,13 +65,15 @@ class _EarlierForm:
         if not any(self.change.edits[path].before.exists for path in self.changed):
             return False
         paths = self.trials.trees.paths(self.change.before)
-        return any(is_code(path) and role_by_name(path) is Role.TEST and "__init__" not in path for path in paths)
+        return any(is_code(path) and role_by_name(path) is FileRole.TEST and "__init__" not in path for path in paths)
+
+    def _with_earlier(self, finding: str) -> str:
+        return f"with the earlier version of {some_of(self.changed, 3)}, {finding}"
 
     def by_exit_code(self, result: Verification) -> Broken:
         was_green = self.trials.before.passed.get(result.command)
         self.trials.require_green_in_copy(self.change.before if was_green else self.change.after, [result.command])
-        text = f"with {some_of(self.changed, 3)} as before, {result.command} fails on the new code ({result.result})"
-        return Broken(text, result.output)
+        return Broken(self._with_earlier(f"{result.command} fails on the new code ({result.result})"), result.output)
 
     def by_report(self, result: Verification, before: Report, lost: list[ReportedTest]) -> Broken:
         (control,) = self.trials.in_copy(self.change.before, [result.command])
@@ -85,8 +87,7 @@ class _EarlierForm:
         ]
         if not lost or control.report is None:
             raise not_in_a_copy(control)
-        text = f"with {some_of(self.changed, 3)} as before, these do not pass on the new code: {_described(lost)}"
-        return Broken(text, result.output)
+        return Broken(self._with_earlier(f"these do not pass on the new code: {_described(lost)}"), result.output)
 
     def broken(self, result: Verification, now: Verification) -> Broken | None:
         before = self.trials.before.reports.get(result.command, {})

@@ -8,7 +8,7 @@ from ralph_check.evidence.bound_checks import CheckOutcome, CheckRun, check_name
 from ralph_check.evidence.change import Change
 from ralph_check.evidence.earlier_tests import broken_earlier_tests
 from ralph_check.evidence.ignored_files import needed_ignored_files
-from ralph_check.evidence.new_tests import Shown, idle_new_tests, shown_by_new_tests, turned_green
+from ralph_check.evidence.new_tests import FailedBefore, idle_new_tests, shown_by_new_tests, turned_green
 from ralph_check.evidence.red_suite import why_red_refuses
 from ralph_check.evidence.test_reports import passes
 from ralph_check.evidence.trials import NotCheckedError, Trials, merged
@@ -25,7 +25,7 @@ _REVIEW_OF_CHECK = {
     CheckOutcome.NOT_CHECKED: ReviewKind.NOT_CHECKED,
 }
 _ALWAYS_TOLD = (ReviewKind.EARLIER_TEST, ReviewKind.CHECK_CHANGED)
-_IF_MEANT = "mend that, or if it is what the story means, claim it again, and a person will review it"
+_IF_MEANT = "fix that; or, if the story is meant to change this, mark it done again, and a person will review it"
 
 
 class Claim(NamedTuple):
@@ -108,10 +108,10 @@ class Judge:
                 text = f"it passes only with ignored files that were made during the run: {some_of(needed, 3)}"
                 self._note(stories, ReviewKind.IGNORED_FILE, text, output)
 
-    def _shown(self, change: Change) -> Shown:
+    def _shown(self, change: Change) -> FailedBefore:
         """Raises NotCheckedError if the new tests cannot be run on the earlier code."""
         if all(self._log.failing_checks(story.key) for story in self._claim.stories):
-            return Shown()
+            return FailedBefore()
         # Another story's acceptance test may turn green along the way, and says nothing of these.
         keys = {story.key for story in self._claim.stories}
         green = [
@@ -119,9 +119,11 @@ class Judge:
             for test in turned_green(self._trials, self._results)
             if keys & (bound := self._binder.stories_of(test)) or not bound
         ]
-        return Shown(green) if green and change.edits else shown_by_new_tests(self._trials, change, self._results)
+        return (
+            FailedBefore(green) if green and change.edits else shown_by_new_tests(self._trials, change, self._results)
+        )
 
-    def _graded(self, story: Story, shown: Shown, change: Change | None, not_checked: str) -> StoryEvidence:
+    def _graded(self, story: Story, shown: FailedBefore, change: Change | None, not_checked: str) -> StoryEvidence:
         ran_something = bool(self._results or self._checks_of(story))
         evidence = StoryEvidence(
             id=story.id,
@@ -142,7 +144,7 @@ class Judge:
             )
         if len(self._claim.stories) > 1:
             # They share one change, so a test speaks only for the story that it is bound to.
-            shown = Shown([test for test in shown.tests if story.key in self._binder.stories_of(test)])
+            shown = FailedBefore([test for test in shown.tests if story.key in self._binder.stories_of(test)])
         if change is None or not (shown.tests or shown.commands):
             return evidence
         return evidence._replace(
@@ -153,7 +155,7 @@ class Judge:
 
     def _examine(self) -> list[StoryEvidence]:
         stories = self._claim.stories
-        change, shown, not_checked = None, Shown(), ""
+        change, shown, not_checked = None, FailedBefore(), ""
         try:
             change = self._trials.change(self._log.tree, self._now)
             self._review_change(stories, change)

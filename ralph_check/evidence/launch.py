@@ -49,9 +49,9 @@ def _red_warnings(trials: Trials, results: Sequence[Verification]) -> Iterator[s
             continue
         if failing := [test.id for test in failures(result.report or {})]:
             named = f"{counted(len(failing), 'failure')}: {some_of(failing, 3)}"
-            yield f"{result.command} is red already, with {named}; a story may leave those, but the finish may not"
+            yield f"{result.command} fails already, with {named}; those must pass by the end of the run"
         else:
-            yield f"{result.command} is red already ({result.result}), so no story can pass until it is green"
+            yield f"{result.command} fails already ({result.result}), so no story is accepted until it passes"
     if trials.terms.evidence.junit and results and not any(result.report is not None for result in results):
         yield f"no verify command wrote {some_of(list(trials.terms.evidence.junit))}; correct the junit setting"
 
@@ -86,7 +86,7 @@ def take_launch_evidence(trials: Trials, open_stories: Sequence[Story], among: S
         # A formatter may rewrite code, which does not make later changes to it nobody's work.
         outputs = [path for path in trials.change(untouched, tree).edits if not is_code(path)]
     except NotCheckedError as error:
-        warnings.append(f"what each story changes will be not checked, since {error}")
+        warnings.append(f"what each story changes will not be checked, since {error}")
     log = EvidenceLog(
         tree=tree,
         launch_tree=tree,

@@ -15,7 +15,7 @@ from ralph_check.vocabulary import ReportedAs
 _CONTROL_TESTS = 3
 
 
-class Shown(NamedTuple):
+class FailedBefore(NamedTuple):
     """What fails without a change and passes with it: tests, or where no report tells them apart, commands."""
 
     tests: Sequence[ReportedTest] = ()
@@ -34,7 +34,7 @@ def turned_green(trials: Trials, results: Sequence[Verification]) -> list[Report
     return [test for test in passes(merged(results)) if has_failed(trials.tests_before, test)]
 
 
-def _by_report(trials: Trials, change: Change, results: Sequence[Verification]) -> Shown:
+def _by_report(trials: Trials, change: Change, results: Sequence[Verification]) -> FailedBefore:
     now, written = merged(results), set(change.written_tests)
     commands = [result.command for result in results if result.report is not None]
     selection: list[str] = []
@@ -44,7 +44,7 @@ def _by_report(trials: Trials, change: Change, results: Sequence[Verification]) 
         selection = [*written, *earlier[:_CONTROL_TESTS]]
     ran = trials.in_copy(change.before, commands, change.later_form(change.test_side), selection)
     on_earlier_code = merged(ran)
-    shown = Shown(
+    shown = FailedBefore(
         tests=[test for test in passes(now) if has_failed(on_earlier_code, test)],
         # As when the new tests do not compile without the change.
         commands=[result.command for result in ran if result.report is None and not result.timed_out],
@@ -59,7 +59,7 @@ def _by_report(trials: Trials, change: Change, results: Sequence[Verification]) 
     return shown
 
 
-def _by_exit_code(trials: Trials, change: Change, results: Sequence[Verification]) -> Shown:
+def _by_exit_code(trials: Trials, change: Change, results: Sequence[Verification]) -> FailedBefore:
     # One that was red before would fail on the earlier code with any tests, unless it had none to run.
     is_first_setup = any(not change.edits[path].before.exists for path in change.bearing_on_earlier_tests)
     commands = [
@@ -68,19 +68,19 @@ def _by_exit_code(trials: Trials, change: Change, results: Sequence[Verification
         if result.passed and (trials.before.passed.get(result.command) or is_first_setup)
     ]
     if not commands:
-        return Shown()
+        return FailedBefore()
     ran = trials.in_copy(change.before, commands, change.later_form(change.test_side))
     failed = [result.command for result in ran if not result.passed and not result.timed_out]
     if failed and not trials.copies_work:
         trials.require_green_in_copy(change.after, commands)
-    return Shown(commands=failed)
+    return FailedBefore(commands=failed)
 
 
-def shown_by_new_tests(trials: Trials, change: Change, results: Sequence[Verification]) -> Shown:
+def shown_by_new_tests(trials: Trials, change: Change, results: Sequence[Verification]) -> FailedBefore:
     """Run the changed tests on the earlier code. Raises NotCheckedError if that cannot be done."""
     # With nothing else changed, the earlier code is today's.
     if not change.written_tests or len(change.test_side) == len(change.edits):
-        return Shown()
+        return FailedBefore()
     now = merged(results)
     code = list(filter(is_code, change.written_tests))
     if now and _are_reported(code, now, results):

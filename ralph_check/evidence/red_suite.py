@@ -40,5 +40,5 @@ def why_red_refuses(
         return why
     tests_before = before.tests()
     if all(has_passed(tests_before, test.id) for test in passes(merged(results))):
-        return "it was red at launch, and the story made no test pass"
+        return "it failed at launch too, and the story made no test pass"
     return None

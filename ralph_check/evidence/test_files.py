@@ -53,7 +53,7 @@ _SUITE_WIDE = re.compile(
 )
 
 
-class Role(Enum):
+class FileRole(Enum):
     """What a file is to the verify commands."""
 
     PRODUCT = auto()
@@ -68,18 +68,18 @@ def is_code(path: str) -> bool:
     return bool(_CODE.search(path))
 
 
-def role_by_name(path: str) -> Role:
+def role_by_name(path: str) -> FileRole:
     """What a file's name alone says that it is."""
     if _RUNNER_SETUP.search(path) or _MAKEFILE.search(path):
-        return Role.SETUP
+        return FileRole.SETUP
     if _TEST.search(path) or (_TEST_DATA.search(path) and not is_code(path)):
-        return Role.TEST
-    return Role.PRODUCT
+        return FileRole.TEST
+    return FileRole.PRODUCT
 
 
 def is_named_like_a_check(path: str) -> bool:
     """Whether a file that some command runs or reads is likely to be part of the checking."""
-    return role_by_name(path) is not Role.PRODUCT or bool(_CHECK_WORD.search(path))
+    return role_by_name(path) is not FileRole.PRODUCT or bool(_CHECK_WORD.search(path))
 
 
 def is_manifest(path: str) -> bool:

@@ -8,12 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ralph_check.hosts.hooks import is_our_hook
-from ralph_check.system.documents import mapping, sequence
+from ralph_check.system.documents import JsonObject, mapping, sequence
 from ralph_check.system.edits import FileEdit, existing, keeping_out_of_git
 from ralph_check.system.errors import RalphError
 from ralph_check.system.git import is_tracked, repository_top, would_stage
-
-Json = dict[str, Any]
 
 COMMANDS = {
     "ralph-loop": ("Loop on a request until its promise", '"PROMPT" [--completion-promise DONE] [--max-iterations 50]'),
@@ -56,16 +54,16 @@ def is_ours(handler: object) -> bool:
     return is_our_hook(command) or "ralph-check slash-command" in command or "ralph_check slash-command" in command
 
 
-def _handlers_in(groups: object) -> list[Json]:
+def _handlers_in(groups: object) -> list[JsonObject]:
     return [each for group in sequence(groups) for each in sequence(mapping(group).get("hooks")) if is_ours(each)]
 
 
-def our_handlers(values: Json) -> list[Json]:
+def our_handlers(values: JsonObject) -> list[JsonObject]:
     """Our handlers in a parsed file, under every event."""
     return [handler for groups in mapping(values.get("hooks")).values() for handler in _handlers_in(groups)]
 
 
-def remove_ours(values: Json, keeps_places: bool = False) -> None:
+def remove_ours(values: JsonObject, keeps_places: bool = False) -> None:
     """Take our handlers out. With `keeps_places`, a group that they leave empty stays while others follow it."""
     if not our_handlers(values):
         return
@@ -84,7 +82,7 @@ def remove_ours(values: Json, keeps_places: bool = False) -> None:
         del values["hooks"]
 
 
-def groups_of(values: Json, event: str, path: Path) -> list[Any]:
+def groups_of(values: JsonObject, event: str, path: Path) -> list[Any]:
     """The list of an event's groups in a parsed file, which is added if it is lacking."""
     events = values.setdefault("hooks", {})
     if not isinstance(events, dict) or not isinstance(groups := events.setdefault(event, []), list):
@@ -92,7 +90,7 @@ def groups_of(values: Json, event: str, path: Path) -> list[Any]:
     return groups
 
 
-def register_in_place(values: Json, handlers: Mapping[str, Json], path: Path) -> None:
+def register_in_place(values: JsonObject, handlers: Mapping[str, JsonObject], path: Path) -> None:
     """Give each event its handler. One that is there keeps its place, and a timeout that the user has given it."""
     for event, handler in handlers.items():
         groups = groups_of(values, event, path)

@@ -43,5 +43,7 @@ def accept(lifecycle: Lifecycle) -> list[str]:
     Raises RalphError while an agent is at work, since the judgement is not that agent's to make.
     """
     if lifecycle.survey().phase in (Phase.LOOP_ARMED, Phase.RUNNER_ALIVE):
-        raise RalphError("a run is on, and only a person can accept what it leaves", "pause or cancel it first")
+        raise RalphError(
+            "a run is in progress, and only a person may accept its review items", "pause or cancel it first"
+        )
     return [text for run in last_runs(lifecycle.ledger).values() for text in _accept_run(lifecycle, run)]

@@ -175,7 +175,9 @@ def check(project: Project, work: Work, depth: Depth = Depth.RECORD) -> Reading:
     if reading is None:
         reading = _on_its_own(project, work, warnings)
     elif work != Work():
-        warnings.append("a run is on, so the scope and verify commands fixed at its launch apply, and not those given")
+        warnings.append(
+            "a run is in progress, so the scope and verify commands fixed at its launch apply, and not those given"
+        )
     if stepped is None and depth is not Depth.MARKS:
         reading = _verified(project, reading)
         if is_on_its_own:
@@ -187,7 +189,9 @@ def stop_loop(lifecycle: Lifecycle, reason: str) -> tuple[Reading, bool]:
     """Check our armed loop, and disarm it if it has ended short of complete. Returns whether it was disarmed."""
     loop = _our_loop(lifecycle.project, lifecycle.survey())
     if loop is None:
-        raise RalphError("no loop that ralph-check armed is on here", "a person ends any other with ralph-check cancel")
+        raise RalphError(
+            "no loop that ralph-check armed is running here", "a person can end any other loop with ralph-check cancel"
+        )
     run, state = loop
     reading = _step(lifecycle, run, state)
     if reading.hook is None or reading.conclusion.ending in (None, Ending.COMPLETE):

@@ -63,7 +63,7 @@ def refusal(phase: Phase, command: Command) -> RalphError:
         case Phase.LOOP_ARMED, _:
             return RalphError("a Stop-hook loop is armed here, and would trap the agent", "cancel that loop first")
         case Phase.LOOP_PAUSED, _:
-            remedy = "carry it on with ralph-check resume, or end it with ralph-check cancel"
+            remedy = "continue it with ralph-check resume, or end it with ralph-check cancel"
             return RalphError("a Stop-hook loop is paused here, and a project has one run at a time", remedy)
         case Phase.COMPLETE, _:
             return RalphError("the earlier run is complete, so there is nothing to resume", "begin a new run")

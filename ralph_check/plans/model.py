@@ -207,6 +207,10 @@ class Scope(NamedTuple):
         """What its plan is to be read with."""
         return Selection(self.tag, tuple(self.optional_headings))
 
+    def described(self, description: str) -> str:
+        """A description of it, after its mode. Only DPM's plans have more than one mode."""
+        return description if self.mode is ScopeMode.PRD else f"{self.mode} mode, {description}"
+
     def epics(self, plan: Plan) -> list[Document]:
         """A spec's epics are looked up each time, since its loop writes them."""
         wanted = set(self.epic_ids)

@@ -42,7 +42,7 @@ def _first_step_note(project: Project, reading: Reading, brief: Brief, verify_se
         reading = reading.with_verification(verifier.run_all(brief.verify))
     conclusion = reading.conclusion
     if not conclusion.ending:
-        return Note(Topic.WORK, Level.OK, f"first: {reason_text(conclusion)}")
+        return Note(Topic.WORK, Level.OK, f"first step: {reason_text(conclusion)}")
     level = Level.FAIL if conclusion.ending in STOPS else Level.WARN
     return Note(Topic.WORK, level, f"the check already answers {conclusion.ending}: {reason_text(conclusion)}")
 
@@ -50,13 +50,15 @@ def _first_step_note(project: Project, reading: Reading, brief: Brief, verify_se
 def _plan_notes(project: Project, plan: Plan, brief: Brief, verify_seconds: float) -> Iterator[Note]:
     reading = traverse(plan, brief.scope)
     yield Note(
-        Topic.WORK, Level.OK, f"{project.shown(plan.path)}, {brief.scope.mode} mode: {counts_line(reading.counts)}"
+        Topic.WORK, Level.OK, f"{project.shown(plan.path)}: {brief.scope.described(counts_line(reading.counts))}"
     )
     yield from _epic_notes(plan, brief.scope)
     yield _first_step_note(project, reading, brief, verify_seconds)
     yield from (Note(Topic.WORK, Level.WARN, warning) for warning in plan.warnings[:5])
     if not brief.verify:
-        unverified = "with no verify command, a finish is marked and not verified; set verify in the settings"
+        unverified = (
+            "with no verify command, nothing tests the agent's claim that it is done; set verify in the settings"
+        )
         yield Note(Topic.WORK, Level.WARN, unverified)
     yield from (Note(Topic.VERIFY, Level.OK, f"{command} must pass before a finish") for command in brief.verify)
     if brief.rules:

@@ -13,7 +13,7 @@ from ralph_check.state.file import path_of
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Level, Outcome
 
-NO_PLACE_FOR_A_PROMPT = "no hook here feeds back a prompt from its state file, so arm cannot give it ours"
+NO_PLACE_FOR_A_PROMPT = "no hook here feeds back a prompt from its state file, so arm cannot give it a prompt"
 
 
 def dialect_to_arm(report: ProbeReport) -> Dialect | None:
@@ -66,7 +66,7 @@ def hook_notes(project: Project, report: ProbeReport) -> Iterator[Note]:
         yield Note(Topic.HOOK, Level.WARN, NO_PLACE_FOR_A_PROMPT)
         return
     if "cap" not in dialect.features():
-        yield Note(Topic.HOOK, Level.WARN, "this hook has no cap on iterations, so ours does not bound the loop")
+        yield Note(Topic.HOOK, Level.WARN, "this hook has no cap on iterations, so --max-iterations has no effect")
     if not dialect.signal:
         yield Note(Topic.HOOK, Level.WARN, "this hook has no finishing signal, so a promise does not end the loop")
     if missing := _missing_companions(project, dialect):

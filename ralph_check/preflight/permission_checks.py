@@ -95,14 +95,14 @@ def rehearsal_notes(
     if not options.live and not options.client:
         return []
     if not host.rehearses:
-        return [Note(Topic.REHEARSAL, Level.WARN, f"none was held, since we cannot hold one under {host.name}")]
+        return [Note(Topic.REHEARSAL, Level.WARN, f"there was no rehearsal, since none is possible under {host.name}")]
     from ralph_check.probe.rehearsal import rehearse
 
     steps = prompt_steps(project, draft)
     try:
         rehearsed = rehearse(host, project, steps, options, granted, session_mode)
     except RalphError as error:
-        return [Note(Topic.REHEARSAL, Level.FAIL, f"it could not be held: {error}")]
+        return [Note(Topic.REHEARSAL, Level.FAIL, f"the rehearsal could not be run: {error}")]
     denied: dict[str, list[str]] = {}
     for denial in rehearsed.denials:
         denied.setdefault(_remedy(host, project, denial, granted, session_mode), []).append(_step_text(denial.step))

@@ -55,7 +55,7 @@ class LivePlayer:
         version = re.search(r"\d+\.\d+\.\d+", started.stdout)
         if started.exit_code or not version:
             said = last_lines(started.stderr or started.stdout, 3) or f"exit {started.exit_code}"
-            raise RalphError(f"the client {program} will not start ({said})", "mend it, or name another with --client")
+            raise RalphError(f"the client {program} will not start ({said})", "fix it, or name another with --client")
         return version[0]
 
     def _confined(self, command: list[str], scratch: Scratch, wrapper: list[str], timeout: float) -> Finished:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ralph_check.hosts.hooks import Hook
 from ralph_check.probe.footprint import Footprint
 from ralph_check.probe.judge import judge, loop_in
-from ralph_check.probe.learning.learner import Learner, Lesson, Origin
+from ralph_check.probe.learning.learner import Learner, Learnt, Origin
 from ralph_check.probe.learning.source import Source
 from ralph_check.probe.learning.trace import Trace, traced
 from ralph_check.probe.machines import NotPlayableError
@@ -24,7 +24,7 @@ from ralph_check.vocabulary import Outcome
 # A hook that takes this long with nothing to do is a gate, and is played as seldom as can be.
 _SLOW_SECONDS = 0.5
 _UNKNOWN_STATE = (
-    "no state file was found that it answers to; "
+    "no state file was found that it reads; "
     "if it is a loop hook, start a loop with its own command and probe again, or describe its dialect"
 )
 
@@ -56,7 +56,7 @@ def _did_not_start(play: Play) -> bool:
     )
 
 
-class Casting:
+class RoleFinder:
     """Tells the part of each hook. `loop_hooks` is the setting of that name."""
 
     def __init__(
@@ -111,13 +111,13 @@ class Casting:
         name = re.sub(r"[^a-z0-9]+", "-", re.sub(r"\.\w+$", "", hook.name.lower())).strip("-") or "hook"
         return f"{name}-learnt" if any(each.name == name for each in self._dialects) else name
 
-    def _learn(self, hook: Hook, source: Source, idle: Trace, is_slow: bool) -> Lesson:
+    def _learn(self, hook: Hook, source: Source, idle: Trace, is_slow: bool) -> Learnt:
         if not source.looks_like_a_loop and (is_slow or not source.can_block):
-            return Lesson()
+            return Learnt()
         try:
             lesson = Learner(self._setup, hook, source, idle, self._plain, self._dialect_name(hook)).learn()
         except (OSError, ValueError, NotPlayableError) as error:
-            return Lesson(doubt=f"its dialect could not be learnt: {one_line(str(error))}")
+            return Learnt(doubt=f"its dialect could not be learnt: {one_line(str(error))}")
         if not lesson.dialect:
             return lesson
         self._setup.state_files.add(lesson.dialect.file)
@@ -126,7 +126,9 @@ class Casting:
             self._plays.forget(hook)
         plain = self._plays.finding((hook,), self._plain, lesson.dialect)
         if lesson.origin is Origin.SOURCE and plain.outcome is Outcome.FAIL and not lesson.needs_one_line:
-            return Lesson(doubt=f"a guess at {lesson.dialect.file} held only while it was traced", is_suspected=True)
+            return Learnt(
+                doubt=f"a guess at {lesson.dialect.file} worked only while the hook was traced", is_suspected=True
+            )
         return lesson
 
     def _idle_trace(self, hook: Hook) -> Trace:

@@ -81,7 +81,7 @@ class Plays:
             if twin.cut_off:
                 return finding_from(twin, None, dialect)
             if not all(stop.continued for stop in twin.stops):
-                lucky = Failure(Symptom.LUCKY, "the loop ended, but so did its twin, which should go on")
+                lucky = Failure(Symptom.LUCKY, "the loop ended, but it also ends without the promise or the cap")
                 return finding_from(twin, lucky, dialect)
         return finding_from(play, failure, dialect)
 

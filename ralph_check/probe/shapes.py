@@ -20,7 +20,7 @@ TRACED = "traced"
 EXPECTATIONS = {
     "continue": "the client goes on, the prompt comes back whole, the state survives and the counter rises by one",
     "hand_over": "as for continue, except that the hook may name its state file in place of the prompt",
-    "finish": "the client ends the turn and the loop is disarmed, but not in the twin that should go on",
+    "finish": "the turn ends and the loop is disarmed, though the same turn without the promise or the cap goes on",
     "run_to_cap": "every turn goes on until the cap, and there the loop ends and is disarmed",
     "passive": "the hook lets the turn end and touches nothing",
     "tell": "the hook lets the turn end, touches nothing, and shows the person a message",

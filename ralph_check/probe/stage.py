@@ -144,7 +144,7 @@ def _launch(
     return setup.host.launch(hook, scratch.places, env)
 
 
-def under_bash(launch: Launch) -> Launch:
+def read_by_bash(launch: Launch) -> Launch:
     """The same command line, read by bash if there is one."""
     bash = shutil.which("bash", path=launch.env["PATH"])
     return launch._replace(argv=[bash, *launch.argv[1:]]) if bash and launch.argv[0] == "/bin/sh" else launch
@@ -204,7 +204,7 @@ def staged(
         ]
         if dialect.needs("pid"):
             # bash hands its process over to a lone command, and some versions of dash stay in between.
-            launches = list(map(under_bash, launches))
+            launches = list(map(read_by_bash, launches))
         view.make_folder(project / shape.folder)
         if shape.state.armed != "none" or shape.machine == TRACED:
             _ensure_repository(project, view)

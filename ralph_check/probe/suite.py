@@ -18,7 +18,7 @@ from ralph_check.hosts.registry import HOSTS, chosen_host, chosen_hosts
 from ralph_check.probe.findings import NOT_A_LOOP_HOOK, Findings
 from ralph_check.probe.footprint import script_text
 from ralph_check.probe.judge import conduct
-from ralph_check.probe.parts import Casting, Part
+from ralph_check.probe.parts import Part, RoleFinder
 from ralph_check.probe.plays import Plays
 from ralph_check.probe.replay import replay
 from ralph_check.probe.results import HookReport, ProbeReport, Result, Role
@@ -104,7 +104,7 @@ class Suite:
             )
             self._setup.state_files.update(dialect.file for dialect in self._dialects)
             self._replays = Plays(partial(replay, self._setup))
-            self._casting = Casting(
+            self._casting = RoleFinder(
                 self._setup, self._replays, self._dialects, self._shapes[PLAIN_TURN], project.settings.loop_hooks
             )
             self._replayed = [hook for hook in commands if not self._why_not_replayed(hook)]

@@ -51,7 +51,7 @@ class CompleteMode(Mode):
             if each.command == command:
                 outcome = Outcome.PASS if each.passed else Outcome.FAIL
                 return ItemResult(outcome, f"{each.result}\n{each.output}", each.seconds)
-        return ItemResult(Outcome.SKIP, "it runs once the marks leave nothing to do")
+        return ItemResult(Outcome.SKIP, "it runs only when every story is marked done")
 
     def _items(self, reading: Reading) -> Iterator[pytest.Item]:
         for item in reading.open:

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ralph_check.ledger.evidence import Evidence
 from ralph_check.plans.model import COMPLETE
 from ralph_check.reports.sentences.status import status_reason
+from ralph_check.system.documents import JsonObject
 from ralph_check.vocabulary import Outcome
 
 # The check is run in every iteration, so it must not pay for importing the probe.
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from ralph_check.summary.run import Summary
     from ralph_check.summary.stories import StorySummary
 
-JsonObject = dict[str, Any]
 
 # The values of the key `role` are fixed, so the finer roles are told apart under `part`.
 _BROAD_ROLES = {"stateless": "loop", "not_judged": "not_replayed"}

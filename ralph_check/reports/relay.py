@@ -39,7 +39,7 @@ def _heading(reading: Reading, plan: Plan, project: Project, width: int) -> list
         scope += f"; stories {reading.scope.story_filter} only"
     lines = [
         f"plan: {one_line(project.shown(plan.path), width)} ({plan.source_title})",
-        f"scope: {reading.scope.mode} mode, {one_line(scope, width)}",
+        f"scope: {reading.scope.described(one_line(scope, width))}",
         counts_line(reading.counts),
     ]
     if reading.session and FORMATS[plan.format_name].words(reading.scope.mode).needs_session:

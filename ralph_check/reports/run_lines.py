@@ -69,7 +69,8 @@ def iteration_report(entry: Iteration) -> str:
     return "\n".join([iteration_line(entry), *issues, *drift])
 
 
-def _subject(terms: Terms) -> str:
+def subject_of(terms: Terms) -> str:
+    """The plan or the request that a run is on."""
     return one_line(terms.plan_path, 200) or one_line(terms.request, 60)
 
 
@@ -78,7 +79,7 @@ def headline(status: Status) -> str:
     run = status.run
     cap = f" of {status.max_iterations}" if status.max_iterations else ""
     noun = "loop" if run.kind is RunKind.LOOP else "run"
-    return f"{noun} on {_subject(run.terms)}: {status.state}, at iteration {status.iteration}{cap}"
+    return f"{noun} on {subject_of(run.terms)}: {status.state}, at iteration {status.iteration}{cap}"
 
 
 def review_lines(status: Status, most: int) -> list[str]:
@@ -109,7 +110,8 @@ def totals(status: Status, span: Span) -> str:
     return ", ".join(parts)
 
 
-def _local_time(seconds: float) -> str:
+def local_time(seconds: float) -> str:
+    """A moment, to the minute, in this machine's time zone."""
     return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M")
 
 
@@ -117,7 +119,7 @@ def listed_line(listed: Listed) -> str:
     """An earlier run, and how to open it."""
     run = listed.status.run
     review = f", with {counted(len(run.shown.review), 'review item')}" if run.shown.review else ""
-    began = _local_time(listed.span.started_at)
+    began = local_time(listed.span.started_at)
     return f"{listed.status.verdict}{review}, begun {began}; ralph-check report {run.id} opens it"
 
 
@@ -126,14 +128,14 @@ def _history_row(listed: Listed) -> list[str]:
     counts = next((entry.counts for entry in reversed(status.iterations) if entry.counts), {})
     return [
         one_line(run.id, 40),
-        _local_time(listed.span.started_at),
+        local_time(listed.span.started_at),
         status.verdict,
         run.shown.grade or "",
         f"{counts.get('stories_done', 0)}/{counts['stories']}" if counts.get("stories") else "",
         str(len(run.shown.review) or ""),
         str(status.iteration),
         duration(listed.span.seconds),
-        _subject(run.terms),
+        subject_of(run.terms),
     ]
 
 

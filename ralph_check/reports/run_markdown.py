@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from ralph_check.reports.run_outline import Excerpt, Item, Lists, Outline, run_outline
+from ralph_check.reports.run_outline import Excerpt, Item, Lists, ReportOutline, run_outline
 from ralph_check.reports.run_text import chart_lines
 from ralph_check.summary.run import Summary
 from ralph_check.system.text import one_line, printable
@@ -16,7 +16,7 @@ T = TypeVar("T")
 _BUDGET = 60_000
 _SIZES = (200, 50, 20, 8, 3, 1)
 # No escape stops GitHub from making a mention, a link, an emoji or a closed issue of these. A word joiner does.
-_STARTS_A_LINK = re.compile(r"(?i)(@|#(?=\w)|:(?=[/\w+-])|\bwww(?=\.)|\bGH(?=-\d))")
+_STARTS_A_LINK = re.compile(r"(?i)(@|#(?=\w)|:(?=//|[\w+-]+:)|\bwww(?=\.)|\bGH(?=-\d))")
 
 
 def _unlinked(text: str) -> str:
@@ -27,7 +27,7 @@ def plain(text: str) -> str:
     """Text that markdown shows as it is, on one line."""
     escaped = re.sub(r"[\\`*_\[\]<>|~&$!#]", r"\\\g<0>", _unlinked(text))
     # These mean something only at the start of a line.
-    return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", escaped)
+    return re.sub(r"^(\d+(?=[.)]( |$))|)([-+=.)])", r"\1\\\3", escaped)
 
 
 def _fenced(text: str, language: str = "text") -> list[str]:
@@ -71,7 +71,7 @@ class _Writer:
             yield from (heading.format(title), "")
             yield from self._items(items)
 
-    def _stories(self, outline: Outline) -> Iterator[str]:
+    def _stories(self, outline: ReportOutline) -> Iterator[str]:
         rows = outline.rows[: self._most]
         yield from ("### Stories", "")
         yield f"| {' | '.join(['Story', *map(str.capitalize, outline.columns)])} |"
@@ -84,7 +84,7 @@ class _Writer:
             if row.details:
                 yield from _folded(row.label, list(self._lists(row.details, "**{}**")))
 
-    def document(self, outline: Outline, chart: Sequence[str]) -> str:
+    def document(self, outline: ReportOutline, chart: Sequence[str]) -> str:
         lines = [f"## ralph-check: `{outline.verdict}`", "", plain(outline.reason), ""]
         lines += [f"**{plain(outline.answer)}**", "", *(f"- {plain(fact)}" for fact in outline.facts), ""]
         lines += self._lists(outline.first, "### {}")

@@ -5,10 +5,10 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ralph_check.completion.reading import OpenKind
-from ralph_check.reports.run_lines import headline, listed_line, totals
+from ralph_check.reports.run_lines import listed_line, local_time, subject_of, totals
 from ralph_check.reports.sentences.evidence import GRADE_MEANINGS, review_line, story_facts
 from ralph_check.reports.sentences.runs import reason_text
-from ralph_check.reports.sentences.status import status_reason
+from ralph_check.reports.sentences.status import resume_advice, status_reason
 from ralph_check.summary.run import Summary
 from ralph_check.summary.stories import Effort, StoryState, StorySummary
 from ralph_check.system.text import counted, duration, one_line, some_of
@@ -53,7 +53,7 @@ class StoryRow(NamedTuple):
     details: Lists
 
 
-class Outline(NamedTuple):
+class ReportOutline(NamedTuple):
     """A whole report, but for its chart."""
 
     verdict: str
@@ -234,22 +234,23 @@ def _facts(summary: Summary) -> Iterator[str]:
     if grade := status.run.shown.grade:
         lead = "Grade" if status.ending in (Ending.COMPLETE, Ending.STOP_UNVERIFIABLE) else "Grade so far"
         yield f"{lead}: {grade}, that of its lowest story. {GRADE_MEANINGS[grade]}"
-    yield f"Run {status.run.id}: {headline(status)}; {totals(status, summary.span)}."
+    began = local_time(summary.span.started_at)
+    yield f"Run {status.run.id} on {subject_of(status.run.terms)}, begun {began}: {totals(status, summary.span)}."
     if earlier := sum(story.state is StoryState.DONE_BEFORE for story in summary.stories):
         yield f"Done before it began: {counted(earlier, 'story', 'stories')}."
 
 
-def run_outline(summary: Summary) -> Outline:
+def run_outline(summary: Summary) -> ReportOutline:
     """The report of a run."""
     status, for_a_person, rows = summary.status, list(_for_a_person(summary)), _rows(summary.stories)
     tone, answer = _answer(summary, len(for_a_person))
     standing = {*(summary.reading.drift if summary.reading else ()), *(item.text for item in for_a_person)}
     put_back = [text for text in summary.drift if not standing & {text, f"changed since launch: {text}"}]
     previous = [listed_line(summary.previous)] if summary.previous else []
-    return Outline(
+    return ReportOutline(
         verdict=status.verdict,
         tone=tone,
-        reason=status_reason(status),
+        reason="; ".join(filter(None, [status_reason(status), resume_advice(status) if summary.is_latest else ""])),
         answer=f"Can I merge this? {answer}",
         facts=list(_facts(summary)),
         first=_lists({_NEEDS_A_PERSON: for_a_person, **_why_it_stopped(summary)}),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ralph_check.reports.chart_page import chart_section
 from ralph_check.reports.page import Markup, element, folded, page
 from ralph_check.reports.run_lines import iteration_report
-from ralph_check.reports.run_outline import Excerpt, Item, Lists, Outline, StoryRow, run_outline
+from ralph_check.reports.run_outline import Excerpt, Item, Lists, ReportOutline, StoryRow, run_outline
 from ralph_check.summary.run import Summary
 
 _MOST_LINES = 400
@@ -42,7 +42,7 @@ def _story(row: StoryRow, columns: list[str]) -> Markup:
     return element("tr", element("th", label, scope="row"), cells)
 
 
-def _stories(outline: Outline) -> list[Markup]:
+def _stories(outline: ReportOutline) -> list[Markup]:
     if not outline.rows:
         return []
     head = element("tr", (element("th", name.capitalize(), scope="col") for name in ["story", *outline.columns]))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ralph_check.reports.columns import aligned
 from ralph_check.reports.run_lines import iteration_line
-from ralph_check.reports.run_outline import Item, Lists, Outline, run_outline
+from ralph_check.reports.run_outline import Item, Lists, ReportOutline, run_outline
 from ralph_check.summary.chart import Highlight, Point
 from ralph_check.summary.run import Summary
 from ralph_check.system.text import one_line, printable
@@ -68,7 +68,7 @@ def _list_lines(lists: Lists, verbose: bool) -> Iterator[str]:
             yield "  (-v shows the evidence)"
 
 
-def _story_lines(outline: Outline, verbose: bool) -> Iterator[str]:
+def _story_lines(outline: ReportOutline, verbose: bool) -> Iterator[str]:
     rows = outline.rows if verbose else outline.rows[:_MOST_STORIES]
     cells = [[one_line(row.label, 40), *(row.cells[column] for column in outline.columns)] for row in rows]
     yield ""

@@ -51,7 +51,7 @@ class Agent(NamedTuple):
         for flag, limit, needed in budgets:
             if limit and needed not in self.reader.reports:
                 raise RalphError(
-                    f"{flag} cannot be held, since the agent {self.name} does not report its {needed}",
+                    f"{flag} cannot be enforced, since the agent {self.name} does not report its {needed}",
                     "use --max-time or --max-iterations",
                 )
 

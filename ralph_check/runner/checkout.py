@@ -19,7 +19,7 @@ from ralph_check.runner.ownership import DOUBT_NANOSECONDS, Look, Ownership, cha
 from ralph_check.runner.putting_right import Aftermath, PuttingRight
 from ralph_check.runner.repository import branches
 from ralph_check.runner.repository.branches import shown_branch
-from ralph_check.runner.repository.commands import Git, Status
+from ralph_check.runner.repository.commands import Git, GitStatus
 from ralph_check.runner.repository.project import Repository
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
@@ -63,7 +63,7 @@ class Checkout:
         """Go on knowing a story by its key, though the agent should add to its text."""
         self._known[story.key] = story.title
 
-    def require_branch(self) -> Status | None:
+    def require_branch(self) -> GitStatus | None:
         """Raise RalphError unless the run's branch is checked out, and still holds the run's commits."""
         checkpoint = self.checkpoint
         if not self.repository or not self.keeps_to_branch:
@@ -111,7 +111,7 @@ class Checkout:
         self.show_life()
         checkpoint.call.began = self._shown_life_at()
 
-    def _put_right(self, status: Status, key: str, log: EvidenceLog, was_killed: bool) -> Aftermath:
+    def _put_right(self, status: GitStatus, key: str, log: EvidenceLog, was_killed: bool) -> Aftermath:
         checkpoint = self.checkpoint
         if self.repository is None or checkpoint.call is None:
             return Aftermath([])

@@ -66,7 +66,7 @@ class Driver:
         self._clock = RunClock(self._checkpoint, self._options.max_time, interrupt)
         self._calls = Calls(prepared.agent, self._options.parallel, self._options.timeout, self._clock.time_left)
         self._wait = Wait()
-        self._spent_in_vain: dict[str, Checkpoint] = defaultdict(Checkpoint)
+        self._spent_on_cut_calls: dict[str, Checkpoint] = defaultdict(Checkpoint)
         """By story, the usage of the calls that a limit or an outage cut short, which its next iteration shows."""
         self._traces = Traces.of(self._project.root, self._checkpoint.family)
         verifier = verifier_for(self._project, run.terms)
@@ -192,7 +192,7 @@ class Driver:
 
     def _record(self, job: Job, result: AgentResult, judgement: Judgement, fault: Fault | None) -> Step:
         checkpoint, place, has_story = self._checkpoint, job.place, bool(job.place.key)
-        spent = self._spent_in_vain.pop(place.key, Checkpoint())
+        spent = self._spent_on_cut_calls.pop(place.key, Checkpoint())
         spent.spend(result.tokens, result.cost)
         attempt = Attempt(
             passed=judgement.passed,
@@ -268,7 +268,7 @@ class Driver:
             judgement = place.judge(self._messages(job, "finish"), aftermath, agent_failed=is_idle)
         if judgement is None or (is_kept_from_work and not judgement.passed):
             self._release(place)
-            self._spent_in_vain[place.key].spend(result.tokens, result.cost)
+            self._spent_on_cut_calls[place.key].spend(result.tokens, result.cost)
             self._wait_or_end(result)
             return None
         if time.time() >= self._wait.until:
@@ -311,7 +311,7 @@ class Driver:
 
     def _take_baseline(self) -> None:
         if self._run.terms.verify:
-            self._observer.note("the verify commands are run once, to see what is red already")
+            self._observer.note("the verify commands are run once, to see what fails already")
         warnings = self._evidence.take_baseline(self._lifecycle.ledger)
         self._stop_if_cut_short()
         self._lifecycle.save_evidence(self._run, self._evidence.log)

@@ -16,7 +16,7 @@ from ralph_check.runner.progress import bring_notes
 from ralph_check.runner.putting_right import Aftermath
 from ralph_check.runner.repository import landing
 from ralph_check.runner.repository.branches import void_mark
-from ralph_check.runner.repository.commands import Status
+from ralph_check.runner.repository.commands import GitStatus
 from ralph_check.runner.repository.commits import MendableError, keep_on_branch
 from ralph_check.runner.repository.worktrees import Worktree
 from ralph_check.runner.workplaces import InPlace, RunContext
@@ -95,7 +95,7 @@ class InWorktree(InPlace):
             return False
         return self.worktree.notes.is_claimed or super().is_claimed()
 
-    def _users_status(self) -> Status:
+    def _users_status(self) -> GitStatus:
         status = self.checkout.require_branch()
         assert status
         return status

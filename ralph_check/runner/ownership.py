@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ralph_check.evidence.fingerprint import content_digest, is_our_output, walk_files
 from ralph_check.ledger.checkpoint import Checkpoint
-from ralph_check.runner.repository.commands import Status
+from ralph_check.runner.repository.commands import GitStatus
 from ralph_check.runner.repository.project import Repository, is_within
 from ralph_check.system.files import TEMPORARY_SUFFIX
 
@@ -18,7 +18,7 @@ DOUBT_NANOSECONDS = 1_000_000_000
 class Look(NamedTuple):
     """A checkout at one moment, with a digest of each changed file that is somebody's work."""
 
-    status: Status
+    status: GitStatus
     digests: dict[str, str]
 
 
@@ -56,7 +56,7 @@ class Ownership:
         if self._repository:
             status = self._repository.git.status()
         else:
-            status = Status("", "", dict.fromkeys(walk_files(self.root), "??"), [])
+            status = GitStatus("", "", dict.fromkeys(walk_files(self.root), "??"), [])
         return Look(status, self._digests(filter(self._is_work, status.changed)))
 
     def in_project(self, path: str) -> str | None:
@@ -137,7 +137,7 @@ class Ownership:
         """A formatter among the verify commands or the hooks does not make the agent's files anyone else's."""
         self.agents |= self._digests(self.agents)
 
-    def to_commit(self, status: Status) -> list[str]:
+    def to_commit(self, status: GitStatus) -> list[str]:
         """The changed paths that are the agent's alone. What it may share with the user goes on record as left."""
         checkpoint = self._checkpoint
         not_its_alone = {*checkpoint.users_changes, *checkpoint.doubtful_changes}

@@ -44,7 +44,9 @@ def _stall_after(project: Project, base: Terms, options: RunOptions) -> int:
 
 def _terms(project: Project, base: Terms, options: RunOptions) -> Terms:
     if not base.plan_path and not base.verify:
-        raise RalphError("a request has no marks, so only a verify command can end its loop", "give --verify-command")
+        raise RalphError(
+            "a request has no plan to mark, so it needs a verify command to end its loop", "give --verify-command"
+        )
     if options.tests_first and not base.verify:
         raise RalphError("--tests-first has no command with which to run the tests", "give --verify-command")
     if options.tests_first and options.parallel > 1:

@@ -15,7 +15,7 @@ from ralph_check.runner.ownership import Ownership
 from ralph_check.runner.progress import has_line_for
 from ralph_check.runner.repository import branches
 from ralph_check.runner.repository.branches import Moves, shown_branch
-from ralph_check.runner.repository.commands import Status
+from ralph_check.runner.repository.commands import GitStatus
 from ralph_check.runner.repository.commits import keep_on_branch
 from ralph_check.runner.repository.index import written_since
 from ralph_check.runner.repository.project import Repository, own_branch
@@ -50,7 +50,7 @@ class PuttingRight(NamedTuple):
     def _aside(self) -> str:
         return f"{own_branch(self.checkpoint.family, self.key)}-aside"
 
-    def _own_changes(self, status: Status) -> list[str]:
+    def _own_changes(self, status: GitStatus) -> list[str]:
         """What of the changed files may go on a branch of ours."""
         # After a kill a person may have been at work, and the agent's files are known by their times.
         others = status.changed if self.was_killed else self.call.changed
@@ -61,7 +61,7 @@ class PuttingRight(NamedTuple):
             if self.repository.is_work(path) and path not in not_its and self.ownership.may_be_agents(path)
         ]
 
-    def _has_restored(self, status: Status) -> bool:
+    def _has_restored(self, status: GitStatus) -> bool:
         """Whether git has written the last commit's version over a file in which the agent had changes."""
         git, changed = self.repository.git, self.call.changed.keys() & self.ownership.agents.keys()
         if not changed or not self.log.stories:
@@ -118,14 +118,14 @@ class PuttingRight(NamedTuple):
         restored = [self.ownership.from_top(path) for path in (*discarded, *overwritten)]
         return Aftermath(issues, is_void=bool(overwritten), restored=restored)
 
-    def _return_to_branch(self, status: Status, branch: str, moves: Moves) -> Aftermath:
+    def _return_to_branch(self, status: GitStatus, branch: str, moves: Moves) -> Aftermath:
         issues = [f"the agent went to {shown_branch(status.branch)}; stay on {shown_branch(branch)}"]
         excursion = branches.Excursion(status, moves, self._own_changes(status))
         if kept := branches.return_to_branch(self.repository, excursion, branch, self.checkpoint.tip, self._aside):
             issues.append(f"its work there is not on the run's branch; bring it from {kept}")
         return Aftermath(issues, is_void=bool(kept))
 
-    def run(self, status: Status, keeps_to_branch: bool) -> Aftermath:
+    def run(self, status: GitStatus, keeps_to_branch: bool) -> Aftermath:
         """Put back the branch, and the commits, marks and files of finished stories."""
         git, branch, tip = self.repository.git, self.checkpoint.branch or "", self.checkpoint.tip
         moves = branches.moves_since(git, self.call.head_log_size)

@@ -107,7 +107,7 @@ def _new_run(
         _reopen_lost_stories(project, resumed, checkout, observer)
     checkout.ownership.at_launch(checkout.ownership.look())
     if checkout.commits and (theirs := [*checkpoint.users_changes, *checkpoint.doubtful_changes]):
-        observer.note(f"no commit takes what was changed here already, since it may be yours: {some_of(theirs)}")
+        observer.note(f"these were changed before the run, and will not be committed: {some_of(theirs)}")
     if prepared.agent.leaves_subagents_out:
         observer.note(f"{prepared.agent.name} does not report what its subagents spend, so no budget counts that")
     plan, checkpoint.changed_at_stop = checkout.plan.read() if checkout.plan else None, None

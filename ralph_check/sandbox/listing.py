@@ -13,7 +13,7 @@ MOST_ENTRIES = 300
 _MOST_BYTES = 8 * MEGABYTE
 
 
-class Listing(NamedTuple):
+class FolderEntries(NamedTuple):
     """The entries of a folder, as real paths, by what is done with each."""
 
     folders: list[Path]
@@ -37,9 +37,9 @@ def _entries(folder: Path, most: int) -> list[Path]:
         return []
 
 
-def listing_of(root: Path, wanted: Collection[Path], private: Collection[Path]) -> Listing:
+def listing_of(root: Path, wanted: Collection[Path], private: Collection[Path]) -> FolderEntries:
     """A bounded listing: `wanted` files first, then dot folders, where hooks keep their rules, then the shallowest."""
-    listing = Listing([], [], [], [], False)
+    listing = FolderEntries([], [], [], [], False)
     on_the_way = {root, *wanted, *(parent for path in wanted for parent in path.parents)}
     queue, room, size = [((False, False, 0), root)], MOST_ENTRIES, 0
     while queue:

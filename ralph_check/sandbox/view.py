@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.sandbox.confinement import Confinement
-from ralph_check.sandbox.listing import Listing, holds_dependencies, listing_of
+from ralph_check.sandbox.listing import FolderEntries, holds_dependencies, listing_of
 from ralph_check.sandbox.overlay import Namespace, can_overlay, is_foreign, overlaid
 from ralph_check.system.files import MEGABYTE
 
 
-def _changeable(listing: Listing, wanted: Collection[Path]) -> list[Path]:
+def _changeable(listing: FolderEntries, wanted: Collection[Path]) -> list[Path]:
     """The entries that a hook could write to, and those that a play may replace."""
     return [
         path
@@ -27,7 +27,7 @@ class Shown(NamedTuple):
     """A real folder or file, and how it is shown: by an overlay, or else by copying what `listing` names."""
 
     real: Path
-    listing: Listing | None
+    listing: FolderEntries | None
     links_to_the_rest: bool = True
     """Whether what is not copied can be reached through a link."""
 
@@ -37,7 +37,7 @@ class Shown(NamedTuple):
     ) -> "Shown":
         """Work out once how to show it. The `wanted` files are there whatever its size."""
         if not real.is_dir():
-            return cls(real, Listing([], [real], [], [], False))
+            return cls(real, FolderEntries([], [real], [], [], False))
         private = [*(folder for folder in confinement.hidden if folder != project), workspace]
         holds_private = any(real in folder.parents for folder in private)
         listing = listing_of(real, wanted, private)
@@ -133,7 +133,7 @@ class View(NamedTuple):
         return file
 
 
-def _copy(shown: Shown, listing: Listing, view: View, is_confined: bool) -> None:
+def _copy(shown: Shown, listing: FolderEntries, view: View, is_confined: bool) -> None:
     stand_in = view.stand_ins[shown.real]
     stand_in.parent.mkdir(parents=True, exist_ok=True)
     for folder in listing.folders:

@@ -132,6 +132,6 @@ def record_cleaned_loop(folder: str) -> HookReply | None:
         lifecycle = Lifecycle(project, ledger)
         if lifecycle.survey().lapsed:
             lifecycle.catch_up()
-            ended = "the loop has ended, since its state file was cleaned away; ralph-check resume carries it on"
+            ended = "the loop has ended, since its state file was cleaned away; ralph-check resume continues it"
             return HookReply("; ".join([ended, *lifecycle.warnings]))
     return None

@@ -19,7 +19,7 @@ def _why_not_ours(state: State, session: str) -> str:
             "so it is left alone; ralph-check resume takes it over"
         )
     if not state.active:
-        return f"the loop in {state.path} is paused; ralph-check resume carries it on"
+        return f"the loop in {state.path} is paused; ralph-check resume continues it"
     state.validate()
     return ""
 

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ralph_check.evidence.test_files import Role, role_by_name
+from ralph_check.evidence.test_files import FileRole, role_by_name
 from ralph_check.evidence.trees import Edit, Trees
 from ralph_check.ledger.evidence import ReviewItem
 from ralph_check.ledger.records import NO_COMMIT, Iteration, Run
@@ -94,7 +94,7 @@ class KeptTrees:
             with contextlib.suppress(RalphError):
                 if self._trees and before and after:
                     self._files[before, after] = [
-                        ChangedFile(path, _change_in(edit), role_by_name(path) is Role.TEST)
+                        ChangedFile(path, _change_in(edit), role_by_name(path) is FileRole.TEST)
                         for path, edit in self._trees.edits(before, after).items()
                         if self._is_work(path)
                     ]
@@ -103,7 +103,7 @@ class KeptTrees:
     def diff_behind(self, item: ReviewItem) -> str:
         """The change to the tests that a review item is about; empty if there is none."""
         changed = self.files(item.before, item.after) or ()
-        paths = item.files or [each.path for each in changed if role_by_name(each.path) is not Role.PRODUCT]
+        paths = item.files or [each.path for each in changed if role_by_name(each.path) is not FileRole.PRODUCT]
         key = (item.before, item.after, *paths[:_MOST_FILES_IN_A_DIFF])
         with contextlib.suppress(RalphError):
             if self._trees and changed and paths and key not in self._diffs:

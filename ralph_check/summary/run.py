@@ -15,7 +15,7 @@ from ralph_check.summary.stories import StorySummary, story_summaries
 from ralph_check.system.project import Project
 
 
-class Review(NamedTuple):
+class ReviewWithDiff(NamedTuple):
     """A review item, and the change to the tests that it is about."""
 
     item: ReviewItem
@@ -30,7 +30,7 @@ class Summary(NamedTuple):
     reading: Reading | None
     """The plan as it stands now. It says nothing of an earlier run, or of one that another tool made."""
     stories: Sequence[StorySummary]
-    review: Sequence[Review]
+    review: Sequence[ReviewWithDiff]
     points: Sequence[Point]
     commits: Sequence[Commit]
     is_latest: bool
@@ -64,7 +64,7 @@ def summarise(project: Project, ledger: Ledger, status: Status) -> Summary:
         span=Span.of(chain),
         reading=reading,
         stories=stories,
-        review=[Review(item, trees.diff_behind(item)) for item in run.shown.review],
+        review=[ReviewWithDiff(item, trees.diff_behind(item)) for item in run.shown.review],
         points=list(chart_points(entries, stories)),
         commits=commits,
         is_latest=is_latest,

@@ -11,6 +11,7 @@ from ralph_check.system.files import read_text
 
 MAX_NESTING = 100
 
+JsonObject = dict[str, Any]
 T = TypeVar("T")
 _TYPE_NAMES: dict[type, str] = {
     str: "a string",

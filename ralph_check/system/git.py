@@ -59,7 +59,7 @@ class GitCall:
         stdout, stderr = self._process.communicate(os.fsencode(stdin))
         if self._process.returncode:
             message = last_lines((stderr or stdout).decode(errors="replace"), 4, 400)
-            raise GitError(f"{self._name} failed: {message}", "mend what git reports")
+            raise GitError(f"{self._name} failed: {message}", "fix what git reports")
         return os.fsdecode(stdout)
 
 

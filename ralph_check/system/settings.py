@@ -15,7 +15,7 @@ DEFAULT_MAX_ITERATIONS = 50
 ON_END_SECONDS = 30.0
 GRADES = tuple(grade.value for grade in Grade)
 HOST_KEYS = ("claude", "codex", "gemini")
-STALL_REMEDY = "use 0, or 2 or more, since a stall is iterations that are alike"
+STALL_REMEDY = "use 0, or 2 or more, since it takes two iterations to see that nothing changed"
 
 _OUR_NAME = rb"ralph[-_]?check"
 # Our name after `tool.`, or at the start of a dotted key or an inline table.

@@ -9,7 +9,7 @@ from tests.support.dpm import Dpm
 
 def test_marked_is_not_verified():
     write_prd(done=2)
-    assert "adds up marks and verifies nothing" in last_line(cli("check"))
+    assert "no test confirmed that" in last_line(cli("check"))
     write("ralph-check.toml", 'verify = ["true"]')
     assert (
         last_line(cli("check"))

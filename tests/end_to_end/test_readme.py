@@ -47,7 +47,7 @@ def test_a_loop_over_a_node_projects_prd():
     assert done.returncode == 0, done.stdout
     assert marks() == [True, True], done.stdout
     assert git("ls-files", "US-*").split() == ["US-1.txt", "US-2.txt"]
-    assert "passing (2)" in Path("overnight.html").read_text()
+    assert Path("overnight.html").read_text().count('class="warn">passing<') == 2
 
 
 def test_a_gate_for_a_dpm_plan_holds_in_a_fresh_clone(project):

@@ -93,7 +93,7 @@ def test_the_launch_says_what_is_red_and_what_proves_nothing():
     green = "[stories.US-2]\nverify = 'true'\n[stories.US-9]\nverify = 'false'"
     library({"tests/test_half.py": BY_MARKER["tests/test_half.py"]}, green, stories=2)
     said = cli("run", "-a", "true", "-i", "1").stdout
-    assert "is red already" in said
+    assert "fails already" in said
     assert "tests/test_half.py::test_half" in said
     assert "the check of US-2 has no failure before the work, so it proves nothing" in said
     assert "[stories.US-9] in the settings names no story" in said

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ralph_check.evidence.binding import Binder
 from ralph_check.evidence.named_files import named_files
-from ralph_check.evidence.test_files import Role, changes_testing, is_covered, role_by_name
+from ralph_check.evidence.test_files import FileRole, changes_testing, is_covered, role_by_name
 from ralph_check.evidence.test_reports import failures, passes, read_junit
 from ralph_check.ledger.evidence import ReportedTest
 from ralph_check.plans.prd.reader import read_prd
@@ -106,9 +106,9 @@ def test_any_command_names_only_files_of_the_project(project, words):
 @pytest.mark.parametrize(
     ("role", "paths"),
     [
-        (Role.TEST, "tests/a.py a_test.go src/a.spec.tsx src/__snapshots__/a.snap ATest.java testdata/in.json"),
-        (Role.SETUP, "pkg/conftest.py vitest.config.mts Makefile tox.ini src/__mocks__/fs.js"),
-        (Role.PRODUCT, "src/contest.py latest.js src/fixtures/load.py attest/a.py"),
+        (FileRole.TEST, "tests/a.py a_test.go src/a.spec.tsx src/__snapshots__/a.snap ATest.java testdata/in.json"),
+        (FileRole.SETUP, "pkg/conftest.py vitest.config.mts Makefile tox.ini src/__mocks__/fs.js"),
+        (FileRole.PRODUCT, "src/contest.py latest.js src/fixtures/load.py attest/a.py"),
     ],
 )
 def test_what_a_file_is_to_the_tests(role, paths):

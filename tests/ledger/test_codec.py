@@ -92,7 +92,7 @@ def test_a_row_that_cannot_be_read_is_named_and_keeps_no_loop_armed(damage):
 def test_whether_a_finish_was_verified_does_not_depend_on_its_words():
     write_prd(done=2)
     run("true", "--verify-command", "true")
-    query_ledger("UPDATE runs SET reason = 'this adds up marks and verifies nothing'")
+    query_ledger("UPDATE runs SET reason = 'no test confirmed that, since there is no verify command'")
     assert "(marked, not verified)" not in cli_json("status")["action"]
     run("true")
     query_ledger("UPDATE runs SET reason = 'verified by 1 command'")

@@ -153,9 +153,9 @@ def test_advice_follows_the_state_and_not_a_storys_title():
     arm_unprobed("--max-iterations", "1")
     stop(command=HOOK)
     action = cli_json("status")["action"]
-    assert "work on US-1 Upload a resume; raise --max-iterations; then ralph-check resume carries it on" in action
+    assert "work on US-1 Upload a resume; raise --max-iterations; then ralph-check resume continues it" in action
     assert cli("resume", "--allow-unsafe-hook", "--max-iterations", "2").returncode == 0
-    assert "carries it on" not in cli_json("status")["action"]
+    assert "resume continues it" not in cli_json("status")["action"]
 
 
 def test_a_stall_says_what_was_measured():

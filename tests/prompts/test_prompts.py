@@ -4,7 +4,6 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from ralph_check.plans.dpm.format import DPM
 from ralph_check.plans.model import Scope
@@ -15,11 +14,7 @@ from ralph_check.prompts.plain import flatten
 from ralph_check.vocabulary import LoopHook, ScopeMode
 from tests.support.commands import cli, cli_json, write, write_prd
 from tests.support.dpm import Dpm
-
-
-class Text(SingleFileSnapshotExtension):
-    _write_mode = WriteMode.TEXT
-    file_extension = "txt"
+from tests.support.snapshots import Text
 
 
 def brief(mode, **changes):

@@ -4,8 +4,14 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import click
 import pytest
 
+from ralph_check.cli.main import commands
+from ralph_check.hosts.registry import HOSTS
+from ralph_check.option_table import OPTIONS
+from ralph_check.probe.shapes import load_shapes
+from ralph_check.system.project import Project
 from tests.support.commands import (
     STATE,
     announce_endings,
@@ -91,7 +97,7 @@ def test_without_a_flag_the_users_run_is_their_own_and_the_fixture_is_there():
         "test_theirs.py",
         "import sys\n"
         "def test_light():\n"
-        "    assert sum(name.startswith('ralph_check') for name in sys.modules) == 3\n"
+        "    assert sum(name.startswith('ralph_check') for name in sys.modules) == 4\n"
         "def test_hook(ralph_replay):\n"
         "    assert ralph_replay('sample:sound', 'paused').passed\n"
         "    assert 'would go on' in ralph_replay('sample:pause_ignored', 'paused').happened\n"
@@ -103,6 +109,56 @@ def test_without_a_flag_the_users_run_is_their_own_and_the_fixture_is_there():
 
 
 @pytest.mark.slow
+def test_every_option_has_the_help_of_the_commands_option():
+    shown = " ".join(run_pytest("--help").stdout.split())
+    context = click.Context(commands)
+    ours = {
+        flag: option.help
+        for name in ("probe", "gate")
+        for option in commands.get_command(context, name).params
+        for flag in option.opts
+        if flag.startswith("--")
+    }
+    for name in OPTIONS.keys() - {"scope"}:
+        assert ours[f"--{name}"].replace(" ", "") in shown.partition(f"--ralph-{name}")[2].replace(" ", "")
+
+
+def test_a_hooks_author_can_have_a_test_for_each_shape():
+    write(
+        "test_hook.py",
+        "import pytest\n"
+        "def test_all(ralph_shape): pass\n"
+        "@pytest.mark.ralph_shapes(required=True, host='gemini')\n"
+        "def test_required(ralph_shape): assert ralph_shape.required\n",
+    )
+    listed = run_pytest("--co", "-q").stdout
+    assert listed.count("::test_all[") == len(load_shapes(Project.at(Path.cwd()), HOSTS["claude"]))
+    assert "test_required[gemini_earlier_text]" in listed
+    assert "test_required[paused]" not in listed
+
+
+@pytest.mark.slow
+def test_a_shape_passes_fails_or_is_skipped_as_a_test():
+    write(
+        "test_hook.py",
+        "import pytest\n"
+        "@pytest.mark.ralph_shapes('text_turn', 'paused', 'together_text')\n"
+        "def test_it(ralph_replay, ralph_shape):\n"
+        "    ralph_replay('sample:pause_ignored', ralph_shape).assert_passed()\n",
+    )
+    done = run_pytest("-q")
+    assert last_line(done).startswith("1 failed, 1 passed, 1 skipped")
+    assert "test_it[paused] - Failed: fail: the client would go on" in done.stdout
+
+
+@pytest.mark.parametrize(("given", "said"), [("'nonsense'", "no shape named"), ("strict=1", "no argument 'strict'")])
+def test_a_marker_that_picks_no_shape_is_an_error(given, said):
+    write("test_hook.py", f"import pytest\n@pytest.mark.ralph_shapes({given})\ndef test_it(ralph_shape): pass\n")
+    done = run_pytest("-q")
+    assert done.returncode == 2
+    assert said in done.stdout
+
+
 def test_complete_shows_what_is_open_in_junit():
     Dpm().story("complete").story().story("withdrawn").requirement("FR2").save()
     done = run_pytest(

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support import outside
+from tests.support import night, outside
 from tests.support.commands import arm, cli, cli_json, commit_all, mark, stop, write, write_prd
 from tests.support.dpm import Dpm
 from tests.support.history import write_history
@@ -26,13 +26,15 @@ def test_the_report_opens_with_the_ending_and_lists_the_rest(hooked):
     text = cli("report").stdout
     order = [
         "max_iterations: the cap",
+        "Can I merge this? Not as finished work",
+        "Needs a person",
+        "on the host",
+        "Story  ",
         "refused   !.  1",
         "stalled   .=  1",
-        "Commits (1)",
+        "Still open",
+        "Commits\n",
         "overnight",
-        "Still open (2)",
-        "Only a person",
-        "on the host",
     ]
     assert [text.index(each) for each in order] == sorted(text.index(each) for each in order)
     assert text.startswith(order[0])
@@ -50,7 +52,7 @@ def test_the_chart_keeps_marked_work_apart_from_verified_work(hooked):
     stop()
     mark(2)
     stop()
-    assert chart() == {"open": "1 -> 0", "marked": "1 -> 2", "passing": "0 -> 0"}
+    assert chart() == {"open": "1 -> 0", "marked": "1 -> 2"}
     write("built", "")
     stop()
     assert chart()["passing"] == "0 -> 2"
@@ -61,7 +63,7 @@ def test_five_thousand_iterations(project):
     write_prd(12, done=9)
     write_history(project, 5000)
     assert len(cli_json("report", "--html", "../r.html")["iterations"]) == 5000
-    assert len(cli("report").stdout.splitlines()) < 25
+    assert len(cli("report").stdout.splitlines()) < 40
     assert len(cli("status").stdout.splitlines()) < 10
 
 
@@ -81,6 +83,7 @@ def page():
 
 
 def assert_fits_and_follows_the_theme(page):
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     grounds = set()
     for scheme in ("light", "dark"):
         for width in (360, 1280):
@@ -94,26 +97,36 @@ def assert_fits_and_follows_the_theme(page):
 
 @pytest.mark.client
 def test_the_run_page_in_a_browser(project, page):
-    write("prd.json", [{"id": "a", "title": HOSTILE}])
-    write_history(project, 30, HOSTILE)
-    cli("report", "--html", "r.html")
-    page.goto((project / "r.html").as_uri())
+    night.write_project([HOSTILE, *night.TITLES[1:]])
+    cli(*night.arguments())
+    cli("report", "--html", "../r.html")
+    page.goto((project.parent / "r.html").as_uri())
     assert page.inner_text("h1") == "stop_stalled"
-    assert "<img src=x" in page.inner_text("li")
-    assert [page.locator(f".marks.{mark} span").count() for mark in ("refused", "resumed", "stalled", "verified")] == [
-        4,
-        1,
-        2,
-        9,
-    ]
-    whole, passing = (page.locator(f"svg.work path.{name}").bounding_box()["height"] for name in ("open", "passing"))
-    assert whole > 100
-    assert passing / whole == pytest.approx(9 / 12, abs=0.01)
+    assert page.locator("h2").all_inner_texts()[:2] == ["Needs a person", "The agent's last words"]
+    assert "<img src=x" in page.inner_text("table")
+    assert "assert slug" not in page.inner_text("main")
+    page.click("li.opens summary")
+    assert page.locator("pre .bad").all_inner_texts()[-1].strip() == '-    assert slug("A B") == "a b"'
+    assert page.inner_text(".y-ticks").split() == list("012345")
+    assert page.inner_text(".x-ticks").split() == list("123456")
+    whole, *done = (page.locator(f"path.{name}").bounding_box()["height"] for name in ("open", "passing", "tested"))
+    assert [height / whole for height in done] == pytest.approx([3 / 5, 1 / 5], abs=0.01)
     assert_fits_and_follows_the_theme(page)
 
 
 @pytest.mark.client
-def test_a_cell_of_the_probe_page_opens_on_its_evidence(project, page):
+def test_a_long_runs_chart_points_out_its_events(project, page):
+    write_prd(12, done=9)
+    write_history(project, 30)
+    cli("report", "--html", "r.html")
+    page.goto((project / "r.html").as_uri())
+    assert [page.locator(f".marks.{mark} span").count() for mark in ("refused", "resumed", "stalled")] == [4, 1, 2]
+    assert page.locator(".y-title").all_inner_texts() == ["Stories", "Cost"]
+    assert_fits_and_follows_the_theme(page)
+
+
+@pytest.mark.client
+def test_the_probe_page_opens_on_what_decides_and_folds_the_rest(project, page):
     hook = write("h.py", f"import sys; sys.exit({HOSTILE!r})")
     cli(
         "probe",
@@ -128,8 +141,10 @@ def test_a_cell_of_the_probe_page_opens_on_its_evidence(project, page):
         env={"PATH": f"{os.path.dirname(sys.executable)}:/usr/bin:/bin"},
     )
     page.goto((project / "p.html").as_uri())
-    assert page.locator("summary").all_inner_texts() == ["pass", "fail"]
-    assert "onerror" not in page.inner_text("table")
-    page.click("summary.fail")
-    assert "<img src=x onerror" in page.inner_text("table")
+    assert page.locator("h2").first.inner_text() == "h.py: command_starts"
+    assert "Remedy" in page.inner_text(".decides")
+    assert page.locator("summary:visible").all_inner_texts() == ["fail command_starts", "1 shape passed"]
+    assert "Stderr" not in page.inner_text(".decides")
+    page.click(".decides summary")
+    assert "<img src=x onerror" in page.inner_text(".decides pre:below(:text('Stderr'))")
     assert_fits_and_follows_the_theme(page)

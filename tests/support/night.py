@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.support.commands import cli_json, commit_all, write
+from tests.support.commands import commit_all, write
 
 VERIFY = f"{sys.executable} -B -m pytest -q -p no:cacheprovider"
 TITLES = ["Lower the case", "Join words with dashes", "Strip accents", "Limit the length", "Add a command line"]
@@ -33,7 +33,6 @@ def write_project(titles=TITLES):
     commit_all("Begin")
 
 
-def run_night(*arguments):
+def arguments():
     """US-1 is tested, US-2 rewrites an earlier test, US-3 is a stub, and the agent then stalls on a question."""
-    agent = write("../agent.sh", _AGENT)
-    return cli_json("run", "-a", f"sh {agent}", "--verify-command", VERIFY, "--auto-commit", *arguments)
+    return ["run", "-a", f"sh {write('../agent.sh', _AGENT)}", "--verify-command", VERIFY, "--auto-commit"]

@@ -14,12 +14,12 @@ from ralph_check.hosts.claude.settings import system_managed_folder
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.host import LiveScript, RehearsingClient, StepsScript
 from ralph_check.hosts.imitation import split_replies
-from ralph_check.hosts.live.server import Json
 from ralph_check.hosts.live.staging import find_client, player_orders, started_on, state_seen
 from ralph_check.hosts.steps import Denial
 from ralph_check.hosts.turns import Stop
 from ralph_check.sandbox.hook_process import HookExit, Launch
 from ralph_check.sandbox.scratch import Scratch
+from ralph_check.system.documents import JsonObject
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.process import Finished
@@ -33,7 +33,7 @@ _NOT_FOR_HOOKS = re.compile(r"ANTHROPIC_.*|CLAUDE_CODE_(USE_.*|OAUTH.*|ENTRYPOIN
 _WHOLE_REASON, _REASON_END = 51_000, 24_000
 
 
-def _handler(launch: Launch, hook: Hook, stem: Path, client_env: dict[str, str]) -> Json:
+def _handler(launch: Launch, hook: Hook, stem: Path, client_env: dict[str, str]) -> JsonObject:
     """Register a hook through a script that gives it its own variables."""
     own = [
         f"{name}={value}"
@@ -57,7 +57,7 @@ def _hook_exits(events_file: str, hooks_per_stop: int) -> list[list[HookExit]]:
     return [exits[start : start + hooks_per_stop] for start in range(0, len(exits), hooks_per_stop)]
 
 
-def _stop(seen: Json, exits: list[HookExit], prompt: str) -> Stop:
+def _stop(seen: JsonObject, exits: list[HookExit], prompt: str) -> Stop:
     # The hook that records payloads is silent, and so is dropped here unless every hook was.
     exits = [each for each in exits if each != HookExit(0)] or exits[:1]
     fed_back = seen["fed_back"]
@@ -99,7 +99,7 @@ class ClaudeClient(RehearsingClient):
         settings = {"hooks": {"Stop": [{"hooks": handlers}]}}
         (script.scratch.places.config / "settings.json").write_text(json.dumps(settings))
 
-    def _orders(self, script: LiveScript) -> Json:
+    def _orders(self, script: LiveScript) -> JsonObject:
         calls = [block for turn in script.turns for block in turn if block.kind == "tool"]
         command = [str(self.program), "-p", "--session-id", script.session]
         command += ["--output-format", "stream-json", "--verbose", "--include-hook-events"]
@@ -138,7 +138,7 @@ class ClaudeClient(RehearsingClient):
         return tuple(_stop(each, next(exits, []), script.loop_prompt) for each in seen["stops"]), seen["complaint"]
 
     def stage_steps(self, script: StepsScript) -> list[str]:
-        hooks: Json = {}
+        hooks: JsonObject = {}
         for index, (gate, launch) in enumerate(script.gates):
             stem = script.scratch.folder / f"handler-{index}"
             handler = _handler(launch, gate.hook, stem, self.environment(script.scratch))
@@ -147,5 +147,5 @@ class ClaudeClient(RehearsingClient):
 
     def denials(self, script: StepsScript, finished: Finished) -> list[Denial]:
         if finished.exit_code or finished.timed_out:
-            raise RalphError(f"the client could not be run ({last_lines(finished.stderr, 3, 300)})", "mend that")
+            raise RalphError(f"the client could not be run ({last_lines(finished.stderr, 3, 300)})", "fix that")
         return dress_rehearsal.denials(script, finished.stdout)

@@ -8,9 +8,8 @@ from ralph_check.hosts.claude.rules import plugin_server
 from ralph_check.hosts.claude.settings import ClientSettings, SettingsFile, settings_path
 from ralph_check.hosts.claude.trust import SEEN_TRACKED, TRUSTED, FolderTrust, folder_key
 from ralph_check.hosts.host import StepsScript
-from ralph_check.hosts.live.server import Json
 from ralph_check.hosts.steps import AgentStep, Denial, StepKind
-from ralph_check.system.documents import mapping
+from ralph_check.system.documents import JsonObject, mapping
 from ralph_check.system.errors import RalphError
 from ralph_check.system.text import last_lines, one_line
 
@@ -28,9 +27,9 @@ def _as_staged(rule: object, script: StepsScript) -> object:
     return rule.replace(f"(/{script.real.project}/", f"(/{script.scratch.places.project}/", 1)
 
 
-def _rules_of(files: list[SettingsFile], script: StepsScript) -> Json:
+def _rules_of(files: list[SettingsFile], script: StepsScript) -> JsonObject:
     """Some files' permissions as one file's. Nothing else is kept: it could start a hook, or reach a real model."""
-    merged: Json = {}
+    merged: JsonObject = {}
     for file in files:
         for key, value in mapping(file.values.get("permissions")).items():
             is_list = isinstance(value, list) and isinstance(merged.get(key, []), list)
@@ -38,7 +37,7 @@ def _rules_of(files: list[SettingsFile], script: StepsScript) -> Json:
     return {"permissions": merged}
 
 
-def stage_settings(script: StepsScript, hooks: Json) -> Json:
+def stage_settings(script: StepsScript, hooks: JsonObject) -> JsonObject:
     """Write each scope's rules where the client will look. Returns what stands in for the managed settings."""
     settings, places, view = ClientSettings.load(script.real.project), script.scratch.places, script.view
     scopes = {scope: _rules_of(settings.in_force(scope), script) for scope in ("user", "project", "local", "managed")}
@@ -64,7 +63,7 @@ def stage_settings(script: StepsScript, hooks: Json) -> Json:
     return scopes["managed"]
 
 
-def _tool_calls(step: AgentStep, script: StepsScript) -> Iterator[tuple[str, Json]]:
+def _tool_calls(step: AgentStep, script: StepsScript) -> Iterator[tuple[str, JsonObject]]:
     file = str(script.scratch.places.project / step.target)
     match step.kind:
         case StepKind.CREATE:
@@ -89,7 +88,7 @@ def _call_id(step_number: int, call_number: int) -> str:
     return f"toolu_step{step_number}_{call_number}"
 
 
-def orders(script: StepsScript, program: Path, hooks: Json) -> Json:
+def orders(script: StepsScript, program: Path, hooks: JsonObject) -> JsonObject:
     """Stage the settings, and say what `step_taking` is to run and to call."""
     managed = stage_settings(script, hooks)
     command = [str(program), "-p", "--output-format", "json", "--settings", json.dumps(managed)]
@@ -114,7 +113,7 @@ def denials(script: StepsScript, output: str) -> list[Denial]:
     seen = json.loads(output)
     if _call_id(len(script.steps) - 1, 0) not in seen["results"] or not seen["report"].startswith("{"):
         said = last_lines(seen["complaint"], 3, 300)
-        raise RalphError(f"the client did not take every step ({said})", "mend that, or name another with --client")
+        raise RalphError(f"the client did not take every step ({said})", "fix that, or name another with --client")
     refused = {each["tool_use_id"] for each in json.loads(seen["report"]).get("permission_denials", ())}
     found = []
     for number, step in enumerate(script.steps):

@@ -131,7 +131,7 @@ class ClaudeCode(Host):
             why = "the client's cap on blocks in a row (8 by default) can end a loop whose turns call no tool"
             lacking.append(HostSetting(BLOCK_CAP_VARIABLE, str(needed), why))
         if needs_pin and not self.is_pinned(env):
-            why = "the working folder is not pinned, and most hooks lose the loop after a cd"
+            why = "the client's working folder follows the agent's cd, and most hooks then lose the loop"
             lacking.append(HostSetting(PIN_VARIABLE, "1", why, pins_folder=True))
         return lacking
 

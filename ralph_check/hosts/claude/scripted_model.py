@@ -6,7 +6,8 @@ import uuid
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ralph_check.hosts.live.server import Json, event_stream, serving
+from ralph_check.hosts.live.server import event_stream, serving
+from ralph_check.system.documents import JsonObject
 
 USAGE = {"input_tokens": 100, "cache_creation_input_tokens": 20, "cache_read_input_tokens": 300, "output_tokens": 7}
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
@@ -21,7 +22,7 @@ _DELTAS = {
 class Answer(NamedTuple):
     """One reply of the scripted model, or with another `status` an API error."""
 
-    content: list[Json]
+    content: list[JsonObject]
     stop_reason: str = "end_turn"
     status: int = 200
 
@@ -42,13 +43,13 @@ def client_environment(url: str) -> dict[str, str]:
     }
 
 
-def message_text(message: Json) -> str:
+def message_text(message: JsonObject) -> str:
     """A message's text blocks, joined."""
     content = message.get("content", "")
     return content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content)
 
 
-def _events(answer: Answer, model: object) -> Iterator[Json]:
+def _events(answer: Answer, model: object) -> Iterator[JsonObject]:
     message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model}
     yield {"type": "message_start", "message": {**message, "content": [], "stop_reason": None, "usage": USAGE}}
     for index, block in enumerate(answer.content):
@@ -65,10 +66,10 @@ def _events(answer: Answer, model: object) -> Iterator[Json]:
     yield {"type": "message_stop"}
 
 
-def scripted_model(script: Callable[[Json], Answer]) -> contextlib.AbstractContextManager[str]:
+def scripted_model(script: Callable[[JsonObject], Answer]) -> contextlib.AbstractContextManager[str]:
     """Serve `script`, which answers each request of an agent."""
 
-    def respond(path: str, request: Json) -> tuple[int, str]:
+    def respond(path: str, request: JsonObject) -> tuple[int, str]:
         if not path.endswith("/v1/messages"):
             answer = Answer([], status=404)
         else:

@@ -14,10 +14,10 @@ from ralph_check.hosts.claude.scripted_model import (
 )
 from ralph_check.hosts.claude.transcript import FEEDBACK_PREFIX
 from ralph_check.hosts.live.player import Player
-from ralph_check.hosts.live.server import Json
+from ralph_check.system.documents import JsonObject
 
 
-def _fed_back(messages: list[Json]) -> str:
+def _fed_back(messages: list[JsonObject]) -> str:
     """The hooks' feedback in a request: whatever follows the model's last reply, less the opening prompt."""
     replies = [index for index, message in enumerate(messages) if message["role"] == "assistant"]
     texts = [message_text(message) for message in messages[replies[-1] + 1 if replies else 0 :]]
@@ -31,7 +31,7 @@ def main(orders_file: str) -> None:
     """Play the orders in a file, and print what was seen as JSON."""
     player = Player(orders_file)
 
-    def answer(request: Json) -> Answer:
+    def answer(request: JsonObject) -> Answer:
         opening = message_text(request["messages"][0])
         for task, report in player.orders["subagents"].items():
             if task in opening:

@@ -9,16 +9,16 @@ import sys
 from pathlib import Path
 
 from ralph_check.hosts.claude.scripted_model import Answer, client_environment, saying, scripted_model
-from ralph_check.hosts.live.server import Json
+from ralph_check.system.documents import JsonObject
 from ralph_check.system.process import run_process
 
 
 class _Caller:
-    def __init__(self, calls: list[Json]) -> None:
+    def __init__(self, calls: list[JsonObject]) -> None:
         self._calls = calls
-        self.results: dict[str, Json] = {}
+        self.results: dict[str, JsonObject] = {}
 
-    def answer(self, request: Json) -> Answer:
+    def answer(self, request: JsonObject) -> Answer:
         """The first call that has no result yet."""
         for message in request["messages"]:
             for block in message["content"] if isinstance(message["content"], list) else ():

@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.hosts.codex.config import Config, codex_home
-from ralph_check.hosts.codex.files import Json
 from ralph_check.hosts.codex.plugins import installed_plugins
 from ralph_check.hosts.stop_event import records_backwards
 from ralph_check.sandbox.confinement import inherited_environment
-from ralph_check.system.documents import mapping, sequence
+from ralph_check.system.documents import JsonObject, mapping, sequence
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.text import last_lines, one_line
@@ -27,10 +26,10 @@ _TABLES = ("hooks", "projects", "plugins", "features", "project_root_markers")
 _NO_NETWORK = dict.fromkeys(("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "https_proxy"), "http://127.0.0.1:9")
 
 
-class Listing(NamedTuple):
+class ListedHooks(NamedTuple):
     """Codex's answer: a record for each hook that it has loaded, of whatever event, and its complaints."""
 
-    hooks: list[Json]
+    hooks: list[JsonObject]
     warnings: list[str]
 
 
@@ -59,11 +58,11 @@ def _furnish(home: Path, config: Config) -> None:
             shutil.copytree(versions, home / versions.relative_to(real), symlinks=True)
 
 
-def _answer_in(output: bytes) -> Json | None:
+def _answer_in(output: bytes) -> JsonObject | None:
     return next((each for each in records_backwards(output) if each.get("id") == _ANSWER_ID), None)
 
 
-def _exchange(program: Path, root: Path, home: Path) -> Json:
+def _exchange(program: Path, root: Path, home: Path) -> JsonObject:
     requests = [
         {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "ralph-check", "version": "1"}}},
         {"method": "initialized"},
@@ -92,7 +91,7 @@ def _moved(value: object, home: Path) -> object:
     return value.replace(str(home), str(codex_home())) if isinstance(value, str) else value
 
 
-def ask_for_hooks(program: Path, root: Path, config: Config) -> Listing:
+def ask_for_hooks(program: Path, root: Path, config: Config) -> ListedHooks:
     """The hooks that Codex loads at `root`. Raises RalphError if it gives no answer. No model is called."""
     with tempfile.TemporaryDirectory(prefix="codex-", ignore_cleanup_errors=True) as name:
         home = Path(name).resolve() / ".codex"
@@ -100,11 +99,11 @@ def ask_for_hooks(program: Path, root: Path, config: Config) -> Listing:
             _furnish(home, config)
             entry = _exchange(program, root, home)
         except OSError as error:
-            raise RalphError(f"Codex could not be asked ({one_line(str(error))})", "mend that") from error
+            raise RalphError(f"Codex could not be asked ({one_line(str(error))})", "fix that") from error
     if errors := sequence(entry.get("errors")):
         said = one_line(str(_moved(mapping(errors[0]).get("message"), home)), 300)
         raise RalphError(f"Codex could not load its configuration ({said})", "correct it")
     hooks = [
         {key: _moved(value, home) for key, value in mapping(each).items()} for each in sequence(entry.get("hooks"))
     ]
-    return Listing(hooks, [str(_moved(warning, home)) for warning in sequence(entry.get("warnings"))])
+    return ListedHooks(hooks, [str(_moved(warning, home)) for warning in sequence(entry.get("warnings"))])

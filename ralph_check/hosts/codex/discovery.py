@@ -3,13 +3,14 @@
 import os
 from pathlib import Path
 
-from ralph_check.hosts.codex.asking import Listing, ask_for_hooks
+from ralph_check.hosts.codex.asking import ListedHooks, ask_for_hooks
 from ralph_check.hosts.codex.config import Config, codex_home, folders_by_own
-from ralph_check.hosts.codex.files import Json, file_hooks, folder_hooks, hook_from
+from ralph_check.hosts.codex.files import file_hooks, folder_hooks, hook_from
 from ralph_check.hosts.codex.plugins import installed_plugins, plugin_hooks, plugin_template
 from ralph_check.hosts.hooks import Discovery, Hook, with_distinct_names
 from ralph_check.hosts.live.staging import find_client
 from ralph_check.hosts.registration import is_ours
+from ralph_check.system.documents import JsonObject
 from ralph_check.system.errors import RalphError
 
 IN_PROMPT_HOOK = "RALPH_CHECK_IN_CODEX_PROMPT_HOOK"
@@ -54,14 +55,14 @@ def _by_records(key: str, hook: Hook, config: Config, why_not_asked: RalphError)
     return hook._replace(doubt=f"it was trusted once, and only Codex can say whether it still is: {why_not_asked}")
 
 
-def _trust_is_bypassed(listing: Listing) -> bool:
+def _trust_is_bypassed(listing: ListedHooks) -> bool:
     """Codex is running our prompt hook although it does not trust it, so it was started with the flag for that."""
     ours = [each for each in listing.hooks if each.get("eventName") == "userPromptSubmit" and is_ours(each)]
     is_untrusted = bool(ours) and all(each.get("trustStatus") in ("untrusted", "modified") for each in ours)
     return is_untrusted and IN_PROMPT_HOOK in os.environ
 
 
-def _as_listed(entry: Json, known: Hook | None, is_bypassed: bool) -> Hook:
+def _as_listed(entry: JsonObject, known: Hook | None, is_bypassed: bool) -> Hook:
     template = Hook("", f"{entry.get('source')} settings", "")
     if entry.get("pluginId"):
         path = Path(str(entry.get("sourcePath")))
@@ -80,7 +81,7 @@ def _as_listed(entry: Json, known: Hook | None, is_bypassed: bool) -> Hook:
     return hook._replace(inactive=hook.inactive or _BY_STATUS[status])
 
 
-def _by_listing(known: dict[str, Hook], listing: Listing) -> list[Hook]:
+def _by_listing(known: dict[str, Hook], listing: ListedHooks) -> list[Hook]:
     """Codex's word decides. Our own reading only explains what it has left out."""
     entries = {str(each.get("key")): each for each in listing.hooks if each.get("eventName") == "stop"}
     hooks = [_as_listed(entry, known.get(key), _trust_is_bypassed(listing)) for key, entry in entries.items()]

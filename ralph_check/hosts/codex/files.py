@@ -1,15 +1,12 @@
 """Reading the files in which hooks are registered with Codex, as strictly as Codex does."""
 
 from pathlib import Path
-from typing import Any
 
 from ralph_check.hosts.codex.config import codex_home, project_folders, read_config
 from ralph_check.hosts.hooks import DEFAULT_TIMEOUT, Hook
-from ralph_check.system.documents import mapping, parse_json, sequence
+from ralph_check.system.documents import JsonObject, mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes
-
-Json = dict[str, Any]
 
 _TYPES = ("command", "mcp_tool", "prompt", "agent")
 # A fault under any of these loses the file. An event that Codex does not know is ignored, with all that is in it.
@@ -19,7 +16,7 @@ _EVENTS = (
 )
 
 
-def _handler_fault(handler: Json) -> str:
+def _handler_fault(handler: JsonObject) -> str:
     timeout = handler.get("timeout")
     if handler.get("type") not in _TYPES:
         return f"a handler has the type {handler.get('type')!r}"
@@ -45,7 +42,7 @@ def _fault(document: object) -> str:
     return ""
 
 
-def read_hooks_file(path: Path) -> tuple[Json, str]:
+def read_hooks_file(path: Path) -> tuple[JsonObject, str]:
     """What can be read of a `hooks.json`, which need not exist; and why Codex drops the file, if it does."""
     if not path.exists():
         return {}, ""
@@ -57,13 +54,13 @@ def read_hooks_file(path: Path) -> tuple[Json, str]:
     return mapping(document), "it begins with a byte order mark" if data[:3] == b"\xef\xbb\xbf" else _fault(document)
 
 
-def _why_inactive(handler: Json) -> str:
+def _why_inactive(handler: JsonObject) -> str:
     if handler.get("type") in ("prompt", "agent"):
         return f"Codex skips a hook of type {handler['type']}"
     return "an async hook cannot block" if handler.get("async") is True else ""
 
 
-def hook_from(handler: Json, template: Hook) -> Hook:
+def hook_from(handler: JsonObject, template: Hook) -> Hook:
     """A handler as a hook, filled in from `template`."""
     timeout = handler.get("timeout")
     return template._replace(

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ralph_check.hosts.codex.config import codex_home, project_folders
-from ralph_check.hosts.codex.files import Json, read_hooks_file
+from ralph_check.hosts.codex.files import read_hooks_file
 from ralph_check.hosts.json_edit import json_edit
 from ralph_check.hosts.registration import (
     COMMAND_TEXT,
@@ -26,6 +26,7 @@ from ralph_check.hosts.registration import (
     remove_ours,
     sharing_edits,
 )
+from ralph_check.system.documents import JsonObject
 from ralph_check.system.edits import FileEdit, existing
 from ralph_check.system.errors import RalphError
 
@@ -80,7 +81,7 @@ def _commands(folder: Path, scope: str) -> tuple[str, str]:
     return never_blocking(script), never_blocking(f"{script} prompt")
 
 
-def _hooks_edit(path: Path, change: Callable[[Json], None]) -> FileEdit:
+def _hooks_edit(path: Path, change: Callable[[JsonObject], None]) -> FileEdit:
     values, fault = read_hooks_file(path)
     if fault:
         raise RalphError(f"Codex drops the whole of {path}: {fault}", "correct the file first")
@@ -104,7 +105,7 @@ def install_edits(root: Path, scope: str) -> tuple[list[FileEdit], list[str]]:
     """The changes that install makes, and warnings about what it leaves."""
     folder = _folder(root, scope)
     path, (stop, prompt) = folder / "hooks.json", _commands(folder, scope)
-    handlers: dict[str, Json] = {
+    handlers: dict[str, JsonObject] = {
         "Stop": {"type": "command", "command": stop, "timeout": STOP_SECONDS},
         # The arguments arrive here as JSON, before the model has seen them.
         "UserPromptSubmit": {"type": "command", "command": prompt},

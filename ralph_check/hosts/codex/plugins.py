@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ralph_check.hosts.codex.config import Config, codex_home
-from ralph_check.hosts.codex.files import Json, file_hooks, stop_hooks
+from ralph_check.hosts.codex.files import file_hooks, stop_hooks
 from ralph_check.hosts.hooks import Hook, named_for_plugin
-from ralph_check.system.documents import mapping, parse_json
+from ralph_check.system.documents import JsonObject, mapping, parse_json
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import read_text
 
 MANIFESTS = (".codex-plugin/plugin.json", ".claude-plugin/plugin.json")
 
 
-def manifest_of(folder: Path, warnings: list[str]) -> Json:
+def manifest_of(folder: Path, warnings: list[str]) -> JsonObject:
     """A plugin's manifest; an empty one if it has none that can be read."""
     path = next((folder / name for name in MANIFESTS if (folder / name).exists()), None)
     try:

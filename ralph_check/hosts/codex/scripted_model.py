@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable
 
 from ralph_check.hosts.live.player import Player
-from ralph_check.hosts.live.server import Json, event_stream, serving
+from ralph_check.hosts.live.server import event_stream, serving
+from ralph_check.system.documents import JsonObject
 
 DUMMY_KEY = {"SCRIPTED_MODEL_KEY": "dummy-key"}
 USAGE = {"input_tokens": 420, "input_tokens_details": {"cached_tokens": 300}, "output_tokens": 7, "total_tokens": 427}
@@ -24,10 +25,10 @@ def client_options(url: str) -> list[str]:
     return [word for setting in settings for word in ("-c", setting)]
 
 
-def scripted_model(script: Callable[[Json], list[Json] | None]) -> contextlib.AbstractContextManager[str]:
+def scripted_model(script: Callable[[JsonObject], list[JsonObject] | None]) -> contextlib.AbstractContextManager[str]:
     """Serve `script`, which answers each request with the items of a reply, or with None for an API error."""
 
-    def respond(path: str, request: Json) -> tuple[int, str]:
+    def respond(path: str, request: JsonObject) -> tuple[int, str]:
         items = script(request) if path.endswith("/responses") else None
         if items is None:
             return 400, json.dumps({"error": {"message": "scripted failure"}})
@@ -41,7 +42,7 @@ def scripted_model(script: Callable[[Json], list[Json] | None]) -> contextlib.Ab
     return serving(respond)
 
 
-def fed_back(request: Json) -> str:
+def fed_back(request: JsonObject) -> str:
     """The reasons of the hooks that have just blocked, as they wrote them."""
     text = "".join(part.get("text", "") for part in request["input"][-1].get("content") or ())
     return "\n".join(map(html.unescape, re.findall(r"(?s)<hook_prompt[^>]*>(.*?)</hook_prompt>", text)))

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ralph_check.hosts.gemini.settings import EVENT, Json, config_folder, read_object
+from ralph_check.hosts.gemini.settings import EVENT, config_folder, read_object
 from ralph_check.hosts.gemini.settings_edit import hooks_edit
 from ralph_check.hosts.registration import (
     COMMAND_TEXT,
@@ -19,6 +19,7 @@ from ralph_check.hosts.registration import (
     remove_ours,
     sharing_edits,
 )
+from ralph_check.system.documents import JsonObject
 from ralph_check.system.edits import FileEdit
 
 TYPED = "The user typed: /"
@@ -45,7 +46,7 @@ def _command_edits(root: Path, scope: str, wanted: bool) -> tuple[list[FileEdit]
     return edits, [f"{path} is another tool's, so /{path.stem} was left as it is" for path in taken]
 
 
-def _handlers(scope: str) -> dict[str, Json]:
+def _handlers(scope: str) -> dict[str, JsonObject]:
     stop, prompt = our_programs(scope)
     # This event fires before every iteration too, so the shell keeps all but our commands from starting Python.
     for_our_commands = (

@@ -5,9 +5,10 @@ import json
 from collections.abc import Callable
 
 from ralph_check.hosts.live.player import Player
-from ralph_check.hosts.live.server import Json, serving
+from ralph_check.hosts.live.server import serving
+from ralph_check.system.documents import JsonObject
 
-OFFLINE_SETTINGS: Json = {
+OFFLINE_SETTINGS: JsonObject = {
     "security": {"auth": {"selectedType": "gemini-api-key"}},
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
     "privacy": {"usageStatisticsEnabled": False},
@@ -22,15 +23,15 @@ def client_environment(url: str) -> dict[str, str]:
     return {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy-key", "GEMINI_CLI_NO_RELAUNCH": "true"}
 
 
-def _chunk(parts: list[Json], is_last: bool) -> Json:
+def _chunk(parts: list[JsonObject], is_last: bool) -> JsonObject:
     candidate = {"content": {"role": "model", "parts": parts}, **({"finishReason": "STOP"} if is_last else {})}
     return {"candidates": [candidate], **({"usageMetadata": _USAGE} if is_last else {})}
 
 
-def scripted_model(script: Callable[[Json], list[Json] | None]) -> contextlib.AbstractContextManager[str]:
+def scripted_model(script: Callable[[JsonObject], list[JsonObject] | None]) -> contextlib.AbstractContextManager[str]:
     """Serve `script`, which answers each request with the parts of a reply, or with None for an API error."""
 
-    def respond(path: str, request: Json) -> tuple[int, str]:
+    def respond(path: str, request: JsonObject) -> tuple[int, str]:
         # A request that is not streamed is the client's own, to choose a model or the like.
         if not path.endswith(":streamGenerateContent"):
             return 200, json.dumps(_chunk([{"text": "{}"}], is_last=True))
@@ -43,7 +44,7 @@ def scripted_model(script: Callable[[Json], list[Json] | None]) -> contextlib.Ab
     return serving(respond)
 
 
-def fed_back(request: Json) -> str:
+def fed_back(request: JsonObject) -> str:
     """The text of a request's last message, which after a block is the hooks' reason."""
     return "\n".join(part["text"] for part in request["contents"][-1]["parts"] if "text" in part)
 

@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.system.documents import mapping, parse_json, sequence
+from ralph_check.system.documents import JsonObject, mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes
-
-Json = dict[str, Any]
 
 EVENT = "AfterAgent"
 DEFAULT_TIMEOUT = 60.0
@@ -35,7 +33,7 @@ def without_comments(text: str) -> str:
     return _STRING_OR_COMMENT.sub(lambda found: re.sub(r"[^\r\n]", " ", found[1]) if found[1] else found[0], text)
 
 
-def read_object(path: Path, comments_allowed: bool = True) -> tuple[Json, str]:
+def read_object(path: Path, comments_allowed: bool = True) -> tuple[JsonObject, str]:
     """What can be read of a JSON file, which need not exist; and why the client cannot read it, if it cannot."""
     if not path.exists():
         return {}, ""
@@ -55,7 +53,7 @@ class SettingsFile(NamedTuple):
 
     scope: str
     path: Path
-    values: Json
+    values: JsonObject
     fault: str
 
 
@@ -88,7 +86,7 @@ def _seconds(timeout: object) -> float:
     return milliseconds / 1000 if 1 <= milliseconds < 2**31 else 0.001
 
 
-def _hook_from(handler: Json, template: Hook, misplaced: str) -> Hook:
+def _hook_from(handler: JsonObject, template: Hook, misplaced: str) -> Hook:
     is_sound = handler.get("type") == "command" and handler.get("command")
     return template._replace(
         name=template.name or str(handler.get("name") or ""),

@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from ralph_check.hosts.gemini.settings import Json, read_object, without_comments
+from ralph_check.hosts.gemini.settings import read_object, without_comments
 from ralph_check.hosts.json_edit import in_style_of, json_edit
+from ralph_check.system.documents import JsonObject
 from ralph_check.system.edits import FileEdit
 from ralph_check.system.errors import RalphError
 
@@ -31,7 +32,7 @@ def _span_of_hooks(plain: str) -> tuple[int, int] | None:
     return None
 
 
-def _with_hooks(text: str, values: Json, path: Path) -> str:
+def _with_hooks(text: str, values: JsonObject, path: Path) -> str:
     """The text with its hooks replaced by those of `values`, and all its comments kept."""
     plain = without_comments(text)
     written = in_style_of(plain, {"hooks": values.get("hooks", {})}).strip()[1:-1].rstrip()
@@ -45,7 +46,7 @@ def _with_hooks(text: str, values: Json, path: Path) -> str:
     return f"{text[:start]}{written.lstrip()}{text[end:]}"
 
 
-def hooks_edit(path: Path, change: Callable[[Json], None]) -> FileEdit:
+def hooks_edit(path: Path, change: Callable[[JsonObject], None]) -> FileEdit:
     """The edit that `change` makes to the hooks of the parsed settings. Raises RalphError if the file is broken."""
     values, fault = read_object(path)
     if fault:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ralph_check.hosts.live.server import Json
+from ralph_check.system.documents import JsonObject
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.process import Finished, run_process
 
@@ -17,10 +17,10 @@ class Player:
     """Hands out the scripted replies, and notes each Stop that the client fires."""
 
     def __init__(self, orders_file: str) -> None:
-        self.orders: Json = json.loads(Path(orders_file).read_text())
+        self.orders: JsonObject = json.loads(Path(orders_file).read_text())
         self._lock = threading.Lock()
         self._position = 0
-        self._stops: list[Json] = []
+        self._stops: list[JsonObject] = []
         self._is_over = False
 
     def _note_stop(self, continued: bool, fed_back: str = "") -> None:

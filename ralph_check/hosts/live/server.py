@@ -5,18 +5,17 @@ import json
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
 
-Json = dict[str, Any]
+from ralph_check.system.documents import JsonObject
 
 
-def event_stream(events: Iterable[Json]) -> str:
+def event_stream(events: Iterable[JsonObject]) -> str:
     """The body of a streamed response."""
     return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
 
 
 @contextlib.contextmanager
-def serving(respond: Callable[[str, Json], tuple[int, str]]) -> Iterator[str]:
+def serving(respond: Callable[[str, JsonObject], tuple[int, str]]) -> Iterator[str]:
     """Serve POSTs on 127.0.0.1 and yield the URL. `respond` maps a path and a body to a status and a body."""
 
     class Handler(BaseHTTPRequestHandler):

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from ralph_check.hosts.host import LiveScript
-from ralph_check.hosts.live.server import Json
 from ralph_check.sandbox.scratch import Scratch
+from ralph_check.system.documents import JsonObject
 from ralph_check.system.errors import RalphError
 
 _START = "import sys; sys.path.append(sys.argv[1]); from ralph_check.hosts.{} import main; main(sys.argv[2])"
@@ -22,7 +22,7 @@ def find_client(named: str | None, program: str, product: str) -> Path:
     return Path(found).absolute()
 
 
-def player_orders(script: LiveScript) -> Json:
+def player_orders(script: LiveScript) -> JsonObject:
     """What every `Player` is told, less the command and the turns."""
     return {
         "prompt": script.prompt,
@@ -33,7 +33,7 @@ def player_orders(script: LiveScript) -> Json:
     }
 
 
-def started_on(orders: Json, module: str, scratch: Scratch) -> list[str]:
+def started_on(orders: JsonObject, module: str, scratch: Scratch) -> list[str]:
     """The command by which a module of `hosts` carries out these orders inside the confinement."""
     orders_file = scratch.folder / "orders.json"
     orders_file.write_text(json.dumps(orders, default=str))
@@ -41,6 +41,6 @@ def started_on(orders: Json, module: str, scratch: Scratch) -> list[str]:
     return [sys.executable, "-I", "-S", "-c", _START.format(module), str(packages), str(orders_file)]
 
 
-def state_seen(seen: Json) -> bytes | None:
+def state_seen(seen: JsonObject) -> bytes | None:
     """The state file's bytes at a Stop that a `Player` has noted."""
     return None if seen["state"] is None else str(seen["state"]).encode("latin-1")

@@ -155,7 +155,7 @@ class _Reader:
         for heading, task in task_of.items():
             lines[task] += heading.lines if heading is task else [heading.text, *heading.lines]
         if empty := [task.text for task in steps if not steps[task]]:
-            self.warnings.append(f"not counted, for want of a box: {some_of(empty, 3)}")
+            self.warnings.append(f"not counted, since they have no checkbox: {some_of(empty, 3)}")
         stories, taken = [], Counter[str]()
         for task in (task for task in steps if steps[task]):
             number = task.text.partition(":")[0].split()[1]

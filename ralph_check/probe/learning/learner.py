@@ -33,7 +33,7 @@ class Origin(StrEnum):
     SET_UP = "set_up"
 
 
-class Lesson(NamedTuple):
+class Learnt(NamedTuple):
     """What came of learning: a proved dialect, or else any doubt that keeps the hook from being called a bystander."""
 
     dialect: Dialect | None = None
@@ -61,14 +61,14 @@ class Learner:
         self._doubt, self._is_suspected = "", False
         self._needs_one_line = False
 
-    def learn(self) -> Lesson:
+    def learn(self) -> Learnt:
         """Try the user's armed file, then guesses from the source, then the plugin's set-up command."""
         looked_for = self._idle.looked_for or tuple(filter(is_inside, self._source.files_named()))
         for file, content in armed_files(self._setup.real.project, looked_for):
             if own := from_state(self._name, file, content):
                 self._setup.state_files.add(file)
                 if dialect := self._from_own_state(own):
-                    return Lesson(dialect, Origin.ARMED_FILE)
+                    return Learnt(dialect, Origin.ARMED_FILE)
                 self._doubt, self._is_suspected = f"{file} holds a loop, and a turn did not move it", True
         is_likely = self._source.looks_like_a_loop
         candidates = [
@@ -85,12 +85,12 @@ class Learner:
         candidates = sorted(candidates, key=lambda file: (file == MARKDOWN.file, -state_likeness(file)))[:_MOST_FILES]
         for file in candidates:
             if dialect := self._search(file, {}):
-                return Lesson(dialect, needs_one_line=self._needs_one_line)
+                return Learnt(dialect, needs_one_line=self._needs_one_line)
         if is_likely or self._doubt:
             for file, content in set_up_files(self._setup, self._hook, self._plain.without_a_loop(), candidates):
                 if (own := from_state(self._name, file, content)) and (dialect := self._from_own_state(own)):
-                    return Lesson(dialect, Origin.SET_UP)
-        return Lesson(doubt=self._doubt, is_suspected=self._is_suspected)
+                    return Learnt(dialect, Origin.SET_UP)
+        return Learnt(doubt=self._doubt, is_suspected=self._is_suspected)
 
     def _trace(self, dialect: Dialect) -> Trace:
         self._guesses_left -= 1

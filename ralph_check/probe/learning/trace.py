@@ -15,7 +15,7 @@ from ralph_check.probe.footprint import is_script, script_text
 from ralph_check.probe.replay import Play, replay_on
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
-from ralph_check.probe.stage import CONFINED_CLIENT, Stage, staged, under_bash
+from ralph_check.probe.stage import CONFINED_CLIENT, Stage, read_by_bash, staged
 from ralph_check.state.dialect import Dialect
 from ralph_check.state.dialect_files import is_inside
 from ralph_check.system.files import MEGABYTE, read_tail
@@ -52,7 +52,7 @@ def _sh_as_bash(stage: Stage, setup: ProbeSetup, hook: Hook, bash: str) -> str:
 
 
 def _with_tracers(stage: Stage, setup: ProbeSetup, hook: Hook, record: Path) -> Stage:
-    launch = under_bash(stage.launches[0])
+    launch = read_by_bash(stage.launches[0])
     env = dict(launch.env)
     if bash := shutil.which("bash", path=env["PATH"]):
         own_sh = _sh_as_bash(stage, setup, hook, bash)

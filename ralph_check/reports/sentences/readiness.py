@@ -35,7 +35,7 @@ def readiness_reason(conclusion: ReadinessConclusion) -> str:
         case ReadinessCause.NO_LOOP_HOOK:
             return f"no Stop hook here would keep a loop going; run {install}"
         case ReadinessCause.LOOP_HOOK_SWITCHED_OFF:
-            return f"no Stop hook here would keep a loop going; mend what is listed above, or run {install}"
+            return f"no Stop hook here would keep a loop going; fix what is listed above, or run {install}"
         case ReadinessCause.OUR_HOOK_SWITCHED_OFF:
             return f"our hook is registered but does not run: {detail}"
         case ReadinessCause.MAY_NOT_RUN:
@@ -76,4 +76,4 @@ def readiness_action(conclusion: ReadinessConclusion) -> str:
         )
     if unjudged:
         reason = f"{reason}; not judged: {unjudged}"
-    return f"{reason}; --allow-unsafe-hook arms all the same" if conclusion.may_override else reason
+    return f"{reason}; --allow-unsafe-hook arms it anyway" if conclusion.may_override else reason

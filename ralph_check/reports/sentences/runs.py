@@ -16,7 +16,7 @@ _REMEDIES = {
     Remedy.PLAN_STORIES: "have its stories planned",
     Remedy.CHECK_BY_HAND: "a person must check what is left",
     Remedy.REVIEW_AND_ACCEPT: "a person must look at ralph-check report, and may then run ralph-check accept",
-    Remedy.BIND_CHECKS: "a person must bind a failing check before the work, or lower the bar with --require",
+    Remedy.BIND_CHECKS: "give each story a check before its work begins, or ask for a lower grade with --require",
     Remedy.RUN_EVERY_ITEM: "run them all",
     Remedy.INSTALL_AGENT: "install it, or name another with --agent",
     Remedy.LOG_IN: "log the agent in",
@@ -25,7 +25,7 @@ _REMEDIES = {
     Remedy.ADD_CREDIT: "add credit, or raise the account's quota",
     Remedy.CORRECT_AGENT: "correct --agent",
     Remedy.GRANT_PERMISSION: "allow what it needs, in its settings or in --agent",
-    Remedy.MEND_OR_SKIP_STORY: "mend or split it, or skip it with --keep-going",
+    Remedy.MEND_OR_SKIP_STORY: "fix or split it, or skip it with --keep-going",
     Remedy.SPLIT_STORY: "split the story",
     Remedy.RAISE_TOKENS: "raise --max-tokens",
     Remedy.RAISE_COST: "raise --max-cost",
@@ -50,7 +50,7 @@ def _backing(conclusion: Conclusion) -> str:
         )
     if conclusion.detail:
         return "there is no verify command"
-    return "this adds up marks and verifies nothing"
+    return "no test confirmed that, since there is no verify command"
 
 
 def _stall(conclusion: Conclusion, moment: str) -> str:
@@ -104,7 +104,7 @@ def _cause_text(conclusion: Conclusion) -> str:
             return f"every story is marked done{not_counted}; {_backing(conclusion)}"
         case Cause.FILTER_DONE:
             marked = f"the stories in the filter {one_line(subject, 60)} are marked done"
-            return f"{marked}, which speaks for those stories only; {_backing(conclusion)}"
+            return f"{marked}, and the others were not looked at; {_backing(conclusion)}"
         case Cause.EPICS_DONE:
             return f"the epics in scope are marked done; {_backing(conclusion)}"
         case Cause.SPEC_DONE:
@@ -132,10 +132,10 @@ def _cause_text(conclusion: Conclusion) -> str:
         case Cause.REVIEW_NEEDED:
             return f"{subject} is required, and the work is done but for {counted(int(amount), 'review item')}"
         case Cause.GRADE_TOO_LOW:
-            return f"{subject} is required, and less is known of {some_of(names) or 'the work'}"
+            return f"{subject} is required, and the grade is lower for {some_of(names) or 'the work'}"
 
         case Cause.PLAN_UNREADABLE:
-            return f"mend the plan: {detail}"
+            return f"fix the plan: {detail}"
         case Cause.NARROWED:
             return "only some of the items were run"
         case Cause.CHECK_FAILING:
@@ -230,7 +230,7 @@ def counts_line(counts: Mapping[str, int]) -> str:
 def scope_text(terms: Terms) -> str:
     """What a run is over, and what bounds it."""
     scope = terms.scope
-    parts = [f"{scope.mode} mode, {one_line(scope.description, 400)} in {terms.plan_path}"]
+    parts = [f"{scope.described(one_line(scope.description, 400))} in {terms.plan_path}"]
     if not terms.plan_path:
         parts = [f'the request "{one_line(terms.request, 80)}"']
     if scope.story_filter:

@@ -26,10 +26,11 @@ def status_reason(status: Status) -> str:
     return f"it began {idle} ago"
 
 
-def _resume_advice(status: Status) -> str:
+def resume_advice(status: Status) -> str:
+    """How to go on with a run; empty if it is at work or finished."""
     if status.state is RunState.RUNNING or status.run.is_finished:
         return ""
-    advice, conclusion = "ralph-check resume carries it on", status.run.conclusion
+    advice, conclusion = "ralph-check resume continues it", status.run.conclusion
     if conclusion and conclusion.remedy is Remedy.CHECK_BY_HAND:
         return "ralph-check report lists it, and once it is marked in the plan, ralph-check check confirms it"
     if conclusion and conclusion.remedy:
@@ -37,7 +38,7 @@ def _resume_advice(status: Status) -> str:
     if status.ending is Ending.STOP_UNVERIFIABLE:
         return "ralph-check report lists what is left for a person"
     if status.ending in STOPS:
-        return f"once that is mended, {advice}"
+        return f"after you fix that, {advice}"
     return advice
 
 
@@ -52,7 +53,7 @@ def status_action(status: Status) -> str:
         and status.run.shown.grade in (None, Grade.MARKED)
     ):
         reason += " (marked, not verified)"
-    parts = [reason, _resume_advice(status), evidence_note(status.run.shown, conclusion)]
+    parts = [reason, resume_advice(status), evidence_note(status.run.shown, conclusion)]
     if status.ending not in (None, Ending.COMPLETE) and last and last.attempt and last.attempt.issues:
         parts.append(f"last time, {one_line(last.attempt.issues[0])}")
     # The runner's last issue has said as much.

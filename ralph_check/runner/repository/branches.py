@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.runner.repository.commands import Git, RefusedError, Status
+from ralph_check.runner.repository.commands import Git, GitRefusedError, GitStatus
 from ralph_check.runner.repository.commits import keep_on_branch
 from ralph_check.runner.repository.index import check_out, stage_as_in
 from ralph_check.runner.repository.project import Repository, git_folder
@@ -113,7 +113,7 @@ def void_mark(git: Git) -> Path:
 class Excursion(NamedTuple):
     """An agent's time on another branch: how it left the checkout, what it did, and which changes are its own."""
 
-    status: Status
+    status: GitStatus
     moves: Moves
     own_changes: Collection[str]
 
@@ -139,7 +139,7 @@ def return_to_branch(repository: Repository, excursion: Excursion, branch: str, 
         if git.answer(*arguments) is None:
             with _out_of_the_way(git.top, repository.bookkeeping):
                 git(*arguments)
-    except RefusedError as error:
+    except GitRefusedError as error:
         raise RalphError(
             f"the agent went to {shown_branch(status.branch)}, and its work cannot be taken back: {error.cause}",
             f"go back to {shown_branch(branch)}",
@@ -147,7 +147,7 @@ def return_to_branch(repository: Repository, excursion: Excursion, branch: str, 
     return kept
 
 
-def restore_commits(git: Git, status: Status, tip: str, base: str, aside: str) -> tuple[set[str], str] | None:
+def restore_commits(git: Git, status: GitStatus, tip: str, base: str, aside: str) -> tuple[set[str], str] | None:
     """Put a branch back on `tip`, with the agent's work on top as changes. `base` is where the two histories part.
 
     Returns the files that came back, and the branch that keeps the agent's own commits if it made any. Returns None,

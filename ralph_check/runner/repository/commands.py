@@ -25,18 +25,18 @@ class StoppedError(Exception):
     """A signal or the time budget has cut a command short."""
 
 
-class RefusedError(GitError):
+class GitRefusedError(GitError):
     """git exited with an error. `output` is the end of what it and its hooks printed."""
 
     def __init__(self, command: str, output: str) -> None:
-        cause, remedy = one_line(last_lines(output, 4, 400), 400), "mend what git reports"
+        cause, remedy = one_line(last_lines(output, 4, 400), 400), "fix what git reports"
         if lock := re.search(r"'(/[^\n]*\.lock)'", output):
             cause, remedy = f"{lock[1]} is in the way", "if no git is at work there, remove that file"
         super().__init__(f"git {command} failed: {cause}", remedy)
         self.output = output
 
 
-class Status(NamedTuple):
+class GitStatus(NamedTuple):
     """A checkout at one moment. Paths are relative to its top."""
 
     head: str
@@ -68,7 +68,7 @@ class Git(NamedTuple):
         for _ in range(_TRIES_AT_THE_LOCK):
             try:
                 return self._run(arguments, stdin)
-            except RefusedError as error:
+            except GitRefusedError as error:
                 # An editor's own git takes the lock for a moment, each time that a file changes.
                 if "index.lock" not in error.output or self.must_stop():
                     raise
@@ -100,7 +100,9 @@ class Git(NamedTuple):
             errors.seek(0)
             if process.returncode:
                 command = next(word for word in arguments if not word.startswith("-") and "=" not in word)
-                raise RefusedError(command, last_lines((out.read() + errors.read()).decode(errors="replace"), 40, 3000))
+                raise GitRefusedError(
+                    command, last_lines((out.read() + errors.read()).decode(errors="replace"), 40, 3000)
+                )
             return os.fsdecode(out.read())
 
     def with_env(self, **variables: object) -> "Git":
@@ -111,7 +113,7 @@ class Git(NamedTuple):
         """A query's output without its line end; None if git says no."""
         try:
             return self(*arguments).removesuffix("\n")
-        except RefusedError:
+        except GitRefusedError:
             return None
 
     def commit_of(self, name: str = "HEAD") -> str:
@@ -130,7 +132,7 @@ class Git(NamedTuple):
             return self("ls-tree", "-r", "-z", "--name-only", other).split("\0")[:-1]
         return self("diff-tree", "-r", "-z", "--name-only", one, other).split("\0")[:-1]
 
-    def status(self) -> Status:
+    def status(self) -> GitStatus:
         """The checkout as it stands. Not even the index is written."""
         options = ("--branch", "--no-ahead-behind", "--untracked-files=all", "--ignored=matching", "--no-renames")
         output = self("--no-optional-locks", "status", "--porcelain=v2", "-z", "--ignore-submodules=none", *options)
@@ -147,4 +149,6 @@ class Git(NamedTuple):
             else:
                 changed[rest.split(" ", 9 if kind == "u" else 7)[-1]] = rest[:2]
         head, branch = headers["branch.oid"], headers["branch.head"]
-        return Status("" if head == "(initial)" else head, "" if branch == "(detached)" else branch, changed, ignored)
+        return GitStatus(
+            "" if head == "(initial)" else head, "" if branch == "(detached)" else branch, changed, ignored
+        )

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ralph_check.evidence.fingerprint import content_digest
-from ralph_check.runner.repository.commands import Git, RefusedError, Status
+from ralph_check.runner.repository.commands import Git, GitRefusedError, GitStatus
 from ralph_check.runner.repository.index import spare_index, stage, stage_as_in
 from ralph_check.runner.repository.project import unfinished_operation
 from ralph_check.system.errors import RalphError
@@ -48,7 +48,7 @@ def _commit_once(spare: Git, message: str) -> None:
             spare.with_env(GIT_TRACE2_EVENT=trace)(
                 "commit", "--quiet", "-F", "-", stdin=message.encode(errors="replace")
             )
-        except RefusedError as error:
+        except GitRefusedError as error:
             (hook, code), said = _failed_hook(trace), one_line(last_lines(error.output, 4, 400), 400)
             if hook == "pre-commit" and code not in _NOT_FOUND:
                 raise MendableError(f"the pre-commit hook refused its commit: {said}", error.output) from error
@@ -67,7 +67,7 @@ def _commit_with_one_of(spare: Git, messages: Sequence[str]) -> None:
         _commit_with_one_of(spare, messages[1:])
 
 
-def commit(git: Git, status: Status, paths: Collection[str], messages: Sequence[str]) -> bool:
+def commit(git: Git, status: GitStatus, paths: Collection[str], messages: Sequence[str]) -> bool:
     """Commit these paths and no other that `status` names, with the first message that the hooks allow.
 
     Returns whether a hook has changed any file. Raises MendableError, or RalphError if only a person can mend it.
@@ -111,7 +111,7 @@ def commit(git: Git, status: Status, paths: Collection[str], messages: Sequence[
     return True
 
 
-def keep_on_branch(git: Git, status: Status, paths: Collection[str], name: str) -> str:
+def keep_on_branch(git: Git, status: GitStatus, paths: Collection[str], name: str) -> str:
     """Put HEAD, with these paths as they stand, on a new branch that begins with `name`. Returns its whole name."""
     kept = status.head
     if paths:

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from ralph_check.runner.repository.commands import Git, Status
+from ralph_check.runner.repository.commands import Git, GitStatus
 from ralph_check.runner.repository.project import git_folder
 
 
@@ -38,7 +38,7 @@ def written_since(git: Git, paths: Collection[str], moment: int) -> bool:
     return any(path in paths and int(seconds) * 10**9 + int(rest) >= moment for path, seconds, rest in entries)
 
 
-def stage(git: Git, paths: Collection[str], status: Status) -> None:
+def stage(git: Git, paths: Collection[str], status: GitStatus) -> None:
     """Stage these paths as they stand. One that was taken out of git and is now ignored stays out."""
     removed = {path for path in paths if "D" in status.changed.get(path, "")}
     if removed:

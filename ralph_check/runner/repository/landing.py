@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from ralph_check.evidence.fingerprint import content_digest
 from ralph_check.runner.repository import submodules
 from ralph_check.runner.repository.branches import Excursion, moves_since, return_to_branch
-from ralph_check.runner.repository.commands import RefusedError, Status
+from ralph_check.runner.repository.commands import GitRefusedError, GitStatus
 from ralph_check.runner.repository.commits import MendableError, commit, keep_on_branch
 from ralph_check.runner.repository.index import check_out
 from ralph_check.runner.repository.project import is_within, unfinished_operation
@@ -27,7 +27,7 @@ def _in_the_way(paths: Collection[str]) -> RalphError:
     )
 
 
-def _on_its_branch(worktree: Worktree) -> Status:
+def _on_its_branch(worktree: Worktree) -> GitStatus:
     git = worktree.git
     if operation := unfinished_operation(git):
         git(operation, "--abort")
@@ -45,7 +45,7 @@ def _on_its_branch(worktree: Worktree) -> Status:
     return git.status()
 
 
-def work_in(worktree: Worktree, status: Status) -> list[str]:
+def work_in(worktree: Worktree, status: GitStatus) -> list[str]:
     """The changed paths that are the agent's own work."""
     return [path for path in status.changed if worktree.users.is_work(path) and not worktree.is_supplied(path)]
 
@@ -87,7 +87,7 @@ def catch_up(worktree: Worktree, tip: str) -> None:
     worktree.save_notes()
     try:
         git(*_REBASE, tip)
-    except RefusedError as error:
+    except GitRefusedError as error:
         conflicts = git("diff", "--name-only", "-z", "--diff-filter=U").split("\0")[:-1]
         if unfinished_operation(git):
             git("rebase", "--abort")
@@ -102,7 +102,7 @@ def catch_up(worktree: Worktree, tip: str) -> None:
     worktree.supply_submodules()
 
 
-def require_room(worktree: Worktree, users: Status) -> list[str]:
+def require_room(worktree: Worktree, users: GitStatus) -> list[str]:
     """The paths that landing would change. Raises RalphError if any holds something of the user's."""
     changes = worktree.git.differing(users.head, "HEAD")
     landing, top = set(changes), worktree.users.top
@@ -118,7 +118,7 @@ def require_room(worktree: Worktree, users: Status) -> list[str]:
 
 
 @contextlib.contextmanager
-def trial(worktree: Worktree, users: Status) -> Iterator[None]:
+def trial(worktree: Worktree, users: GitStatus) -> Iterator[None]:
     """Make the worktree what the user's checkout will be after the landing, their uncommitted changes included."""
     worktree.notes.is_on_trial = True
     worktree.save_notes()
@@ -136,7 +136,7 @@ def trial(worktree: Worktree, users: Status) -> Iterator[None]:
     worktree.end_trial()
 
 
-def land(worktree: Worktree, users: Status) -> str:
+def land(worktree: Worktree, users: GitStatus) -> str:
     """Move the user's branch forward to the worktree's last commit, and return that."""
     changes, git = require_room(worktree, users), worktree.users.git
     submodules.hand_over(git, worktree.git)

@@ -1,0 +1,115 @@
+"""The first five minutes."""
+
+import os
+import pty
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import STATE, cli, cli_json, commit_all, git, tree, write, write_prd
+from tests.support.dpm import Dpm
+
+pytestmark = pytest.mark.slow
+
+
+def settings():
+    return tomllib.loads(Path("ralph-check.toml").read_text())
+
+
+def proposed(*arguments):
+    """The settings that a dry run shows."""
+    lines = cli("setup", "--dry-run", *arguments).stdout.partition("write ralph-check.toml\n")[2].partition("\n\n")[0]
+    return tomllib.loads("\n".join(line.strip().removeprefix("+") for line in lines.splitlines()))
+
+
+def test_it_ends_with_a_gate_that_passes_and_has_nothing_to_do_the_second_time(project):
+    write("specs/001-export/tasks.md", "- [ ] T001 Write the header\n")
+    write("package.json", {"scripts": {"test": "true"}})
+    write(".gitignore", "node_modules\r\n")
+    commit_all()
+    first = cli_json("setup", "--yes", "--host", "claude")
+    assert (first["verdict"], first["exit"]) == ("ready", 0)
+    assert settings() == {"host": "claude", "plan": "specs/001-export/tasks.md", "verify": "npm test"}
+    assert Path(".gitignore").read_bytes() == f"node_modules\r\n{STATE}\r\n".encode()
+    assert ".ralph-check/prompts/prd.txt" in git("status", "--short", "-uall")
+    assert cli_json("gate")["verdict"] == "ready"
+    assert cli_json("setup", "--yes")["changed"] == []
+
+
+@pytest.mark.parametrize(("flags", "verdict", "code"), [(["--dry-run"], "ok", 0), ([], "could_not_run", 1)])
+def test_nothing_is_written_in_a_dry_run_or_with_nobody_to_ask(project, flags, verdict, code):
+    write_prd()
+    commit_all()
+    before = tree(project.parent)
+    document = cli_json("setup", *flags)
+    assert (document["verdict"], document["exit"]) == (verdict, code)
+    assert tree(project.parent) == before
+
+
+def test_each_change_is_asked_about_on_a_terminal():
+    write_prd()
+    commit_all()
+    ours, theirs = pty.openpty()
+    os.write(ours, b"y\nno\n\nn\n")
+    done = subprocess.run(["ralph-check", "setup", "--host", "claude"], stdin=theirs, capture_output=True, text=True)
+    os.close(ours)
+    os.close(theirs)
+    assert done.stdout.count("Do it?") == 4
+    assert sorted(git("status", "--short", "-uall").split()[1::2]) == [".gitignore", "ralph-check.toml"]
+    assert done.returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("files", "program", "host"),
+    [
+        ([".codex/prompts/x.md", "CLAUDE.md"], "claude", "codex"),
+        (["AGENTS.md", "GEMINI.md"], "gemini", "gemini"),
+        ([], "codex", "codex"),
+        ([], "other", "claude"),
+    ],
+)
+def test_the_host_is_told_from_the_project_and_then_from_path(project, monkeypatch, files, program, host):
+    write_prd()
+    for file in files:
+        write(file, "")
+    folder = write(project.parent / "bin" / program, "#!/bin/sh\nexit 1\n", 0o755).parent
+    monkeypatch.setenv("PATH", f"{folder}:/usr/bin:/bin")
+    assert proposed()["host"] == host
+
+
+def test_a_test_runner_in_the_projects_environment_is_named_by_its_path(monkeypatch):
+    write_prd()
+    write("tests/test_it.py", "")
+    write(".venv/bin/pytest", "#!/bin/sh\n", 0o755)
+    monkeypatch.setenv("PATH", str(Path("../empty").absolute()))
+    assert proposed()["verify"] == ".venv/bin/pytest"
+
+
+def test_a_dpm_database_is_not_named_since_ci_has_only_the_dump():
+    Dpm().story().save()
+    assert "plan" not in proposed()
+
+
+def test_several_plans_are_named_and_a_flags_text_stays_text():
+    write("specs/a/tasks.md", "- [ ] One\n")
+    write('specs/"b"/tasks.md', "- [ ] Two\n")
+    assert "several plans" in cli_json("setup", "--yes")["action"]
+    assert not Path("ralph-check.toml").exists()
+    command = "echo \"a\\b\" 'c'"
+    values = proposed("--plan", 'specs/"b"/tasks.md', "--verify-command", command)
+    assert (values["plan"], values["verify"]) == ('specs/"b"/tasks.md', command)
+
+
+def test_settings_and_snapshots_that_are_there_stay_as_they_are():
+    write_prd()
+    write("Makefile", "test:\n")
+    own = write("pyproject.toml", "[tool.ralph-check]\nstall_after = 5\n")
+    snapshot = write(".ralph-check/prompts/prd.txt", "An earlier prompt.\n")
+    done = cli("setup", "--yes")
+    assert 'consider setting verify = "make test"' in done.stdout
+    assert "not_ready: the prompt differs" in done.stdout
+    assert not Path("ralph-check.toml").exists()
+    assert own.read_text().endswith("= 5\n")
+    assert snapshot.read_text() == "An earlier prompt.\n"
