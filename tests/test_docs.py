@@ -3,8 +3,8 @@ import re
 import click
 
 from ralph_check.cli.main import commands
+from ralph_check.option_table import MODES, OPTIONS
 from ralph_check.prompts.story_prompt import VARIABLES
-from ralph_check.pytest_plugin import entry
 from ralph_check.system.settings import Settings, load_settings
 from tests.support import catalogue
 from tests.support.commands import write
@@ -41,9 +41,7 @@ def test_the_example_settings_load(project):
 
 def test_every_flag_in_a_documented_command_exists():
     context = click.Context(commands)
-    under_pytest = {
-        f"--ralph-{name}" for name in (*entry.MODES, *f"{entry.FLAGS} {entry.LISTS} {entry.VALUES}".split())
-    }
+    under_pytest = {f"--ralph-{name}" for name in (*MODES, *OPTIONS, "json")}
     for text in PAGES.values():
         assert set(re.findall(r"--ralph-[a-z-]{2,}", text)) <= under_pytest
         for name, rest in re.findall(r"(?m)^ralph-check (?!story)([a-z-]+)(.*)", text):

@@ -78,7 +78,7 @@ def test_setting_up(terminal, expected):
 
 def test_reading_a_plan(terminal, expected):
     write_prd()
-    terminal.run("check", "story next", "get-story US-2", "mark-complete US-1", "status --plan prd.json")
+    terminal.run("check", "story next", "get-story", "mark-complete US-1", "status --plan prd.json")
     terminal.run("mark-complete US-2", "check", "check --verify-command false", "check --verify-command true")
     write("prd.json", '{"userStories": [}')
     terminal.run("check")
