@@ -28,7 +28,7 @@ def _project_to_stop() -> Project:
 @click.command("pause", epilog=options.example("pause"))
 @options.as_json
 def pause_command(as_json: bool) -> Response:
-    """Let the armed loop go at its next stop, and keep it."""
+    """Pause the loop when its turn ends, until you resume it."""
     with caught_up(_project_to_stop()) as lifecycle:
         state = lifecycle.pause()
     # Only a launch of ours has probed the hook.

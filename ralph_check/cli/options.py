@@ -167,17 +167,17 @@ _LAUNCH = {
     "--draft": "Save a draft, and arm nothing.",
 }
 RESUME_ANSWERS = (
-    {"--clear-plan-gates": "Clear DPM's plan gates on open stories.", "--keep-plan-gates": "Leave them."},
+    {"--clear-plan-gates": "Clear DPM's plan gates on open stories.", "--keep-plan-gates": "Leave DPM's plan gates."},
     {
         "--fix-settings": "Raise the client's limit on blocks in a row, and keep it in the project's root.",
-        "--keep-settings": "Leave them.",
+        "--keep-settings": "Leave the client's settings as they are.",
     },
-    {"--add-ignore": "Add the state file to .gitignore.", "--keep-ignore": "Leave it."},
+    {"--add-ignore": "Add the state file to .gitignore.", "--keep-ignore": "Leave .gitignore as it is."},
     {
         "--grant-permissions": "Allow what the prompt asks for, and no more, in local settings.",
-        "--keep-permissions": "Leave them.",
+        "--keep-permissions": "Leave the permission rules as they are.",
     },
-    {"--switch-branch": "Go to the branch that the PRD names.", "--keep-branch": "Stay."},
+    {"--switch-branch": "Go to the branch that the PRD names.", "--keep-branch": "Stay on the current branch."},
     {"--replace": "Replace a state file that is there already."},
 )
 ARM_ANSWERS = (_EARLIER_RUN, *RESUME_ANSWERS, _LAUNCH)

@@ -42,7 +42,10 @@ def _with_plan(response: Response, project: Project, status: Status | None, work
 @click.command("status", epilog=options.example("status", "status --plan prd.json --json"))
 @options.combined(options.named_plan, options.verbose, options.as_json)
 def status_command(verbose: bool, as_json: bool, **values: Any) -> Response:
-    """Say where the latest run stands, and how far a plan that is named has come."""
+    """Say where the latest run stands.
+
+    Where a plan is named, it also says how much of that is done.
+    """
     project, work = options.project_here(), options.work_from(values)
     status = caught_up_status(project)
     response = _run_response(status, verbose)

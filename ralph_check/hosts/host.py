@@ -271,7 +271,6 @@ class Host(Protocol):
 
     def after_install(self) -> list[str]:
         """What a person should know once our hook is registered: how to start and cancel a loop, and any step left."""
-        return []
 
     def uninstall_edits(self, root: Path, scope: str) -> list[FileEdit]:
         """The changes that take them out again."""

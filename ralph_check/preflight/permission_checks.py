@@ -59,7 +59,7 @@ def missing_rules_note(host: Host, permissions: Permissions) -> Note:
     """The warning that names the rules to add. They come last, as JSON, so that they can be pasted."""
     rules = json.dumps(permissions.missing, ensure_ascii=False)
     remedy = f"run {_GRANT}, or allow these under permissions in {host.local_settings}: {rules}"
-    text = "; ".join(["one approval prompt hangs the loop", *permissions.ignored, remedy])
+    text = "; ".join(["the loop would hang at the first request for approval", *permissions.ignored, remedy])
     return Note(Topic.PERMISSIONS, Level.WARN, text)
 
 

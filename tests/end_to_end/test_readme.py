@@ -1,4 +1,4 @@
-"""The README's examples, run as they are printed. `.ci/run` runs its first two commands."""
+"""Examples from the manual, run as they are printed. `.ci/run` runs the README's first two commands."""
 
 import json
 import os
@@ -12,14 +12,9 @@ from tests.support import outside
 from tests.support.client import bash, calling, program
 from tests.support.commands import commit_all, git, last_line, marks, run, write, write_prd
 from tests.support.dpm import Dpm
+from tests.support.manual import block_with
 
 pytestmark = pytest.mark.client
-
-
-def block_with(text):
-    blocks = re.findall(r"(?s)```\w+\n(.*?)```", (outside.REPOSITORY / "README.md").read_text())
-    [block] = [each for each in blocks if text in each]
-    return block
 
 
 def agent_that_may_only_edit_and_test(request):
@@ -53,7 +48,7 @@ def test_a_loop_over_a_node_projects_prd():
 def test_a_gate_for_a_dpm_plan_holds_in_a_fresh_clone(project):
     Dpm().story().save(".dpm/dpm.sql")
     commit_all()
-    done = run("sh", "-ec", block_with("ralph-check gate"))
+    done = run("sh", "-ec", block_with("ralph-check gate", "docs/ci.md"))
     assert done.returncode == 0, done.stdout
     commit_all()
     git("clone", "-q", ".", "../ci")

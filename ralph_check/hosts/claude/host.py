@@ -180,6 +180,12 @@ class ClaudeCode(Host):
     def install_edits(self, root: Path, scope: str, raises_cap: bool = True) -> tuple[list[FileEdit], list[str]]:
         return install.install_edits(root, scope, raises_cap)
 
+    def after_install(self) -> list[str]:
+        return [
+            'In a session, start a loop with /ralph or /ralph-loop "PROMPT", and end one with /cancel-ralph. '
+            "Add --grant-permissions to allow the steps that it needs."
+        ]
+
     def uninstall_edits(self, root: Path, scope: str) -> list[FileEdit]:
         return install.uninstall_edits(root, scope)
 

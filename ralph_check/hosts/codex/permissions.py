@@ -30,4 +30,4 @@ def obstacles(root: Path, steps: Sequence[AgentStep]) -> Iterator[str]:
             shown = ".git" if git_folder == root / ".git" else shlex.quote(str(git_folder))
             yield f"the sandbox keeps the agent from committing, unless codex is started with --add-dir {shown}"
     if config.value("approval_policy") != "never" and config.value("approvals_reviewer") in (None, "user"):
-        yield "one approval prompt hangs the loop, unless codex is started with --ask-for-approval never, or as exec"
+        yield "the loop would hang at a request for approval; start codex with --ask-for-approval never, or as exec"

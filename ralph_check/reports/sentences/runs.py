@@ -119,7 +119,7 @@ def _cause_text(conclusion: Conclusion) -> str:
         case Cause.CYCLE:
             return f"all that is left is blocked: the work waits on itself, in the cycle {shown_cycle(names)}"
         case Cause.STORY_BLOCKED:
-            return f"all that is left is blocked: {subject} {one_line(detail, 240)}"
+            return f"all that is left is blocked: {subject} {one_line(detail.removesuffix('.'), 240)}"
         case Cause.ROW_OUT_OF_REACH:
             return f"only skipped work or work out of scope is left: {one_line(detail)}"
         case Cause.EPIC_EMPTY:
