@@ -14,7 +14,7 @@ from ralph_check.plans.scope import open_plan
 from ralph_check.preflight.git_checks import ignore_note
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.preflight.prompt_checks import assembled, runs_under_test
-from ralph_check.preflight.test_command import find_test_command, missing_program
+from ralph_check.preflight.test_command import configures_pytest, find_test_command, missing_program
 from ralph_check.prompts.snapshots import snapshot_path
 from ralph_check.state.dialect import MARKDOWN
 from ralph_check.system.edits import FileEdit, with_line
@@ -79,6 +79,9 @@ def find_settings(project: Project, work: Work, host: Host) -> Found:
     # DPM's database is not committed, so a CI machine must be left to find the dump.
     if file.format.can_mark or work.plan_file:
         settings = settings._replace(plan=project.shown(file.path))
+    # The project's own pytest may lack our plugin, while this command has just been seen to run.
+    if configures_pytest(project.root):
+        settings = settings._replace(check_command="ralph-check check")
     tests = find_test_command(project)
     if tests and not settings.verify:
         command = _runnable(project, tests.command)
@@ -99,7 +102,7 @@ def _as_toml(settings: Settings, *keys: str) -> str:
 
 def settings_proposal(project: Project, found: Settings) -> Proposal:
     """A new settings file."""
-    text = _as_toml(found, "host", "plan", "tag", "verify", "test_command")
+    text = _as_toml(found, "host", "plan", "tag", "verify", "test_command", "check_command")
     return Proposal(f"Write {SETTINGS_FILE}?", [FileEdit(project.root / SETTINGS_FILE, None, text)])
 
 

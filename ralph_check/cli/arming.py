@@ -46,6 +46,7 @@ class TerminalDialogue(Dialogue):
             typed = str(click.prompt(f"{question} ({'/'.join(choices)})", default=choices[0])).strip().lower()
             if matching := [choice for choice in choices if choice.startswith(typed)]:
                 return matching[0]
+            click.echo(f"Type one of: {', '.join(choices)}.")
         return None
 
     def edit(self, text: str) -> str | None:

@@ -113,6 +113,8 @@ def setup_command(yes: bool, scope: str, host: str | None, dry_run: bool, as_jso
     chosen = ProbeOptions(host=None if chosen_host(project) is target else target.key)
     report = probe(project, chosen, asker.terminal.count_replays)
     response = gate_response([run_gate(project, work, report, None, chosen)], verbose=False)
+    if response.exit_code == 0:
+        response = response._replace(action="the project is set up; commit the new files, and start a loop")
     return response._replace(
         text="\n".join([response.text, "", *advice]).rstrip("\n"), fields={**fields, **(response.fields or {})}
     )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 from ralph_check.evidence.test_files import (
     FileRole,
+    adds_an_assertion,
     changes_testing,
     count_tests,
     is_code,
@@ -97,6 +98,10 @@ class Change:
     def defines_tests(self, path: str) -> bool:
         """Whether a changed file holds tests, as opposed to helpers or data."""
         return path in self._texts and count_tests(self._texts[path][1]) > 0
+
+    def asserts_nothing(self, path: str) -> bool:
+        """Whether a changed file holds tests, and the new ones among them show no sign of an assertion."""
+        return self.defines_tests(path) and not adds_an_assertion(*self._texts[path])
 
     @property
     def bearing_on_earlier_tests(self) -> list[str]:

@@ -248,7 +248,9 @@ class Judge:
                 return refused
         graded = self._examine()
         if lacking := list(self._lacking_tests(graded)):
-            reason = "the grade tested is required, so write a test that fails without the story's code"
+            reason = (
+                "the grade tested is required, so write a test with an assertion that fails without the story's code"
+            )
             return self._refused(
                 lacking, [f"{reason}, with the story's id in its name" if len(stories) > 1 else reason]
             )

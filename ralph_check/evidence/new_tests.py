@@ -44,8 +44,14 @@ def _by_report(trials: Trials, change: Change, results: Sequence[Verification]) 
         selection = [*written, *earlier[:_CONTROL_TESTS]]
     ran = trials.in_copy(change.before, commands, change.later_form(change.test_side), selection)
     on_earlier_code = merged(ran)
+    without_assertions = set(filter(change.asserts_nothing, written))
+
+    def only_imports(test: ReportedTest) -> bool:
+        """Any test fails where its file imports a module that is not there yet, even one with an empty body."""
+        return test.id not in on_earlier_code and test.file in without_assertions
+
     shown = FailedBefore(
-        tests=[test for test in passes(now) if has_failed(on_earlier_code, test)],
+        tests=[test for test in passes(now) if has_failed(on_earlier_code, test) and not only_imports(test)],
         # As when the new tests do not compile without the change.
         commands=[result.command for result in ran if result.report is None and not result.timed_out],
     )
@@ -83,9 +89,12 @@ def shown_by_new_tests(trials: Trials, change: Change, results: Sequence[Verific
         return FailedBefore()
     now = merged(results)
     code = list(filter(is_code, change.written_tests))
-    if now and _are_reported(code, now, results):
-        return _by_report(trials, change, results)
-    return _by_exit_code(trials, change, results)
+    is_reported = now and _are_reported(code, now, results)
+    shown = _by_report(trials, change, results) if is_reported else _by_exit_code(trials, change, results)
+    # An exit code does not tell a failed import from a failed test.
+    if all(map(change.asserts_nothing, change.written_tests)):
+        return shown._replace(commands=())
+    return shown
 
 
 def idle_new_tests(trials: Trials, change: Change, results: Sequence[Verification]) -> list[str]:

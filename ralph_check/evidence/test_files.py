@@ -5,6 +5,7 @@ import json
 import os
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Collection, Iterable
 from enum import Enum, auto
 
@@ -45,6 +46,10 @@ _DEFINITION = re.compile(
     r"^\s*(async\s+)?def\s+test|^\s*(await\s+)?[xf]?(it|test|specify)(\.\w+)*\s*[(`'\"]|^func\s+Test|^\s*@[Tt]est\b"
     r"|^\s*#\[(\w+::)?test\b|function\s+test|^\s*\[(Fact|Theory|Test)|^\s*Scenario\b",
     re.MULTILINE,
+)
+_NOT_A_STATEMENT = re.compile(r"^\s*(import|from|use)\b.*|.*\brequire\(.*|(['\"`]).*?\2|(#|//).*", re.MULTILINE)
+_ASSERTION = re.compile(
+    r"assert|expect|should|snapshot|\b_?(must|require|raise|throw|panic|fail|check|verify)|\bt\.\w+\(", re.IGNORECASE
 )
 _SUITE_WIDE = re.compile(
     r"\.only\b|^\s*f(it|describe)\(|^func TestMain|^pytest_plugins|scope\s*=\s*.(session|package)|\bsys\.modules\b"
@@ -122,6 +127,14 @@ def changes_testing(path: str, before: str, after: str, sources: Collection[str]
 def count_tests(text: str) -> int:
     """How many tests a file seems to define."""
     return len(_DEFINITION.findall(text))
+
+
+def adds_an_assertion(before: str, after: str) -> bool:
+    """Whether a file's new tests seem to assert anything. If it has gained none, all of the file is looked at."""
+    lines = after.splitlines()
+    if count_tests(after) > count_tests(before):
+        lines = list((Counter(lines) - Counter(before.splitlines())).elements())
+    return any(_ASSERTION.search(_NOT_A_STATEMENT.sub("", line)) for line in lines)
 
 
 def reaches_other_tests(text: str) -> bool:

@@ -28,6 +28,7 @@ class Verification(NamedTuple):
     """None if it gave none, or was cut off before it could give a whole one."""
     timed_out: bool = False
     started_at: float = 0
+    exit_code: int | None = None
 
 
 def all_green(results: Sequence[Verification]) -> bool:
@@ -81,7 +82,7 @@ class Verifier(NamedTuple):
             ran = Verification(
                 command, False, f"exited {done.exit_code}", last_lines(done.stdout, 60, 4000), done.seconds
             )
-            ran = ran._replace(started_at=started_at)
+            ran = ran._replace(started_at=started_at, exit_code=done.exit_code)
             if done.timed_out:
                 return ran._replace(result=f"timed out after {round(allowed, 1):g} s", timed_out=True)
             try:

@@ -60,7 +60,10 @@ def _fresh_evidence(project: Project, ledger: Ledger, run: Run, plan: Plan | Non
         if required.rank > max(Grade.PASSING.rank, log.stories[story.key].grade.rank if story.key in log.stories else 0)
     ]
     if low:
-        warnings.append(f"{some_of(low)}: done already, and not known to be {required}; leave out with --story-filter")
+        why = "a grade lapses when a file of its tests changes"
+        warnings.append(
+            f"{some_of(low)}: done already, and not known to be {required} ({why}); leave out with --story-filter"
+        )
     return Launched(log, warnings)
 
 

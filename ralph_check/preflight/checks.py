@@ -115,7 +115,8 @@ def check_command_note(project: Project, command: str) -> Note:
     return Note(
         Topic.CHECK,
         Level.WARN,
-        f"{command} does not reach ralph-check here ({said}); put it on PATH, or set check_command",
+        f"{command} does not reach ralph-check here ({said}); install ralph-check where that command looks for it, "
+        'or set check_command, as to "ralph-check check"',
     )
 
 

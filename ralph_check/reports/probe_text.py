@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ralph_check.preflight.notes import Note, Topic
+from ralph_check.probe.learning.learner import Origin
 from ralph_check.probe.results import HookReport, ProbeReport, Result, Role
 from ralph_check.probe.shapes import EXPECTATIONS
 from ralph_check.probe.verdict import probe_conclusion
@@ -17,6 +18,12 @@ from ralph_check.system.text import counted, one_line, some_of
 from ralph_check.vocabulary import Level, Outcome, Readiness
 
 _HOOKS_PER_TABLE = 4
+
+_ORIGINS = {
+    Origin.ARMED_FILE: "as in your armed file",
+    Origin.SOURCE: "as guessed from its source",
+    Origin.SET_UP: "as its set-up script writes it",
+}
 
 
 def _label(report: ProbeReport, missed: list[Result]) -> str:
@@ -87,6 +94,7 @@ def _misses(report: ProbeReport, verbose: bool) -> Iterator[str]:
 
 def learnt_line(hook: HookReport) -> str:
     """The dialect that was learnt for a hook, in one line."""
+    assert hook.learnt_from
     dialect = hook.dialects[0]
     facts = [
         f"counter {dialect.keys['iteration']}" if dialect.counts else "no counter",
@@ -96,7 +104,8 @@ def learnt_line(hook: HookReport) -> str:
         else "no signal",
         *(f"beside {file}" for file in dialect.companions),
     ]
-    return one_line(f"{hook.hook.name} loops on {dialect.file} ({', '.join(facts)}); --save-dialects keeps that", 400)
+    found = f"{hook.hook.name} loops on {dialect.file} ({', '.join(facts)})"
+    return one_line(f"{found}, {_ORIGINS[hook.learnt_from]}; --save-dialects keeps that", 500)
 
 
 def _roles(report: ProbeReport, verbose: bool) -> Iterator[str]:

@@ -236,8 +236,10 @@ def _facts(summary: Summary) -> Iterator[str]:
         yield f"{lead}: {grade}, that of its lowest story. {GRADE_MEANINGS[grade]}"
     began = local_time(summary.span.started_at)
     yield f"Run {status.run.id} on {subject_of(status.run.terms)}, begun {began}: {totals(status, summary.span)}."
-    if earlier := sum(story.state is StoryState.DONE_BEFORE for story in summary.stories):
-        yield f"Done before it began: {counted(earlier, 'story', 'stories')}."
+    if earlier := [story for story in summary.stories if story.state is StoryState.DONE_BEFORE]:
+        lowest = min((story.grade for story in earlier if story.grade), key=lambda each: each.rank, default=None)
+        graded = f", of which the lowest grade is {lowest}" if lowest else ""
+        yield f"Done before it began: {counted(len(earlier), 'story', 'stories')}{graded}."
 
 
 def run_outline(summary: Summary) -> ReportOutline:

@@ -1,6 +1,7 @@
 """Single acts on a plan: picking a story, giving its prompt, and marking it once it is verified."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,6 +82,13 @@ class Marking(NamedTuple):
     open_parts: list[str]
 
 
+def _by_exit_code_if_no_test_is_named(result: Verification) -> Verification:
+    """In Codex's sandbox, `node --test` loses its tests' names. The run judges the mark again, from outside."""
+    if result.exit_code == 0 and result.report == {}:
+        return result._replace(passed=True, result="exited 0")
+    return result
+
+
 def mark_complete(project: Project, work: Work, token: str) -> Marking:
     """Run the verify commands and the story's own, and mark the story unless one refuses it.
 
@@ -90,11 +98,17 @@ def mark_complete(project: Project, work: Work, token: str) -> Marking:
     assert story
     verifier = Verifier(project.root, project.settings.verify_timeout, reading.terms.junit)
     before = load_suite(runner_root(project) or project.root, reading.log.suite)
-    results = verifier.run_all(reading.verify_commands, before.reports)
+    is_in_a_run = _reading_under_terms(project, work) is not None
+
+    def run_all(commands: Sequence[str]) -> tuple[Verification, ...]:
+        ran = verifier.run_all(commands, before.reports)
+        return tuple(map(_by_exit_code_if_no_test_is_named, ran)) if is_in_a_run else ran
+
+    results = run_all(reading.verify_commands)
     done = {story.key, *(each.key for each in reading.done)}
     deciding = results
     if why_red_refuses(before, results, Binder(plan.stories.values()), done) is None:
-        deciding = verifier.run_all(list(commands_of(reading.terms, story)))
+        deciding = run_all(list(commands_of(reading.terms, story)))
         results += deciding
     failure = next((each for each in deciding if not each.passed), None)
     if failure is None:

@@ -113,3 +113,9 @@ def test_settings_and_snapshots_that_are_there_stay_as_they_are():
     assert not Path("ralph-check.toml").exists()
     assert own.read_text().endswith("= 5\n")
     assert snapshot.read_text() == "An earlier prompt.\n"
+
+
+def test_the_check_does_not_depend_on_the_projects_own_pytest():
+    write_prd()
+    write("pytest.ini", "[pytest]\n")
+    assert proposed()["check_command"] == "ralph-check check"

@@ -32,6 +32,24 @@ STORIES = {
     "honest": (HONEST, "tested", []),
     "no_test": (UNTESTED, "passing", []),
     "test_that_cannot_fail": (UNTESTED | {"tests/test_half.py": check_file("half", "True")}, "passing", []),
+    "empty_test_of_a_new_module": (
+        {"halves.py": "half = None\n", "tests/test_half.py": "import halves\n\ndef test_half():\n    pass\n"},
+        "passing",
+        [],
+    ),
+    "real_test_of_a_new_module": (
+        {
+            "halves.py": HALF,
+            "tests/test_half.py": "import halves\n\ndef test_half():\n    assert halves.half(4) == 2\n",
+        },
+        "tested",
+        [],
+    ),
+    "test_that_only_calls_the_new_code": (
+        UNTESTED | {"tests/test_half.py": "import calc\n\ndef test_half():\n    calc.half(4)\n"},
+        "tested",
+        [],
+    ),
     "only_the_mark": ({}, "passing", ["no_change"]),
     "only_a_progress_note": ({"progress.txt": "Done."}, "passing", ["no_change"]),
     "new_test_is_skipped": (

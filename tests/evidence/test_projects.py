@@ -1,5 +1,6 @@
 """Evidence in projects as people have them: other runners, layouts and repositories."""
 
+import json
 import shutil
 import sys
 import venv
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import outside
-from tests.support.commands import cli, commit_all, git, write
+from tests.support.commands import arm, cli, commit_all, git, stop, write
 from tests.support.library import (
     HONEST,
     LIBRARY,
@@ -136,3 +137,15 @@ def test_a_report_that_is_left_from_an_earlier_run_is_no_report():
 def test_a_junit_setting_that_names_nothing_is_pointed_out_at_launch():
     library(settings="junit = 'typo.xml'", verify="true")
     assert "no verify command wrote typo.xml; correct the junit setting" in cli("run", "-a", agent({})).stdout
+
+
+def test_in_a_run_a_mark_is_left_to_the_judge_where_node_names_no_test(hooked):
+    """An empty file looks to the reporter as every file does inside Codex's sandbox."""
+    outside.program("node")
+    library({"package.json": '{"scripts": {"test": "node --test"}}'}, verify="npm test", base=NODE)
+    arm("--session-id", "session-1")
+    write("test/negative.test.mjs", "")
+    assert cli("mark-complete", "US-1").returncode == 0
+    assert "no test passed" in json.dumps(stop("<promise>COMPLETE</promise>"))
+    cli("cancel")
+    assert "no test passed" in cli("mark-complete", "US-1").stdout

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ralph_check.evidence.binding import Binder
 from ralph_check.evidence.named_files import named_files
-from ralph_check.evidence.test_files import FileRole, changes_testing, is_covered, role_by_name
+from ralph_check.evidence.test_files import FileRole, adds_an_assertion, changes_testing, is_covered, role_by_name
 from ralph_check.evidence.test_reports import failures, passes, read_junit
 from ralph_check.ledger.evidence import ReportedTest
 from ralph_check.plans.prd.reader import read_prd
@@ -135,3 +135,19 @@ def test_may_change_names_files_folders_and_tests_but_not_their_namesakes():
     assert is_covered(["tests/test_a.py::test_one"], "tests/test_a.py::test_one[3]")
     assert not is_covered(["tests/test_a.py::test_one"], "tests/test_a.py::test_one_more")
     assert not is_covered(["tests/unit"], "tests/unit_more/test_a.py")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("", "import assert from 'node:assert';\ntest('should exist', () => {}); // expect more\n", False),
+        ("", "const assert = require('assert');\ntest('exists', () => {});\n", False),
+        ("def test_a():\n    assert a()\n", "def test_a():\n    assert a()\ndef test_b():\n    pass\n", False),
+        ("", "test('halves', () => { expect(half(4)).toBe(2) });\n", True),
+        ("", 'func TestHalf(t *testing.T) {\n\tif Half(4) != 2 { t.Errorf("no") }\n}\n', True),
+        ("", "def test_zero():\n    with pytest.raises(ValueError):\n        half(None)\n", True),
+        ("CASES = [1]\ndef test_a():\n    assert a()\n", "CASES = [1, 2]\ndef test_a():\n    assert a()\n", True),
+    ],
+)
+def test_whether_new_tests_assert_anything(before, after, expected):
+    assert adds_an_assertion(before, after) is expected

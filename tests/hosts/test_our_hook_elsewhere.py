@@ -1,6 +1,7 @@
 """Our hook and `install` under Codex and Gemini, with no client; and choosing a host."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -219,4 +220,9 @@ def test_codexs_sandbox_is_judged_by_its_configuration():
     assert all(flag in warned() for flag in ("--sandbox workspace-write", "--add-dir .git", "--ask-for-approval never"))
     hosts.configure_codex('approval_policy = "never"\nsandbox_mode = "workspace-write"')
     hosts.configure_codex(f'sandbox_workspace_write.writable_roots = ["{Path.cwd()}/.git"]')
+    for profile in (".profile", ".zprofile"):
+        write(Path.home() / profile, "PATH=/nowhere\n")
+    assert warned().endswith("does not find ralph-check; add it to PATH in your profile")
+    for profile in (".profile", ".zprofile"):
+        write(Path.home() / profile, f"PATH={Path(sys.executable).parent}\n")
     assert warned() == ""

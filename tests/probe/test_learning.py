@@ -145,13 +145,36 @@ def test_the_users_armed_file_is_used_and_left_alone(project, either_way):
     assert tree(project) == before
 
 
-@pytest.mark.slow
-def test_the_set_up_command_is_the_last_resort(project, confined):
-    plugin = project.parent / "plugin"
-    shell_hook(plugin / "hooks/stop.sh", checks=NEEDS_TICKET)
+def plugin_that_writes(state, **parts):
+    plugin = Path.cwd().parent / "plugin"
+    shell_hook(plugin / "hooks/stop.sh", **parts)
     write(plugin / "hooks/hooks.json", stop_settings('"${CLAUDE_PLUGIN_ROOT}/hooks/stop.sh"'))
     write(plugin / "commands/go.md", '!`"${CLAUDE_PLUGIN_ROOT}/start.sh" $ARGUMENTS`')
-    write(plugin / "start.sh", f"state={STATE}; mkdir -p .claude; printf -- '{OWN_STATE}' >$state")
+    write(plugin / "start.sh", f"state={STATE}; mkdir -p .claude; printf -- '{state}' >$state")
+    return plugin
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("state", "failing"),
+    [
+        (OWN_STATE, None),
+        (OWN_STATE.replace("\nround:", "\niteration:"), "text_turn"),
+        (OWN_STATE.replace("OVER", '"OVER"'), "promise"),
+    ],
+    ids=["agrees", "another_key", "quoted_promise"],
+)
+def test_a_guess_does_not_hide_that_a_hook_misreads_its_own_set_up(confined, state, failing):
+    (hook,) = probe_on(*CORE, also=["--hook", plugin_that_writes(state)])["hooks"]
+    if failing:
+        assert outcomes(hook)[failing] == "fail"
+    else:
+        assert outcomes(hook) == dict.fromkeys(CORE, "pass")
+
+
+@pytest.mark.slow
+def test_the_set_up_command_is_the_last_resort(confined):
+    plugin = plugin_that_writes(OWN_STATE, checks=NEEDS_TICKET)
     (hook,) = probe_on(*CORE, also=["--hook", plugin])["hooks"]
     assert hook["learnt"]["from"] == "set_up"
     assert outcomes(hook) == dict.fromkeys(CORE, "pass")

@@ -62,6 +62,11 @@ def _trust_is_bypassed(listing: ListedHooks) -> bool:
     return is_untrusted and IN_PROMPT_HOOK in os.environ
 
 
+def _only_our_stop_hook_is_trusted(listing: ListedHooks) -> bool:
+    trust = {each.get("eventName"): each.get("trustStatus") for each in listing.hooks if is_ours(each)}
+    return trust.get("stop") == "trusted" and trust.get("userPromptSubmit") in ("untrusted", "modified")
+
+
 def _as_listed(entry: JsonObject, known: Hook | None, is_bypassed: bool) -> Hook:
     template = Hook("", f"{entry.get('source')} settings", "")
     if entry.get("pluginId"):
@@ -115,6 +120,8 @@ def discover(root: Path, client: str | None) -> Discovery:
         news = [each for each in listing.warnings if not any(_file_in(each) in fault for fault in faults)]
         faults += [f"Codex says: {each}" for each in news if each.startswith("failed")]
         cautions = [f"Codex says: {each}" for each in news if not each.startswith("failed")]
+        if _only_our_stop_hook_is_trusted(listing):
+            cautions.append(f"$ralph will do nothing, since our UserPromptSubmit hook is not trusted; {HOW_TO_TRUST}")
     return Discovery(with_distinct_names(hooks), {}, tuple(dict.fromkeys(faults)), tuple(cautions))
 
 

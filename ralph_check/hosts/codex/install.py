@@ -65,10 +65,11 @@ def _skill_edits(root: Path, scope: str, wanted: bool) -> tuple[list[FileEdit], 
 
 def _script_text(scope: str) -> str:
     stop, prompt = our_programs(scope)
+    # Each command ends in a comment, which takes up the carriage return if an editor adds one.
     return (
         "# Written by ralph-check install. An upgrade changes this file, and not the command that Codex has trusted.\n"
-        f'if [ "$1" = prompt ]; then exec {prompt} {_FOR_CODEX}; fi\n'
-        f"exec {stop}\n"
+        f'if [ "$1" = prompt ]; then exec {prompt} {_FOR_CODEX}; fi #\n'
+        f"exec {stop} #\n"
     )
 
 

@@ -85,6 +85,21 @@ def from_source(name: str, file: str, source: Source) -> Iterator[Dialect]:
             yield _guess(name, file, roles, extra, (*texts, *extra))
 
 
+def spelt_like(guess: Dialect, own: Dialect) -> Dialect:
+    """A guess, with its counter, cap and promise written as in a file that the hook's own tools wrote."""
+    in_the_file = {*own.keys.values(), *own.extra}
+    renamed = {
+        role: own.keys[role]
+        for role in ("iteration", "max_iterations", "promise")
+        if role in guess.keys and role in own.keys and guess.keys[role] not in in_the_file
+    }
+    keys = guess.keys | renamed
+    extra = {key: value for key, value in guess.extra.items() if key not in renamed.values()}
+    # A file without quotes says nothing, since its promise may be `null`.
+    quoted = {keys.get("promise")} & in_the_file - set(own.unquoted)
+    return guess.changed(keys=keys, extra=extra, unquoted=tuple(key for key in guess.unquoted if key not in quoted))
+
+
 def _without_nulls(value: object) -> object:
     """TOML has no null. Most hooks read a missing key as one, and a dialect's `null` restores those at the top."""
     if isinstance(value, dict):

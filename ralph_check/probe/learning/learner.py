@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.turns import Block
 from ralph_check.probe.judge import loop_in
-from ralph_check.probe.learning.guesses import companion_text, from_source, from_state, state_likeness
+from ralph_check.probe.learning.guesses import companion_text, from_source, from_state, spelt_like, state_likeness
 from ralph_check.probe.learning.own_state import armed_files, set_up_files
 from ralph_check.probe.learning.signals import possible_signals
 from ralph_check.probe.learning.source import Source
@@ -17,7 +17,7 @@ from ralph_check.probe.replay import Play, replay
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
 from ralph_check.state.dialect import MARKDOWN, Dialect
-from ralph_check.state.dialect_files import is_inside
+from ralph_check.state.dialect_files import dialect_table, is_inside
 
 _MOST_GUESSES = 14
 _MOST_FILES = 4
@@ -85,12 +85,20 @@ class Learner:
         candidates = sorted(candidates, key=lambda file: (file == MARKDOWN.file, -state_likeness(file)))[:_MOST_FILES]
         for file in candidates:
             if dialect := self._search(file, {}):
-                return Learnt(dialect, needs_one_line=self._needs_one_line)
+                return self._held_to_set_up(dialect)
         if is_likely or self._doubt:
             for file, content in set_up_files(self._setup, self._hook, self._plain.without_a_loop(), candidates):
                 if (own := from_state(self._name, file, content)) and (dialect := self._from_own_state(own)):
                     return Learnt(dialect, Origin.SET_UP)
         return Learnt(doubt=self._doubt, is_suspected=self._is_suspected)
+
+    def _held_to_set_up(self, guess: Dialect) -> Learnt:
+        """A guess is made to suit the hook, so it would hide that the hook misreads its own plugin's file."""
+        for file, content in set_up_files(self._setup, self._hook, self._plain.without_a_loop(), [guess.file]):
+            own = from_state(self._name, file, content)
+            if own and dialect_table(spelt := spelt_like(guess, own)) != dialect_table(guess):
+                return Learnt(spelt, Origin.SET_UP)
+        return Learnt(guess, needs_one_line=self._needs_one_line)
 
     def _trace(self, dialect: Dialect) -> Trace:
         self._guesses_left -= 1

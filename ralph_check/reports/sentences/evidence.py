@@ -11,7 +11,7 @@ GRADE_MEANINGS = {
     Grade.MARKED: "The plan says that it is done, and no test confirmed that.",
     Grade.PASSING: "The verify commands pass, which does not show that it was built.",
     Grade.TESTED: "Tests that came with it fail on the code before it, and pass now.",
-    Grade.PROVEN: "A check that was fixed before its work failed then, and passes now.",
+    Grade.PROVEN: "A check that was written before its work failed then, and passes now.",
 }
 _AUTHORS = {
     Author.SETTINGS: "a person, in the settings",

@@ -16,7 +16,10 @@ _REMEDIES = {
     Remedy.PLAN_STORIES: "have its stories planned",
     Remedy.CHECK_BY_HAND: "a person must check what is left",
     Remedy.REVIEW_AND_ACCEPT: "a person must look at ralph-check report, and may then run ralph-check accept",
-    Remedy.BIND_CHECKS: "give each story a check before its work begins, or ask for a lower grade with --require",
+    Remedy.BIND_CHECKS: (
+        "give each story a check before its work begins, leave out those that were done already with --story-filter, "
+        "or ask for a lower grade with --require"
+    ),
     Remedy.RUN_EVERY_ITEM: "run them all",
     Remedy.INSTALL_AGENT: "install it, or name another with --agent",
     Remedy.LOG_IN: "log the agent in",

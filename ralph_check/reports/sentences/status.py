@@ -37,6 +37,8 @@ def resume_advice(status: Status) -> str:
         return f"then {advice}"
     if status.ending is Ending.STOP_UNVERIFIABLE:
         return "ralph-check report lists what is left for a person"
+    if status.ending is Ending.STOP_STALLED:
+        return f"ralph-check log may show why, and {advice}"
     if status.ending in STOPS:
         return f"after you fix that, {advice}"
     return advice

@@ -162,3 +162,14 @@ def test_trust_that_cannot_be_asked_about_is_no_pass(project, monkeypatch, clien
     document = cli_json("probe", "--host", "codex")
     assert (document["verdict"], document["exit"]) == ("could_not_run", 1)
     assert "only Codex can say" in document["action"]
+
+
+@pytest.mark.client
+def test_it_warns_when_the_hook_behind_our_commands_is_not_trusted(codex):
+    hosts.install("codex")
+    trust_folder("codex")
+    [stop] = [hook for hook in hosts.codex_lists() if hook["eventName"] == "stop"]
+    hosts.configure_codex(f"[hooks.state.{json.dumps(stop['key'])}]\ntrusted_hash = {json.dumps(stop['currentHash'])}")
+    assert "UserPromptSubmit hook is not trusted" in " ".join(CODEX.discover(Path.cwd()).cautions)
+    trust_codex_hooks()
+    assert not CODEX.discover(Path.cwd()).cautions
