@@ -12,6 +12,7 @@ from ralph_check.sandbox.confinement import Confinement, inherited_environment
 from ralph_check.sandbox.scratch import Places
 from ralph_check.sandbox.view import Shown
 from ralph_check.sandbox.workspace import Workspace
+from ralph_check.system.git import repository_top
 
 
 def _outermost(paths: Iterable[Path]) -> list[Path]:
@@ -30,7 +31,7 @@ def _project_folders(real: Places, confinement: Confinement, config_name: str) -
     folders = [root]
     if (root / config_name).is_symlink() and (root / config_name).is_dir():
         folders.append(Path(os.path.realpath(root / config_name)))
-    top = next((each for each in (root, *root.parents) if os.path.exists(each / ".git")), None)
+    top = repository_top(root)
     if top and confinement.bubblewrap:
         folders.append(top)
     others = [each for each in confinement.hidden if each != root]

@@ -16,7 +16,13 @@ class GitError(RalphError):
 
 def repository_top(folder: Path) -> Path | None:
     """The top of the repository that holds a folder, found without running git; None if there is none."""
-    return next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
+    # A folder of that name may be no repository: Codex's sandbox makes an empty one in /tmp.
+    tops = (
+        each
+        for each in (folder, *folder.parents)
+        if os.path.isfile(each / ".git") or os.path.exists(each / ".git/HEAD")
+    )
+    return next(tops, None)
 
 
 def own_git_folder(folder: Path) -> Path | None:

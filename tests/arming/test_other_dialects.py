@@ -65,4 +65,4 @@ def test_a_hook_that_writes_its_own_prompt_cannot_be_armed():
     register(
         f"""{sys.executable} -B {write(".claude/own.py", text.replace('"reason": prompt', '"reason": "More."'))}"""
     )
-    assert "arm cannot give it ours" in cli_json("arm", "--yes", "--request", "Build it.")["action"]
+    assert "arm cannot give it a prompt" in cli_json("arm", "--yes", "--request", "Build it.")["action"]

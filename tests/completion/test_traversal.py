@@ -18,7 +18,7 @@ def done():
 
 # A plan, the verdict for its epic e1, the verdict for its spec, and what the spec's action names.
 RULES = {
-    "all marked": (done, "complete", "complete", "verifies nothing"),
+    "all marked": (done, "complete", "complete", "no test confirmed that"),
     "a ready story": (lambda: done().story(), "work", "work", "01-01.2"),
     "pending with its row marked": (lambda: Dpm().story(marked=True), "work", "work", "01-01.1"),
     "pending with only a target row": (lambda: Dpm().story(tags=["target"]), "work", "work", "01-01.1"),
@@ -160,7 +160,7 @@ def test_a_filter_speaks_for_its_stories_only():
     plan = read_dpm(done().story().requirement("FR2").save())
     reading = traverse(plan, resolve_scope(plan, ["s1"], "1"))
     assert reading.verdict == "complete"
-    assert "those stories only" in action_text(reading.conclusion)
+    assert "the others were not looked at" in action_text(reading.conclusion)
 
 
 @pytest.mark.parametrize("source", ["dump", "database"])

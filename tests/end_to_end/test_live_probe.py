@@ -3,7 +3,8 @@ import socket
 import pytest
 
 from tests.support.client import program
-from tests.support.commands import cli, cli_json, run_pytest, write
+from tests.support.commands import STATE, cli, cli_json, run_pytest, write
+from tests.support.hooks import renamed_sound_hook
 
 pytestmark = [pytest.mark.client, pytest.mark.usefixtures("confined")]
 
@@ -51,8 +52,8 @@ def test_another_hosts_client_fails_what_the_replay_fails(host, sample, shape):
         assert (result["replay"], result["live"]) == (outcome, outcome)
 
 
-def test_a_disagreement_is_shown_and_the_worse_result_decides(hooked):
-    picky = write("picky.sh", f'[ "$CLAUDE_CODE_ENTRYPOINT" = cli ] || exit 0\n{hooked}')
+def test_a_disagreement_is_shown_and_the_worse_result_decides():
+    picky = write("picky.sh", f'[ "$CLAUDE_CODE_ENTRYPOINT" = cli ] || exit 0\n{renamed_sound_hook(STATE)}')
     done = run_pytest("--ralph-probe", "--ralph-hook", picky, "--ralph-client", program("claude"), "-k", "text_turn")
     assert done.returncode == 3
     assert "DISAGREE" in done.stdout

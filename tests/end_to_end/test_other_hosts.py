@@ -12,6 +12,8 @@ from tests.support.client import program
 from tests.support.commands import STATE, cli, cli_json, commit_all, install_hook, run, write, write_prd, write_state
 from tests.support.hosts import Session, shell
 
+# Where it may write to /tmp, it puts an empty .git there, which the tests that run beside it would find.
+CODEX_SANDBOX = ["--sandbox=workspace-write", "--config=sandbox_workspace_write.exclude_slash_tmp=true"]
 pytestmark = pytest.mark.client
 
 PROMISE = "<promise>DONE</promise>"
@@ -69,7 +71,7 @@ def test_a_plan_is_finished_with_evidence_from_inside_the_sandbox(host):
     commit_all()
     assert cli_json("arm", "--yes", "--host", host)["verdict"] == "ready"
     work = shell("touch built && ralph-check mark-complete US-1 && git add -A && git commit -m Build")
-    options = ["--sandbox=workspace-write", "--add-dir=.git"] if host == "codex" else ()
+    options = [*CODEX_SANDBOX, "--add-dir=.git"] if host == "codex" else ()
     session = Session(host, "Begin.", "Reading.", work, "Built.", options=options)
     assert "US-1" in session.fed_back[0]
     status = cli_json("status")
@@ -123,7 +125,7 @@ def test_a_denied_command_is_named(host):
     call = {"type": "function_call", "name": "exec_command", "call_id": "c", "arguments": json.dumps(escalated)}
     reply, options = shell("git add -A"), ["--approval-mode=default"]
     if host == "codex":
-        reply, options = [call], ["--sandbox=workspace-write"]
+        reply, options = [call], CODEX_SANDBOX
     loop_on(host, "'Build it' --max-iterations 1", reply, "I may not.", options=options)
     assert "(git add -A)" in cli("status").stdout
 

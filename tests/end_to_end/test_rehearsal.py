@@ -71,7 +71,7 @@ def test_a_client_that_takes_no_step_does_not_pass():
     write_prd()
     verdict, notes = rehearsal("--grant-permissions", "--client", shutil.which("true"))
     assert verdict == "not_ready"
-    assert "it could not be held" in notes
+    assert "the rehearsal could not be run" in notes
     assert not os.path.exists(STATE)
 
 

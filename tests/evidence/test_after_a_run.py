@@ -85,7 +85,7 @@ def test_an_agent_cannot_accept_its_own_work():
     arm_unprobed()
     refused = cli_json("accept")
     assert refused["exit"] == 2
-    assert "only a person can accept" in refused["action"]
+    assert "only a person may accept" in refused["action"]
 
 
 @pytest.mark.parametrize("second", ["run", "resume"])

@@ -189,7 +189,7 @@ def test_tests_first_proves_each_story_with_two_fresh_calls():
     assert [each.get("writes_check", False) for each in status["iterations"]] == [True, False, True, False]
     assert "do not build the work" in prompt_of_call(1)
     assert "tests/test_half.py::test_half" in prompt_of_call(2)
-    assert "check written by: the agent, before the story was built" in cli("report").stdout
+    assert "Checks written by:\n    the agent, before the story was built" in cli("report", "-v").stdout
 
 
 @pytest.mark.parametrize(

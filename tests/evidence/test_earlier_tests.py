@@ -153,4 +153,4 @@ def test_the_users_index_branches_stash_and_files_stay_as_they_were():
         *("M", "calc.py", "M", "prd.json", "A", "staged.txt"),
         *("M", "tests/test_negative.py", "??", "progress.txt", "??", "tests/test_half.py"),
     ]
-    assert "review: US-1: with tests/test_negative.py as before" in cli("status").stdout
+    assert "review: US-1: with the earlier version of tests/test_negative.py" in cli("status").stdout

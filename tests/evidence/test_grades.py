@@ -130,10 +130,10 @@ def test_a_run_has_the_grade_of_its_lowest_story_and_on_end_is_told():
     status = under_runner(HONEST, {}, WEAKENED, flags=["--auto-commit"])
     assert grades(status) == {"US-1": "tested", "US-2": "passing", "US-3": "passing"}
     assert outcome(status) == ("complete", "passing", ["earlier_test", "no_change"])
-    assert Path("../told").read_text().startswith("passing|US-3: with tests/test_negative.py as before")
+    assert Path("../told").read_text().startswith("passing|US-3: with the earlier version of tests/test_negative.py")
     cli("report", "--html", "../report.html")
     for text in (cli("report").stdout, cli("status").stdout, Path("../report.html").read_text()):
-        assert text.index("US-3: with tests/") < text.index("US-2: it is marked done, but changed no file")
+        assert text.index("US-3: with the earlier version") < text.index("US-2: it is marked done, but changed no file")
 
 
 def test_stories_that_are_marked_together_are_tested_only_by_tests_that_name_them():

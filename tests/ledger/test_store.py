@@ -9,7 +9,7 @@ from ralph_check.ledger.writer import LedgerWriter
 from ralph_check.plans.model import Scope
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.vocabulary import Ending, RunKind, ScopeMode
-from tests.support.commands import LEDGER, cli_json, commit_all, git, write, write_prd
+from tests.support.commands import LEDGER, cli, cli_json, commit_all, git, write, write_prd
 from tests.support.dpm import restore
 
 
@@ -65,3 +65,12 @@ def test_a_run_has_one_ending_and_one_successor(project):
         writer.add(a_run(predecessor=run.id))
         with pytest.raises(LedgerError, match="UNIQUE"):
             writer.add(a_run(predecessor=run.id))
+
+
+def test_nothing_is_stored_in_a_git_folder_that_is_no_repository(project):
+    (project.parent / ".git").mkdir()
+    write_prd(1)
+    write("ralph-check.toml", "")
+    cli("run", "--agent", "true", "-i", "1")
+    assert (project / ".ralph-check/runs/runs.db").exists()
+    assert list((project.parent / ".git").iterdir()) == []

@@ -145,7 +145,7 @@ def test_after_a_crash_the_resume_is_offered_first_and_keeps_the_count():
         stop(command=hook)
     again = ("--session-id", "session-2", "--hook", "sample:sound")
     refusal = cli_json("arm", "--yes", *again)["action"]
-    assert refusal.index("--resume to carry it on at iteration 4") < refusal.index("--replace")
+    assert refusal.index("--resume to continue it at iteration 4") < refusal.index("--replace")
     done = cli("arm", "--yes", "--resume", *again)
     assert done.stdout.count("Build the stories of the PRD") == 1
     assert cli_json("status")["iteration"] == 4

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from ralph_check.ledger.records import RunOptions
 from ralph_check.reports.sentences.status import status_reason
-from ralph_check.runner import agent_output, session, waiting
+from ralph_check.runner import agent_readers, session, waiting
 from ralph_check.runner.agents import Agent
 from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import new_terms
@@ -130,7 +130,7 @@ def test_the_recorded_output(agent, name):
 
 @pytest.mark.parametrize(("last_event", "fault"), [("step_finish", "outage"), ("step_start", "timeout")])
 def test_opencode_that_times_out_between_steps_has_been_waiting_for_its_provider(monkeypatch, last_event, fault):
-    monkeypatch.setattr(agent_output, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(agent_readers, "GRACE_SECONDS", 0)
     reader = Agent.parse("opencode").reader(lambda _: None)
     reader.feed(lines({"type": last_event}).encode())
     assert reader.result(process.Finished(-15, "", "", True, 0)).fault == fault

@@ -102,4 +102,4 @@ def test_the_last_line_and_the_report_say_what_was_tampered_with_and_what_failed
     action = cli_json("status")["action"]
     assert "was reworded" in action
     assert "exited 1" in action
-    assert "\n  boom" in cli("report").stdout
+    assert "  boom\n" in cli("report", "-v").stdout

@@ -27,7 +27,7 @@ def test_the_log_has_each_iterations_words_over_all_launches():
         {"iteration": 2, "story": "US-2", "text": "working on US-2\n"},
     ]
     assert "iteration 1, US-1:\n  working on US-1\n" in cli("log", first).stdout
-    assert "US-2" not in cli("log", first).stdout
+    assert cli("log", first).stdout == cli("log").stdout
 
 
 def test_a_log_keeps_the_end_of_a_long_text_and_prints_no_escape_codes():
@@ -47,7 +47,7 @@ def test_the_words_of_a_killed_iteration_are_kept():
 def test_a_log_that_is_not_there_is_a_clear_error():
     assert "no run is on record" in cli_json("log")["action"]
     run("true", "-i", "1")
-    assert "no run has the id ../x" in cli_json("log", "../x")["action"]
+    assert "no run has an id that begins with '../x'" in cli_json("log", "../x")["action"]
 
 
 def test_cancel_signals_no_stranger_that_has_the_runners_process_id():

@@ -125,5 +125,5 @@ def from_state(name: str, file: str, content: bytes) -> Dialect | None:
     extra = _without_nulls({key: value for key, value in values.items() if key not in roles.values()})
     assert isinstance(extra, dict)
     unquoted = tuple(key for key in values if not written.get(key, "").startswith(('"', "'")))
-    null = tuple(key for key, value in values.items() if value is None and key not in roles.values())
+    null = tuple(key for key, value in values.items() if value is None and key.strip() and key not in roles.values())
     return _guess(name, file, roles, extra, unquoted).changed(null=null)

@@ -67,7 +67,7 @@ class Learner:
         for file, content in armed_files(self._setup.real.project, looked_for):
             if own := from_state(self._name, file, content):
                 self._setup.state_files.add(file)
-                if dialect := self._from_own_state(own):
+                if dialect := self._from_own_state(self._with_promise_key(own)):
                     return Learnt(dialect, Origin.ARMED_FILE)
                 self._doubt, self._is_suspected = f"{file} holds a loop, and a turn did not move it", True
         is_likely = self._source.looks_like_a_loop
@@ -91,6 +91,15 @@ class Learner:
                 if (own := from_state(self._name, file, content)) and (dialect := self._from_own_state(own)):
                     return Learnt(dialect, Origin.SET_UP)
         return Learnt(doubt=self._doubt, is_suspected=self._is_suspected)
+
+    def _with_promise_key(self, own: Dialect) -> Dialect:
+        """A loop that was armed without a promise may have no key for one."""
+        key = self._source.roles(own.is_json).get("promise")
+        if key is None or "promise" in own.keys or key in (*own.keys.values(), *own.extra):
+            return own
+        return own.changed(
+            keys=own.keys | {"promise": key}, unquoted=own.unquoted if own.is_json else (*own.unquoted, key)
+        )
 
     def _held_to_set_up(self, guess: Dialect) -> Learnt:
         """A guess is made to suit the hook, so it would hide that the hook misreads its own plugin's file."""
