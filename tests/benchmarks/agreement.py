@@ -8,6 +8,7 @@ import argparse
 import sys
 
 from ralph_check.hosts.registry import HOSTS
+from ralph_check.probe.shapes import load_shapes
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.system.documents import read_toml
 from ralph_check.system.project import Project, bundled
@@ -50,7 +51,12 @@ def main():
     compared = disagreeing = 0
     for hook in chosen.hooks or every_hook(chosen.host):
         with isolated_project() as root:
-            shapes = tuple(SAMPLES.get(hook, {}).get("caught_by", ())) if chosen.brief else ()
+            meant = SAMPLES.get(hook, {}).get("caught_by", ()) if chosen.brief else ()
+            shapes = tuple(
+                each.name for each in load_shapes(Project.at(root), HOSTS[chosen.host]) if each.name in meant
+            )
+            if meant and not shapes:
+                continue
             named = named_hooks(hook, chosen.host, root)
             options = ProbeOptions(hooks=named, shapes=shapes, client=client, host=chosen.host)
             report = probe(Project.at(root), options)
