@@ -82,7 +82,8 @@ class Git(NamedTuple):
             given.seek(0)
             began = time.monotonic()
             with subprocess.Popen(
-                ["git", *arguments],
+                # Each commit and merge would start another process, only to ask whether it is time to repack.
+                ["git", "-c", "maintenance.auto=false", *arguments],
                 cwd=self.top,
                 env={**os.environ, **self.env},
                 stdin=given,
