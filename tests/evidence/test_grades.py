@@ -172,7 +172,7 @@ def test_the_commands_run_once_at_launch_and_then_only_when_a_story_is_marked():
 def test_a_required_test_is_asked_of_the_agent(drive):
     library(settings="require = 'tested'")
     assert outcome(drive(UNTESTED, HONEST)) == ("complete", "tested", [])
-    assert "write a test that fails without the story's code" in prompt_of_call(2)
+    assert "write a test with an assertion that fails without the story's code" in prompt_of_call(2)
 
 
 @EITHER

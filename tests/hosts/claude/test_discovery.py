@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,7 @@ MANAGED = "/m/managed-settings.json"
 def machine(project, fs, monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", "/u/.claude")
     monkeypatch.setenv("RALPH_CHECK_MANAGED_SETTINGS", "/m")
-    os.makedirs("/p/.git")
+    write("/p/.git/HEAD", "ref: refs/heads/main\n")
 
 
 def running(root="/p"):
