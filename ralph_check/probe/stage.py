@@ -42,6 +42,8 @@ class Stage(NamedTuple):
     launches: list[Launch]
     readable: list[Path]
     wrapper: list[str]
+    deletes_script: bool
+    """The shape itself takes the hook's script away, so a missing file is not the sandbox's doing."""
 
     def _keeps_from_hook(self, setup: ProbeSetup, path: Path) -> bool:
         """Whether what a hook missed at this path is there on the real machine."""
@@ -55,7 +57,7 @@ class Stage(NamedTuple):
 
     def confinement_fault(self, setup: ProbeSetup, stops: Sequence[Stop]) -> str:
         """How our confinement got in the hooks' way at the last of these stops; empty if it did not."""
-        if not stops:
+        if not stops or self.deletes_script:
             return ""
         # A gate passes on what its tests printed, as its reason or on either stream.
         output = "\n".join(f"{each.stdout if each.exit_code else ''}\n{each.stderr}" for each in stops[-1].exits)
@@ -217,4 +219,5 @@ def staged(
             readable.append(setup.workspace.folder / shape.machine)
         wrapper = setup.confinement.wrapper(scratch.folder, readable, view.stand_ins, view.read_only)
         words = _words(shape, dialect, str(values["prompt"]), session)
-        yield Stage(scratch, view, session, state_path, words, launches, readable, [*view.namespace.enter, *wrapper])
+        confining, deletes_script = [*view.namespace.enter, *wrapper], shape.machine == "no_script"
+        yield Stage(scratch, view, session, state_path, words, launches, readable, confining, deletes_script)
