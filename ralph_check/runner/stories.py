@@ -46,14 +46,17 @@ def _reading_on_its_own(project: Project, work: Work) -> Reading:
     return marks_under_settings(project, work, plan, resolve_scope(plan, (), work.story_filter))
 
 
-def pick_story(project: Project, work: Work, token: str | None = None) -> Pick:
-    """The story that `token` names, or else the next one."""
-    reading = _reading_under_terms(project, work) or _reading_on_its_own(project, work)
+def _pick_from(reading: Reading, token: str | None) -> Pick:
     plan = reading.plan
     assert plan
     if token is None:
         return Pick(plan, reading, reading.next)
     return Pick(plan, reading, one_story(plan, list(plan.stories.values()), token))
+
+
+def pick_story(project: Project, work: Work, token: str | None = None) -> Pick:
+    """The story that `token` names, or else the next one."""
+    return _pick_from(_reading_under_terms(project, work) or _reading_on_its_own(project, work), token)
 
 
 def prompt_for(project: Project, work: Work, pick: Pick | None, template: str | None, progress: str) -> str:
@@ -94,15 +97,15 @@ def mark_complete(project: Project, work: Work, token: str) -> Marking:
 
     In a run, the suite may be red as far as the run's baseline allows. The run judges the rest when it sees the mark.
     """
-    plan, reading, story = pick_story(project, work, token)
+    in_a_run = _reading_under_terms(project, work)
+    plan, reading, story = _pick_from(in_a_run or _reading_on_its_own(project, work), token)
     assert story
     verifier = Verifier(project.root, project.settings.verify_timeout, reading.terms.junit)
     before = load_suite(runner_root(project) or project.root, reading.log.suite)
-    is_in_a_run = _reading_under_terms(project, work) is not None
 
     def run_all(commands: Sequence[str]) -> tuple[Verification, ...]:
         ran = verifier.run_all(commands, before.reports)
-        return tuple(map(_by_exit_code_if_no_test_is_named, ran)) if is_in_a_run else ran
+        return tuple(map(_by_exit_code_if_no_test_is_named, ran)) if in_a_run else ran
 
     results = run_all(reading.verify_commands)
     done = {story.key, *(each.key for each in reading.done)}
