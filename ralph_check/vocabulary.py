@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+NO_COMMIT = "none"
+
 
 class Verdict(StrEnum):
     """An answer of the check after which a run goes on. Its other answers are endings."""
@@ -152,6 +154,13 @@ class ReviewKind(StrEnum):
     UNCOMMITTED = "uncommitted"
     UNKNOWN = "unknown"
     """One that a later release stored."""
+
+
+class WorkspaceKind(StrEnum):
+    """How a workspace keeps what runs in it away from the user's files."""
+
+    OVERLAY = "overlay"
+    COPY = "copy"
 
 
 class ReportedAs(StrEnum):

@@ -270,6 +270,7 @@ class _Arming:
             hook=brief.hook,
             host=self.host.key,
             client=client_process(self.host.client_process_here()) if is_own_session else None,
+            progress=earlier.terms.progress if earlier else settings.progress,
             pausable=is_pausable(report, dialect),
             evidence=brief.evidence,
             consents=self.answers.consents(),

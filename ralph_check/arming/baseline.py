@@ -39,7 +39,7 @@ def with_baseline(
         elif resumed and plan and _is_same_work(run, resumed):
             run = run._replace(baseline=run.baseline._replace(stories=accepting(resumed.baseline, plan, scope).stories))
         if resumed and _is_same_work(run, resumed):
-            return run._replace(evidence=resumed.evidence and resumed_evidence(resumed.evidence, plan))
+            return run._replace(evidence=resumed_evidence(project, run.terms, resumed, plan))
         if run.terms.verify:
             tell([Note(Topic.BASELINE, Level.OK, "the verify commands are run once, to see what fails already")])
         verifier = verifier_for(project, run.terms)._replace(deadline=time.monotonic() + seconds)

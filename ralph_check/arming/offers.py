@@ -15,7 +15,7 @@ from ralph_check.preflight.notes import Note, Topic
 from ralph_check.preflight.permission_checks import missing_rules_note, obstacle_notes, prompt_steps
 from ralph_check.state.dialect import Dialect
 from ralph_check.system.edits import FileEdit, keeping_out_of_git, with_line
-from ralph_check.system.git import git
+from ralph_check.system.git import Git
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Level
 
@@ -58,7 +58,7 @@ class Offers:
         elif wrong and self._is_agreed(questions.BRANCH, [wrong.note]):
             done = Note(Topic.WORK, Level.OK, f"switched to the branch {wrong.switch[-1]}")
             # git may refuse, so it goes before any other change.
-            self._agreed.insert(0, (partial(git, self._project.root, *wrong.switch), [done]))
+            self._agreed.insert(0, (partial(Git(self._project.root), *wrong.switch), [done]))
 
     def clear_plan_gates(self, draft: Draft) -> None:
         """Offer to clear the plan gates of the open stories."""

@@ -14,11 +14,11 @@ from ralph_check.plans.prd.marks import mark_story
 from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
 from ralph_check.sandbox.confinement import inherited_environment
+from ralph_check.sandbox.probe_folder import new_probe_folder
 from ralph_check.sandbox.scratch import Scratch, new_scratch
-from ralph_check.sandbox.workspace import new_workspace
 from ralph_check.state.promise import tagged
 from ralph_check.system.errors import RalphError
-from ralph_check.system.git import OUR_AUTHOR, git
+from ralph_check.system.git import OUR_AUTHOR, Git
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.project import bundled
 
@@ -33,7 +33,8 @@ class _Tour:
         self._env = inherited_environment() | default_host().folder_variables(scratch.places)
         self._env["RALPH_CHECK_MANAGED_SETTINGS"] = str(scratch.folder / "managed")
         self._env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), self._env.get("PATH", os.defpath)])
-        git(self.root, "init", "--quiet", env=self._env)
+        self._git = Git(self.root, self._env)
+        self._git("init", "--quiet")
 
     def _indented(self, text: str) -> None:
         self.terminal.say("\n".join(f"   {line}".rstrip() for line in text.strip().splitlines()))
@@ -58,8 +59,8 @@ class _Tour:
     def commit(self, message: str, files: dict[str, str]) -> None:
         for name, content in files.items():
             (self.root / name).write_text(content)
-        git(self.root, "add", "--", *files, env=self._env)
-        git(self.root, *OUR_AUTHOR, "commit", "--quiet", "--message", message, env=self._env)
+        self._git("add", "--", *files)
+        self._git(*OUR_AUTHOR, "commit", "--quiet", "--message", message)
 
     def promise(self, expect_block: bool) -> None:
         """Stop with the promise, through the command that install registered."""
@@ -80,7 +81,7 @@ def demo_command() -> Response:
 
     It needs no client and no model, and touches none of your files.
     """
-    with new_workspace() as workspace, new_scratch(workspace.folder, default_host().config_name) as scratch:
+    with new_probe_folder() as probe_folder, new_scratch(probe_folder.path, default_host().config_name) as scratch:
         tour = _Tour(scratch)
         say, plan = tour.terminal.say, tour.root / "prd.json"
         say("1. The probe catches a hook that loses the loop when a turn ends in a tool call.")

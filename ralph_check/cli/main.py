@@ -31,6 +31,8 @@ _SECTIONS = {
         "accept": "status",
         "resume": "controls",
         "cancel": "controls",
+        "restore": "records",
+        "prune": "records",
     },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}

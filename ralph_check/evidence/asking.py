@@ -1,6 +1,5 @@
 """Asking a command for a test report through its environment, so that the command itself stays as it is."""
 
-import glob
 import json
 import os
 import re
@@ -13,6 +12,8 @@ from ralph_check.evidence.test_reports import read_junit, read_own_report
 from ralph_check.ledger.evidence import Report
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.process import run_process
+from ralph_check.tree.globs import find
+from ralph_check.tree.workspace import Workspace
 
 _REPORTERS = Path(__file__).resolve().with_name("reporters")
 _NODE_TEST = re.compile(r"\b(?:node|tsx)\b[^\n&|;]*\s--test(?![\w-])[^\n&|;]*")
@@ -54,20 +55,16 @@ def python_path(env: Mapping[str, str]) -> str:
 
 
 def _stamps(root: Path, patterns: Sequence[str]) -> dict[Path, tuple[int, int]]:
-    stamps = {}
-    for pattern in patterns:
-        for path in [root / pattern, *(root / each for each in glob.glob(pattern, root_dir=root, recursive=True))]:
-            if path.is_file():
-                stamps[path] = (path.stat().st_mtime_ns, path.stat().st_ctime_ns)
-    return stamps
+    return {path: (path.stat().st_mtime_ns, path.stat().st_ctime_ns) for path in find(root, patterns)}
 
 
 class ReportRequest:
-    """The report of one run of a command at `root`. `folder` is an empty one, for the files that we ask for."""
+    """The report of one run of a command in a place. `folder` is an empty one, for the files that we ask for."""
 
-    def __init__(self, root: Path, junit: Sequence[str], folder: Path) -> None:
-        self._root, self._junit, self._folder = root, junit, folder
-        self._earlier = _stamps(root, junit)
+    def __init__(self, place: Workspace, junit: Sequence[str], folder: Path) -> None:
+        self._place, self._root, self._folder = place, place.reached(place.root), folder
+        self._junit = [f"{place.reach}{place.relocated(each)}" if os.path.isabs(each) else each for each in junit]
+        self._earlier = _stamps(self._root, self._junit)
 
     def environment(self, command: str, env: Mapping[str, str], selection: Collection[str]) -> dict[str, str]:
         """`env`, with the request in it. With a `selection` of files and test ids, pytest runs only those."""
@@ -88,20 +85,21 @@ class ReportRequest:
             asked["NODE_OPTIONS"] = f"{env.get('NODE_OPTIONS', '')} {node}"
         if selection:
             listed = self._folder / "selection"
-            listed.write_text(json.dumps([f"{os.path.realpath(self._root)}/{each}" for each in selection]))
+            listed.write_text(json.dumps([f"{os.path.realpath(self._place.root)}/{each}" for each in selection]))
             asked["RALPH_CHECK_SELECTION"] = str(listed)
         return asked
 
     def report(self) -> Report | None:
         """What the run reported; None if nothing. Raises RalphError for a report that cannot be read."""
-        own = [read_own_report(path, self._root) for path in sorted(self._folder.glob("*.json"))]
+        folder = self._place.reached(self._folder)
+        own = [read_own_report(path, self._place.root) for path in sorted(folder.glob("*.json"))]
         # A file that the run did not write is left from an earlier one.
         fresh = [path for path, stamp in _stamps(self._root, self._junit).items() if self._earlier.get(path) != stamp]
-        fresh += self._folder.glob("*.xml")
+        fresh += folder.glob("*.xml")
         if not own and not fresh:
             return None
         # Of two sessions that run one test, as when failures are tried again, the later counts.
         report = {test.id: test for session in own for test in session.values()}
         covered = {test.file for test in report.values()}
-        junit = read_junit(fresh, self._root)
+        junit = read_junit(fresh, self._place.root, self._root)
         return {test.id: test for test in junit.values() if not test.file or test.file not in covered} | report

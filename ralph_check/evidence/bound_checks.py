@@ -7,14 +7,14 @@ from typing import NamedTuple
 from ralph_check.evidence.binding import Binder
 from ralph_check.evidence.change import Change
 from ralph_check.evidence.named_files import named_files
-from ralph_check.evidence.test_files import is_covered
 from ralph_check.evidence.test_reports import FAILURES, failures, has_passed, passes
-from ralph_check.evidence.trees import Version
-from ralph_check.evidence.trials import NotCheckedError, Trials, not_in_a_copy
+from ralph_check.evidence.trials import NotCheckedError, Trials, not_in_a_workspace
 from ralph_check.evidence.verify import Verification
 from ralph_check.ledger.evidence import BoundCheck, Report, ReportedTest
 from ralph_check.plans.model import Story
 from ralph_check.system.text import some_of
+from ralph_check.tree.globs import covers
+from ralph_check.tree.saved import Version
 from ralph_check.vocabulary import Author, ReportedAs
 
 
@@ -99,12 +99,12 @@ class CheckRun:
             return not any(self._shortfalls(result.report or {}))
         return result.passed and (result.report is not None or not self._check.had_report)
 
-    def _run_in_copy(self, tree: str, instead: dict[str, Version]) -> Verification:
-        return self._trials.in_copy(tree, [self._check.command], instead, self._selection)[0]
+    def _run_in_workspace(self, tree: str, instead: dict[str, Version]) -> Verification:
+        return self._trials.in_workspace(tree, [self._check.command], instead, self._selection)[0]
 
     def _run(self, instead: dict[str, Version]) -> Verification:
         if instead:
-            return self._run_in_copy(self._now, instead)
+            return self._run_in_workspace(self._now, instead)
         return self._trials.verifier.run(self._check.command, self._check.had_report, self._selection)
 
     def _failed(self, result: Verification, form: str = "") -> CheckResult:
@@ -128,11 +128,11 @@ class CheckRun:
         check = self._check
         doubtful = [] if check.in_suite else named_files(check.command, self._trials.root, change.edits).doubtful
         doubtful = [path for path in doubtful if change.edits[path].before.exists]
-        bearing = [path for path in (*change.bearing_on_earlier_tests, *doubtful) if not is_covered(may_change, path)]
+        bearing = [path for path in (*change.bearing_on_earlier_tests, *doubtful) if not covers(may_change, path)]
         own = change.earlier_form(check.files)
         if not own and not bearing:
             return {}
-        around = [path for path in (*change.test_side, *doubtful) if not is_covered(may_change, path)]
+        around = [path for path in (*change.test_side, *doubtful) if not covers(may_change, path)]
         return change.earlier_form(around) | own
 
     def _holds_as_earlier_stories_left_it(self, change: Change, before: str, may_change: Sequence[str]) -> bool:
@@ -142,7 +142,7 @@ class CheckRun:
         own = change.earlier_form(self._check.files)
         if not self._passes(self._run(self._fixed_form(self._trials.change(before, self._now), may_change) | own)):
             return False
-        return before == self._now or not self._passes(self._run_in_copy(before, own))
+        return before == self._now or not self._passes(self._run_in_workspace(before, own))
 
     def _in_fixed_form(self, before: str, may_change: Sequence[str]) -> CheckResult:
         change = self._trials.change(self._check.tree, self._now)
@@ -156,8 +156,8 @@ class CheckRun:
         failed = self._failed(fixed, " in the form that it had before the work")
         if not self._passes(self._in_suite or self._run({})):
             return failed
-        if not self._passes(control := self._run_in_copy(self._now, {})):
-            raise not_in_a_copy(control)
+        if not self._passes(control := self._run_in_workspace(self._now, {})):
+            raise not_in_a_workspace(control)
         if self._holds_as_earlier_stories_left_it(change, before, may_change):
             return CheckResult(CheckOutcome.PASSED)
         if change.earlier_form(self._check.files):

@@ -2,43 +2,39 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from ralph_check.evidence.test_files import (
-    FileRole,
     adds_an_assertion,
     changes_testing,
     count_tests,
-    is_code,
     is_manifest,
     is_named_like_a_check,
     reaches_other_tests,
-    role_by_name,
 )
-from ralph_check.evidence.trees import Trees, Version
+from ralph_check.tree.rules import FileRules, Kind, by_name, is_code
+from ralph_check.tree.saved import Trees, Version
 
 _PROSE = (".md", ".rst")
 
 
 class Change:
-    """`is_work` says which files count, and `commands` run the tests. Raises RalphError as `Trees` does."""
+    """The `rules` say which files count, and `commands` run the tests. Raises RalphError as `Trees` does."""
 
-    def __init__(
-        self, trees: Trees, before: str, after: str, is_work: Callable[[str], bool], commands: Sequence[str]
-    ) -> None:
+    def __init__(self, trees: Trees, before: str, after: str, rules: FileRules, commands: Sequence[str]) -> None:
         self.before, self.after = before, after
         self._trees = trees
-        self.edits = {path: edit for path, edit in trees.edits(before, after).items() if is_work(path)}
-        self._roles = {path: role_by_name(path) for path in self.edits}
+        self.edits = trees.work(before, after, rules)
+        self._roles = {path: by_name(path).kind for path in self.edits}
         readable = [
-            path for path in self.edits if is_manifest(path) or (self._roles[path] is FileRole.TEST and is_code(path))
+            path for path in self.edits if is_manifest(path) or (self._roles[path] is Kind.TEST and is_code(path))
         ]
         texts = trees.texts([version for path in readable for version in self.edits[path]])
         self._texts = dict(zip(readable, zip(texts[::2], texts[1::2], strict=True), strict=True))
         self._sort_manifests()
         self._sort_by_who_names_them(commands)
 
-    def _with_role(self, *roles: FileRole) -> list[str]:
+    def _with_role(self, *roles: Kind) -> list[str]:
         return [path for path, role in self._roles.items() if role in roles]
 
     def _sort_manifests(self) -> None:
@@ -46,16 +42,14 @@ class Change:
         for path in filter(is_manifest, self.edits):
             # A new one in a subfolder belongs to a new package, which the earlier tests know nothing of.
             is_new_package = "/" in path and not self.edits[path].before.exists
-            if self._roles[path] is not FileRole.TEST:
+            if self._roles[path] is not Kind.TEST:
                 bears = not is_new_package and changes_testing(path, *self._texts[path], sources)
-                self._roles[path] = FileRole.SETUP if bears else FileRole.PRODUCT
+                self._roles[path] = Kind.SETUP if bears else Kind.PRODUCT
 
     def _sort_by_who_names_them(self, commands: Sequence[str]) -> None:
         """A script that only the commands call runs the tests, and data that only tests name is compared with."""
         earlier = [
-            path
-            for path in self._with_role(FileRole.PRODUCT)
-            if self.edits[path].before.exists and not is_manifest(path)
+            path for path in self._with_role(Kind.PRODUCT) if self.edits[path].before.exists and not is_manifest(path)
         ]
         scripts = [path for path in earlier if is_named_like_a_check(path) and not path.endswith(_PROSE)]
         # Where no code has changed, the data is itself the product.
@@ -71,24 +65,24 @@ class Change:
             is_called = any(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", command) for command in commands)
             is_called = is_called or any(is_manifest(each) or each.endswith(".sh") for each in others)
             if path in scripts and is_called:
-                self._roles[path] = FileRole.SETUP
-            elif path in data and any(role_by_name(each) is FileRole.TEST and is_code(each) for each in others):
-                self._roles[path] = FileRole.TEST
+                self._roles[path] = Kind.SETUP
+            elif path in data and any(by_name(each).kind is Kind.TEST and is_code(each) for each in others):
+                self._roles[path] = Kind.TEST
 
     @property
     def product_code(self) -> list[str]:
         """The changed files of code under test."""
-        return [path for path in self._with_role(FileRole.PRODUCT) if is_code(path) and not is_manifest(path)]
+        return [path for path in self._with_role(Kind.PRODUCT) if is_code(path) and not is_manifest(path)]
 
     @property
     def test_side(self) -> list[str]:
         """The changed tests, and the changed files that run them."""
-        return self._with_role(FileRole.TEST, FileRole.SETUP)
+        return self._with_role(Kind.TEST, Kind.SETUP)
 
     @property
     def written_tests(self) -> list[str]:
         """The tests, and their data, that were added or edited."""
-        return [path for path in self._with_role(FileRole.TEST) if self.edits[path].after.exists]
+        return [path for path in self._with_role(Kind.TEST) if self.edits[path].after.exists]
 
     @property
     def tests_gained(self) -> int:
@@ -110,7 +104,7 @@ class Change:
             path
             for path in self.test_side
             if self.edits[path].before.exists
-            or self._roles[path] is FileRole.SETUP
+            or self._roles[path] is Kind.SETUP
             or reaches_other_tests(self._texts.get(path, ("", ""))[1])
         ]
 

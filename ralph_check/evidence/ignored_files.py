@@ -3,8 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from ralph_check.evidence.test_reports import has_passed, passes
-from ralph_check.evidence.trials import Trials
+from ralph_check.evidence.trials import Trials, is_as_good
 from ralph_check.evidence.verify import Verification
 
 
@@ -13,11 +12,6 @@ def _is_older(path: str, moment: float) -> bool:
         return os.lstat(path).st_ctime < moment
     except OSError:
         return False
-
-
-def _is_as_good(result: Verification, wanted: Verification) -> bool:
-    has_every_pass = all(has_passed(result.report or {}, test.id) for test in passes(wanted.report or {}))
-    return has_every_pass and (result.passed or not wanted.passed)
 
 
 def needed_ignored_files(trials: Trials, tree: str, results: Sequence[Verification]) -> tuple[list[str], str]:
@@ -35,8 +29,8 @@ def needed_ignored_files(trials: Trials, tree: str, results: Sequence[Verificati
     if not new:
         return [], ""
     commands = [result.command for result in results]
-    for without, wanted in zip(trials.in_copy(tree, commands, without=set(new)), results, strict=True):
+    for without, wanted in zip(trials.in_workspace(tree, commands, without=set(new)), results, strict=True):
         # If it fails with them too, the fault is the copy's.
-        if not _is_as_good(without, wanted) and _is_as_good(trials.in_copy(tree, [wanted.command])[0], wanted):
+        if not is_as_good(without, wanted) and is_as_good(trials.in_workspace(tree, [wanted.command])[0], wanted):
             return new, without.output
     return [], ""

@@ -8,6 +8,7 @@ from ralph_check.evidence.bound_checks import CheckOutcome, CheckRun, check_name
 from ralph_check.evidence.change import Change
 from ralph_check.evidence.earlier_tests import broken_earlier_tests
 from ralph_check.evidence.ignored_files import needed_ignored_files
+from ralph_check.evidence.lost_work import undone_stories
 from ralph_check.evidence.new_tests import FailedBefore, idle_new_tests, shown_by_new_tests, turned_green
 from ralph_check.evidence.red_suite import why_red_refuses
 from ralph_check.evidence.test_reports import passes
@@ -44,7 +45,7 @@ class Judge:
 
     def __init__(self, trials: Trials, log: EvidenceLog, claim: Claim, results: Sequence[Verification]) -> None:
         self._trials, self._log, self._claim, self._results = trials, log, claim, results
-        self._terms = trials.terms.evidence
+        self._terms, trials.expected = trials.terms.evidence, results
         self._binder = Binder(claim.among)
         self._report = merged(results)
         self._now = ""
@@ -54,7 +55,7 @@ class Judge:
     def _refused(self, stories: Sequence[Story], reasons: Sequence[str], output: str = "") -> EvidenceLog:
         refusal = Refusal([story.key for story in stories], reasons, output)
         return self._log._replace(
-            refusal=refusal, failed_checks=self._failed_checks, copies_work=self._trials.copies_work
+            refusal=refusal, failed_checks=self._failed_checks, control=self._trials.lasting_control
         )
 
     def _checks_of(self, story: Story) -> Sequence[BoundCheck]:
@@ -223,7 +224,7 @@ class Judge:
             tree=self._now,
             suite=self._trials.save_suite(self._results),
             is_green=all_green(self._results),
-            copies_work=self._trials.copies_work,
+            control=self._trials.lasting_control,
             stories=judged,
             failed_checks=self._failed_checks,
             told=(),
@@ -274,6 +275,9 @@ class Judge:
                 self._review_change([last], self._trials.change(log.tree, self._now))
             except NotCheckedError as error:
                 self._note([last], ReviewKind.NOT_CHECKED, f"not checked: what changed after it, since {error}")
+        undone = undone_stories(self._trials.trees, self._trials.rules, log, "", self._now) if self._now else []
+        text = "it is marked done, but every file that it changed is back as it was"
+        self._note([by_key[key] for key in undone if key in by_key], ReviewKind.NO_CHANGE, text)
         for place, (story, evidence) in enumerate(zip(done, graded, strict=True)):
             # One that was done before launch has now passed its own check, if it has one.
             is_raised = evidence.grade is Grade.MARKED and self._checks_of(story)

@@ -1,18 +1,20 @@
 """The baseline: running the verify commands and the bound checks once, before any work."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.evidence.binding import Binder, commands_of, is_named
 from ralph_check.evidence.bound_checks import bind_command, bind_tests
-from ralph_check.evidence.test_files import is_code
 from ralph_check.evidence.test_reports import failures
 from ralph_check.evidence.trials import NotCheckedError, Trials
 from ralph_check.evidence.verify import Verification, all_green
 from ralph_check.ledger.evidence import BoundCheck, EvidenceLog
 from ralph_check.plans.model import Story
 from ralph_check.system.text import counted, some_of
+from ralph_check.tree.rules import Kind, is_code
 from ralph_check.vocabulary import Author, Grade
 
 
@@ -74,6 +76,27 @@ def stray_tables(trials: Trials, every_story: Sequence[Story]) -> list[str]:
     return [f"[stories.{name}] in the settings names no story of this plan; correct its id" for name in names]
 
 
+def _written_at(path: Path) -> int:
+    return path.lstat().st_mtime_ns if os.path.lexists(path) else 0
+
+
+def _outputs(trials: Trials, untouched: str, tree: str) -> tuple[list[str], str]:
+    """The files that the verify commands write anew each time, and the tree as that leaves it.
+
+    A formatter changes a file only once, and a test that records what it expects makes one only once. Later changes
+    to those are somebody's work, so the commands are run a second time to tell them apart.
+    """
+    edits = trials.change(untouched, tree).edits
+    written = [path for path in edits if trials.rules.classify(path).kind is Kind.PRODUCT and not is_code(path)]
+    if not written:
+        return [], tree
+    times = {path: _written_at(trials.root / path) for path in written if not edits[path].before.exists}
+    trials.verify()
+    again = trials.change(tree, trials.save_tree())
+    made_again = {path for path, moment in times.items() if _written_at(trials.root / path) != moment}
+    return [path for path in written if path in again.edits or path in made_again], again.after
+
+
 def take_launch_evidence(trials: Trials, open_stories: Sequence[Story], among: Sequence[Story]) -> Launched:
     """Run the commands, and keep the project as they leave it."""
     untouched = trials.save_tree()
@@ -83,8 +106,7 @@ def take_launch_evidence(trials: Trials, open_stories: Sequence[Story], among: S
     warnings = list(_red_warnings(trials, results))
     outputs: list[str] = []
     try:
-        # A formatter may rewrite code, which does not make later changes to it nobody's work.
-        outputs = [path for path in trials.change(untouched, tree).edits if not is_code(path)]
+        outputs, tree = _outputs(trials, untouched, tree)
     except NotCheckedError as error:
         warnings.append(f"what each story changes will not be checked, since {error}")
     log = EvidenceLog(

@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.evidence.test_files import is_code, is_named_like_a_check
+from ralph_check.evidence.test_files import is_named_like_a_check
+from ralph_check.tree.globs import covers
+from ralph_check.tree.rules import is_code
 
 _TEST_RUNNER = re.compile(r"\b(py\.?test|unittest|vitest|jest|mocha|ava|bats|rspec|phpunit|prove)\b|\s--test\b")
 _ONLY_LOOKS = re.compile(
@@ -39,8 +41,7 @@ def _files_at(path: str, files: Collection[str]) -> list[str]:
     if path in files:
         return [path]
     is_folder_or_pattern = "*" in path or is_named_like_a_check(f"{path}/")
-    pattern = re.escape(path).replace(r"\*", "[^/]*") + "(/|$)"
-    return [each for each in files if re.match(pattern, each)] if is_folder_or_pattern else []
+    return [each for each in files if covers([path], each)] if is_folder_or_pattern else []
 
 
 def named_files(command: str, root: Path, files: Collection[str]) -> NamedFiles:

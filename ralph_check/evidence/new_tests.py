@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ralph_check.evidence.change import Change
-from ralph_check.evidence.test_files import is_code
 from ralph_check.evidence.test_reports import has_failed, has_passed, passes
-from ralph_check.evidence.trials import Trials, merged
+from ralph_check.evidence.trials import NotCheckedError, Trials, merged
 from ralph_check.evidence.verify import Verification
 from ralph_check.ledger.evidence import Report, ReportedTest
+from ralph_check.tree.rules import is_code
 from ralph_check.vocabulary import ReportedAs
-
-_CONTROL_TESTS = 3
 
 
 class FailedBefore(NamedTuple):
@@ -37,12 +35,8 @@ def turned_green(trials: Trials, results: Sequence[Verification]) -> list[Report
 def _by_report(trials: Trials, change: Change, results: Sequence[Verification]) -> FailedBefore:
     now, written = merged(results), set(change.written_tests)
     commands = [result.command for result in results if result.report is not None]
-    selection: list[str] = []
-    if all(map(change.defines_tests, written)):
-        # A few earlier tests go along, to show that the copy works.
-        earlier = [test.id for test in passes(trials.tests_before) if test.file not in written]
-        selection = [*written, *earlier[:_CONTROL_TESTS]]
-    ran = trials.in_copy(change.before, commands, change.later_form(change.test_side), selection)
+    selection = sorted(written) if all(map(change.defines_tests, written)) else []
+    ran = trials.in_workspace(change.before, commands, change.later_form(change.test_side), selection)
     on_earlier_code = merged(ran)
     without_assertions = set(filter(change.asserts_nothing, written))
 
@@ -50,19 +44,16 @@ def _by_report(trials: Trials, change: Change, results: Sequence[Verification]) 
         """Any test fails where its file imports a module that is not there yet, even one with an empty body."""
         return test.id not in on_earlier_code and test.file in without_assertions
 
-    shown = FailedBefore(
-        tests=[test for test in passes(now) if has_failed(on_earlier_code, test) and not only_imports(test)],
+    never_pass_there = set(trials.control.failing if trials.control else ())
+    tests = [test for test in passes(now) if has_failed(on_earlier_code, test) and not only_imports(test)]
+    if selection:
+        # An earlier test that was not touched passed on this very code, so its failure is not the code's doing.
+        tests = [test for test in tests if not test.file or test.file in written]
+    return FailedBefore(
+        tests=[test for test in tests if test.id not in never_pass_there],
         # As when the new tests do not compile without the change.
         commands=[result.command for result in ran if result.report is None and not result.timed_out],
     )
-    if shown.commands or (shown.tests and not passes(on_earlier_code) and not trials.copies_work):
-        trials.require_green_in_copy(change.after, [result.command for result in results if result.passed])
-    if passes(on_earlier_code):
-        # An earlier test that was not touched passed on this very code, so its failure is the copy's doing.
-        only_tests_changed = bool(selection)
-        tests = [test for test in shown.tests if not only_tests_changed or not test.file or test.file in written]
-        return shown._replace(tests=tests)
-    return shown
 
 
 def _by_exit_code(trials: Trials, change: Change, results: Sequence[Verification]) -> FailedBefore:
@@ -75,10 +66,10 @@ def _by_exit_code(trials: Trials, change: Change, results: Sequence[Verification
     ]
     if not commands:
         return FailedBefore()
-    ran = trials.in_copy(change.before, commands, change.later_form(change.test_side))
+    ran = trials.in_workspace(change.before, commands, change.later_form(change.test_side))
     failed = [result.command for result in ran if not result.passed and not result.timed_out]
-    if failed and not trials.copies_work:
-        trials.require_green_in_copy(change.after, commands)
+    if failed and trials.control and trials.control.failing:
+        raise NotCheckedError(f"{trials.control.failing[0]} does not pass in a copy of the project")
     return FailedBefore(commands=failed)
 
 

@@ -2,9 +2,9 @@
 
 import os
 
-from ralph_check.evidence.fingerprint import content_digest
 from ralph_check.ledger.records import Baseline
 from ralph_check.system.project import Project
+from ralph_check.tree.fingerprint import content_digest
 
 
 def _stamp(path: str) -> list[int] | None:

@@ -11,6 +11,7 @@ from ralph_check.ledger.evidence import Report, ReportedTest
 from ralph_check.system.documents import parse_json
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes, read_text
+from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line
 from ralph_check.vocabulary import ReportedAs
 
@@ -22,10 +23,11 @@ def _by_id(tests: Iterable[ReportedTest]) -> dict[str, ReportedTest]:
     """Several tests may have one name, and a pass must not hide its namesake's failure."""
     report, seen = {}, Counter[str]()
     for test in tests:
-        unique = test.id
+        # A parameter of a test may be a secret.
+        name = unique = masked(test.id) if "[" in test.id or " " in test.id else test.id
         while unique in report:
-            seen[test.id] += 1
-            unique = f"{test.id}[{seen[test.id] + 1}]"
+            seen[name] += 1
+            unique = f"{name}[{seen[name] + 1}]"
         report[unique] = test._replace(id=unique)
     return report
 
@@ -46,15 +48,15 @@ def read_own_report(path: Path, root: Path) -> Report:
             file=file,
             markers=[(story, criterion) for story, criterion in entry.get("markers", ())],
             names=entry.get("names", ()),
-            message=entry["message"],
+            message=one_line(masked(entry["message"]), 300),
         )
         tests.append(test)
     return _by_id(tests)
 
 
 class _JUnit:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, files_at: Path) -> None:
+        self._root = files_at
         self._prefix = f"{os.path.realpath(root)}/"
         self._place = functools.cache(self._find_place)
 
@@ -83,7 +85,7 @@ class _JUnit:
             return ReportedTest(_joined(file, group, name), outcome, file)
         if failure is None:
             return None if whole_file else ReportedTest(_joined(file, group, name), ReportedAs.PASSED, file)
-        message = one_line(failure.get("message") or failure.text or "", 300)
+        message = one_line(masked(failure.get("message") or failure.text or ""), 300)
         if whole_file:
             return ReportedTest(whole_file, ReportedAs.UNLOADED, whole_file, message=message)
         return ReportedTest(_joined(file, group, name), ReportedAs.FAILED, file, message=message)
@@ -96,9 +98,12 @@ class _JUnit:
         return filter(None, map(self._test, document.iter("testcase")))
 
 
-def read_junit(paths: Iterable[Path], root: Path) -> Report:
-    """The JUnit files of one run at `root`. Raises RalphError for one that cannot be read."""
-    reader = _JUnit(root)
+def read_junit(paths: Iterable[Path], root: Path, files_at: Path | None = None) -> Report:
+    """The JUnit files of one run at `root`, whose own files we may have to reach at another path.
+
+    Raises RalphError for one that cannot be read.
+    """
+    reader = _JUnit(root, files_at or root)
     return _by_id(test for path in paths for test in reader.tests(path))
 
 

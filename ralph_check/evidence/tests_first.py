@@ -55,6 +55,6 @@ def bind_written_check(
     red = [*trials.before.red_since_launch, *(test for check in checks for test in check.tests)]
     return log._replace(
         checks={**log.checks, story.key: [*log.checks.get(story.key, ()), *checks]},
-        suite=save_suite(trials.root, trials.before._replace(red_since_launch=red)),
+        suite=save_suite(trials.project, trials.before._replace(red_since_launch=red)),
         refusal=None,
     )

@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from ralph_check.evidence.trials import NotCheckedError, Trials
 from ralph_check.ledger.evidence import EvidenceLog, ReviewItem
-from ralph_check.system.git import STATUS, paths_in_status, repository_top, try_git
+from ralph_check.system.git import STATUS, Git, GitStatus, repository_top
 from ralph_check.system.text import some_of
 from ralph_check.vocabulary import ReviewKind
 
@@ -17,13 +17,14 @@ def uncommitted_work(trials: Trials, log: EvidenceLog, is_users: Callable[[str],
     `is_users` knows the files, by their paths from the repository's top, that no story can have changed.
     """
     top = repository_top(trials.root)
-    status = try_git(trials.root, *STATUS, "--", ".") if top else None
+    status = Git(trials.root).answer(*STATUS, "--", ".") if top else None
     if not top or not status:
         return
     worked_on = [story for story in log.stories.values() if story.after]
     try:
         ours = list(trials.change(log.launch_tree, log.tree).edits)
-        dirty = {os.path.relpath(top / path, trials.root) for path in paths_in_status(status) if not is_users(path)}
+        changed = GitStatus.parse(status).changed
+        dirty = {os.path.relpath(top / path, trials.root) for path in changed if not is_users(path)}
         # git names a submodule, and not the files in it.
         left = {path for path in ours if path in dirty or any(str(each) in dirty for each in PurePath(path).parents)}
         for story in reversed(worked_on):

@@ -5,12 +5,19 @@ import os
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ralph_check.ledger.evidence import Report
+from ralph_check.system import secrets
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.text import counted, last_lines, some_of
+
+# Most stops have no use for one, and both the module and a quoted annotation are slow to import.
+if TYPE_CHECKING:
+    from ralph_check.tree.workspace import Workspace as _Workspace
+else:
+    _Workspace = object
 
 # Set for verify commands, so that one which runs the check does not start them all over again.
 VERIFYING_VARIABLE = "RALPH_CHECK_VERIFYING"
@@ -61,6 +68,12 @@ class Verifier(NamedTuple):
     deadline: float = math.inf
     env: Mapping[str, str] = {}
     stop_when: Callable[[], bool] | None = None
+    workspace: _Workspace | None = None
+    """None for the user's own checkout."""
+
+    def within(self, workspace: _Workspace) -> "Verifier":
+        """The same, in a workspace."""
+        return self._replace(root=workspace.root, workspace=workspace)
 
     def run(self, command: str, expects_report: bool = False, selection: Collection[str] = ()) -> Verification:
         """Run one command. Given a `selection` of files and test ids, only the report is to be trusted."""
@@ -68,20 +81,20 @@ class Verifier(NamedTuple):
         import tempfile
 
         from ralph_check.evidence.asking import ReportRequest
+        from ralph_check.tree.workspace import Workspace
 
-        started_at = time.time()
+        place, started_at = self.workspace or Workspace(self.root, self.root), time.time()
         allowed = max(0, min(self.timeout or math.inf, self.deadline - time.monotonic()))
         with tempfile.TemporaryDirectory(prefix="ralph-check-", ignore_cleanup_errors=True) as folder:
-            request = ReportRequest(self.root, self.junit, Path(folder))
-            env = request.environment(
-                command, {**os.environ, **self.env, VERIFYING_VARIABLE: str(self.root)}, selection
-            )
+            request = ReportRequest(place, self.junit, Path(folder))
+            env = request.environment(command, {**place.env, **self.env, VERIFYING_VARIABLE: str(self.root)}, selection)
+            words = [*place.wrapper, *shell(place.relocated(command))]
             done = run_process(
-                shell(command), self.root, allowed, env=env, merge_output=True, stop_when=self.stop_when, keep=16384
+                words, self.root, allowed, env=env, merge_output=True, stop_when=self.stop_when, keep=65536
             )
-            ran = Verification(
-                command, False, f"exited {done.exit_code}", last_lines(done.stdout, 60, 4000), done.seconds
-            )
+            secrets.watch(self.root)
+            output = last_lines(secrets.masked(done.stdout), 60, 4000)
+            ran = Verification(command, False, f"exited {done.exit_code}", output, done.seconds)
             ran = ran._replace(started_at=started_at, exit_code=done.exit_code)
             if done.timed_out:
                 return ran._replace(result=f"timed out after {round(allowed, 1):g} s", timed_out=True)

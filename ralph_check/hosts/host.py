@@ -162,6 +162,9 @@ class Host(Protocol):
     def discover(self, root: Path, client: str | None = None) -> Discovery:
         """The hooks that are installed for a project. `client` names the program to ask, where one is asked."""
 
+    def trust_in_copy(self, root: Path, copy: Path) -> tuple[list[str], dict[str, str]]:
+        """The arguments and the variables with which its client trusts a copy of a project as far as the project."""
+
     def registered(self, root: Path) -> Sequence[Hook]:
         """The hooks that its files name, whether or not they would run. No program is started for this."""
         return self.discover(root).hooks

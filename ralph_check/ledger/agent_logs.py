@@ -4,9 +4,10 @@ import contextlib
 import zlib
 from pathlib import Path
 
-from ralph_check.ledger.store import RUNS_FOLDER, runs_folder
+from ralph_check.ledger.store import runs_folder
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import read_tail, write_atomic
+from ralph_check.system.project import RUNS_FOLDER
 
 LOG_BYTES = 64 * 1024
 _CUT = "[earlier text left out]\n"

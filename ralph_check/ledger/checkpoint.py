@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 class AgentCall:
     """The project as it stood when the agent that is at work in it began."""
 
-    began: int = 0
-    """In nanoseconds, by the clock of the file system."""
-    head_log_size: int = 0
-    changed: dict[str, str] = field(default_factory=dict)
-    """The paths that differed from the last commit, with git's status of each."""
     tree: str = ""
+    entries: dict[str, str] = field(default_factory=dict)
+    """For each tracked file with changes, a digest of its entry in the index. These paths begin at the top."""
+    untracked: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    stash: str = ""
+    known_commits: list[str] = field(default_factory=list)
     unknown: Mapping[str, object] = field(default_factory=dict)
 
 
@@ -37,18 +38,14 @@ class Checkpoint:
     check_tries: dict[str, int] = field(default_factory=dict)
     """Under --tests-first, how often an agent has been asked for each story's check."""
     last_failure: dict[str, str] = field(default_factory=dict)
-    users_changes: list[str] = field(default_factory=list)
-    """Changed files that no commit of ours may take. These paths, and those below, begin at the repository's top."""
-    users_ignored: list[str] = field(default_factory=list)
-    """Ignored files and folders that the agent did not make, which stay out even if it stops ignoring them."""
-    agents_changes: dict[str, str] | None = None
-    """The uncommitted files that the agent has changed, each with its digest. The first release kept none."""
-    doubtful_changes: list[str] = field(default_factory=list)
-    """Files that were written around the moment of a kill. They are the agent's only if it writes them again."""
     left_uncommitted: list[str] = field(default_factory=list)
-    """Files that changed while the agent worked, and that no commit of ours could take."""
+    """Files that hold both a story's work and the user's, by their paths from the repository's top."""
+    rewritten: list[str] | None = None
+    """The user's uncommitted files that the verify commands write to; None until those have worked in a worktree."""
     origins: dict[str, str] = field(default_factory=dict)
-    """For each file that the story in hand has changed, where its earlier version is: `commit ID` or `tree ID`."""
+    """For each file of the project that the story in hand has changed, the tree with its earlier version."""
+    seen_tree: str = ""
+    """The project as the agent last left it."""
     story_start: str = ""
     """The commit on which that story was begun."""
     branch: str | None = None
@@ -57,8 +54,8 @@ class Checkpoint:
     tip: str = ""
     """The last commit that the branch was seen at."""
     call: AgentCall | None = None
-    changed_at_stop: list[str] | None = None
-    """The files that were changed when the run stopped; None until it has stopped in order."""
+    is_in_order: bool = False
+    """The run has stopped, and what it had under way has been put in order."""
     unverified_merge: list[str] = field(default_factory=list)
     """The commits before and after a merge that the first release had landed, and not yet verified."""
     closed: bool = False

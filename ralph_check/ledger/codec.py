@@ -36,6 +36,7 @@ from ralph_check.ledger.records import (
 )
 from ralph_check.plans.model import Scope
 from ralph_check.system.client_process import ClientProcess
+from ralph_check.system.secrets import masked
 from ralph_check.vocabulary import Ending, Grade, LoopHook, RunKind, ScopeMode, Verdict
 
 if TYPE_CHECKING:
@@ -91,6 +92,7 @@ _TERMS = {
     "hook": one_of("hook", LoopHook, LoopHook.OTHER),
     "client": _CLIENT,
     "host": Key("host"),
+    "progress": Key("progress"),
     "pausable": Key("pausable"),
     "consents": nested("consents", Consents, _CONSENTS),
     "runner": nested("runner", RunOptions, _RUN_OPTIONS),
@@ -122,9 +124,11 @@ _BASELINE = {
     "verify_setting": Key("verify_setting"),
 }
 _AGENT_CALL = {
-    "began": Key("began"),
-    "head_log_size": Key("head_log_size"),
-    "changed": Key("changed"),
+    "entries": Key("entries"),
+    "untracked": Key("untracked"),
+    "ignored": Key("ignored"),
+    "stash": Key("stash"),
+    "known_commits": Key("known_commits"),
     "tree": Key("tree"),
 }
 
@@ -147,18 +151,16 @@ _CHECKPOINT = {
     "failures": Key("failures"),
     "check_tries": Key("check_tries"),
     "last_failure": Key("last_failure"),
-    "users_changes": Key("not_ours"),
-    "users_ignored": Key("not_ours_ignored"),
-    "agents_changes": Key("agents_changes"),
-    "doubtful_changes": Key("doubtful_changes"),
     "left_uncommitted": Key("left_uncommitted"),
-    "origins": Key("origins"),
+    "rewritten": Key("rewritten"),
+    "origins": Key("origin_trees"),
+    "seen_tree": Key("seen_tree"),
     "story_start": Key("story_start"),
     "branch": Key("branch"),
     "is_plans_branch": Key("is_plans_branch"),
     "tip": Key("tip"),
     "call": nested("call", _agent_call, _AGENT_CALL),
-    "changed_at_stop": Key("left_changed"),
+    "is_in_order": Key("left_changed", lambda _: True, lambda is_in_order: [] if is_in_order else None),
     "unverified_merge": Key("merge"),
     "closed": Key("closed"),
 }
@@ -210,11 +212,15 @@ def _decode_baseline(text: str) -> Baseline:
     return decode_record(Baseline, _BASELINE, json.loads(text))
 
 
-def _decode_checkpoint(stored: Stored) -> "Checkpoint | None":
+def _decode_checkpoint(stored: Stored, terms: Terms) -> "Checkpoint | None":
     if not stored:
         return None
     from ralph_check.ledger.checkpoint import Checkpoint
 
+    if terms.runner and terms.runner.commits and stored.get("agents_changes"):
+        # 0.1.0 built a story in the checkout, and listed its files here. They can no longer be told from the user's.
+        left = {*stored["agents_changes"], *stored.get("left_uncommitted", ())}
+        stored = stored | {"agents_changes": None, "left_uncommitted": sorted(left)}
     return decode_record(Checkpoint, _CHECKPOINT, stored)
 
 
@@ -257,7 +263,7 @@ def decode_run(row: Stored) -> Run:
         predecessor=row["predecessor"],
         conclusion=conclusion,
         interruption=_decode_interruption(row["interruption"]),
-        checkpoint=_decode_checkpoint(progress),
+        checkpoint=_decode_checkpoint(progress, terms),
         evidence=None if evidence is None else decode_record(EvidenceLog, EVIDENCE_LOG, evidence),
     )
 
@@ -290,7 +296,7 @@ def owner_change(session_id: str) -> Stored:
 
 def interruption_change(words: str) -> Stored:
     """The columns that record an interruption, or with no words clear it."""
-    return {"interruption": storable(words)}
+    return {"interruption": storable(masked(words))}
 
 
 def checkpoint_change(row: Stored, checkpoint: "Checkpoint") -> Stored:
@@ -318,7 +324,7 @@ def conclusion_change(row: Stored, conclusion: Conclusion | None, words: str) ->
         progress[_CONCLUSION_KEY] = encode_record(_CONCLUSION, conclusion)
     return {
         "ending": conclusion.ending if conclusion else None,
-        "reason": storable(words),
+        "reason": storable(masked(words)),
         "checkpoint": json.dumps(progress or None),
     }
 

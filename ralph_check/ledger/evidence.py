@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ralph_check.system.settings import StorySettings
-from ralph_check.vocabulary import Author, Grade, ReportedAs, ReviewKind
+from ralph_check.vocabulary import Author, Grade, ReportedAs, ReviewKind, WorkspaceKind
 
 
 class EvidenceTerms(NamedTuple):
@@ -17,6 +17,8 @@ class EvidenceTerms(NamedTuple):
     trusts_plan: bool = False
     plan_commands: Mapping[str, Sequence[str]] = {}
     """The trusted commands of each story, by `Story.key`."""
+    shared: Sequence[str] = ()
+    """The files and folders that a copy of the project gets as links."""
     unknown: Mapping[str, object] = {}
 
 
@@ -136,6 +138,23 @@ class Refusal(NamedTuple):
     unknown: Mapping[str, object] = {}
 
 
+class Control(NamedTuple):
+    """The kind of workspace in which the verify commands were seen to work on unchanged code."""
+
+    kind: WorkspaceKind
+    failing: Sequence[str] = ()
+    """The tests that did not pass there, though they do in the project."""
+    unknown: Mapping[str, object] = {}
+
+
+class UsersWork(NamedTuple):
+    """What was uncommitted at a launch, as the difference between two trees."""
+
+    without: str
+    tree: str
+    unknown: Mapping[str, object] = {}
+
+
 class EvidenceLog(NamedTuple):
     """All that a run remembers between judgements. Stories go by `Story.key`."""
 
@@ -148,8 +167,11 @@ class EvidenceLog(NamedTuple):
     """There are verify commands, and they all passed at that moment."""
     outputs: Sequence[str] = ()
     """The files that the verify commands themselves write, which are nobody's work."""
-    copies_work: bool = False
-    """The verify commands have been seen to pass in a copy of the project."""
+    control: Control | None = None
+    users_work: Sequence[UsersWork] = ()
+    """One for each launch at which the agent was let into a checkout with uncommitted work."""
+    discarded: Sequence[str] = ()
+    """The files from which that work was gone when the run ended."""
     checks: Mapping[str, Sequence[BoundCheck]] = {}
     checks_begun_on: Mapping[str, str] = {}
     """Under --tests-first, the tree on which the agent began to write each story's check."""

@@ -4,16 +4,18 @@ import json
 
 from ralph_check.ledger.evidence import (
     BoundCheck,
+    Control,
     Evidence,
     Refusal,
     ReportedTest,
     ReviewItem,
     StoryEvidence,
     SuiteState,
+    UsersWork,
 )
 from ralph_check.ledger.keys import Key, listed, mapped, nested, one_of
 from ralph_check.system.settings import StorySettings
-from ralph_check.vocabulary import Author, Grade, ReportedAs, ReviewKind
+from ralph_check.vocabulary import Author, Grade, ReportedAs, ReviewKind, WorkspaceKind
 
 EVIDENCE_TERMS = {
     "require": Key("require", Grade),
@@ -25,6 +27,7 @@ EVIDENCE_TERMS = {
             lambda story: {"verify": story.verify, "may_change": story.may_change},
         )
     ),
+    "shared": Key("shared", tuple),
     "trusts_plan": Key("trusts_plan"),
     "plan_commands": mapped(Key("plan_commands", tuple)),
 }
@@ -80,7 +83,9 @@ EVIDENCE_LOG = {
     "suite": Key("suite"),
     "is_green": Key("green"),
     "outputs": Key("outputs", tuple),
-    "copies_work": Key("copies_work"),
+    "control": nested("control", Control, {"kind": Key("kind", WorkspaceKind), "failing": Key("failing", tuple)}),
+    "users_work": listed(nested("users_work", UsersWork, {"without": Key("without"), "tree": Key("tree")})),
+    "discarded": Key("discarded", tuple),
     "checks": mapped(listed(nested("checks", BoundCheck, _BOUND_CHECK))),
     "stories": mapped(nested("stories", StoryEvidence, _STORY)),
     "checks_begun_on": Key("checks_begun_on", dict, dict),

@@ -12,15 +12,13 @@ from ralph_check.conclusion import Conclusion
 from ralph_check.ledger.evidence import Evidence, EvidenceLog, EvidenceTerms
 from ralph_check.plans.model import Scope
 from ralph_check.system.client_process import ClientProcess
-from ralph_check.vocabulary import Ending, Grade, LoopHook, RunKind, Verdict
+from ralph_check.vocabulary import NO_COMMIT, Ending, Grade, LoopHook, RunKind, Verdict
 
 # A loop under the Stop hook has no checkpoint, and both a dataclass and a quoted annotation are slow to import.
 if TYPE_CHECKING:
     from ralph_check.ledger.checkpoint import Checkpoint as _Checkpoint
 else:
     _Checkpoint = object
-
-NO_COMMIT = "none"
 
 
 class RunOptions(NamedTuple):
@@ -43,6 +41,11 @@ class RunOptions(NamedTuple):
     parallel: int = 1
     tests_first: bool = False
     unknown: Mapping[str, object] = {}
+
+    @property
+    def commits(self) -> bool:
+        """Whether the run commits each story, and so builds them in worktrees."""
+        return self.auto_commit or self.parallel > 1
 
 
 class Consents(NamedTuple):
@@ -80,6 +83,8 @@ class Terms(NamedTuple):
     """The key of the host that it was armed for; empty if that was not recorded."""
     client: ClientProcess | None = None
     """The client of the session that launched it, if one did."""
+    progress: str = ""
+    """A loop's progress file; empty if that was not recorded."""
     pausable: bool = True
     consents: Consents = Consents()
     runner: RunOptions | None = None

@@ -11,6 +11,7 @@ import zlib
 from pathlib import Path
 
 from ralph_check.system.files import TEMPORARY_SUFFIX
+from ralph_check.system.folders import make_private, remove
 from ralph_check.system.git import own_git_folder
 
 _SETTLED_NANOSECONDS = 20_000_000
@@ -45,8 +46,8 @@ def _link_all(source: str, target: str, exactly: bool) -> None:
     os.makedirs(target, exist_ok=True)
     wanted, present = _entries(source), _entries(target)
     for name, entry in list(present.items()) if exactly else ():
-        if not entry.is_dir() and (name not in wanted or wanted[name].inode() != entry.inode()):
-            os.unlink(present.pop(name))
+        if name not in wanted or (not entry.is_dir() and wanted[name].inode() != entry.inode()):
+            remove(Path(present.pop(name)))
     for name, entry in wanted.items():
         if entry.is_dir(follow_symlinks=False) and exactly:
             _keep_folder(entry, present.get(name), f"{target}/{name}")
@@ -62,6 +63,7 @@ def keep_safe(folder: Path) -> None:
     """Link a folder of records into git's folder. A run goes on without that where the system refuses."""
     if (place := _safe_place(folder)) and place.parents[1].is_dir():
         with contextlib.suppress(OSError):
+            make_private(place.parent)
             _link_all(str(folder), str(place), exactly=True)
 
 
@@ -69,7 +71,7 @@ def put_back(folder: Path) -> None:
     """Bring back what `keep_safe` kept of a folder that has been removed."""
     if (place := _safe_place(folder)) and place.is_dir():
         with contextlib.suppress(OSError):
-            _link_all(str(place), str(folder), exactly=False)
+            _link_all(str(place), str(make_private(folder)), exactly=False)
 
 
 def was_deleted(file: Path) -> bool:

@@ -13,9 +13,9 @@ from ralph_check.ledger.safekeeping import put_back, was_deleted
 from ralph_check.ledger.schema import migrate
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.files import write_atomic
-from ralph_check.system.project import OWN_FOLDER
+from ralph_check.system.folders import make_private
+from ralph_check.system.project import RUNS_FOLDER
 
-RUNS_FOLDER = f"{OWN_FOLDER}/runs"
 LEDGER_FILE = f"{RUNS_FOLDER}/runs.db"
 
 R = TypeVar("R")
@@ -134,14 +134,14 @@ def _is_in_place(folder: Path) -> bool:
 
 
 def runs_folder(root: Path) -> Path:
-    """The folder of run records, made if need be. Raises LedgerError if it cannot be."""
+    """The folder of run records, made if need be, which only its owner can read. Raises LedgerError if it cannot be."""
     folder = root / RUNS_FOLDER
     if not _is_in_place(folder):
         try:
             write_atomic(folder / ".gitignore", "*\n")
         except RalphError as error:
             raise LedgerError(error.cause, error.remedy) from error
-    return folder
+    return make_private(folder)
 
 
 @contextlib.contextmanager

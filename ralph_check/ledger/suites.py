@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ralph_check.ledger.evidence import SuiteState
 from ralph_check.ledger.evidence_codec import decode_suite, encode_suite
-from ralph_check.ledger.store import RUNS_FOLDER, runs_folder
+from ralph_check.ledger.store import runs_folder
 from ralph_check.system.files import read_tail, write_atomic
+from ralph_check.system.project import RUNS_FOLDER
 
 
 def save_suite(root: Path, state: SuiteState) -> str:

@@ -1,21 +1,26 @@
 """Taking note of a project and its plan at launch."""
 
+from collections.abc import Collection
+
 from ralph_check.completion.drift import plan_baseline
 from ralph_check.completion.traversal import traverse
-from ralph_check.evidence.fingerprint import fingerprint
 from ralph_check.evidence.launch import Launched, stray_tables, take_launch_evidence
 from ralph_check.evidence.trials import NotCheckedError, Trials
+from ralph_check.evidence.users_work import discarded, uncommitted_in
 from ralph_check.evidence.verify import Verifier
 from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.records import Baseline, Run, Terms
+from ralph_check.ledger.saved_trees import trees_of
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.judging import trials_for
 from ralph_check.loop.leftovers import carried_stories, last_run_on, unaccepted_removals, unfinished_predecessor
-from ralph_check.loop.terms import progress_file
+from ralph_check.loop.terms import file_rules
 from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Scope
-from ralph_check.system.git import try_git
+from ralph_check.system.errors import RalphError
+from ralph_check.system.git import Git
 from ralph_check.system.project import Project
 from ralph_check.system.text import some_of
+from ralph_check.tree.fingerprint import fingerprint
 from ralph_check.vocabulary import Grade
 
 
@@ -23,7 +28,7 @@ def take_baseline(project: Project, plan: Plan | None, scope: Scope) -> Baseline
     """The plan's wording, the verify setting and the commit, as they stand now."""
     baseline = plan_baseline(plan, scope) if plan else Baseline()
     return baseline._replace(
-        head=(try_git(project.root, "rev-parse", "--verify", "--quiet", "HEAD") or "").strip(),
+        head=Git(project.root).commit_of(),
         verify_setting=project.settings.verify,
     )
 
@@ -34,8 +39,30 @@ def earlier_removals(project: Project, ledger: Ledger, plan: Plan | None, scope:
     return unaccepted_removals(ledger, earlier, plan, scope) if plan and earlier else Baseline()
 
 
-def resumed_evidence(log: EvidenceLog, plan: Plan | None) -> EvidenceLog:
+def _with_users_work(
+    project: Project, terms: Terms, log: EvidenceLog, apart_from: Collection[str] | None
+) -> EvidenceLog:
+    """Note what is uncommitted, if the agent is to work beside it. At a resume, `apart_from` are the agent's."""
+    if terms.runner and terms.runner.commits:
+        return log
+    trees, rules = trees_of(project.root), file_rules(project, terms, log)
+    if apart_from is None:
+        return log._replace(users_work=uncommitted_in(trees, rules, log.launch_tree))
+    try:
+        tree = trees.save()
+        known = trees.versions(tree).keys() - trees.edits(log.tree, tree).keys()
+        # What is gone already stays the earlier launch's, so that it can still be brought back.
+        known |= {*apart_from, *discarded(trees, log.users_work)}
+    except RalphError:
+        return log
+    return log._replace(users_work=[*log.users_work, *uncommitted_in(trees, rules, tree, known)], discarded=())
+
+
+def resumed_evidence(project: Project, terms: Terms, earlier: Run, plan: Plan | None) -> EvidenceLog | None:
     """An earlier launch's evidence, without the stories that a person has opened again."""
+    if earlier.evidence is None:
+        return None
+    log = _with_users_work(project, terms, earlier.evidence, earlier.checkpoint.origins if earlier.checkpoint else ())
     if plan is None:
         return log
     kept = {story.key for story in plan.stories.values() if story.status == COMPLETE}
@@ -46,10 +73,12 @@ def resumed_evidence(log: EvidenceLog, plan: Plan | None) -> EvidenceLog:
 
 def _fresh_evidence(project: Project, ledger: Ledger, run: Run, plan: Plan | None, trials: Trials) -> Launched:
     if plan is None:
-        return take_launch_evidence(trials, [REQUEST], [REQUEST])
+        log, warnings = take_launch_evidence(trials, [REQUEST], [REQUEST])
+        return Launched(_with_users_work(project, run.terms, log, None), warnings)
     reading = traverse(plan, run.terms.scope)
     open_stories = [story for story in reading.stories if story.status != COMPLETE]
     log, warnings = take_launch_evidence(trials, open_stories, reading.stories)
+    log = _with_users_work(project, run.terms, log, None)
     if earlier := last_run_on(project, ledger, plan, apart_from=run.id):
         log = log._replace(stories=carried_stories(project, earlier, reading.done, bool(run.terms.verify)))
     warnings = [*warnings, *stray_tables(trials, list(plan.stories.values()))]
@@ -78,7 +107,7 @@ def _what_is_judged(terms: Terms) -> object:
 
 def _is_as_it_was_left(project: Project, ledger: Ledger, earlier: Run) -> bool:
     history = ledger.history(earlier)
-    _, tree = fingerprint(project.root, progress_file(project, earlier.terms))
+    _, tree = fingerprint(file_rules(project, earlier.terms))
     return bool(history) and history[-1].tree == tree
 
 

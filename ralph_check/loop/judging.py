@@ -13,10 +13,12 @@ from ralph_check.evidence.uncommitted import uncommitted_work
 from ralph_check.evidence.verify import Verification, Verifier, all_green
 from ralph_check.ledger.evidence import EvidenceLog, ReviewItem
 from ralph_check.ledger.records import Run, Terms
-from ralph_check.loop.terms import progress_file
+from ralph_check.ledger.saved_trees import trials_folder
+from ralph_check.loop.terms import file_rules
 from ralph_check.loop.turn import Turn
 from ralph_check.plans.model import Story
 from ralph_check.system.project import Project
+from ralph_check.system.watcher import watched
 from ralph_check.vocabulary import Ending, ReviewKind, Verdict
 
 
@@ -27,25 +29,15 @@ def verifier_for(project: Project, terms: Terms) -> Verifier:
 
 def trials_for(project: Project, terms: Terms, log: EvidenceLog, verifier: Verifier) -> Trials:
     """What one judgement of a run works with."""
-    return Trials(project.root, verifier, terms, progress_file(project, terms), log)
-
-
-def _is_told_to_commit(terms: Terms) -> bool:
-    if terms.runner:
-        return terms.runner.auto_commit or terms.runner.parallel > 1
-    return bool(terms.plan_format)
+    return Trials(project.root, verifier, terms, file_rules(project, terms, log), log)
 
 
 def _uncommitted(trials: Trials, log: EvidenceLog, run: Run) -> Iterable[ReviewItem]:
-    checkpoint, options = run.checkpoint, run.terms.runner
-    if not _is_told_to_commit(run.terms):
-        return ()
-    if checkpoint is None or options is None:
-        return uncommitted_work(trials, log, is_users=lambda _: False)
-    agents = {*(checkpoint.agents_changes or ()), *checkpoint.left_uncommitted}
-    users = {*checkpoint.users_changes, *checkpoint.doubtful_changes}
-    # Parallel stories reach the user's checkout only as commits.
-    return uncommitted_work(trials, log, lambda path: path not in agents and (options.parallel > 1 or path in users))
+    options = run.terms.runner
+    if options is None:
+        return uncommitted_work(trials, log, is_users=lambda _: False) if run.terms.plan_format else ()
+    left = run.checkpoint.left_uncommitted if run.checkpoint and options.commits else ()
+    return uncommitted_work(trials, log, lambda path: path not in left) if left else ()
 
 
 def _refused(reading: Reading, results: Sequence[Verification], turn: Turn, unjudged: Sequence[Story]) -> Reading:
@@ -87,9 +79,8 @@ def _is_red_for_blocked_work(reading: Reading, trials: Trials, results: Sequence
     return not all_green(results) and why_red_is_news(trials.before, results, Binder(reading.stories), done) is None
 
 
-def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story]) -> Reading:
-    """Run the verify commands, judge the `unjudged` stories, and then the finish if nothing is left to do."""
-    verifier = turn.verifier or verifier_for(project, run.terms)._replace(deadline=turn.deadline)
+def _judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story]) -> Reading:
+    verifier = turn.verifier() if turn.verifier else verifier_for(project, run.terms)._replace(deadline=turn.deadline)
     if not run.is_ours:
         # Another tool's loop had no launch, so there is nothing to compare with.
         return held_to_requirement(graded(reading.with_verification(verifier.run_all(run.terms.verify))))
@@ -116,3 +107,9 @@ def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: S
         return _refused(reading, results, turn, ())
     reading = graded(reading, more=_uncommitted(trials, reading.log, run))
     return _mendable(reading, run, turn) or held_to_requirement(reading)
+
+
+def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story]) -> Reading:
+    """Run the verify commands, judge the `unjudged` stories, and then the finish if nothing is left to do."""
+    with watched(folder=trials_folder(project.root)):
+        return _judged(project, run, reading, turn, unjudged)

@@ -80,10 +80,10 @@ def unaccepted_removals(ledger: Ledger, run: Run, plan: Plan, scope: Scope) -> B
 
 def _changed_since(project: Project, log: EvidenceLog) -> set[str] | None:
     """The files that have changed since a run last accepted a story; None if that cannot be told."""
-    from ralph_check.evidence.trees import Trees  # Slow to import, and most checks have no need of it.
+    from ralph_check.ledger.saved_trees import trees_of  # Slow to import, and most checks have no need of it.
 
     try:
-        trees = Trees(project.root)
+        trees = trees_of(project.root)
         return set(trees.edits(log.tree, trees.save()))
     except (RalphError, OSError):
         return None

@@ -27,7 +27,7 @@ from ralph_check.reports.sentences.runs import reason_text
 from ralph_check.state.dialect import MARKDOWN, STANDARD_DIALECTS, Dialect
 from ralph_check.state.file import LAST_DIALECT, State, path_of, state_paths, states_on_disk
 from ralph_check.state.switches import discard_state, pause_state, remove_state, wake_state
-from ralph_check.system.errors import LedgerError, RalphError
+from ralph_check.system.errors import LedgerError, RalphError, explain
 from ralph_check.system.files import Lock, lock_beside, write_atomic
 from ralph_check.system.project import OWN_FOLDER, Project
 from ralph_check.vocabulary import Ending, RunKind
@@ -81,10 +81,34 @@ class Lifecycle:
     def _announce(self, ended: Iterable[Run]) -> None:
         """Call it with no lock or transaction held, since `on_end` may run our commands."""
         for run in ended:
+            if run.is_ours:
+                self._tidy_up_after(run)
             if run.terms.on_end and run.conclusion:
                 warning = run_on_end(self.project.root, run.terms.on_end, run.conclusion, run.shown, self.deadline)
                 if warning:
                     self.warnings.append(warning)
+
+    def note_discarded(self, run: Run) -> Sequence[str]:
+        """Record, and return, the files from which the user's uncommitted work is gone."""
+        log = (self.ledger.run(run.id) or run).evidence
+        if log is None or not log.users_work:
+            return ()
+        from ralph_check.evidence.users_work import discarded  # Slow to import, and most stops end nothing.
+        from ralph_check.ledger.saved_trees import trees_of
+
+        with contextlib.suppress(RalphError, OSError):
+            log = log._replace(discarded=sorted(discarded(trees_of(self.project.root), log.users_work)))
+            self._writer.set_evidence(run.id, log)
+        return log.discarded
+
+    def _tidy_up_after(self, run: Run) -> None:
+        from ralph_check.loop.pruning import prune  # Slow to import, and most stops end nothing.
+
+        self.note_discarded(run)
+        try:
+            prune(self.project.root, self.ledger)
+        except (RalphError, OSError) as error:
+            self.warnings.append(f"old records could not be pruned: {explain(error).cause}")
 
     def _put_on_record(self, run: Run, history: Iterable[Iteration] = ()) -> None:
         """Add a run that so far is known only from another tool's files."""

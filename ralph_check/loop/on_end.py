@@ -9,6 +9,7 @@ from ralph_check.ledger.evidence import Evidence
 from ralph_check.reports.sentences.evidence import review_line
 from ralph_check.reports.sentences.runs import reason_text
 from ralph_check.system.process import run_process, shell
+from ralph_check.system.secrets import masked
 from ralph_check.system.settings import ON_END_SECONDS
 from ralph_check.system.text import last_lines
 
@@ -20,13 +21,15 @@ def run_on_end(root: Path, command: str, conclusion: Conclusion, evidence: Evide
     # The reason holds text from the plan, so it travels in a variable and never in the command.
     variables = {
         "RALPH_CHECK_ENDING": conclusion.verdict.value,
-        "RALPH_CHECK_REASON": last_lines(reason_text(conclusion), 20, 2000),
+        "RALPH_CHECK_REASON": last_lines(masked(reason_text(conclusion)), 20, 2000),
         "RALPH_CHECK_GRADE": evidence.grade or "",
-        "RALPH_CHECK_REVIEW": "\n".join(review_line(item, 400) for item in evidence.review[:_MOST_REVIEW_ITEMS]),
+        "RALPH_CHECK_REVIEW": masked(
+            "\n".join(review_line(item, 400) for item in evidence.review[:_MOST_REVIEW_ITEMS])
+        ),
     }
     allowed = max(1, min(ON_END_SECONDS, deadline - time.monotonic()))
     done = run_process(shell(command), root, allowed, env=os.environ | variables, merge_output=True)
     if not done.exit_code:
         return None
     how = "timed out" if done.timed_out else f"exited {done.exit_code}"
-    return f"the on_end command {how}: {last_lines(done.stdout, 2, 200)}"
+    return f"the on_end command {how}: {last_lines(masked(done.stdout), 2, 200)}"

@@ -4,10 +4,11 @@ import contextlib
 from pathlib import Path
 
 from ralph_check.ledger.records import Terms
-from ralph_check.ledger.store import RUNS_FOLDER, runs_folder
+from ralph_check.ledger.store import runs_folder
 from ralph_check.plans.locate import FORMATS
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import read_bytes, read_tail, write_atomic
+from ralph_check.system.project import RUNS_FOLDER
 
 BACKUP = f"{RUNS_FOLDER}/prd-before-iteration.json"
 

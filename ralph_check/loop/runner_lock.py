@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ralph_check.ledger.store import RUNS_FOLDER, runs_folder
+from ralph_check.ledger.store import runs_folder
 from ralph_check.loop.transitions import Command, Phase, refusal
 from ralph_check.system.files import Lock, LockBusyError
-from ralph_check.system.project import Project
+from ralph_check.system.project import RUNS_FOLDER, Project
 
 RUNNER_LOCK = f"{RUNS_FOLDER}/runner.pid"
 

@@ -5,21 +5,22 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Conclusion
-from ralph_check.evidence.fingerprint import PendingFingerprint
 from ralph_check.evidence.verify import all_green
 from ralph_check.ledger.evidence import EvidenceLog
-from ralph_check.ledger.records import NO_COMMIT, Attempt, Iteration, Run
+from ralph_check.ledger.records import Attempt, Iteration, Run
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.assess import read_marks, verify_reading
 from ralph_check.loop.decide import Limits, Measurement
 from ralph_check.loop.lifecycle import Lifecycle
-from ralph_check.loop.terms import progress_file
+from ralph_check.loop.terms import file_rules
 from ralph_check.loop.turn import Turn
 from ralph_check.plans.model import REQUEST
 from ralph_check.state.file import State
 from ralph_check.system.project import Project
+from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line, without_promise_tags
-from ralph_check.vocabulary import Ending, Verdict
+from ralph_check.tree.fingerprint import PendingFingerprint
+from ralph_check.vocabulary import NO_COMMIT, Ending, Verdict
 
 if TYPE_CHECKING:
     from ralph_check.ledger.checkpoint import Checkpoint
@@ -41,13 +42,15 @@ def _marks_and_fingerprint(project: Project, ledger: Ledger, run: Run) -> tuple[
     if not run.is_ours:
         # Another tool's loop is measured only at its promise and its cap, so there is nothing to compare with.
         return read_marks(project, ledger, run), (NO_COMMIT, "")
-    pending = PendingFingerprint(project.root, progress_file(project, run.terms))
+    pending = PendingFingerprint(file_rules(project, run.terms))
     return read_marks(project, ledger, run), pending.result()
 
 
 def kept_words(words: str) -> str:
     """What is recorded of a reply: its end, since that is where an agent says what is left, or asks its question."""
-    line = without_promise_tags(one_line(words[-_LAST_WORDS_KEPT * 4 :], _LAST_WORDS_KEPT * 4))
+    line = without_promise_tags(
+        one_line(masked(words[-_LAST_WORDS_KEPT * 40 :])[-_LAST_WORDS_KEPT * 4 :], _LAST_WORDS_KEPT * 4)
+    )
     return line if len(line) <= _LAST_WORDS_KEPT else f"...{line[3 - _LAST_WORDS_KEPT :]}"
 
 
@@ -61,6 +64,7 @@ def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Itera
     project = lifecycle.project
     # Before the verify commands, so that an iteration's fingerprint is not of their output.
     reading, (commit, tree) = _marks_and_fingerprint(project, lifecycle.ledger, run)
+    tree += turn.work_elsewhere
     turn = turn._replace(fingerprint=tree)
     judged_before = len(reading.log.stories)
     if run.ending is None:
@@ -83,7 +87,7 @@ def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Itera
         verified=reading.conclusion.verified or (len(reading.log.stories) > judged_before and reading.log.is_green),
         drift=reading.drift[:_MOST_DRIFT_KEPT],
         last_words=kept_words(turn.last_words),
-        denied=[one_line(each, 200) for each in turn.denied[:_MOST_DENIALS_KEPT]],
+        denied=[one_line(masked(each), 200) for each in turn.denied[:_MOST_DENIALS_KEPT]],
         client=turn.client,
         next_story=reading.next.id if reading.next else "",
     )

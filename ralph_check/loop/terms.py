@@ -1,10 +1,14 @@
 """A run's terms, from the flags, the settings and, if the user trusts it, the plan."""
 
-from ralph_check.ledger.evidence import EvidenceTerms
+import os
+
+from ralph_check.ledger.evidence import EvidenceLog, EvidenceTerms
 from ralph_check.ledger.records import Terms
+from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import Plan
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Settings, Work
+from ralph_check.tree.rules import FileRules
 from ralph_check.vocabulary import Grade
 
 
@@ -27,6 +31,7 @@ def evidence_terms(settings: Settings, work: Work, plan: Plan | None) -> Evidenc
         require=Grade(require) if require else None,
         junit=settings.junit,
         stories=settings.stories,
+        shared=settings.worktree_links,
         trusts_plan=bool(work.trust_plan_commands),
         plan_commands={story.key: _given(story.commands) for story in trusted if story.commands},
     )
@@ -45,6 +50,17 @@ def resumed_evidence_terms(earlier: EvidenceTerms, settings: Settings, work: Wor
     return earlier._replace(require=Grade(work.require)) if work.require else earlier
 
 
-def progress_file(project: Project, terms: Terms) -> str:
-    """The file in which a run's agent keeps its notes."""
-    return terms.runner.progress if terms.runner else project.settings.progress
+def file_rules(project: Project, terms: Terms, log: EvidenceLog | None = None) -> FileRules:
+    """What each file is to a run. It follows from what was fixed at launch, so the agent has no say in it."""
+    root, plan_format = project.root, FORMATS.get(terms.plan_format)
+    progress = terms.runner.progress if terms.runner else terms.progress or project.settings.progress
+    places = [root / terms.plan_path, *plan_format.later_places(root / terms.plan_path)] if plan_format else []
+    return FileRules(
+        root,
+        progress=os.path.relpath(root / progress, root),
+        # The plan may be a link to another file of the project.
+        plan=list(dict.fromkeys(os.path.relpath(each, root) for path in places for each in (path, path.resolve()))),
+        generated=plan_format.generated if plan_format else (),
+        junit=terms.evidence.junit,
+        outputs=frozenset(log.outputs if log else ()),
+    )

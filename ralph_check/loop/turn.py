@@ -1,7 +1,7 @@
 """What a caller knows of the iteration that is being measured."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ralph_check.evidence.verify import Verification, Verifier
@@ -23,8 +23,10 @@ class Turn(NamedTuple):
     verification: Sequence[Verification] | None = None
     """Results for the tree as it stands, if the caller has them already."""
     fingerprint: str = ""
-    verifier: Verifier | None = None
-    """How to run commands, if not plainly at the project's root."""
+    verifier: Callable[[], Verifier] | None = None
+    """Gives the way to run commands, if that is not plainly at the project's root."""
+    work_elsewhere: str = ""
+    """A fingerprint of the work that has not reached the project."""
     last_words: str = ""
     denied: Sequence[str] = ()
     client: ClientProcess | None = None

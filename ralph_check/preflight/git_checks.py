@@ -6,7 +6,7 @@ from ralph_check.hosts.host import Host
 from ralph_check.plans.model import Plan
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.state.dialect import Dialect
-from ralph_check.system.git import is_tracked, try_git, would_stage
+from ralph_check.system.git import Git, is_tracked, would_stage
 from ralph_check.system.project import Project
 from ralph_check.system.settings import SETTINGS_FILE
 from ralph_check.vocabulary import Level
@@ -53,7 +53,7 @@ class WrongBranch(NamedTuple):
 def wrong_branch(host: Host, project: Project, plan: Plan | None) -> WrongBranch | None:
     """What to say and to do if the loop would commit elsewhere than its plan says."""
     root = project.root
-    if not plan or not plan.branch or (current := try_git(root, "branch", "--show-current")) is None:
+    if not plan or not plan.branch or (current := Git(root).answer("branch", "--show-current")) is None:
         return None
     name, current = plan.branch, current.strip()
     if name == current:
@@ -64,9 +64,11 @@ def wrong_branch(host: Host, project: Project, plan: Plan | None) -> WrongBranch
         return WrongBranch(Note(Topic.WORK, Level.WARN, text), switch)
 
     # The check also expands such names as @{-1}, which are no branch's own.
-    if (try_git(root, "check-ref-format", "--branch", name) or "").strip() != name:
+    if (Git(root).answer("check-ref-format", "--branch", name) or "").strip() != name:
         return warning("git allows no such name, so correct branchName")
-    known = try_git(root, "for-each-ref", "--format=%(refname)", f"refs/heads/{name}", f"refs/remotes/*/{name}") or ""
+    known = (
+        Git(root).answer("for-each-ref", "--format=%(refname)", f"refs/heads/{name}", f"refs/remotes/*/{name}") or ""
+    )
     existing = [ref for ref in known.split() if ref.endswith(f"/{name}")]
     if not existing:
         return warning("arm --switch-branch makes it", "switch", "--create", name)
@@ -74,6 +76,6 @@ def wrong_branch(host: Host, project: Project, plan: Plan | None) -> WrongBranch
     judged = [SETTINGS_FILE, "pyproject.toml", host.config_name]
     if plan.path.is_relative_to(root):
         judged.append(str(plan.path))
-    if try_git(root, "diff", "--quiet", "HEAD", existing[0], "--", *judged) is None:
+    if Git(root).answer("diff", "--quiet", "HEAD", existing[0], "--", *judged) is None:
         return warning("its plan or settings differ from those here, so switch to it first")
     return warning("arm --switch-branch goes there", "switch", name)

@@ -49,7 +49,7 @@ class LivePlayer:
 
     def _ask_version(self) -> str:
         program = self._client.program
-        with new_scratch(self._setup.workspace.folder, self._setup.host.config_name) as scratch:
+        with new_scratch(self._setup.probe_folder.path, self._setup.host.config_name) as scratch:
             wrapper = self._setup.confinement.wrapper(scratch.folder, self.readable)
             started = self._confined([str(program), "--version"], scratch, wrapper, _START_SECONDS)
         version = re.search(r"\d+\.\d+\.\d+", started.stdout)
@@ -65,7 +65,7 @@ class LivePlayer:
                 [*wrapper, "--chdir", str(project), *command] if wrapper else command,
                 scratch.folder if wrapper else project,
                 timeout,
-                env={**self._client.environment(scratch), tag: "1", self._setup.workspace.tag: "1"},
+                env={**self._client.environment(scratch), tag: "1", self._setup.probe_folder.tag: "1"},
                 stop_when=lambda: bool(runaway(tag)),
                 keep=64 * MEGABYTE,
             )

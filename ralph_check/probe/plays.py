@@ -12,6 +12,7 @@ from ralph_check.probe.results import Finding
 from ralph_check.probe.shapes import Shape
 from ralph_check.state.dialect import Dialect
 from ralph_check.system.errors import explain
+from ralph_check.system.secrets import masked
 from ralph_check.vocabulary import Outcome
 
 Player = Callable[[Sequence[Hook], Shape, Dialect], Play]
@@ -93,8 +94,8 @@ def finding_from(play: Play, failure: Failure | None, dialect: Dialect) -> Findi
         last = play.stops[-1]
         finding = finding._replace(
             payload=last.payload[:_EVIDENCE_CHARACTERS],
-            stdout="".join(result.stdout for result in last.exits)[:_EVIDENCE_CHARACTERS],
-            stderr="".join(result.stderr for result in last.exits)[:_EVIDENCE_CHARACTERS],
+            stdout=masked("".join(result.stdout for result in last.exits))[:_EVIDENCE_CHARACTERS],
+            stderr=masked("".join(result.stderr for result in last.exits))[:_EVIDENCE_CHARACTERS],
         )
     if failure and not play.confinement_fault:
         return finding._replace(outcome=Outcome.FAIL, symptom=failure.symptom, happened=failure.happened)

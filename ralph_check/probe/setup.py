@@ -9,9 +9,9 @@ from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.host import Host
 from ralph_check.probe.footprint import Footprint
 from ralph_check.sandbox.confinement import Confinement, inherited_environment
+from ralph_check.sandbox.probe_folder import ProbeFolder
 from ralph_check.sandbox.scratch import Places
 from ralph_check.sandbox.view import Shown
-from ralph_check.sandbox.workspace import Workspace
 from ralph_check.system.git import repository_top
 
 
@@ -44,7 +44,7 @@ class ProbeSetup(NamedTuple):
     host: Host
     real: Places
     confinement: Confinement
-    workspace: Workspace
+    probe_folder: ProbeFolder
     env: dict[str, str]
     footprints: dict[Hook, Footprint]
     project_folders: list[Path]
@@ -58,7 +58,7 @@ class ProbeSetup(NamedTuple):
         cls,
         host: Host,
         root: Path,
-        workspace: Workspace,
+        probe_folder: ProbeFolder,
         hooks: Sequence[Hook],
         settings_env: dict[str, str],
         limit: float,
@@ -76,10 +76,10 @@ class ProbeSetup(NamedTuple):
         ]
         wanted = {root / host.config_name, *installed, *scripts, *(Path(os.path.realpath(each)) for each in scripts)}
         shown = [
-            Shown.prepare(path, wanted, confinement, workspace.folder, root)
+            Shown.prepare(path, wanted, confinement, probe_folder.path, root)
             for path in _outermost([*project_folders, *installed])
         ]
-        return cls(host, real, confinement, workspace, env, footprints, project_folders, shown, set(), limit)
+        return cls(host, real, confinement, probe_folder, env, footprints, project_folders, shown, set(), limit)
 
     def shown_to(self, hooks: Iterable[Hook]) -> list[Shown]:
         """The folders that these hooks see."""

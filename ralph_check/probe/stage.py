@@ -154,9 +154,9 @@ def read_by_bash(launch: Launch) -> Launch:
 
 def _environment(setup: ProbeSetup, machine: str, scratch: Scratch, session: str, client: int) -> dict[str, str]:
     env = {**setup.env, "TMPDIR": str(scratch.folder / "tmp"), **setup.host.session_variables(session, client)}
-    env[setup.workspace.tag] = "1"
+    env[setup.probe_folder.tag] = "1"
     if machine == "no_jq":
-        env["PATH"] = path_without("jq", env["PATH"], setup.workspace.folder / machine)
+        env["PATH"] = path_without("jq", env["PATH"], setup.probe_folder.path / machine)
     elif machine == "xpg_echo":
         (scratch.folder / "bashrc").write_text("shopt -s xpg_echo\n")
         env["BASH_ENV"] = str(scratch.folder / "bashrc")
@@ -190,7 +190,7 @@ def staged(
         str(setup.real.project) in hook.command_line for hook in hooks
     )
     with (
-        new_scratch(setup.workspace.folder, setup.host.config_name, "my project" if spaced else "project") as scratch,
+        new_scratch(setup.probe_folder.path, setup.host.config_name, "my project" if spaced else "project") as scratch,
         viewed(scratch.folder, _stand_ins(setup, hooks, scratch), is_confined) as view,
     ):
         if stand_in := view.stand_in(setup.real.project):
@@ -216,7 +216,7 @@ def staged(
         state_path = arm_in(view, scratch.places, shape, dialect, values)
         readable = [*also_readable, *(path for hook in hooks for path in setup.footprints[hook].readable)]
         if shape.machine == "no_jq":
-            readable.append(setup.workspace.folder / shape.machine)
+            readable.append(setup.probe_folder.path / shape.machine)
         wrapper = setup.confinement.wrapper(scratch.folder, readable, view.stand_ins, view.read_only)
         words = _words(shape, dialect, str(values["prompt"]), session)
         confining, deletes_script = [*view.namespace.enter, *wrapper], shape.machine == "no_script"

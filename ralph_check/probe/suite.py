@@ -24,7 +24,7 @@ from ralph_check.probe.replay import replay
 from ralph_check.probe.results import HookReport, ProbeReport, Result, Role
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import IDLE_TURN, PLAIN_TURN, Shape, load_shapes
-from ralph_check.sandbox.workspace import new_workspace
+from ralph_check.sandbox.probe_folder import new_probe_folder
 from ralph_check.state.dialect_files import load_dialects
 from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.project import Project
@@ -98,9 +98,9 @@ class Suite:
         chosen = self._chosen_shapes()
         commands = [hook for hook in self._discovery.hooks if hook.type == "command" and not hook.inactive]
         with contextlib.ExitStack() as stack:
-            workspace = stack.enter_context(new_workspace())
+            probe_folder = stack.enter_context(new_probe_folder())
             self._setup = ProbeSetup.prepare(
-                self._host, project.root, workspace, commands, self._discovery.env, options.hook_timeout
+                self._host, project.root, probe_folder, commands, self._discovery.env, options.hook_timeout
             )
             self._setup.state_files.update(dialect.file for dialect in self._dialects)
             self._replays = Plays(partial(replay, self._setup))

@@ -11,6 +11,7 @@ import pytest
 from ralph_check.reports.response import Response
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
+from ralph_check.system.secrets import masked
 from ralph_check.system.settings import Work
 from ralph_check.system.text import one_line, printable, without_promise_tags
 from ralph_check.vocabulary import Outcome
@@ -38,8 +39,10 @@ class ResultItem(pytest.Item):
 
     def runtest(self) -> None:
         self.result = result = self._judge()
-        self.user_properties += [(name, without_promise_tags(one_line(text, 2000))) for name, text in result.properties]
-        message = without_promise_tags(printable(result.message))
+        self.user_properties += [
+            (name, without_promise_tags(one_line(masked(text), 2000))) for name, text in result.properties
+        ]
+        message = without_promise_tags(masked(printable(result.message)))
         if result.outcome is Outcome.PASS:
             return
         if result.outcome is Outcome.SKIP:

@@ -9,6 +9,7 @@ from ralph_check.ledger.evidence import Evidence
 from ralph_check.plans.model import COMPLETE
 from ralph_check.reports.sentences.status import status_reason
 from ralph_check.system.documents import JsonObject
+from ralph_check.system.secrets import masked
 from ralph_check.vocabulary import Outcome
 
 # The check is run in every iteration, so it must not pay for importing the probe.
@@ -29,9 +30,17 @@ if TYPE_CHECKING:
 _BROAD_ROLES = {"stateless": "loop", "not_judged": "not_replayed"}
 
 
+def _masked(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _masked(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_masked, value))
+    return masked(value) if isinstance(value, str) else value
+
+
 def dumps(verdict: str, action: str, fields: JsonObject) -> str:
     """The object that every command prints, with its own `fields`."""
-    text = json.dumps({"schema": 1, "verdict": verdict, "action": action, **fields}, indent=2)
+    text = json.dumps(_masked({"schema": 1, "verdict": verdict, "action": action, **fields}), indent=2)
     # The same JSON, but no hook that greps for the promise tag can find one.
     return text.replace("<", "\\u003c")
 
@@ -276,5 +285,6 @@ def summary_document(summary: "Summary") -> JsonObject:
         "open": [item._asdict() for item in summary.open_work(for_a_person=False)],
         "unverifiable": [item._asdict() for item in summary.open_work(for_a_person=True)],
         "drift": summary.drift,
+        "discarded": summary.discarded,
         "seconds": round(summary.span.seconds, 1),
     }

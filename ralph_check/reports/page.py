@@ -4,6 +4,7 @@ import html
 from collections.abc import Iterable
 from pathlib import Path
 
+from ralph_check.system.secrets import masked
 from ralph_check.system.text import printable
 
 
@@ -12,7 +13,7 @@ class Markup(str):
 
 
 def _escaped(content: str) -> str:
-    return content if isinstance(content, Markup) else html.escape(printable(content))
+    return content if isinstance(content, Markup) else html.escape(masked(printable(content)))
 
 
 def element(name: str, /, *children: str | Iterable[str], **attributes: object) -> Markup:

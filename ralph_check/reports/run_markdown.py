@@ -8,6 +8,7 @@ from typing import TypeVar
 from ralph_check.reports.run_outline import Excerpt, Item, Lists, ReportOutline, run_outline
 from ralph_check.reports.run_text import chart_lines
 from ralph_check.summary.run import Summary
+from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line, printable
 
 T = TypeVar("T")
@@ -20,7 +21,7 @@ _STARTS_A_LINK = re.compile(r"(?i)(@|#(?=\w)|:(?=//|[\w+-]+:)|\bwww(?=\.)|\bGH(?
 
 
 def _unlinked(text: str) -> str:
-    return _STARTS_A_LINK.sub("\\1\u2060", one_line(text, 600))
+    return _STARTS_A_LINK.sub("\\1\u2060", one_line(masked(text), 600))
 
 
 def plain(text: str) -> str:
@@ -51,7 +52,7 @@ class _Writer:
         return [f"And {rest} more, which `ralph-check report -v` lists.", ""] if rest > 0 else []
 
     def _excerpt(self, excerpt: Excerpt) -> list[str]:
-        lines = [line[:300] for line in printable(excerpt.text).strip("\n").split("\n")]
+        lines = [line[:300] for line in masked(printable(excerpt.text)).strip("\n").split("\n")]
         kept = self._most * 4
         if len(lines) > kept:
             lines = [*lines[:kept], "..."] if excerpt.is_diff else ["...", *lines[-kept:]]

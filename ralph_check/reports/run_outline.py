@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ralph_check.completion.reading import OpenKind
 from ralph_check.reports.run_lines import listed_line, local_time, subject_of, totals
-from ralph_check.reports.sentences.evidence import GRADE_MEANINGS, review_line, story_facts
+from ralph_check.reports.sentences.evidence import GRADE_MEANINGS, discarded_note, review_line, story_facts
 from ralph_check.reports.sentences.runs import reason_text
 from ralph_check.reports.sentences.status import resume_advice, status_reason
 from ralph_check.summary.run import Summary
@@ -91,6 +91,8 @@ def _failure(story: StorySummary, lead: str = "") -> Item:
 
 def _for_a_person(summary: Summary) -> Iterator[Item]:
     refs, status = {story.id: story.ref for story in summary.stories}, summary.status
+    if files := summary.discarded:
+        yield Item(discarded_note(status.run.id, files), [Excerpt("The files", "\n".join(files))] if files[5:] else ())
     for item, diff in summary.review:
         evidence = _excerpts(Excerpt("The output", item.output), Excerpt("The change to the tests", diff, is_diff=True))
         yield Item(review_line(item._replace(story=refs.get(item.story, item.story)), 2000), evidence)
@@ -106,7 +108,7 @@ def _for_a_person(summary: Summary) -> Iterator[Item]:
         if text not in reviewed:
             yield Item(f"changed since launch: {text}")
     if status.run.checkpoint and (left := status.run.checkpoint.left_uncommitted):
-        yield Item(f"left uncommitted, since it may be yours: {some_of(left, 20)}")
+        yield Item(f"left uncommitted, since you have changes there too: {some_of(left, 20)}")
 
 
 def _why_it_stopped(summary: Summary) -> dict[str, Sequence[str | Item]]:

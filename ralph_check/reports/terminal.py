@@ -7,6 +7,7 @@ import sys
 import threading
 
 from ralph_check.reports.response import Response
+from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line, printable, without_promise_tags
 
 _GREEN, _YELLOW, _RED = 32, 33, 31
@@ -46,7 +47,7 @@ class Terminal:
     def say(self, text: str) -> None:
         """Print text, with control characters made harmless. Empty text prints nothing."""
         if text:
-            self._write("\n".join(map(self._styled, printable(text).split("\n"))))
+            self._write("\n".join(map(self._styled, masked(printable(text)).split("\n"))))
 
     def respond(self, response: Response) -> None:
         """Print a response's text, and then its verdict line unless the text needs none."""
@@ -57,7 +58,9 @@ class Terminal:
     def conclude(self, verdict: str, action: str) -> None:
         """Print the verdict line."""
         colour = _VERDICT_COLOURS.get(verdict, _RED)
-        self._write(f"ralph-check: {self._painted(verdict, colour)}: {without_promise_tags(one_line(action, 1500))}")
+        self._write(
+            f"ralph-check: {self._painted(verdict, colour)}: {without_promise_tags(one_line(masked(action), 1500))}"
+        )
 
     def progress(self, text: str) -> None:
         """One line that is rewritten in place, on a terminal only."""

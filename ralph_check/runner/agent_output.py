@@ -11,6 +11,7 @@ from ralph_check.runner.reset_times import reset_time
 from ralph_check.system.documents import mapping
 from ralph_check.system.files import MEGABYTE
 from ralph_check.system.process import Finished
+from ralph_check.system.secrets import masked
 from ralph_check.system.text import last_lines, one_line
 from ralph_check.vocabulary import AgentFault
 
@@ -75,7 +76,7 @@ class Reader:
         self._text_size += len(self._texts[-1]) + 1
         if self._text_size > 2 * _KEPT_TEXT:
             self._texts, self._text_size = ["\n".join(self._texts)[-_KEPT_TEXT:]], _KEPT_TEXT
-        self._on_text(str(text))
+        self._on_text(masked(str(text)))
 
     def feed(self, chunk: bytes) -> None:
         """Take the next piece of output, which may end in the middle of a line."""
@@ -129,7 +130,7 @@ class Reader:
     def _failure(self, done: Finished, message: str) -> AgentResult:
         """The result of a call that failed, for the reason that its output gives."""
         seen, now = self.seen, time.time()
-        ends = [last_lines(each, 3, 400) for each in (done.stderr, done.stdout) if each.strip()]
+        ends = [last_lines(masked(each), 3, 400) for each in (done.stderr, done.stdout) if each.strip()]
         said = self.error or next((each for each in ends if fault_in(0, each)), ends[0] if ends else "")
         fault = fault_in(self.status, said)
         if self.resets_at and fault is None:
@@ -142,7 +143,7 @@ class Reader:
         resets_at = self.resets_at or reset_time(said, now)
         return seen._replace(
             fault=fault or AgentFault.ERROR,
-            message=f"{message}: {one_line(said, 400)}" if said else message,
+            message=f"{message}: {one_line(masked(said), 400)}" if said else message,
             resets_at=resets_at if resets_at and now < resets_at < now + _LONGEST_LIMIT else None,
         )
 

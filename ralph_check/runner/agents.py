@@ -4,15 +4,21 @@ import math
 import os
 import shlex
 import shutil
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
+from ralph_check.hosts.registry import HOSTS
 from ralph_check.ledger.records import RunOptions
 from ralph_check.runner.agent_output import AgentResult, Reader
 from ralph_check.runner.agent_readers import READERS
+from ralph_check.system.descendants import kill_tagged, new_tag, signal_all, tagged_processes
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
+from ralph_check.tree.workspace import Workspace
 from ralph_check.vocabulary import AgentFault
 
 
@@ -22,6 +28,7 @@ class Agent(NamedTuple):
     name: str
     command: list[str]
     reader: type[Reader]
+    variables: Mapping[str, str] = {}
 
     @classmethod
     def parse(cls, line: str) -> "Agent":
@@ -40,6 +47,20 @@ class Agent(NamedTuple):
         reader = READERS[name]
         own = words[2:] if words[1:2] == [reader.headless[0]] else words[1:]
         return cls(name, [os.path.expanduser(words[0]), *reader.headless, *own], reader)
+
+    def within(self, workspace: Workspace) -> "Agent":
+        """The same, confined to a worktree, which its client trusts as far as it does the user's checkout."""
+        root = workspace.originals[0] / workspace.root.relative_to(workspace.top)
+        command, variables = list(self.command), dict(self.variables)
+        for host in HOSTS.values():
+            # A script may start any client, but only variables reach that.
+            if self.name == host.program or self.reader is Reader:
+                arguments, own = host.trust_in_copy(root, workspace.root)
+                command += arguments if self.reader is not Reader else ()
+                variables |= own
+        # macOS allows no sandbox inside another, and Codex brings its own.
+        wrapper = () if self.name == "codex" and sys.platform == "darwin" else workspace.wrapper
+        return self._replace(command=[*wrapper, *command], variables=variables)
 
     def require_reporting(self, options: RunOptions) -> None:
         """Raise RalphError if the options set a budget that this agent's output cannot be held to."""
@@ -75,22 +96,30 @@ class Agent(NamedTuple):
         on_text: Callable[[str], None],
         stop_when: Callable[[], bool] | None = None,
     ) -> AgentResult:
-        """Run the agent once. A `timeout` of 0 is none. Whatever goes wrong is a fault in the result."""
-        reader = self.reader(on_text)
+        """Run the agent once, and end all that it has started.
+
+        A `timeout` of 0 is none. Whatever goes wrong is a fault in the result.
+        """
+        reader, tag = self.reader(on_text), new_tag()
+        started: list[psutil.Process] = []
         try:
             # opencode takes its project from PWD, and not from its working folder.
             done = run_process(
                 self.command,
                 cwd,
                 timeout or math.inf,
-                env={**env, "PWD": str(cwd)},
+                env={**env, **self.variables, "PWD": str(cwd), tag: "1"},
                 stdin=prompt,
                 on_stdout=reader.feed,
                 stop_when=lambda: reader.hangs() or bool(stop_when and stop_when()),
                 keep=8192,
+                before_kill=lambda session: started.extend(tagged_processes(tag, session=session)),
             )
         except OSError as error:
             return AgentResult(
                 fault=AgentFault.MISSING, message=f"the agent {self.command[0]} cannot be started: {error.strerror}"
             )
+        if started:
+            signal_all(started)
+            kill_tagged(tag)
         return reader.result(done)

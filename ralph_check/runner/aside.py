@@ -5,55 +5,51 @@ import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
-from ralph_check.evidence.trees import Trees
+from ralph_check.evidence.users_work import users_files
+from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.store import runs_folder
 from ralph_check.runner.checkout import Checkout
 from ralph_check.runner.repository.commits import MendableError, commit, keep_on_branch
-from ralph_check.runner.repository.index import check_out, stage_as_in
+from ralph_check.runner.repository.index import stage_as_in
 from ralph_check.runner.repository.project import own_branch
+from ralph_check.tree.globs import is_within
+from ralph_check.tree.saved import make_way
 
 
-def _copy_aside(checkout: Checkout, paths: Collection[str]) -> str:
+def _copy_aside(root: Path, paths: Collection[str]) -> str:
     """Keep files that no commit of ours may hold. Returns their folder."""
-    top = checkout.ownership.top
-    folder = tempfile.mkdtemp(prefix="aside-", dir=runs_folder(checkout.root))
-    for path in (path for path in paths if os.path.lexists(top / path)):
-        os.makedirs(os.path.dirname(f"{folder}/{path}"), exist_ok=True)
-        shutil.copy2(top / path, f"{folder}/{path}", follow_symlinks=False)
-    return os.path.relpath(folder, checkout.root)
+    folder = Path(tempfile.mkdtemp(prefix="aside-", dir=runs_folder(root)))
+    for path in (path for path in paths if os.path.lexists(root / path)):
+        shutil.copy2(root / path, make_way(folder, path), follow_symlinks=False)
+    return os.path.relpath(folder, root)
 
 
-def _restore(checkout: Checkout, origins: dict[str, str]) -> None:
-    by_origin = defaultdict(list)
-    for path, origin in origins.items():
-        by_origin[origin].append(path)
-    for origin, paths in by_origin.items():
-        kind, _, name = origin.partition(" ")
-        if kind == "tree":
-            Trees(checkout.root).restore(name, [checkout.ownership.in_project(path) or path for path in paths])
-        elif checkout.repository:
-            check_out(checkout.repository.git, name, paths)
-
-
-def put_aside(checkout: Checkout, key: str, messages: Sequence[str]) -> list[str]:
+def put_aside(checkout: Checkout, key: str, log: EvidenceLog, messages: Sequence[str]) -> list[str]:
     """Move the edits of the story in hand away, and return notes that say where to.
 
     No commit is ever dropped: what the agent has committed is undone by another, with one of `messages`.
     """
-    checkpoint, repository, top = checkout.checkpoint, checkout.repository, checkout.ownership.top
-    # A folder here is a submodule, whose commits are not ours to move.
-    origins = {path: origin for path, origin in checkpoint.origins.items() if not os.path.exists(top / path / ".git")}
-    own = origins.keys() - set(checkpoint.users_changes) if repository else set()
+    checkpoint, repository, trees = checkout.checkpoint, checkout.repository, checkout.trees
+    # A submodule's commits are not ours to move.
+    submodules = trees.listing().repositories if checkpoint.origins else ()
+    origins = {path: tree for path, tree in checkpoint.origins.items() if not is_within(path, submodules)}
+    shared = origins.keys() & users_files(trees, log.users_work) if repository else origins.keys()
+    own = set(map(repository.from_top, origins.keys() - shared)) if repository else set()
     places, notes = [], []
     if repository and own:
         status = checkout.require_branch() or repository.git.status()
         name = f"{own_branch(checkpoint.family, key)}-failed"
         places.append(f"on the branch {keep_on_branch(repository.git, status, own & status.changed.keys(), name)}")
         stage_as_in(repository.git, status.head, own)
-    if shared := origins.keys() - own:
-        places.append(f"in {_copy_aside(checkout, shared)}")
-    _restore(checkout, origins)
+    if shared:
+        places.append(f"in {_copy_aside(checkout.root, shared)}")
+    by_tree = defaultdict(list)
+    for path, tree in origins.items():
+        by_tree[tree].append(path)
+    for tree, paths in by_tree.items():
+        trees.restore(tree, paths)
     if repository and own and status.head:
         committed = own & set(repository.git.differing(checkpoint.story_start, status.head))
         try:
@@ -62,5 +58,4 @@ def put_aside(checkout: Checkout, key: str, messages: Sequence[str]) -> list[str
             notes.append(f"the undoing of its commits is left uncommitted: {error}")
         checkpoint.tip = repository.git.commit_of()
     checkpoint.origins = {}
-    checkout.ownership.after_commands()
     return [f"its edits are put aside {' and '.join(places)}", *notes] if places else []

@@ -5,16 +5,17 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ralph_check.completion.reading import Reading
+from ralph_check.evidence.asking import python_path
 from ralph_check.evidence.bound_checks import check_names
 from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.records import Terms
-from ralph_check.loop.runner_lock import PLAN_VARIABLE, RUNNER_VARIABLE
+from ralph_check.loop.runner_lock import PLAN_VARIABLE, RUNNER_VARIABLE, WORKTREE_VARIABLE
 from ralph_check.plans.model import Story
 from ralph_check.prompts.story_prompt import Assignment, check_prompt, story_prompt
 from ralph_check.reports.sentences.runs import reason_text
 from ralph_check.runner.judgement import failed_outputs
 from ralph_check.runner.progress import recent_progress
-from ralph_check.runner.workplaces import InPlace, RunContext, WritingCheck
+from ralph_check.runner.workplaces import InPlace, RunContext
 from ralph_check.system.project import Project
 
 
@@ -30,10 +31,13 @@ class Briefing(NamedTuple):
     def environment(self, place: InPlace) -> dict[str, str]:
         """The agent's variables."""
         env = {**os.environ, **self.tag, RUNNER_VARIABLE: str(self.project.root), "RALPH_CHECK_STORY": place.story_id}
-        env["RALPH_CHECK_PHASE"] = "check" if isinstance(place, WritingCheck) else "build"
+        env["RALPH_CHECK_PHASE"] = "check" if place.writes_check else "build"
         if place.plan:
             env[PLAN_VARIABLE] = str(place.plan.path)
-        return env | place.variables()
+        if place.workspace:
+            env |= {**place.workspace.variables, WORKTREE_VARIABLE: str(place.workspace.top)}
+            env["PYTHONPATH"] = python_path(env)
+        return env
 
     def prompt(self, place: InPlace, reading: Reading, story: Story | None, log: EvidenceLog) -> str:
         """The agent's prompt. With no story it is for the request, or for repairing a plan that is all marked."""
@@ -57,6 +61,6 @@ class Briefing(NamedTuple):
             evidence=terms.evidence,
             checks=[name for check in bound for name in check_names(check)],
         )
-        if isinstance(place, WritingCheck):
+        if place.writes_check:
             return check_prompt(assignment)
         return story_prompt(assignment, self.template)

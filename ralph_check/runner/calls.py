@@ -11,7 +11,6 @@ from ralph_check.ledger.agent_logs import AgentLog
 from ralph_check.runner.agent_output import AgentResult
 from ralph_check.runner.agents import Agent
 from ralph_check.runner.workplaces import InPlace
-from ralph_check.system.descendants import kill_tagged, new_tag
 
 POLL_SECONDS = 0.1
 
@@ -48,9 +47,9 @@ class Calls:
             on_text(text)
 
         def call() -> AgentResult:
-            tag, timeout = new_tag(), max(0.001, min(self._timeout or math.inf, self._time_left()))
-            result = self._agent.call(prompt, job.place.root, timeout, {**env, tag: "1"}, say, self._halt.is_set)
-            kill_tagged(tag)
+            timeout, workspace = max(0.001, min(self._timeout or math.inf, self._time_left())), job.place.workspace
+            agent = self._agent.within(workspace) if workspace else self._agent
+            result = agent.call(prompt, job.place.root, timeout, env, say, self._halt.is_set)
             if result.message and not self._halt.is_set():
                 job.log.add(f"[{result.message}]")
             return result

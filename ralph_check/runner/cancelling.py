@@ -9,9 +9,9 @@ from pathlib import Path
 
 import psutil
 
-from ralph_check.ledger.store import RUNS_FOLDER
 from ralph_check.loop.runner_lock import RUNNER_LOCK, runner_is_alive
 from ralph_check.system.errors import RalphError
+from ralph_check.system.project import RUNS_FOLDER
 
 _REQUEST = f"{RUNS_FOLDER}/cancel-request"
 _WAIT_SECONDS = 30

@@ -3,17 +3,16 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import NoReturn
 
 from ralph_check.completion.reading import Reading
 from ralph_check.conclusion import Cause, Conclusion
-from ralph_check.evidence.verify import Verification
+from ralph_check.evidence.verify import Verifier
 from ralph_check.ledger.agent_logs import AgentLog
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import Attempt, Run
+from ralph_check.ledger.saved_trees import trials_folder
 from ralph_check.loop.assess import assess
 from ralph_check.loop.decide import FATAL_FAULTS, Fault, Limits, Measurement, Usage, decide
 from ralph_check.loop.judging import verifier_for
@@ -36,13 +35,18 @@ from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import Preparation
 from ralph_check.runner.progress import append_progress
 from ralph_check.runner.recovery import put_in_order
-from ralph_check.runner.repository.commands import StoppedError
+from ralph_check.runner.repository.worktrees import Worktrees
 from ralph_check.runner.traces import Traces
 from ralph_check.runner.tries import Tries
 from ralph_check.runner.waiting import PASSING_FAULTS, Wait, clock_time
-from ralph_check.runner.workplaces import InPlace, RunContext, WritingCheck
+from ralph_check.runner.workplaces import InPlace, RunContext
+from ralph_check.runner.worktree_checks import dependency_note, require_working_worktree
 from ralph_check.state.promise import gives_promise
+from ralph_check.system.folders import remove
+from ralph_check.system.git import StoppedError
 from ralph_check.system.text import one_line
+from ralph_check.system.watcher import watched
+from ralph_check.tree.workspace import Workspace
 from ralph_check.vocabulary import AgentFault, Ending, Verdict
 
 
@@ -74,11 +78,13 @@ class Driver:
         self._evidence = RunnerEvidence(self._project, run, verifier)
         self._tries = Tries(lifecycle, run, self._options, self._checkpoint, self._evidence, observer.note)
         if repository := prepared.repository:
-            git = repository.git._replace(must_stop=self._clock.must_stop, env=self._traces.git_tag)
+            git = repository.git._replace(must_stop=self._clock.must_stop).with_env(**self._traces.git_tag)
             repository = repository._replace(git=git)
         self._checkout = Checkout(self._project, run.terms, repository, self._checkpoint, run)
-        links = self._project.settings.worktree_links
-        self._context = RunContext(self._checkout, self._evidence, self._check, self._take_check, links)
+        self._worktrees = None
+        if repository and self._options.commits:
+            self._worktrees = Worktrees(repository, self._checkpoint.family, self._project.settings.worktree_links)
+        self._context = RunContext(self._checkout, self._evidence, self._check, self._take_check)
         self._briefing = Briefing(self._project, run.terms, prepared.template, self._context, self._traces.tag)
 
     def _save(self) -> None:
@@ -95,37 +101,41 @@ class Driver:
     def _is_last_iteration(self, number: int) -> bool:
         return 0 < self._options.max_iterations <= number
 
-    def _check(self, claimed: Story | None, root: Path) -> Checked:
+    def _check(self, claimed: Story | None, workspace: Workspace | None) -> Checked:
         if self._clock.time_left() <= 0 and claimed in (None, REQUEST):
             # The agent has used the time up, and there is no mark to keep for a resume.
             return Checked()
         is_last_try = claimed is not None and claimed is not REQUEST and self._tries.is_last(claimed)
         # Stories that are under way in other worktrees have their iterations set aside.
         is_last = is_last_try or self._is_last_iteration(self._checkpoint.iteration + 1 + len(self._calls.jobs))
-        checked = self._evidence.check(claimed, root, may_tell=not is_last)
+        checked = self._evidence.check(claimed, workspace, may_tell=not is_last)
         self._stop_if_cut_short()
         return checked
 
-    def _take_check(self, story: Story) -> Checked:
-        checked = self._evidence.take_check(story)
+    def _take_check(self, story: Story, workspace: Workspace | None) -> Checked:
+        checked = self._evidence.take_check(story, workspace)
         self._stop_if_cut_short()
         return checked
 
-    def _turn(self, promised: bool = False, verification: Sequence[Verification] | None = None) -> Turn:
+    def _verifier_of_finish(self, landed_from: Workspace | None) -> Verifier:
+        """What stories have installed is in their worktrees, and not in the user's checkout."""
+        if landed_from is None and self._worktrees and self._worktrees.of(None):
+            landed_from = self._worktrees.take(None).workspace
+        return self._evidence.verifier_in(landed_from)
+
+    def _turn(self, landed_from: Workspace | None = None) -> Turn:
         number = self._checkpoint.iteration
         return Turn(
-            number,
-            is_last=self._is_last_iteration(number),
-            promised=promised,
-            verification=verification,
-            verifier=self._evidence.verifier,
+            number, is_last=self._is_last_iteration(number), verifier=partial(self._verifier_of_finish, landed_from)
         )
 
     def _with_evidence(self) -> Run:
         return self._run._replace(evidence=self._evidence.log)
 
-    def _place(self, story: Story | None, in_worktree: bool) -> InPlace:
-        return InWorktree(self._context, story) if in_worktree and story else InPlace(self._context, story)
+    def _place(self, story: Story | None, in_worktree: bool, writes_check: bool = False) -> InPlace:
+        if in_worktree and self._worktrees:
+            return InWorktree(self._context, story, self._worktrees, writes_check)
+        return InPlace(self._context, story, writes_check)
 
     def _job(self, place: InPlace, subject: str) -> Job:
         log = AgentLog(self._project.root, self._run.id, place.key)
@@ -150,15 +160,20 @@ class Driver:
     def _start(self, reading: Reading, story: Story | None) -> None:
         if self._clock.must_stop():
             raise StoppedError
-        place = self._place(story, in_worktree=self._options.parallel > 1)
-        if place.story and self._tries.needs_check(place.story):
-            self._evidence.begin_check(place.story)
-            self._lifecycle.save_evidence(self._run, self._evidence.log)
-            place = WritingCheck(self._context, story)
+        if self._worktrees and self._checkpoint.rewritten is None:
+            self._checkpoint.rewritten = require_working_worktree(
+                self._worktrees, self._evidence, self._stop_if_cut_short
+            )
+        subject_story = story or (None if self._checkout.plan else REQUEST)
+        writes_check = subject_story is not None and self._tries.needs_check(subject_story)
+        place = self._place(story, self._options.commits, writes_check)
         place.open()
+        if place.story and writes_check:
+            self._evidence.begin_check(place.story, place.workspace)
+            self._lifecycle.save_evidence(self._run, self._evidence.log)
         self._record_start(place, reading.plan)
         subject = story.label if story else self._run.terms.request or reason_text(reading.conclusion)
-        job = self._job(place, f"the check of {subject}" if isinstance(place, WritingCheck) else subject)
+        job = self._job(place, f"the check of {subject}" if writes_check else subject)
         prompt = self._briefing.prompt(place, reading, story, self._evidence.log)
         self._observer.started(job.label, prompt)
         self._calls.start(job, prompt, self._briefing.environment(place), partial(self._observer.output, job.label))
@@ -219,10 +234,15 @@ class Driver:
             seen = seen._replace(fault=fault, story=place.story_id, story_failures=failures)
         self._release(place)
         is_met = judgement.passed and not judgement.writes_check
-        turn = self._turn(
+        # After a landing, the worktree is what the user's checkout is.
+        is_of_checkout = is_met or place.workspace is None
+        turn = self._turn(place.workspace if is_met else None)._replace(
             promised=gives_promise(result.text, "COMPLETE") if self._checkout.plan else is_met,
-            verification=(judgement.is_of_checkout and judgement.checked.verification) or None,
-        )._replace(last_words=result.text, denied=tuple(dict.fromkeys(result.denied)))
+            verification=(is_of_checkout and judgement.checked.verification) or None,
+            work_elsewhere="" if is_met else place.unlanded_work(),
+            last_words=result.text,
+            denied=tuple(dict.fromkeys(result.denied)),
+        )
         step = step_runner(self._lifecycle, self._with_evidence(), turn, attempt, seen, checkpoint)
         self._evidence.log = step.reading.log
         job.log.file_under(checkpoint.iteration)
@@ -259,7 +279,7 @@ class Driver:
         place = job.place
         self._checkpoint.spend(result.tokens, result.cost)
         went_wrong = bool(result.fault or result.denied)
-        aftermath = place.after_agent(has_failed=went_wrong)
+        aftermath = place.after_agent()
         self._save()
         is_kept_from_work = result.fault in FATAL_FAULTS
         is_idle = went_wrong and not aftermath.has_changed_files
@@ -286,8 +306,9 @@ class Driver:
             key, in_worktree = next(iter(checkpoint.unjudged.items()))
             plan = file.read()
             story = plan.by_key(key)
-            place = self._place(story, in_worktree)
-            if not story or story.status != PENDING or (in_worktree and not place.is_claimed()):
+            is_there = not in_worktree or (self._worktrees and self._worktrees.of(key))
+            place = self._place(story, in_worktree) if story and story.status == PENDING and is_there else None
+            if not story or not place or (in_worktree and not place.is_claimed()):
                 del checkpoint.unjudged[key]
                 continue
             self._observer.note(f"{story.id} was claimed before the interruption, and is being verified")
@@ -301,7 +322,6 @@ class Driver:
         calls = self._calls
         while calls.jobs or time.time() < self._wait.until:
             finished = calls.finished()
-            self._checkout.show_life()
             if self._interrupt.is_set() or (not calls.jobs and not finished and self._clock.must_stop()):
                 raise StoppedError
             if finished:
@@ -354,12 +374,20 @@ class Driver:
         for note in put_in_order(self._lifecycle, self._run, self._checkout, self._evidence.log, was_killed=False):
             self._observer.note(note)
         self._lifecycle.keep_safe(self._run, has_new_files=True)
+        remove(trials_folder(self._project.root))
+        if repository := self._checkout.repository:
+            # A stop must not cut the tidying short.
+            repository = repository._replace(git=repository.git._replace(must_stop=None))
+            for folder in Worktrees(repository, self._checkpoint.family).remove_idle(self._evidence.log.stories):
+                self._observer.note(f"unmerged work is kept in {folder}")
+            if self._worktrees and (note := dependency_note(repository, self._run.baseline.head or "")):
+                self._observer.note(note)
 
     def drive(self) -> None:
         """Run until the ledger has an ending or an interruption, and leave the project in order."""
         last = None
         try:
-            with self._traces.own_scratch_folder(), self._calls:
+            with self._traces.own_scratch_folder(), watched(folder=trials_folder(self._project.root)), self._calls:
                 self._loop()
         except _EndedError as ended:
             last = ended.measurement

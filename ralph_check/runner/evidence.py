@@ -1,14 +1,12 @@
 """The runner's side of the evidence: the baseline, judging a claim, and taking a check that an agent has written."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.completion.traversal import traverse
-from ralph_check.evidence.copies import copy_environment
 from ralph_check.evidence.judge import Claim, Judge
 from ralph_check.evidence.tests_first import bind_written_check
-from ralph_check.evidence.trials import Trials
+from ralph_check.evidence.trials import Trials, is_as_good
 from ralph_check.evidence.verify import Verification, Verifier
 from ralph_check.ledger.evidence import EvidenceLog, Refusal
 from ralph_check.ledger.records import Run
@@ -17,8 +15,8 @@ from ralph_check.loop.assess import plan_file
 from ralph_check.loop.baseline import launch_evidence
 from ralph_check.loop.judging import trials_for
 from ralph_check.plans.model import COMPLETE, REQUEST, Story
-from ralph_check.system.git import repository_top
 from ralph_check.system.project import Project
+from ralph_check.tree.workspace import Workspace
 
 
 class Checked(NamedTuple):
@@ -36,11 +34,26 @@ class RunnerEvidence:
         self._project, self._run, self.verifier = project, run, verifier
         self.log = self._before_check = run.evidence or EvidenceLog()
 
-    def _trials(self, root: Path | None = None) -> Trials:
-        verifier, top = self.verifier, repository_top(self._project.root)
-        if root and root != verifier.root and top and (worktree := repository_top(root)):
-            verifier = verifier._replace(root=root, env={**verifier.env, **copy_environment(top, worktree)})
-        return trials_for(self._project, self._run.terms, self.log, verifier)
+    def verifier_in(self, workspace: Workspace | None) -> Verifier:
+        """How commands are run in a worktree, or with None in the user's checkout."""
+        return self.verifier.within(workspace) if workspace else self.verifier
+
+    def _trials(self, workspace: Workspace | None) -> Trials:
+        return trials_for(self._project, self._run.terms, self.log, self.verifier_in(workspace))
+
+    def failure_only_in(self, workspace: Workspace) -> Verification | None:
+        """A verify command that does worse in a workspace than in the checkout, though the code is the same."""
+        there = self._trials(workspace)
+        for result in there.verify():
+            command, report = result.command, there.before.reports.get(result.command)
+            at_launch = result._replace(passed=there.before.passed.get(command, True), report=report)
+            if is_as_good(result, at_launch):
+                continue
+            # It may be flaky, or the code may have changed since.
+            here = self.verifier.run(command, report is not None)
+            if not is_as_good(result, here) and not is_as_good(there.verifier.run(command, report is not None), here):
+                return result
+        return None
 
     def take_baseline(self, ledger: Ledger) -> Sequence[str]:
         """Run the commands once before any work. Returns warnings."""
@@ -59,9 +72,9 @@ class RunnerEvidence:
         self.log = log._replace(refusal=None)
         return Checked(results, accepted=log.refusal is None, refusal=log.refusal)
 
-    def check(self, claimed: Story | None, root: Path, may_tell: bool) -> Checked:
+    def check(self, claimed: Story | None, workspace: Workspace | None, may_tell: bool) -> Checked:
         """Run the verify commands in the project or a worktree, and judge the story that is claimed, if one is."""
-        trials, self._before_check = self._trials(root), self.log
+        trials, self._before_check = self._trials(workspace), self.log
         results = trials.verify()
         # A request that was accepted, and whose finish was not, is judged again as a finish.
         if claimed is None or (claimed is REQUEST and REQUEST.key in self.log.stories):
@@ -86,15 +99,15 @@ class RunnerEvidence:
                 checks_begun_on={each: tree for each, tree in log.checks_begun_on.items() if each != key},
             )
 
-    def begin_check(self, story: Story) -> None:
+    def begin_check(self, story: Story, workspace: Workspace | None) -> None:
         """Note the tree on which a story's check is about to be written, unless an earlier try has."""
         if story.key not in self.log.checks_begun_on:
-            begun = {**self.log.checks_begun_on, story.key: self._trials().save_tree()}
+            begun = {**self.log.checks_begun_on, story.key: self._trials(workspace).save_tree()}
             self.log = self.log._replace(checks_begun_on=begun)
 
-    def take_check(self, story: Story) -> Checked:
+    def take_check(self, story: Story, workspace: Workspace | None) -> Checked:
         """Bind the tests that the agent has written to its story, if they fail."""
-        trials = self._trials()
+        trials = self._trials(workspace)
         results = trials.verify()
         log = bind_written_check(trials, self.log, story, self.log.checks_begun_on[story.key], results)
         return self._keep(log, results)

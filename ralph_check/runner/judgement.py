@@ -19,8 +19,6 @@ class Judgement(NamedTuple):
     """Its work is in the project's own tree."""
     writes_check: bool = False
     """The attempt was at the story's check, for which a failing command is the aim."""
-    is_of_checkout: bool = True
-    """What was verified is the user's checkout as it now stands."""
     output: str = ""
     """What git printed, if it refused the work."""
 

@@ -21,6 +21,15 @@ def done_keys(plan: Plan) -> set[str]:
     return {story.key for story in plan.stories.values() if story.status == COMPLETE}
 
 
+def is_set_back(before: Plan, now: Plan) -> bool:
+    """Whether a plan has lost a mark, a story or some wording."""
+
+    def wording(plan: Plan) -> set[object]:
+        return {(each.key, each.title, each.description, each.criteria) for each in plan.stories.values()}
+
+    return not (done_keys(before) <= done_keys(now) and wording(before) <= wording(now))
+
+
 def is_marked(file: PlanFile, key: str) -> bool:
     """Whether a story is marked done. In a plan that cannot be read, none is."""
     try:

@@ -6,7 +6,7 @@ from ralph_check.ledger.records import RunOptions, Terms
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.runner_lock import runner_root
 from ralph_check.loop.survey import survey
-from ralph_check.loop.terms import evidence_terms, resumed_evidence_terms, verify_commands
+from ralph_check.loop.terms import evidence_terms, file_rules, resumed_evidence_terms, verify_commands
 from ralph_check.loop.transitions import Command, Phase, refusal
 from ralph_check.plans.locate import locate_plan
 from ralph_check.plans.model import Scope
@@ -14,7 +14,6 @@ from ralph_check.plans.scope import resolve_scope
 from ralph_check.prompts.story_prompt import read_template
 from ralph_check.runner.agents import Agent
 from ralph_check.runner.commit_messages import require_known_variables
-from ralph_check.runner.recovery import repository_of
 from ralph_check.runner.repository.project import Repository
 from ralph_check.state.file import read_state, state_paths
 from ralph_check.system.errors import RalphError
@@ -35,7 +34,7 @@ class Preparation(NamedTuple):
 def _stall_after(project: Project, base: Terms, options: RunOptions) -> int:
     if options.stall_after is not None:
         return options.stall_after
-    # Under --keep-going a story that idles is skipped, and work in a worktree does not show in our own tree.
+    # Under --keep-going a story that idles is skipped, and under --parallel the others may be making progress.
     # In both cases the stuck threshold takes the place of the stall.
     if (options.keep_going or options.parallel > 1) and base.plan_path and options.stuck_threshold:
         return 0
@@ -50,7 +49,7 @@ def _terms(project: Project, base: Terms, options: RunOptions) -> Terms:
     if options.tests_first and not base.verify:
         raise RalphError("--tests-first has no command with which to run the tests", "give --verify-command")
     if options.tests_first and options.parallel > 1:
-        raise RalphError("--tests-first cannot see a check fail in a worktree", "leave it or --parallel out")
+        raise RalphError("--tests-first writes one check at a time", "leave it or --parallel out")
     settings = project.settings
     return base._replace(
         verify_timeout=settings.verify_timeout,
@@ -106,13 +105,15 @@ def prepare(project: Project, terms: Terms, is_resume: bool = False) -> Preparat
     agent.require_reporting(options)
     template = read_template(root / options.prompt) if options.prompt else None
     require_known_variables(project.settings.commit_message)
-    repository = repository_of(project, terms)
+    repository = Repository.around(file_rules(project, terms))
     if options.parallel > 1 and not terms.plan_path:
         raise RalphError("--parallel needs stories", "give a plan, or leave it out")
-    if options.auto_commit or options.parallel > 1:
+    if options.commits:
         if repository is None:
             raise RalphError(
                 f"{root} is not a git repository", "run git init, or leave out --auto-commit and --parallel"
             )
-        repository.require_commits(for_worktrees=options.parallel > 1)
+        repository.require_commits()
+        if options.parallel > 1 and not repository.git.commit_of():
+            raise RalphError("--parallel needs a commit to start each worktree from", "make a first commit")
     return Preparation(options, agent, template, repository)

@@ -18,11 +18,6 @@ def recent_progress(path: Path) -> str:
     return whole_lines.decode("utf-8-sig", errors="replace")
 
 
-def has_line_for(path: Path, number: int) -> bool:
-    """Whether our line for an iteration is still there. There is none for the time before the first."""
-    return not number or f" iteration {number}, ".encode() in read_tail(path, MEGABYTE)
-
-
 def _append(path: Path, text: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     is_on_new_line = read_tail(path, 1) in (b"", b"\n")

@@ -4,27 +4,22 @@ from pathlib import Path
 
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.evidence import EvidenceLog
-from ralph_check.ledger.records import Run, Terms
+from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import open_ledger, runs_folder
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
 from ralph_check.loop.runner_lock import sole_runner
 from ralph_check.loop.survey import Survey, survey
-from ralph_check.runner.checkout import Checkout, bookkeeping_of
+from ralph_check.loop.terms import file_rules
+from ralph_check.runner.checkout import Checkout
 from ralph_check.runner.marks import is_marked, restore_if_broken, take_back_marks
-from ralph_check.runner.putting_right import Aftermath
-from ralph_check.runner.repository import worktrees
-from ralph_check.runner.repository.branches import void_mark
-from ralph_check.runner.repository.commands import StoppedError
 from ralph_check.runner.repository.project import Repository
+from ralph_check.runner.repository.worktrees import Worktrees
+from ralph_check.runner.restore import Aftermath
 from ralph_check.runner.traces import Traces
 from ralph_check.system.errors import RalphError
+from ralph_check.system.git import StoppedError
 from ralph_check.system.project import Project
 from ralph_check.system.text import some_of
-
-
-def repository_of(project: Project, terms: Terms) -> Repository | None:
-    """The project's repository, in which this run's plan and progress file are never committed."""
-    return Repository.around(project.root, bookkeeping_of(project, terms))
 
 
 def _folders_written_in(checkout: Checkout) -> list[Path]:
@@ -53,6 +48,17 @@ def _take_back_claims(lifecycle: Lifecycle, run: Run, checkout: Checkout, is_voi
     return notes
 
 
+def _after_kill(checkout: Checkout, key: str, log: EvidenceLog) -> Aftermath:
+    """A person may have been at work since, so no file is put back. A story that has lost its work is opened again."""
+    lost, file = checkout.stories_lost_at_kill(key, log), checkout.plan
+    if not lost or not file:
+        return Aftermath([])
+    issues = restore_if_broken(checkout.root, file)
+    if story_ids := take_back_marks(file, lost):
+        issues.append(f"the work of {some_of(story_ids)} is no longer here, so it is done again")
+    return Aftermath(issues, is_void=True)
+
+
 def put_in_order(lifecycle: Lifecycle, run: Run, checkout: Checkout, log: EvidenceLog, was_killed: bool) -> list[str]:
     """End what the run has started, and leave nothing marked that is not verified. Returns what a person should know.
 
@@ -62,26 +68,22 @@ def put_in_order(lifecycle: Lifecycle, run: Run, checkout: Checkout, log: Eviden
     traces = Traces.of(checkout.root, checkpoint.family)
     traces.end_processes(was_killed)
     if was_killed and checkout.repository:
-        worktrees.unlock(checkout.repository, checkpoint.family)
+        Worktrees(checkout.repository, checkpoint.family).unlock()
     key = next(iter(checkpoint.in_progress), "")
     try:
-        aftermath = checkout.after_kill(key, log) if was_killed else checkout.after_agent(key, log)
+        aftermath = _after_kill(checkout, key, log) if was_killed else checkout.after_agent(key, log)
     except RalphError as error:
         aftermath = Aftermath([str(error)], is_void=True)
     except StoppedError:
         aftermath = Aftermath(["git was too slow to say what the agent had changed"], is_void=True)
-    marks = [void_mark(checkout.repository.git)] if checkout.repository else []
-    is_void = aftermath.is_void or any(mark.exists() for mark in marks)
-    notes = [*aftermath.issues, *_take_back_claims(lifecycle, run, checkout, is_void)]
-    for mark in marks:
-        mark.unlink(missing_ok=True)
+    notes = [*aftermath.issues, *_take_back_claims(lifecycle, run, checkout, aftermath.is_void)]
     if checkpoint.unverified_merge:
         notes.append(
             f"the merge {checkpoint.unverified_merge[1][:7]} was never verified; it stays, and is judged again"
         )
     traces.remove_files(_folders_written_in(checkout))
     checkpoint.in_progress, checkpoint.unverified_merge, checkpoint.call = {}, [], None
-    checkpoint.changed_at_stop = sorted(checkout.ownership.agents)
+    checkpoint.is_in_order = True
     lifecycle.save_checkpoint(run, checkpoint)
     return notes
 
@@ -91,16 +93,20 @@ def recover(lifecycle: Lifecycle, run: Run) -> tuple[Checkpoint, list[str]]:
     project, run = lifecycle.project, lifecycle.ledger.run(run.id) or run
     checkpoint = run.checkpoint or Checkpoint()
     # A run with no family is another tool's checkpoint, under which we have done nothing.
-    if checkpoint.changed_at_stop is not None or not checkpoint.family:
+    if checkpoint.is_in_order or not checkpoint.family:
         return checkpoint, []
-    checkout = Checkout(project, run.terms, repository_of(project, run.terms), checkpoint, run)
-    return checkpoint, put_in_order(lifecycle, run, checkout, run.evidence or EvidenceLog(), was_killed=True)
+    checkout = Checkout(project, run.terms, Repository.around(file_rules(project, run.terms)), checkpoint, run)
+    log = run.evidence or EvidenceLog()
+    notes = put_in_order(lifecycle, run, checkout, log, was_killed=True)
+    if checkout.repository:
+        Worktrees(checkout.repository, checkpoint.family).remove_idle(log.stories)
+    return checkpoint, notes
 
 
 def runners_to_recover(found: Survey) -> list[Run]:
     """The runs that a kill may have left untidy. One that had just ended may be among them."""
     runs = {each.run.id: each.run for each in (*found.open, found.current) if each}
-    return [run for run in runs.values() if run.checkpoint and run.checkpoint.changed_at_stop is None]
+    return [run for run in runs.values() if run.checkpoint and not run.checkpoint.is_in_order]
 
 
 def recover_last_runner(project: Project) -> list[str]:

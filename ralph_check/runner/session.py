@@ -6,28 +6,29 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from ralph_check.evidence.lost_work import undone_stories
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import Baseline, Run, Terms, new_run
 from ralph_check.loop.adoption import Earlier
 from ralph_check.loop.baseline import earlier_removals, resumed_evidence, take_baseline
 from ralph_check.loop.decide import Measurement
-from ralph_check.loop.judging import trials_for, verifier_for
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
 from ralph_check.loop.runner_lock import sole_runner
 from ralph_check.loop.status import Status, status_of
 from ralph_check.loop.survey import Standing, ended_phase
+from ralph_check.loop.terms import file_rules
 from ralph_check.loop.transitions import Phase
 from ralph_check.plans.model import Plan, Scope
 from ralph_check.runner.cancelling import heeding_cancel, stop_live_runner
 from ralph_check.runner.checkout import Checkout
 from ralph_check.runner.drive import Driver
-from ralph_check.runner.finished_work import stories_without_their_work
-from ralph_check.runner.marks import done_keys, take_back_marks
+from ralph_check.runner.marks import open_keys, take_back_marks
 from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import Preparation, prepare
 from ralph_check.runner.recovery import recover, runners_to_recover
-from ralph_check.runner.repository import worktrees
 from ralph_check.runner.repository.branches import go_to_branch, shown_branch
+from ralph_check.runner.repository.project import Repository
+from ralph_check.runner.repository.worktrees import Worktrees
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.system.project import Project
 from ralph_check.system.text import some_of
@@ -70,11 +71,13 @@ def _go_to_its_branch(checkout: Checkout, observer: Observer) -> None:
     checkpoint.branch, checkpoint.is_plans_branch, checkpoint.tip = current, bool(named), repository.git.commit_of()
 
 
-def _reopen_lost_stories(project: Project, earlier: Run, checkout: Checkout, observer: Observer) -> None:
+def _reopen_lost_stories(earlier: Run, checkout: Checkout, observer: Observer) -> None:
     """A mark can outlive its story's work, as when someone has reset the branch since the last launch."""
-    if checkout.plan and earlier.evidence:
-        trials = trials_for(project, earlier.terms, earlier.evidence, verifier_for(project, earlier.terms))
-        lost = stories_without_their_work(project.root, earlier.evidence, trials.is_work)
+    log = earlier.evidence
+    if checkout.plan and log and log.tree and log.stories:
+        lost = undone_stories(
+            checkout.trees, checkout.rules._replace(outputs=log.outputs), log, log.tree, checkout.saved_tree()
+        )
         if story_ids := take_back_marks(checkout.plan, lost):
             observer.note(f"the work of {some_of(story_ids)} is no longer here, so it is done again")
 
@@ -101,36 +104,41 @@ def _new_run(
     checkpoint = replace(earlier, family=earlier.family or os.urandom(3).hex())
     checkout = Checkout(project, terms, repository, checkpoint, resumed)
     _go_to_its_branch(checkout, observer)
-    if repository:
-        worktrees.repair(repository, checkpoint.family)
     if resumed:
-        _reopen_lost_stories(project, resumed, checkout, observer)
-    checkout.ownership.at_launch(checkout.ownership.look())
-    if checkout.commits and (theirs := [*checkpoint.users_changes, *checkpoint.doubtful_changes]):
-        observer.note(f"these were changed before the run, and will not be committed: {some_of(theirs)}")
+        _reopen_lost_stories(resumed, checkout, observer)
+    if repository and checkout.commits:
+        changed = repository.work_in(repository.git.status())
+        checkpoint.left_uncommitted = [path for path in checkpoint.left_uncommitted if path in changed]
+        if changed:
+            observer.note(f"these were changed before the run, and will not be committed: {some_of(changed)}")
     if prepared.agent.leaves_subagents_out:
         observer.note(f"{prepared.agent.name} does not report what its subagents spend, so no budget counts that")
-    plan, checkpoint.changed_at_stop = checkout.plan.read() if checkout.plan else None, None
-    if repository and plan:
-        worktrees.remove_landed(repository, checkpoint.family, done_keys(plan))
+    plan, checkpoint.is_in_order = checkout.plan.read() if checkout.plan else None, False
+    if repository and plan and resumed:
+        Worktrees(repository, checkpoint.family).adopt_linked(open_keys(plan))
     return new_run(RunKind.RUNNER, terms)._replace(
         baseline=resumed.baseline if resumed else _new_baseline(lifecycle, plan, terms.scope),
-        evidence=resumed_evidence(resumed.evidence, plan) if resumed and resumed.evidence else None,
+        evidence=resumed_evidence(project, terms, resumed, plan) if resumed else None,
         checkpoint=checkpoint,
     )
+
+
+def _dissolve_worktrees(project: Project, run: Run, note: Callable[[str], None]) -> None:
+    """A run that can no longer be resumed needs no copies of the project."""
+    if run.checkpoint and run.checkpoint.family and (repository := Repository.around(file_rules(project, run.terms))):
+        for branch in Worktrees(repository, run.checkpoint.family).dissolve():
+            note(f"the unmerged work of the run {run.id} is kept on the branch {branch}")
 
 
 def _drive(
     lifecycle: Lifecycle, run: Run, prepared: Preparation, observer: Observer, interrupt: threading.Event
 ) -> Status:
-    project, family = lifecycle.project, run.checkpoint.family if run.checkpoint else ""
+    project = lifecycle.project
     try:
         with heeding_cancel(project.root, interrupt):
             Driver(lifecycle, run, prepared, observer, interrupt).drive()
     except (RalphError, OSError, UnicodeEncodeError) as error:
         lifecycle.conclude(run, Measurement(iteration=0, error=str(explain(error))))
-    for folder in worktrees.registered(prepared.repository, family).values() if prepared.repository else ():
-        observer.note(f"unmerged work is kept in {folder}")
     run = lifecycle.ledger.run(run.id) or run
     phase = ended_phase(run) if run.conclusion else Phase.RUNNER_GONE
     return status_of(project, lifecycle.ledger, Standing(run, phase))
@@ -143,7 +151,10 @@ def start(project: Project, terms: Terms, observer: Observer, interrupt: threadi
     with _as_runner(project, observer.note) as lifecycle:
         for earlier in runners_to_recover(lifecycle.survey()):
             _recovered(lifecycle, earlier, observer.note)
+        last = lifecycle.ledger.latest()
         run = lifecycle.launch(_new_run(lifecycle, terms, prepared, Checkpoint(), None, observer))
+        if last:
+            _dissolve_worktrees(project, last, observer.note)
         return _drive(lifecycle, run, prepared, observer, interrupt)
 
 
@@ -170,4 +181,5 @@ def cancel_run(project: Project, status: Status, for_good: bool) -> list[str]:
         checkpoint = _recovered(lifecycle, status.run, notes.append)
         if for_good:
             lifecycle.close(status, checkpoint)
+            _dissolve_worktrees(project, status.run, notes.append)
     return notes

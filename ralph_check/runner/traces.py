@@ -6,16 +6,17 @@ import shutil
 import signal
 import tempfile
 import time
-import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
+from ralph_check.ledger.saved_trees import short_name
 from ralph_check.system.descendants import kill_tagged, tag_named, tagged_processes
 from ralph_check.system.files import TEMPORARY_SUFFIX
 from ralph_check.system.process import signal_group
+from ralph_check.system.watcher import watched
 
 _SECONDS_FOR_GIT = 10
 
@@ -28,7 +29,7 @@ class Traces(NamedTuple):
     @classmethod
     def of(cls, root: Path, family: str) -> "Traces":
         """Those of a run in this very folder. A copy of the project has its ledger, and must not end its agent."""
-        return cls(f"{family}_{zlib.crc32(os.fsencode(root)):08x}")
+        return cls(f"{family}_{short_name(root)}")
 
     @property
     def tag(self) -> dict[str, str]:
@@ -42,12 +43,13 @@ class Traces(NamedTuple):
 
     @contextlib.contextmanager
     def own_scratch_folder(self) -> Iterator[None]:
-        """Keep this process's temporary files where `remove_files` finds them."""
+        """Keep this process's temporary files where `remove_files` finds them. A kill ends all that we have started."""
         usual = tempfile.tempdir
         with tempfile.TemporaryDirectory(prefix=f"ralph-check-{self.name}-", ignore_cleanup_errors=True) as folder:
             tempfile.tempdir = folder
             try:
-                yield
+                with watched(tag=tag_named(self.name)):
+                    yield
             finally:
                 tempfile.tempdir = usual
 

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.system.files import MEGABYTE, is_python_environment
+from ralph_check.system.files import MEGABYTE, holds_dependencies
 
 MOST_ENTRIES = 300
 _MOST_BYTES = 8 * MEGABYTE
@@ -22,11 +22,6 @@ class FolderEntries(NamedTuple):
     left_out: list[Path]
     is_cut: bool
     """Whether a folder had too many entries even to name them all."""
-
-
-def holds_dependencies(path: Path) -> bool:
-    """Whether this is a folder of installed packages, such as a virtual environment, which works only in its place."""
-    return path.name in ("node_modules", ".venv", "venv") or is_python_environment(path)
 
 
 def _entries(folder: Path, most: int) -> list[Path]:

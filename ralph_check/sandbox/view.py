@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.sandbox.confinement import Confinement
-from ralph_check.sandbox.listing import FolderEntries, holds_dependencies, listing_of
+from ralph_check.sandbox.listing import FolderEntries, listing_of
 from ralph_check.sandbox.overlay import Namespace, can_overlay, is_foreign, overlaid
-from ralph_check.system.files import MEGABYTE
+from ralph_check.system.files import MEGABYTE, holds_dependencies
 
 
 def _changeable(listing: FolderEntries, wanted: Collection[Path]) -> list[Path]:
@@ -33,19 +33,19 @@ class Shown(NamedTuple):
 
     @classmethod
     def prepare(
-        cls, real: Path, wanted: Collection[Path], confinement: Confinement, workspace: Path, project: Path
+        cls, real: Path, wanted: Collection[Path], confinement: Confinement, probe_folder: Path, project: Path
     ) -> "Shown":
         """Work out once how to show it. The `wanted` files are there whatever its size."""
         if not real.is_dir():
             return cls(real, FolderEntries([], [real], [], [], False))
-        private = [*(folder for folder in confinement.hidden if folder != project), workspace]
+        private = [*(folder for folder in confinement.hidden if folder != project), probe_folder]
         holds_private = any(real in folder.parents for folder in private)
         listing = listing_of(real, wanted, private)
         if (
             confinement.bubblewrap
             and not holds_private
             and not any(map(is_foreign, _changeable(listing, wanted)))
-            and can_overlay(real, workspace, confinement.trial())
+            and can_overlay(real, probe_folder, confinement.trial())
         ):
             return cls(real, None)
         # With no sandbox a link can be written through. A hook's own files are worth that, and the user's work is not.

@@ -12,7 +12,7 @@ from ralph_check.loop.step import Step, step_loop
 from ralph_check.loop.survey import loop_of, require_on_record
 from ralph_check.loop.turn import Turn
 from ralph_check.reports.relay import relay_text
-from ralph_check.reports.sentences.evidence import evidence_note
+from ralph_check.reports.sentences.evidence import discarded_note, evidence_note
 from ralph_check.reports.sentences.runs import RECENT_ITERATIONS, agent_notes, denied_note, drift_note, reason_text
 from ralph_check.state.file import State
 from ralph_check.stop_hook.replies import HookReply, go_on
@@ -87,6 +87,8 @@ def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool,
         return _feed_back(project, state, event, step)
     lifecycle.release(state, step.conclusion)
     notes = [event.outlives_the_loop(), evidence_note(step.reading.log.shown, step.conclusion), *lifecycle.warnings]
+    # A check may have ended the run already, and the agent may have tidied the checkout since.
+    notes.insert(0, discarded_note(run.id, lifecycle.note_discarded(run)))
     if step.conclusion.ending is not Ending.COMPLETE:
         notes += agent_notes(lifecycle.ledger.leading_to(step.entry, RECENT_ITERATIONS))
     return _announcement(state, step.conclusion, [*notes, drift_note(step.reading.drift)])

@@ -1,17 +1,20 @@
 """What a run changed: its commits from the project's git, and each story's files from the trees that we kept."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ralph_check.evidence.test_files import FileRole, role_by_name
-from ralph_check.evidence.trees import Edit, Trees
 from ralph_check.ledger.evidence import ReviewItem
-from ralph_check.ledger.records import NO_COMMIT, Iteration, Run
-from ralph_check.loop.judging import trials_for, verifier_for
+from ralph_check.ledger.records import Iteration, Run
+from ralph_check.ledger.saved_trees import trees_of
+from ralph_check.loop.terms import file_rules
 from ralph_check.system.errors import RalphError
-from ralph_check.system.git import try_git
+from ralph_check.system.git import Git
 from ralph_check.system.project import Project
+from ralph_check.system.secrets import masked
+from ralph_check.tree.rules import Kind, by_name
+from ralph_check.tree.saved import Edit
+from ralph_check.vocabulary import NO_COMMIT
 
 _MOST_FILES_IN_A_DIFF = 50
 # An agent under another tool's hook may commit just after the check has ended its run.
@@ -36,15 +39,15 @@ def commits_of(project: Project, chain: Sequence[Run], entries: Sequence[Iterati
         return []
     last = next((entry.commit for entry in reversed(entries) if entry.commit != NO_COMMIT), "")
     tip = "HEAD"
-    if last and try_git(project.root, "rev-parse", "--verify", "--quiet", f"{last}^{{commit}}"):
-        if not is_latest or try_git(project.root, "merge-base", "--is-ancestor", last, "HEAD") is None:
+    if last and Git(project.root).answer("rev-parse", "--verify", "--quiet", f"{last}^{{commit}}"):
+        if not is_latest or Git(project.root).answer("merge-base", "--is-ancestor", last, "HEAD") is None:
             tip = last
     elif not is_latest:
         return []
     arguments = ["log", "--reverse", "--no-show-signature", "-z", "--format=%H %h %s"]
     if chain[-1].conclusion:
         arguments.append(f"--until=@{int(chain[-1].updated_at) + _SECONDS_TO_COMMIT}")
-    listed = try_git(project.root, *arguments, f"{start}..{tip}" if start else tip, "--") or ""
+    listed = Git(project.root).answer(*arguments, f"{start}..{tip}" if start else tip, "--") or ""
     return [Commit(*line.split(" ", 2)) for line in listed.split("\0") if line]
 
 
@@ -78,13 +81,8 @@ class KeptTrees:
     def __init__(self, project: Project, run: Run) -> None:
         self._files: dict[tuple[str, str], list[ChangedFile] | None] = {}
         self._diffs: dict[tuple[str, ...], str] = {}
-        self._trees: Trees | None = None
-        self._is_work: Callable[[str], bool] = bool
-        if run.evidence and run.evidence.tree:
-            # The suite's reports can be large, and are not needed here.
-            log = run.evidence._replace(suite="")
-            trials = trials_for(project, run.terms, log, verifier_for(project, run.terms))
-            self._trees, self._is_work = trials.trees, trials.is_work
+        self._trees = trees_of(project.root) if run.evidence and run.evidence.tree else None
+        self._rules = file_rules(project, run.terms, run.evidence)
 
     def files(self, before: str, after: str) -> list[ChangedFile] | None:
         """The work that changed from one tree to another; None if that is not known."""
@@ -94,18 +92,17 @@ class KeptTrees:
             with contextlib.suppress(RalphError):
                 if self._trees and before and after:
                     self._files[before, after] = [
-                        ChangedFile(path, _change_in(edit), role_by_name(path) is FileRole.TEST)
-                        for path, edit in self._trees.edits(before, after).items()
-                        if self._is_work(path)
+                        ChangedFile(path, _change_in(edit), by_name(path).kind is Kind.TEST)
+                        for path, edit in self._trees.work(before, after, self._rules).items()
                     ]
         return self._files[before, after]
 
     def diff_behind(self, item: ReviewItem) -> str:
         """The change to the tests that a review item is about; empty if there is none."""
         changed = self.files(item.before, item.after) or ()
-        paths = item.files or [each.path for each in changed if role_by_name(each.path) is not FileRole.PRODUCT]
+        paths = item.files or [each.path for each in changed if by_name(each.path).kind is not Kind.PRODUCT]
         key = (item.before, item.after, *paths[:_MOST_FILES_IN_A_DIFF])
         with contextlib.suppress(RalphError):
             if self._trees and changed and paths and key not in self._diffs:
-                self._diffs[key] = self._trees.diff(item.before, item.after, key[2:])
+                self._diffs[key] = masked(self._trees.diff(item.before, item.after, key[2:]))
         return self._diffs.get(key, "")

@@ -7,6 +7,7 @@ from ralph_check.completion.reading import OpenItem, OpenKind, Reading
 from ralph_check.ledger.evidence import ReviewItem
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.assess import read_marks
+from ralph_check.loop.restoring import still_discarded
 from ralph_check.loop.status import Status
 from ralph_check.summary.changes import Commit, KeptTrees, commits_of
 from ralph_check.summary.chart import Point, chart_points
@@ -36,6 +37,8 @@ class Summary(NamedTuple):
     is_latest: bool
     previous: Listed | None
     """The run before it, if it is the latest."""
+    discarded: Sequence[str] = ()
+    """The files from which the user's uncommitted work is gone."""
 
     def open_work(self, for_a_person: bool) -> list[OpenItem]:
         """What is still open: either all that only a person can verify, or all the rest."""
@@ -69,4 +72,5 @@ def summarise(project: Project, ledger: Ledger, status: Status) -> Summary:
         commits=commits,
         is_latest=is_latest,
         previous=earlier[0] if earlier and is_latest else None,
+        discarded=sorted(still_discarded(project, run)),
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.system.files import TextFile, read_file, write_atomic
-from ralph_check.system.git import git, would_stage
+from ralph_check.system.git import Git, would_stage
 
 
 class FileEdit(NamedTuple):
@@ -53,4 +53,4 @@ def keeping_out_of_git(root: Path, *files: str) -> FileEdit | None:
     patterns = [f"**/{file}" for file in files if would_stage(root, file)]
     if not patterns:
         return None
-    return with_line(root / git(root, "rev-parse", "--git-path", "info/exclude").strip(), *patterns)
+    return with_line(root / Git(root)("rev-parse", "--git-path", "info/exclude").strip(), *patterns)

@@ -15,6 +15,7 @@ AnyPath = str | os.PathLike[str]
 MEGABYTE = 1024 * 1024
 TEMPORARY_SUFFIX = ".ralph-tmp"
 """Ends the name of a file that is being written, which stays behind if its writer is killed."""
+DEPENDENCY_FOLDERS = ("node_modules", ".venv", "venv")
 
 _MARKED_ENCODINGS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -140,3 +141,8 @@ def lock_beside(path: AnyPath) -> Lock:
 def is_python_environment(folder: AnyPath) -> bool:
     """Whether a folder is a virtual environment or one of conda's, whatever its name."""
     return os.path.exists(f"{folder}/pyvenv.cfg") or os.path.exists(f"{folder}/conda-meta")
+
+
+def holds_dependencies(folder: AnyPath) -> bool:
+    """Whether this is a folder of installed packages, which works only in its place."""
+    return os.path.basename(folder) in DEPENDENCY_FOLDERS or is_python_environment(folder)

@@ -6,11 +6,12 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.system.files import MEGABYTE
+from ralph_check.system.watcher import watched
 
 _POLL_SECONDS = 0.05
 
@@ -38,27 +39,6 @@ def signal_group(group: int, number: int = signal.SIGKILL) -> None:
             os.killpg(group, number)
 
 
-@contextlib.contextmanager
-def _lifeline(group: int) -> Iterator[None]:
-    """Kill `group` even if this process is killed outright: a watcher waits for our pipe to close."""
-    if group <= 1:
-        yield
-        return
-    # A git that is given no moment to leave keeps its locks.
-    script = 'read -r _; kill -s TERM -- "-$0" && { sleep 0.1; kill -s KILL -- "-$0"; }'
-    with subprocess.Popen(
-        [*shell(script), str(group)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    ) as watcher:
-        try:
-            yield
-        finally:
-            watcher.kill()
-
-
 def run_process(
     command: Sequence[str],
     cwd: Path,
@@ -70,10 +50,12 @@ def run_process(
     on_stdout: Callable[[bytes], None] | None = None,
     stop_when: Callable[[], bool] | None = None,
     keep: int = MEGABYTE,
+    before_kill: Callable[[int], None] | None = None,
 ) -> Finished:
     """Run `command` in a group of its own, which is killed afterwards. The last `keep` bytes are kept.
 
     It is over when its first process is: a background child that holds the pipes delays nothing.
+    `before_kill` gets the id of its session, while all that it has started can still be traced to it.
     """
     import tempfile  # Slow to import, and the Stop hook seldom gets this far.
 
@@ -96,21 +78,24 @@ def run_process(
             )
         stack.callback(child.wait)
         stack.callback(signal_group, child.pid)
-        stack.enter_context(_lifeline(child.pid))
+        stack.enter_context(watched(session=child.pid))
         output = stack.enter_context(Pipes([reader for reader, _ in pipes], keep, on_stdout))
         timed_out = False
         while child.poll() is None:
             timed_out = time.monotonic() - started >= timeout
             if timed_out or (stop_when and stop_when()):
-                signal_group(child.pid, signal.SIGTERM)
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    child.wait(0.5)
                 break
             if output.open:
                 output.read(_POLL_SECONDS)
             else:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     child.wait(_POLL_SECONDS)
+        if before_kill:
+            before_kill(child.pid)
+        if child.returncode is None:
+            signal_group(child.pid, signal.SIGTERM)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(0.5)
         signal_group(child.pid)
         output.drain()
         stderr = "" if merge_output else output.text(1)

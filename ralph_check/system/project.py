@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.system import secrets
 from ralph_check.system.errors import RalphError
 from ralph_check.system.settings import SETTINGS_FILE, Settings, configured_in_pyproject, load_settings
 
 OWN_FOLDER = ".ralph-check"
+RUNS_FOLDER = f"{OWN_FOLDER}/runs"
 PRD_PLACES = ("prd.json", "tasks/prd.json", "scripts/ralph/prd.json")
 
 _ROOT_MARKS = (SETTINGS_FILE, OWN_FOLDER, ".git", ".dpm", ".claude", ".ralph-loop")
@@ -27,6 +29,7 @@ class Project(NamedTuple):
     @classmethod
     def at(cls, root: Path) -> "Project":
         """The project at this root. Raises RalphError if its settings cannot be used."""
+        secrets.watch(root)
         return cls(root, load_settings(root))
 
     @classmethod

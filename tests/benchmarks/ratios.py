@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.evidence.fingerprint import fingerprint
 from ralph_check.hosts.claude.scripted_model import client_environment, scripted_model
 from ralph_check.plans.checklist.format import CHECKLIST
 from ralph_check.plans.model import Selection
+from ralph_check.tree.fingerprint import fingerprint
 from tests.benchmarks.evidence import growth, story
 from tests.benchmarks.feedback import feedback
 from tests.benchmarks.probing import large, learning, released

@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 
 from ralph_check.evidence.binding import Binder
 from ralph_check.evidence.named_files import named_files
-from ralph_check.evidence.test_files import FileRole, adds_an_assertion, changes_testing, is_covered, role_by_name
+from ralph_check.evidence.test_files import adds_an_assertion, changes_testing
 from ralph_check.evidence.test_reports import failures, passes, read_junit
 from ralph_check.ledger.evidence import ReportedTest
 from ralph_check.plans.prd.reader import read_prd
 from ralph_check.system.errors import RalphError
+from ralph_check.tree.globs import covers
+from ralph_check.tree.rules import Kind, by_name
 from ralph_check.vocabulary import ReportedAs
 from tests.support.commands import write
 
@@ -106,13 +108,13 @@ def test_any_command_names_only_files_of_the_project(project, words):
 @pytest.mark.parametrize(
     ("role", "paths"),
     [
-        (FileRole.TEST, "tests/a.py a_test.go src/a.spec.tsx src/__snapshots__/a.snap ATest.java testdata/in.json"),
-        (FileRole.SETUP, "pkg/conftest.py vitest.config.mts Makefile tox.ini src/__mocks__/fs.js"),
-        (FileRole.PRODUCT, "src/contest.py latest.js src/fixtures/load.py attest/a.py"),
+        (Kind.TEST, "tests/a.py a_test.go src/a.spec.tsx src/__snapshots__/a.snap ATest.java testdata/in.json"),
+        (Kind.SETUP, "pkg/conftest.py vitest.config.mts Makefile tox.ini src/__mocks__/fs.js"),
+        (Kind.PRODUCT, "src/contest.py latest.js src/fixtures/load.py attest/a.py"),
     ],
 )
 def test_what_a_file_is_to_the_tests(role, paths):
-    assert {path: role_by_name(path) for path in paths.split()} == dict.fromkeys(paths.split(), role)
+    assert {path: by_name(path).kind for path in paths.split()} == dict.fromkeys(paths.split(), role)
 
 
 @pytest.mark.parametrize(
@@ -132,9 +134,9 @@ def test_which_changes_to_a_manifest_bear_on_the_tests(path, before, after, bear
 
 
 def test_may_change_names_files_folders_and_tests_but_not_their_namesakes():
-    assert is_covered(["tests/test_a.py::test_one"], "tests/test_a.py::test_one[3]")
-    assert not is_covered(["tests/test_a.py::test_one"], "tests/test_a.py::test_one_more")
-    assert not is_covered(["tests/unit"], "tests/unit_more/test_a.py")
+    assert covers(["tests/test_a.py::test_one"], "tests/test_a.py::test_one[3]")
+    assert not covers(["tests/test_a.py::test_one"], "tests/test_a.py::test_one_more")
+    assert not covers(["tests/unit"], "tests/unit_more/test_a.py")
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from ralph_check.probe.replay import replay
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import load_shapes
 from ralph_check.sandbox.hook_process import HookExit
-from ralph_check.sandbox.workspace import new_workspace
+from ralph_check.sandbox.probe_folder import new_probe_folder
 from ralph_check.state.dialect import MARKDOWN
 from ralph_check.system.project import Project
 from tests.support import outside
@@ -31,8 +31,8 @@ LONG = """printf '{"decision":"block","reason":"AGAIN%s END"}' "$(printf ' word%
 def play(root, host, *commands, timeout=20):
     hooks = [Hook(str(number), "", command, timeout=timeout) for number, command in enumerate(commands)]
     shape = load_shapes(Project.at(root), HOSTS[host])[0]._replace(other_hooks="at_once")
-    with new_workspace() as workspace:
-        setup = ProbeSetup.prepare(HOSTS[host], root, workspace, hooks, {}, 20)
+    with new_probe_folder() as probe_folder:
+        setup = ProbeSetup.prepare(HOSTS[host], root, probe_folder, hooks, {}, 20)
         return replay(setup, hooks, shape, MARKDOWN).stops[0]
 
 

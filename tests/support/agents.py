@@ -59,4 +59,4 @@ def issues(document):
 
 
 def worktrees():
-    return sorted(Path.home().glob(".local/state/ralph-check/worktrees/*/*"))
+    return sorted(Path.home().glob(".local/state/ralph-check/worktrees/*/*/copy/project"))

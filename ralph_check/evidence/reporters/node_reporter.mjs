@@ -18,7 +18,7 @@ export default async function* report(events) {
     if (type === "test:start") continue;
     const passed = type === "test:pass";
     const error = data.details?.error;
-    const message = String(error?.cause?.message ?? error?.message ?? "").replace(/\s+/g, " ").slice(0, 300);
+    const message = String(error?.cause?.message ?? error?.message ?? "").replace(/\s+/g, " ").slice(0, 4000);
     const isOnlyAGroup = data.details?.type === "suite" && (passed || error?.failureType === "subtestsFailed");
     if (data.nesting === 0 && resolve(data.name) === data.file) {
       if (!passed) results.push({ file: data.file, name: "", outcome: "unloaded", message });

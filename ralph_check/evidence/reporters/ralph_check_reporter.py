@@ -56,7 +56,7 @@ def _written_in(path: str) -> dict[str, Any]:
 def _message(report: Any) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     lines = crash.message.splitlines()[:1] if crash else report.longreprtext.strip().splitlines()[-1:]
-    return "".join(lines)[:300]
+    return "".join(lines)[:4000]
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -55,6 +55,7 @@ if __name__ == "sitecustomize":
     sys.path[:] = [path for path in sys.path if os.path.abspath(path) != _HERE]
     _load_the_one_that_this_hides()
     if "RALPH_CHECK_COPY" in os.environ:
-        _import_from_copy(os.environ["RALPH_CHECK_ORIGINAL"], os.environ["RALPH_CHECK_COPY"])
+        for _original in os.environ["RALPH_CHECK_ORIGINAL"].split(os.pathsep):
+            _import_from_copy(_original, os.environ["RALPH_CHECK_COPY"])
     if "RALPH_CHECK_REPORTS" in os.environ:
         sys.meta_path.insert(0, _OnPytestImport())

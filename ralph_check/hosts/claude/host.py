@@ -18,6 +18,7 @@ from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, b
 from ralph_check.hosts.claude.settings import ClientSettings, config_folder, settings_path, system_managed_folder
 from ralph_check.hosts.claude.settings_edit import settings_edit
 from ralph_check.hosts.claude.stop_event import SESSION_VARIABLE, client_pid_here, fits_as_context, session_here
+from ralph_check.hosts.claude.trust import rules_granted_by_trust
 from ralph_check.hosts.hooks import Discovery, Hook, ToolGate
 from ralph_check.hosts.host import Client, Conversation, Host, HostSetting, SlashCommand
 from ralph_check.hosts.steps import AgentStep, Permissions
@@ -54,6 +55,10 @@ class ClaudeCode(Host):
 
     def discover(self, root: Path, client: str | None = None) -> Discovery:
         return discover(root)
+
+    def trust_in_copy(self, root: Path, copy: Path) -> tuple[list[str], dict[str, str]]:
+        rules = rules_granted_by_trust(root)
+        return ["--allowedTools", *rules] if rules else [], {}
 
     def plugin_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
         return folder_hooks(folder, warnings)

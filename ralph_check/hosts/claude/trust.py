@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ralph_check.hosts.claude.settings import SettingsFile
+from ralph_check.hosts.claude.settings import ClientSettings, SettingsFile
 from ralph_check.system.documents import mapping, parse_json
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_text
@@ -47,3 +47,11 @@ class FolderTrust:
         if self.is_trusted or file.scope in ("user", "managed"):
             return True
         return file.scope == "local" and not self.takes_for_shared(file.path)
+
+
+def rules_granted_by_trust(root: Path) -> list[str]:
+    """The allow rules of a project's own files that apply at `root`, and would not in a folder that is new."""
+    trust = FolderTrust(root)
+    files = [file for file in ClientSettings.load(root).in_force() if file.scope in ("project", "local")]
+    rules = (mapping(file.values.get("permissions")).get("allow", ()) for file in files if trust.honours(file))
+    return [rule for each in rules for rule in each if isinstance(rule, str) and not rule.startswith("-")]

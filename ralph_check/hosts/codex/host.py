@@ -1,5 +1,6 @@
 """Codex behind the host seam."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -47,6 +48,10 @@ class Codex(Host):
 
     def registered(self, root: Path) -> Sequence[Hook]:
         return list(discovery.registered(root, Config.load(root), []).values())
+
+    def trust_in_copy(self, root: Path, copy: Path) -> tuple[list[str], dict[str, str]]:
+        trusted = f'projects={{{json.dumps(str(copy), ensure_ascii=False)}={{trust_level="trusted"}}}}'
+        return ["-c", trusted] if Config.load(root).trusts_folder else [], {}
 
     def plugin_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
         if not any((folder / name).exists() for name in ("hooks/hooks.json", *plugins.MANIFESTS)):

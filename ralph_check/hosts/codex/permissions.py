@@ -10,14 +10,14 @@ from ralph_check.hosts.codex.config import Config
 from ralph_check.hosts.steps import AgentStep, StepKind
 from ralph_check.system.documents import sequence
 from ralph_check.system.errors import RalphError
-from ralph_check.system.git import try_git
+from ralph_check.system.git import Git
 from ralph_check.system.process import run_process
 
 _SHELL_SECONDS = 5
 
 
 def _git_folder(root: Path) -> Path | None:
-    found = try_git(root, "rev-parse", "--path-format=absolute", "--git-common-dir")
+    found = Git(root).answer("rev-parse", "--path-format=absolute", "--git-common-dir")
     return Path(found.strip()) if found else None
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from ralph_check.hosts.gemini import discovery, install, slash
 from ralph_check.hosts.gemini.client import GeminiClient
 from ralph_check.hosts.gemini.conversation import GeminiConversation, transcript_path
+from ralph_check.hosts.gemini.discovery import folder_trust
 from ralph_check.hosts.gemini.replies import read_reply
 from ralph_check.hosts.gemini.settings import SettingsFile, config_folder, read_object, settings_files
 from ralph_check.hosts.hooks import Discovery, Hook, named_for_plugin
@@ -54,6 +55,9 @@ class Gemini(Host):
 
     def discover(self, root: Path, client: str | None = None) -> Discovery:
         return discovery.discover(root)
+
+    def trust_in_copy(self, root: Path, copy: Path) -> tuple[list[str], dict[str, str]]:
+        return [], {"GEMINI_CLI_TRUST_WORKSPACE": "true"} if folder_trust(root, settings_files(root)) else {}
 
     def plugin_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
         if not any((folder / name).exists() for name in ("hooks/hooks.json", discovery.MANIFEST)):

@@ -1,6 +1,6 @@
 """Grades and review items, in words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ralph_check.conclusion import Conclusion
 from ralph_check.ledger.evidence import Evidence, ReviewItem, StoryEvidence
@@ -59,3 +59,11 @@ def story_lines(evidence: Evidence, refs: Mapping[str, str]) -> list[str]:
         facts = [f"{name}: {text}" for name, text in story_facts(story, 2).items() if name != "grade"]
         lines.append("; ".join([f"{refs.get(story.id, story.id)} is {story.grade}", *facts]))
     return lines
+
+
+def discarded_note(run_id: str, files: Sequence[str]) -> str:
+    """That some of the user's own work is gone, and how to get it back; empty if none is."""
+    if not files:
+        return ""
+    names = some_of([one_line(file, 60) for file in files])
+    return f"uncommitted work of yours is gone from {names}; ralph-check restore {run_id} brings it back"

@@ -2,7 +2,7 @@
 
 from ralph_check.conclusion import Remedy
 from ralph_check.loop.status import Status
-from ralph_check.reports.sentences.evidence import evidence_note
+from ralph_check.reports.sentences.evidence import discarded_note, evidence_note
 from ralph_check.reports.sentences.runs import agent_notes, drift_note, reason_text
 from ralph_check.system.text import duration, one_line, some_of
 from ralph_check.vocabulary import STOPS, Ending, Grade, RunState
@@ -55,14 +55,17 @@ def status_action(status: Status) -> str:
         and status.run.shown.grade in (None, Grade.MARKED)
     ):
         reason += " (marked, not verified)"
-    parts = [reason, resume_advice(status), evidence_note(status.run.shown, conclusion)]
+    discarded = discarded_note(status.run.id, status.run.evidence.discarded if status.run.evidence else ())
+    parts = [reason, discarded, resume_advice(status), evidence_note(status.run.shown, conclusion)]
     if status.ending not in (None, Ending.COMPLETE) and last and last.attempt and last.attempt.issues:
         parts.append(f"last time, {one_line(last.attempt.issues[0])}")
     # The runner's last issue has said as much.
     if status.state is not RunState.RUNNING and status.ending is not Ending.COMPLETE and not (last and last.attempt):
         parts += agent_notes(status.iterations)
     if status.run.checkpoint and (left := status.run.checkpoint.left_uncommitted):
-        parts.append(f"left uncommitted, since it may be yours: {some_of([one_line(each) for each in left], 3)}")
+        parts.append(
+            f"left uncommitted, since you have changes there too: {some_of([one_line(each) for each in left], 3)}"
+        )
     if status.plan_backup and not status.run.is_finished:
         parts.append(f"{status.run.terms.plan_path} is gone; resume puts it back from {status.plan_backup}")
     if last:

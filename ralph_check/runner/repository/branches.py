@@ -2,19 +2,18 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.runner.repository.commands import Git, GitRefusedError, GitStatus
 from ralph_check.runner.repository.commits import keep_on_branch
 from ralph_check.runner.repository.index import check_out, stage_as_in
-from ralph_check.runner.repository.project import Repository, git_folder
+from ralph_check.runner.repository.project import Repository
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_tail, write_atomic
+from ralph_check.system.git import Git, GitRefusedError, GitStatus
 
 _SWITCH = ("switch", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules")
-_MAKING_COMMITS = ("commit", "cherry-pick", "revert", "rebase")
 
 
 def shown_branch(branch: str) -> str:
@@ -63,33 +62,19 @@ def go_to_branch(repository: Repository, branch: str, plan: Path) -> str:
     return f"switched to the branch {branch}"
 
 
-class Moves(NamedTuple):
-    """What has been done to a checkout's HEAD since some moment, from git's log of it."""
-
-    commits: frozenset[str] = frozenset()
-    may_discard: bool = False
-    """There was a reset, a stash or a switch."""
-
-
-def head_log(git: Git) -> Path:
-    """git's log of a checkout's HEAD. It is only appended to, so its size marks a moment."""
-    return git_folder(git) / "logs/HEAD"
+def known_commits(git: Git, head: str) -> tuple[str, list[str]]:
+    """The stash's last commit, and the tips of all that the user has, so that later ones can be told as the agent's."""
+    listed = git("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads", "refs/stash").splitlines()
+    tips = dict(line.split(" ") for line in listed)
+    return tips.pop("refs/stash", ""), sorted({head, *tips.values()} - {""})
 
 
-def head_log_size(git: Git) -> int:
-    """The mark of this moment, for `moves_since`."""
-    path = head_log(git)
-    return path.stat().st_size if path.exists() else 0
-
-
-def moves_since(git: Git, size: int) -> Moves:
-    """What has been done to HEAD since its log was of this size."""
-    lines = read_tail(head_log(git), max(0, head_log_size(git) - size)).decode(errors="replace").split("\n")
-    entries = [(line.split(" ", 2)[1], line.partition("\t")[2]) for line in lines if line.count(" ") > 1]
-    return Moves(
-        commits=frozenset(commit for commit, action in entries if action.startswith(_MAKING_COMMITS)),
-        may_discard=any(action.startswith(("reset:", "checkout:")) for _, action in entries),
-    )
+def made_commits(git: Git, head: str, known: Collection[str]) -> set[str]:
+    """The commits beneath `head` that are newer than the `known` ones."""
+    if not head or head in known:
+        return set()
+    wanted = "".join(f"{line}\n" for line in (head, *(f"^{each}" for each in known)))
+    return set(git("rev-list", "--ignore-missing", "--stdin", "--not", "--remotes", "--tags", stdin=wanted).split())
 
 
 @contextlib.contextmanager
@@ -105,17 +90,14 @@ def _out_of_the_way(top: Path, paths: Collection[str]) -> Iterator[None]:
             write_atomic(path, content)
 
 
-def void_mark(git: Git) -> Path:
-    """A file that says, even after a kill, that the last agent's work was taken out and its claim cannot stand."""
-    return git_folder(git) / "ralph-check-void"
-
-
 class Excursion(NamedTuple):
-    """An agent's time on another branch: how it left the checkout, what it did, and which changes are its own."""
+    """An agent's time on another branch: how it left the checkout, the commits from before, and its own changes."""
 
     status: GitStatus
-    moves: Moves
+    known_commits: Collection[str]
     own_changes: Collection[str]
+    void_claim: Callable[[], None]
+    """Is called before any of its work is taken out."""
 
 
 def return_to_branch(repository: Repository, excursion: Excursion, branch: str, tip: str, aside: str) -> str:
@@ -124,20 +106,21 @@ def return_to_branch(repository: Repository, excursion: Excursion, branch: str, 
     Its work comes along if it merely adds to the branch. Otherwise it is kept on a branch that begins with `aside`,
     whose name is returned.
     """
-    git, status, made = repository.git, excursion.status, excursion.moves.commits
+    git, status = repository.git, excursion.status
+    made = made_commits(git, status.head, excursion.known_commits)
     tip = (git.commit_of(f"refs/heads/{branch}") if branch else "") or tip
     ahead = set(git("rev-list", status.head, *([f"^{tip}"] if tip else [])).split()) if status.head else set()
     comes_along = ahead <= made and git.holds(status.head, tip)
     target, kept = status.head if comes_along else tip, ""
     clashing = set(excursion.own_changes) & set(git.differing(status.head, target)) if target else set()
     if clashing or (ahead & made and not comes_along):
-        void_mark(git).touch()
+        excursion.void_claim()
         kept = keep_on_branch(git, status, excursion.own_changes if clashing else (), aside)
         check_out(git, status.head, clashing)
     arguments = (*_SWITCH, *(("--force-create", branch) if branch else ("--detach",)), *filter(None, [target]))
     try:
         if git.answer(*arguments) is None:
-            with _out_of_the_way(git.top, repository.bookkeeping):
+            with _out_of_the_way(git.folder, repository.bookkeeping):
                 git(*arguments)
     except GitRefusedError as error:
         raise RalphError(
@@ -147,11 +130,11 @@ def return_to_branch(repository: Repository, excursion: Excursion, branch: str, 
     return kept
 
 
-def restore_commits(git: Git, status: GitStatus, tip: str, base: str, aside: str) -> tuple[set[str], str] | None:
+def restore_commits(git: Git, status: GitStatus, tip: str, base: str, aside: str) -> str | None:
     """Put a branch back on `tip`, with the agent's work on top as changes. `base` is where the two histories part.
 
-    Returns the files that came back, and the branch that keeps the agent's own commits if it made any. Returns None,
-    and does nothing, where history was only rewritten and no file was lost, as by an amend.
+    Returns the branch that keeps the agent's own commits; empty if it made none. Returns None, and does nothing,
+    where history was only rewritten and no file was lost, as by an amend.
     """
     lost = set(git.differing(base, tip)) - set(git.differing(base, status.head)) - status.changed.keys()
     # A file that is ignored since the reset is not in the status, and is not ours to overwrite.
@@ -162,4 +145,4 @@ def restore_commits(git: Git, status: GitStatus, tip: str, base: str, aside: str
     check_out(git, tip, lost)
     stage_as_in(git, tip, set(git.differing(status.head, tip)) - lost)
     git("update-ref", "-m", "ralph-check: restore finished stories", "HEAD", tip, status.head)
-    return lost, kept
+    return kept

@@ -1,17 +1,18 @@
 """Committing named paths under the user's hooks and signing, and keeping work on a branch of ours."""
 
 import json
+import os
 import tempfile
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ralph_check.evidence.fingerprint import content_digest
-from ralph_check.runner.repository.commands import Git, GitRefusedError, GitStatus
 from ralph_check.runner.repository.index import spare_index, stage, stage_as_in
 from ralph_check.runner.repository.project import unfinished_operation
 from ralph_check.system.errors import RalphError
-from ralph_check.system.git import OUR_AUTHOR
+from ralph_check.system.git import OUR_AUTHOR, Git, GitRefusedError, GitStatus
+from ralph_check.system.secrets import masked
 from ralph_check.system.text import last_lines, one_line
+from ralph_check.tree.fingerprint import content_digest
 
 _NOT_FOUND = (126, 127)
 
@@ -46,12 +47,13 @@ def _commit_once(spare: Git, message: str) -> None:
         trace = Path(folder, "trace")
         try:
             spare.with_env(GIT_TRACE2_EVENT=trace)(
-                "commit", "--quiet", "-F", "-", stdin=message.encode(errors="replace")
+                "commit", "--quiet", "-F", "-", stdin=os.fsdecode(message.encode(errors="replace"))
             )
         except GitRefusedError as error:
-            (hook, code), said = _failed_hook(trace), one_line(last_lines(error.output, 4, 400), 400)
+            output = masked(error.output)
+            (hook, code), said = _failed_hook(trace), one_line(last_lines(output, 4, 400), 400)
             if hook == "pre-commit" and code not in _NOT_FOUND:
-                raise MendableError(f"the pre-commit hook refused its commit: {said}", error.output) from error
+                raise MendableError(f"the pre-commit hook refused its commit: {said}", output) from error
             if hook == "commit-msg" and code not in _NOT_FOUND:
                 cause = f'the commit-msg hook refused the message "{one_line(message)}": {said}'
                 raise _MessageRefusedError(cause, "set commit_message in the settings") from error
@@ -67,18 +69,18 @@ def _commit_with_one_of(spare: Git, messages: Sequence[str]) -> None:
         _commit_with_one_of(spare, messages[1:])
 
 
-def commit(git: Git, status: GitStatus, paths: Collection[str], messages: Sequence[str]) -> bool:
+def commit(git: Git, status: GitStatus, paths: Collection[str], messages: Sequence[str]) -> None:
     """Commit these paths and no other that `status` names, with the first message that the hooks allow.
 
-    Returns whether a hook has changed any file. Raises MendableError, or RalphError if only a person can mend it.
+    Raises MendableError, or RalphError if only a person can mend it.
     """
     if operation := unfinished_operation(git):
         raise MendableError(f"a git {operation} was left unfinished; finish it, or abort it")
     if not paths:
-        return False
+        return
 
     def contents() -> list[str]:
-        return [content_digest(f"{git.top}/{path}") for path in paths]
+        return [content_digest(f"{git.folder}/{path}") for path in paths]
 
     before = contents()
     with spare_index(git, status.head) as spare:
@@ -90,7 +92,7 @@ def commit(git: Git, status: GitStatus, paths: Collection[str], messages: Sequen
 
         stage_in_both()
         if status.head and spare.answer("diff-index", "--cached", "--quiet", status.head) is not None:
-            return False
+            return
         try:
             _commit_with_one_of(spare, messages)
         except MendableError:
@@ -101,25 +103,40 @@ def commit(git: Git, status: GitStatus, paths: Collection[str], messages: Sequen
             _commit_with_one_of(spare, messages)
         added_by_hook = set(git.differing(status.head, "HEAD")) - set(paths)
         if not added_by_hook and contents() == before:
-            return False
+            return
         not_ours = added_by_hook & status.changed.keys()
         stage_in_both()
         stage_as_in(spare, status.head, not_ours)
         stage_as_in(git, "HEAD", added_by_hook - not_ours)
         if spare.answer("diff-index", "--cached", "--quiet", "HEAD") is None:
             spare("commit", "--quiet", "--amend", "--no-edit", "--no-verify", "--allow-empty")
-    return True
+
+
+def commit_of_work(git: Git, status: GitStatus, paths: Collection[str]) -> str:
+    """HEAD, with these paths as they stand, as a commit that no hook has a say in."""
+    if status.head and not paths:
+        return status.head
+    with spare_index(git, status.head) as spare:
+        stage(spare, paths, status)
+        tree = spare("write-tree").strip()
+    parents = ("-p", status.head) if status.head else ()
+    return git(*OUR_AUTHOR, "commit-tree", *parents, "-m", "Keep work that did not land", tree).strip()
+
+
+def put_on_branch(git: Git, commit: str, name: str) -> str:
+    """Put a commit on a new branch that begins with `name`. Returns its whole name."""
+    branch = f"{name}-{commit[:7]}"
+    git("update-ref", f"refs/heads/{branch}", commit)
+    return branch
 
 
 def keep_on_branch(git: Git, status: GitStatus, paths: Collection[str], name: str) -> str:
-    """Put HEAD, with these paths as they stand, on a new branch that begins with `name`. Returns its whole name."""
-    kept = status.head
-    if paths:
-        with spare_index(git, status.head) as spare:
-            stage(spare, paths, status)
-            parents = ("-p", status.head) if status.head else ()
-            tree = spare("write-tree").strip()
-        kept = git(*OUR_AUTHOR, "commit-tree", *parents, "-m", "Keep work that did not land", tree).strip()
-    branch = f"{name}-{kept[:7]}"
-    git("update-ref", f"refs/heads/{branch}", kept)
-    return branch
+    """`put_on_branch`, for a `commit_of_work`."""
+    return put_on_branch(git, commit_of_work(git, status, paths), name)
+
+
+def fetch(git: Git, source: Git, commit: str) -> None:
+    """Copy a commit of another repository, with all that it needs. No branch changes."""
+    source("update-ref", "refs/ralph-check/offered", commit)
+    options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc")
+    git("-c", "protocol.file.allow=always", "fetch", *options, str(source.folder), "refs/ralph-check/offered")

@@ -1,19 +1,15 @@
 """Setting named paths in an index. Lists go on stdin, since matching N patterns against N paths costs N squared."""
 
 import contextlib
-import os
 import re
 import shutil
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+import zlib
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from ralph_check.runner.repository.commands import Git, GitStatus
 from ralph_check.runner.repository.project import git_folder
-
-
-def _listed(entries: Iterable[str]) -> bytes:
-    return os.fsencode("".join(f"{each}\0" for each in entries))
+from ralph_check.system.git import Git, GitStatus, terminated
 
 
 @contextlib.contextmanager
@@ -29,32 +25,30 @@ def spare_index(git: Git, commit: str) -> Iterator[Git]:
         yield spare
 
 
-def written_since(git: Git, paths: Collection[str], moment: int) -> bool:
-    """Whether git has checked out or staged one of these files since a moment, in nanoseconds."""
-    index = git_folder(git) / "index"
-    if not paths or not index.exists() or index.stat().st_mtime_ns < moment:
-        return False
-    entries = re.findall(r"([^\0]*)\0  ctime: (\d+):(\d+)\n(?:  .*\n){4}", git("ls-files", "-z", "--debug"))
-    return any(path in paths and int(seconds) * 10**9 + int(rest) >= moment for path, seconds, rest in entries)
+def index_entries(git: Git, paths: Collection[str]) -> dict[str, str]:
+    """What the index says of each of these files. git rewrites that whenever it checks the file out, or stages it."""
+    listed = git("ls-files", "-z", "--debug") if paths else ""
+    entries = re.findall(r"([^\0]*)\0((?:  .*\n){5})", listed)
+    return {path: f"{zlib.crc32(entry.encode()):08x}" for path, entry in entries if path in paths}
 
 
 def stage(git: Git, paths: Collection[str], status: GitStatus) -> None:
     """Stage these paths as they stand. One that was taken out of git and is now ignored stays out."""
     removed = {path for path in paths if "D" in status.changed.get(path, "")}
     if removed:
-        git("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(sorted(removed, reverse=True)))
+        git("update-index", "--force-remove", "-z", "--stdin", stdin=terminated(sorted(removed, reverse=True)))
     if present := sorted(set(paths) - removed):
-        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=_listed(present))
+        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=terminated(present))
 
 
 def stage_as_in(git: Git, commit: str, paths: Collection[str]) -> list[str]:
     """Stage these paths as a commit has them, and return those that it has."""
-    listing = git("ls-tree", "-r", "-z", commit).split("\0")[:-1] if commit and paths else []
+    listing = git.entries("ls-tree", "-r", commit) if commit and paths else []
     entries = {entry.partition("\t")[2]: entry for entry in listing}
     if absent := sorted(set(paths) - entries.keys(), reverse=True):
-        git("update-index", "--force-remove", "-z", "--stdin", stdin=_listed(absent))
+        git("update-index", "--force-remove", "-z", "--stdin", stdin=terminated(absent))
     if present := sorted(set(paths) & entries.keys()):
-        git("update-index", "--replace", "-z", "--index-info", stdin=_listed(entries[path] for path in present))
+        git("update-index", "--replace", "-z", "--index-info", stdin=terminated(entries[path] for path in present))
     return present
 
 
@@ -62,7 +56,7 @@ def check_out(git: Git, commit: str, paths: Collection[str]) -> None:
     """Make these files, and their entries in the index, as a commit has them."""
     present = stage_as_in(git, commit, paths)
     for path in set(paths) - set(present):
-        if (git.top / path).is_symlink() or (git.top / path).is_file():
-            (git.top / path).unlink()
+        if (git.folder / path).is_symlink() or (git.folder / path).is_file():
+            (git.folder / path).unlink()
     if present:
-        git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=_listed(present))
+        git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=terminated(present))

@@ -1,22 +1,21 @@
 """Bringing a worktree's work to the user's branch. It is built and tried there, and lands by fast-forward."""
 
-import contextlib
 import os
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
-from ralph_check.evidence.fingerprint import content_digest
-from ralph_check.runner.repository import submodules
-from ralph_check.runner.repository.branches import Excursion, moves_since, return_to_branch
-from ralph_check.runner.repository.commands import GitRefusedError, GitStatus
-from ralph_check.runner.repository.commits import MendableError, commit, keep_on_branch
-from ralph_check.runner.repository.index import check_out
-from ralph_check.runner.repository.project import is_within, unfinished_operation
-from ralph_check.runner.repository.worktrees import Worktree
+from ralph_check.runner.repository import own_work, submodules
+from ralph_check.runner.repository.commits import MendableError, commit, commit_of_work, fetch, put_on_branch
+from ralph_check.runner.repository.index import stage
+from ralph_check.runner.repository.project import own_branch, unfinished_operation
+from ralph_check.runner.repository.worktree import Worktree
 from ralph_check.system.errors import RalphError
+from ralph_check.system.files import write_atomic
+from ralph_check.system.git import GitRefusedError, GitStatus
 from ralph_check.system.text import some_of
+from ralph_check.tree.globs import is_within
 
-# Whatever the user's settings say, a rebase moves our branch and no other.
+# Whatever the user's settings say, a rebase moves one branch and no other.
 _REBASE = ("-c", "rebase.updateRefs=false", "-c", "submodule.recurse=false", "rebase", "--quiet", "--no-autostash")
 
 
@@ -27,84 +26,83 @@ def _in_the_way(paths: Collection[str]) -> RalphError:
     )
 
 
-def _on_its_branch(worktree: Worktree) -> GitStatus:
-    git = worktree.git
+def has_work(worktree: Worktree) -> bool:
+    """Whether the agent has left anything in it, or has claimed its story."""
+    notes, status = worktree.notes, worktree.git.status()
+    if notes.is_claimed or status.head != notes.base:
+        return True
+    return any(
+        worktree.digest(path) != notes.given[path][1] if path in notes.given else not own_work.is_users(worktree, path)
+        for path in worktree.users.work_in(status, worktree.top)
+    )
+
+
+def has_landed(worktree: Worktree) -> bool:
+    """Whether all of its work is on the user's branch."""
+    return worktree.notes.is_committed and worktree.users.git.holds("HEAD", worktree.git.commit_of())
+
+
+def commit_work(worktree: Worktree, users: GitStatus, outputs: Collection[str], messages: Sequence[str]) -> None:
+    """Commit all that the agent has left. Changes to the user's copies of the `outputs` are nobody's work."""
+    git, notes = worktree.git_with_hooks, worktree.notes
+    if notes.is_committed:
+        if unfinished_operation(git) == "rebase":
+            git("rebase", "--abort")
+        return
     if operation := unfinished_operation(git):
-        git(operation, "--abort")
+        raise MendableError(f"a git {operation} was left unfinished; finish it, or abort it")
+    changes = own_work.sort_changes(worktree, users, outputs)
+    if changes.overwritten:
+        raise _in_the_way(changes.overwritten)
+    submodules.require_committed(worktree.users, worktree.git, apart_from=notes.given)
+    own_work.keep_shared(worktree, changes.shared)
+    worktree.save_notes()
     status = git.status()
-    if status.branch == worktree.branch:
-        return status
-    own, aside = worktree.users._replace(git=git), f"{worktree.branch}-aside"
-    try:
-        excursion = Excursion(status, moves_since(git, 0), work_in(worktree, status))
-        kept = return_to_branch(own, excursion, worktree.branch, "", aside)
-    except RalphError as error:
-        raise MendableError(str(error)) from error
-    if kept:
-        raise MendableError(f"its work is on another branch; bring it from {kept} to {worktree.branch}")
-    return git.status()
+    commit(git, status, changes.own, messages)
+    notes.is_committed, notes.has_our_commit = True, git.commit_of() != status.head
+    worktree.save_notes()
 
 
-def work_in(worktree: Worktree, status: GitStatus) -> list[str]:
-    """The changed paths that are the agent's own work."""
-    return [path for path in status.changed if worktree.users.is_work(path) and not worktree.is_supplied(path)]
-
-
-def commit_work(worktree: Worktree, tip: str, messages: Sequence[str]) -> None:
-    """Commit all that the agent has left. `tip` is the last commit of the user's branch."""
-    git, users = worktree.git, worktree.users
-    worktree.end_trial()
-    status = _on_its_branch(worktree)
-    worktree.supply_submodules()
-    submodules.require_committed(git)
-    base = git.answer("merge-base", "HEAD", tip) or tip
-    committed = git.differing(base, status.head)
-    if any(map(worktree.is_supplied, committed)):
-        # The agent has committed a copy of a file of the user's, so its commits cannot land as they are.
-        git("reset", "--quiet", "--mixed", base)
-    # Whatever it did to the plan and the progress file, committed or not, stays off the branch.
-    check_out(git, base, [*users.bookkeeping, *(path for path in committed if not users.is_work(path))])
-    status = git.status()
-    supplied = worktree.notes.supplied
-    rewritten = [
-        path
-        for path in status.changed.keys() & supplied.keys()
-        if not os.path.isdir(git.top / path) and content_digest(f"{git.top}/{path}") != supplied[path]
-    ]
-    if theirs := [path for path in rewritten if os.path.lexists(users.top / path)]:
-        raise _in_the_way(theirs)
-    taken_back = [path for path in status.changed if path in committed and not users.is_work(path)]
-    commit(git, status, [*work_in(worktree, status), *rewritten, *taken_back], messages)
+def keep_work(worktree: Worktree, why: str) -> str:
+    """Put the agent's work on a branch of the user's repository, and free the worktree. Returns the branch."""
+    git, users = worktree.git, worktree.users.git
+    if operation := unfinished_operation(git):
+        git.answer(operation, "--abort")
+    own = [] if worktree.notes.is_committed else own_work.sort_changes(worktree, users.status(), ()).own
+    kept = commit_of_work(git, git.status(), own)
+    submodules.hand_over(users, git)
+    fetch(users, git, kept)
+    branch = put_on_branch(users, kept, f"{own_branch(worktree.family, worktree.notes.story or '')}-{why}")
+    worktree.release()
+    return branch
 
 
 def catch_up(worktree: Worktree, tip: str) -> None:
-    """Put the worktree's commits on top of `tip`. After a conflict they are kept on a branch, and it is removed."""
-    git = worktree.git
-    if git.holds("HEAD", tip):
+    """Put the worktree's commits on top of `tip`. After a conflict they are kept on a branch, and it is freed."""
+    git, notes = worktree.git_with_hooks, worktree.notes
+    if notes.base == tip:
         return
-    submodules.hand_over(worktree.users.git, git)
-    worktree.notes.is_catching_up = True
+    if not git.holds("HEAD", tip):
+        worktree.clear()
+        try:
+            git(*_REBASE, "--onto", tip, notes.base or "--root")
+        except GitRefusedError as error:
+            conflicts = git.entries("diff", "--name-only", "--diff-filter=U")
+            if not conflicts and "would be overwritten" not in error.output:
+                raise
+            kept = keep_work(worktree, "conflict")
+            raise MendableError(
+                f"it conflicts with finished stories in {some_of(conflicts) or 'an untracked file'}; "
+                f"it is to be redone on the new base, and the attempt is kept on the branch {kept}"
+            ) from error
+    submodules.follow(worktree.git, git.differing(notes.base, tip))
+    notes.base = tip
     worktree.save_notes()
-    try:
-        git(*_REBASE, tip)
-    except GitRefusedError as error:
-        conflicts = git("diff", "--name-only", "-z", "--diff-filter=U").split("\0")[:-1]
-        if unfinished_operation(git):
-            git("rebase", "--abort")
-        if not conflicts and "would be overwritten" not in error.output:
-            raise
-        kept = keep_on_branch(git, git.status(), (), f"{worktree.branch}-conflict")
-        worktree.remove()
-        raise MendableError(
-            f"it conflicts with finished stories in {some_of(conflicts) or 'an untracked file'}; "
-            f"it is to be redone on the new base, and the attempt is kept on the branch {kept}"
-        ) from error
-    worktree.supply_submodules()
 
 
 def require_room(worktree: Worktree, users: GitStatus) -> list[str]:
     """The paths that landing would change. Raises RalphError if any holds something of the user's."""
-    changes = worktree.git.differing(users.head, "HEAD")
+    changes = worktree.git.differing(users.head, worktree.git.commit_of())
     landing, top = set(changes), worktree.users.top
     theirs = {*users.changed, *users.ignored}
     # A file may be in the way of a folder, or a folder of a file.
@@ -117,31 +115,27 @@ def require_room(worktree: Worktree, users: GitStatus) -> list[str]:
     return changes
 
 
-@contextlib.contextmanager
-def trial(worktree: Worktree, users: GitStatus) -> Iterator[None]:
-    """Make the worktree what the user's checkout will be after the landing, their uncommitted changes included."""
-    worktree.notes.is_on_trial = True
-    worktree.save_notes()
-    for path in {*users.changed, *worktree.users.bookkeeping}:
-        source, copy = worktree.users.top / path, worktree.folder / path
-        is_in_reach = copy.parent.resolve().is_relative_to(worktree.folder) and not worktree.is_supplied(path)
-        if not is_in_reach or any(each.is_dir() and not each.is_symlink() for each in (source, copy)):
-            continue
-        with contextlib.suppress(OSError):
-            copy.unlink(missing_ok=True)
-            if os.path.lexists(source):
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(source, copy, follow_symlinks=False)
-    yield
-    worktree.end_trial()
+def _take_reformatting(worktree: Worktree, changes: Collection[str]) -> None:
+    """What was verified is the story's files as a formatter among the verify commands has left them."""
+    git, status = worktree.git_with_hooks, worktree.git.status()
+    reformatted = [path for path in changes if status.changed.get(path) == ".M" and not (worktree.top / path).is_dir()]
+    if reformatted:
+        stage(git, reformatted, status)
+        git("commit", "--quiet", "--amend", "--no-edit", "--no-verify", "--allow-empty")
 
 
 def land(worktree: Worktree, users: GitStatus) -> str:
     """Move the user's branch forward to the worktree's last commit, and return that."""
     changes, git = require_room(worktree, users), worktree.users.git
-    submodules.hand_over(git, worktree.git)
+    _take_reformatting(worktree, changes)
     landing = worktree.git.commit_of()
-    options = ("--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
-    git("-c", "submodule.recurse=false", "merge", *options, landing)
-    submodules.follow(git, changes)
+    if landing != users.head:
+        submodules.hand_over(git, worktree.git)
+        fetch(git, worktree.git, landing)
+        options = ("--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
+        git("-c", "submodule.recurse=false", "merge", *options, "--no-verify-signatures", landing)
+        submodules.follow(git, changes)
+    for path in worktree.notes.shared:
+        write_atomic(git.folder / path, worktree.as_edited(path).read_bytes())
+        shutil.copymode(worktree.as_edited(path), git.folder / path)
     return landing

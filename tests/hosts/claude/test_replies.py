@@ -13,7 +13,7 @@ from ralph_check.hosts.registry import default_host
 from ralph_check.probe.replay import replay
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import load_shapes
-from ralph_check.sandbox.workspace import new_workspace
+from ralph_check.sandbox.probe_folder import new_probe_folder
 from ralph_check.state.dialect_files import load_dialects
 from ralph_check.system.project import Project
 from tests.support import outside
@@ -26,8 +26,8 @@ def play(root, *handlers):
     hooks = [hook for hook in stop_hooks(stop_settings(*handlers)["hooks"], Hook("", "", "")) if not hook.inactive]
     project = Project.at(root)
     shape = load_shapes(project, default_host())[0]._replace(other_hooks="at_once")
-    with new_workspace() as workspace:
-        setup = ProbeSetup.prepare(default_host(), root, workspace, hooks, {"MINE": "1"}, 20)
+    with new_probe_folder() as probe_folder:
+        setup = ProbeSetup.prepare(default_host(), root, probe_folder, hooks, {"MINE": "1"}, 20)
         return replay(setup, hooks, shape, load_dialects(project)[0]).stops[0] if hooks else None
 
 

@@ -1,6 +1,6 @@
 """Makes this Python act as macOS's is documented to, in the ways that matter to us. `tox -e macos` loads it.
 
-kqueue and poll never report the end of a named pipe, there is no /proc, and there is no bubblewrap. psutil, which has
+kqueue and poll never report the end of a named pipe, there is no /proc, and there are no namespaces. psutil, which has
 its own code for macOS, is still let into /proc.
 """
 
@@ -60,4 +60,4 @@ for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlink
 os.stat = _stat_without_proc
 del os.sched_getaffinity
 selectors.DefaultSelector = selectors.PollSelector = Kqueue
-shutil.which = lambda name, *rest, **options: None if name == "bwrap" else _which(name, *rest, **options)
+shutil.which = lambda name, *rest, **options: None if name in ("bwrap", "unshare") else _which(name, *rest, **options)

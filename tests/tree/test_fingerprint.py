@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.evidence.fingerprint import fingerprint
+from ralph_check.tree import fingerprint as fingerprints
+from ralph_check.tree.rules import FileRules
 from tests.support.commands import STATE, commit_all, git, write
 
 BOOKKEEPING = [
@@ -13,8 +14,12 @@ BOOKKEEPING = [
     "progress.txt",
     "scripts/ralph/progress.txt",
     "notes/log.md",
-    ".ralph-check/x",
+    ".ralph-check/runs/x",
 ]
+
+
+def fingerprint(root, progress=""):
+    return fingerprints.fingerprint(FileRules(root, progress))
 
 
 @pytest.fixture(params=["git", "no commit", "no repository", "no git"])

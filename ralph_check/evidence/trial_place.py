@@ -1,0 +1,88 @@
+"""Setting a workspace up for one trial."""
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+from ralph_check.ledger.saved_trees import short_name
+from ralph_check.system.files import MEGABYTE, Lock, read_tail, write_atomic
+from ralph_check.system.folders import make_private
+from ralph_check.system.git import OUR_AUTHOR, GitError, checkout_top, terminated
+from ralph_check.system.watcher import watched
+from ralph_check.tree.globs import is_within
+from ralph_check.tree.saved import Trees, Version, mark_as_new
+from ralph_check.tree.workspace import Workspace
+from ralph_check.vocabulary import WorkspaceKind
+
+_WAIT_SECONDS = 3600
+
+
+@contextlib.contextmanager
+def _writable(folder: Path) -> Iterator[Path]:
+    """The folder, or a temporary one inside an agent's sandbox, which lets us write nowhere else."""
+    with contextlib.suppress(OSError):
+        make_private(folder)
+    if os.access(folder, os.W_OK):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory(prefix="ralph-check-", ignore_cleanup_errors=True) as name:
+        temporary = Path(name).resolve()
+        with watched(folder=temporary):
+            yield temporary
+
+
+def _outdate_builds(workspace: Workspace, paths: Collection[str]) -> None:
+    """A build that is kept outside the copy may hold an earlier trial's version of a file that is now put back."""
+    record = workspace.top.with_name(f"{workspace.top.name}.rewritten")
+    earlier = json.loads(read_tail(record, 256 * MEGABYTE) or "[]")
+    write_atomic(record, json.dumps(sorted({*earlier, *paths})))
+    for file in (workspace.root / path for path in earlier if path not in paths):
+        if file.parent.resolve().is_relative_to(workspace.top) and os.path.lexists(file):
+            mark_as_new(file, file.lstat().st_mtime)
+
+
+def _commit(workspace: Workspace, paths: Collection[str]) -> None:
+    """Or a command that checks for a clean tree would fail because of the trial, and not because of the code."""
+    git = workspace.git
+    with contextlib.suppress(GitError):
+        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=terminated(paths))
+        parents = ("-p", head) if (head := git.commit_of()) else ()
+        commit = git(*OUR_AUTHOR, "commit-tree", "--no-gpg-sign", *parents, "-m", "A trial", git("write-tree").strip())
+        git("update-ref", "HEAD", commit.strip())
+
+
+@contextlib.contextmanager
+def trial_place(
+    source: Workspace,
+    kind: WorkspaceKind,
+    home: Path,
+    trees: Trees,
+    versions: Mapping[str, Version],
+    shared: Collection[str],
+) -> Iterator[Workspace]:
+    """The source as it stands, with some files in other `versions`. Nothing of an earlier trial is left in it.
+
+    A copy is kept in `home` and brought up to date. Raises OSError or RalphError if there can be no such place.
+    """
+    with contextlib.ExitStack() as stack:
+        folder = make_private(stack.enter_context(_writable(home)) / short_name(source.root))
+        # A check and a stop may judge at the same time.
+        stack.enter_context(Lock(folder, _WAIT_SECONDS))
+        layers, tag = folder / f"overlay-{os.urandom(4).hex()}", f"RALPH_CHECK_TAG_{os.urandom(8).hex()}"
+        # A server that a test has left running would go on serving the earlier code.
+        stack.enter_context(watched(tag=tag, folder=layers, always=True))
+        if kind is WorkspaceKind.OVERLAY:
+            workspace = stack.enter_context(source.overlay(layers))
+        else:
+            top = folder / "copy" / (source.top.name or "project")
+            source.copy_files(top, shared)
+            workspace = source.copy_at(top, source.tools_for(top))
+            _outdate_builds(workspace, versions)
+        trees.write(versions, workspace.reached(workspace.root))
+        nested = trees.listing().repositories
+        if checkout_top(source.root) and (paths := [path for path in versions if not is_within(path, nested)]):
+            _commit(workspace, paths)
+        yield workspace._replace(variables={**workspace.variables, tag: "1"})

@@ -1,0 +1,66 @@
+"""Dropping what old runs have left beside the ledger. Its rows stay."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ralph_check.ledger.records import Run
+from ralph_check.ledger.safekeeping import keep_safe
+from ralph_check.ledger.saved_trees import trees_of, trials_folder
+from ralph_check.ledger.store import Ledger, runs_folder
+from ralph_check.system.folders import remove
+
+RUNS_WITH_TREES = 2
+RUNS_WITH_LOGS = 20
+# An open run may have saved something that it has not yet put on record.
+_SPARE_SECONDS = 6 * 3600
+
+
+def _trees_behind_findings(run: Run) -> Iterator[str]:
+    """A later command needs the last tree too, to tell whether a grade still holds."""
+    if log := run.evidence:
+        yield log.tree
+        for item in (*log.shown.review, *(item for story in log.stories.values() for item in story.review)):
+            yield from (item.before, item.after)
+
+
+def _trees_of_users_work(run: Run) -> Iterator[str]:
+    for work in run.evidence.users_work if run.evidence else ():
+        yield from (work.without, work.tree)
+
+
+def _all_trees(run: Run) -> Iterator[str]:
+    yield from _trees_behind_findings(run)
+    yield from _trees_of_users_work(run)
+    if log := run.evidence:
+        yield from (log.launch_tree, *log.checks_begun_on.values())
+        yield from (check.tree for checks in log.checks.values() for check in checks)
+        yield from (tree for story in log.stories.values() for tree in (story.before, story.after))
+    if checkpoint := run.checkpoint:
+        yield from (checkpoint.seen_tree, *checkpoint.origins.values(), checkpoint.call.tree if checkpoint.call else "")
+
+
+def size_of(folder: Path) -> int:
+    """The bytes of the files under a folder."""
+    return sum(os.lstat(f"{parent}/{name}").st_size for parent, _, names in os.walk(folder) for name in names)
+
+
+def prune(root: Path, ledger: Ledger) -> None:
+    """Keep what a recent run, an open finding or discarded work needs, and drop the rest. Raises RalphError."""
+    folder, runs, is_busy = runs_folder(root), ledger.heads(), bool(ledger.open_runs())
+    last_on_each_plan = list({run.terms.plan_path: run for run in reversed(runs) if run.is_ours}.values())
+    # The last run on a plan may have left a story half done, which the next one judges from where that began.
+    whole = [*runs[:RUNS_WITH_TREES], *ledger.open_runs(), *(run for run in last_on_each_plan if not run.is_finished)]
+    trees = {tree for run in whole for tree in _all_trees(run)}
+    trees.update(tree for run in last_on_each_plan for tree in _trees_behind_findings(run))
+    trees.update(tree for run in runs if run.evidence and run.evidence.discarded for tree in _trees_of_users_work(run))
+    trees_of(root).keep_only(trees - {""}, _SPARE_SECONDS if is_busy else 0)
+    logs = {each.id for run in (*runs[:RUNS_WITH_LOGS], *whole) for each in ledger.chain(run)}
+    unneeded = [path for path in folder.glob("logs/*") if path.name not in logs]
+    if not is_busy:
+        suites = {f"{run.evidence.suite}.json.gz" for run in whole if run.evidence}
+        unneeded += [path for path in folder.glob("suites/*") if path.name not in suites]
+        unneeded.append(trials_folder(root))
+    for path in unneeded:
+        remove(path)
+    keep_safe(folder)

@@ -1,0 +1,85 @@
+"""Listing a project's own files, and what git ignores in it."""
+
+import os
+import stat
+from collections.abc import Container, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from ralph_check.system.files import DEPENDENCY_FOLDERS, MEGABYTE
+from ralph_check.system.git import Git
+from ralph_check.system.project import OWN_FOLDER
+from ralph_check.tree.rules import CACHE_FOLDERS, kind_of_folder
+
+_EXCLUDED = [f"--exclude={name}/" for name in (*DEPENDENCY_FOLDERS, *CACHE_FOLDERS, OWN_FOLDER)]
+LARGEST_SAVED_FILE = 128 * MEGABYTE
+_MOST_FILES_IN_AN_IGNORED_FOLDER = 5000
+
+
+def _listed(git: Git, *options: str) -> list[str]:
+    paths = git.entries("ls-files", "--exclude-standard", *_EXCLUDED, *options)
+    return list(dict.fromkeys(path.rstrip("/") for path in paths))
+
+
+class Listing(NamedTuple):
+    """A project's own files, by their paths from its root."""
+
+    files: list[str]
+    too_large: list[str]
+    repositories: list[str]
+    """Submodules and other repositories inside it, whose files are among the rest."""
+
+
+def list_files(git: Git, unchanged: Container[str] = (), prefix: str = "") -> Listing:
+    """What a commit of everything would hold. The `unchanged` files are taken as they are, without a look."""
+    listing = Listing([], [], [])
+    for name in _listed(git, "--cached", "--others"):
+        path, full = prefix + name, f"{git.folder}/{name}"
+        if path in unchanged:
+            listing.files.append(path)
+            continue
+        try:
+            found = os.lstat(full)
+        except OSError:
+            continue
+        if stat.S_ISDIR(found.st_mode) and os.path.exists(f"{full}/.git"):
+            listing.repositories.append(path)
+            for outer, inner in zip(listing, list_files(Git(Path(full)), unchanged, f"{path}/"), strict=True):
+                outer.extend(inner)
+        elif found.st_size > LARGEST_SAVED_FILE:
+            listing.too_large.append(path)
+        elif stat.S_ISLNK(found.st_mode) or (stat.S_ISREG(found.st_mode) and os.access(full, os.R_OK)):
+            listing.files.append(path)
+    return listing
+
+
+def ignored_entries(git: Git) -> list[str]:
+    """The outermost files and folders that git ignores, or that hold dependencies or caches."""
+    return _listed(git, "--others", "--ignored", "--directory")
+
+
+def _files_in(root: Path, path: str) -> Iterator[str]:
+    full = f"{root}/{path}"
+    if os.path.isdir(full) and kind_of_folder(full, is_ignored=True):
+        return
+    if os.path.isfile(full) or os.path.islink(full):
+        yield path
+    elif os.path.isdir(full) and os.access(full, os.R_OK):
+        for name in os.listdir(full):
+            yield from _files_in(root, f"{path}/{name}")
+
+
+def list_ignored(git: Git, repositories: list[str]) -> list[str]:
+    """The ignored files of a project and the `repositories` inside it, without dependencies, caches and huge ones."""
+    root, entries = git.folder, ignored_entries(git)
+    for inner in repositories:
+        entries += [f"{inner}/{path}" for path in ignored_entries(Git(root / inner))]
+    files: set[str] = set()
+    for entry in entries:
+        if any(kind_of_folder(f"{root}/{folder}", is_ignored=True) for folder in Path(entry).parents[:-1]):
+            continue
+        found = list(islice(_files_in(root, entry), _MOST_FILES_IN_AN_IGNORED_FOLDER + 1))
+        if len(found) <= _MOST_FILES_IN_AN_IGNORED_FOLDER:
+            files.update(found)
+    return sorted(files)
