@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from ralph_check.sandbox.overlay import guarded, succeeds
 from tests.support import commands, outside
 from tests.support.isolation import clean_environment
 
@@ -61,6 +62,26 @@ def without_overlays(project, confined, monkeypatch):
     """A machine where bubblewrap works, and nothing else may make a namespace."""
     denied = commands.write(project.parent / "bin/unshare", "#!/bin/sh\nexit 1\n", 0o755)
     monkeypatch.setenv("PATH", f"{denied.parent}:{os.environ['PATH']}")
+
+
+@pytest.fixture
+def with_namespaces():
+    if outside.IMITATES_MACOS:
+        pytest.skip("macOS has no namespaces")
+    outside.require(succeeds(guarded([], [])), "the right to make a mount namespace")
+
+
+@pytest.fixture
+def without_namespaces(project, unconfined):
+    """A machine where nothing may make a namespace, as in a container, or on Ubuntu 24.04."""
+    commands.write(project.parent / "bin/unshare", "#!/bin/sh\nexit 1\n", 0o755)
+
+
+@pytest.fixture(params=["with_namespaces", "without_namespaces"])
+def any_machine(request):
+    """Each way in which a workspace can be made. Returns whether it can refuse a write to the user's folders."""
+    request.getfixturevalue(request.param)
+    return request.param == "with_namespaces"
 
 
 @pytest.fixture(params=["confined", "without_overlays", "unconfined"])

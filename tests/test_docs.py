@@ -1,4 +1,5 @@
 import re
+import tomllib
 
 import click
 import pytest
@@ -46,6 +47,11 @@ def test_the_readme_lists_every_page():
 def test_every_setting_and_template_variable_is_documented():
     assert [name for name in Settings._fields if f"`{name}`" not in page("docs/settings.md")] == []
     assert [name for name in VARIABLES if f"`{name}`" not in page("docs/runner.md")] == []
+
+
+def test_the_changelog_begins_with_this_version():
+    version = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["version"]
+    assert re.search(r"(?m)^## (.*)", page("CHANGELOG.md"))[1] == version
 
 
 def test_the_example_settings_load(project):

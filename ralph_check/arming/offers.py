@@ -58,7 +58,7 @@ class Offers:
         elif wrong and self._is_agreed(questions.BRANCH, [wrong.note]):
             done = Note(Topic.WORK, Level.OK, f"switched to the branch {wrong.switch[-1]}")
             # git may refuse, so it goes before any other change.
-            self._agreed.insert(0, (partial(Git(self._project.root), *wrong.switch), [done]))
+            self._agreed.insert(0, (partial(Git(self._project.root).__call__, *wrong.switch), [done]))
 
     def clear_plan_gates(self, draft: Draft) -> None:
         """Offer to clear the plan gates of the open stories."""

@@ -209,9 +209,9 @@ running = combined(
     stall_after,
     click.option("--context-size", type=COUNT, metavar="N", help="The model's context window, in tokens."),
     click.option(
-        "--parallel", type=click.IntRange(1, 64), metavar="N", help="Work on N stories at once, each in a git worktree."
+        "--parallel", type=click.IntRange(1, 64), metavar="N", help="Work on N stories at once, each in a worktree."
     ),
-    click.option("--auto-commit", is_flag=True, default=None, help="Commit each finished story, locally."),
+    click.option("--auto-commit", is_flag=True, default=None, help="Build each story in a worktree, and commit it."),
     click.option(
         "--tests-first", is_flag=True, default=None, help="Have each story's check written, and seen to fail, first."
     ),

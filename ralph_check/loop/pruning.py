@@ -53,7 +53,8 @@ def prune(root: Path, ledger: Ledger) -> None:
     whole = [*runs[:RUNS_WITH_TREES], *ledger.open_runs(), *(run for run in last_on_each_plan if not run.is_finished)]
     trees = {tree for run in whole for tree in _all_trees(run)}
     trees.update(tree for run in last_on_each_plan for tree in _trees_behind_findings(run))
-    trees.update(tree for run in runs if run.evidence and run.evidence.discarded for tree in _trees_of_users_work(run))
+    with_losses = [run for run in runs[:RUNS_WITH_LOGS] if run.evidence and run.evidence.discarded]
+    trees.update(tree for run in with_losses for tree in _trees_of_users_work(run))
     trees_of(root).keep_only(trees - {""}, _SPARE_SECONDS if is_busy else 0)
     logs = {each.id for run in (*runs[:RUNS_WITH_LOGS], *whole) for each in ledger.chain(run)}
     unneeded = [path for path in folder.glob("logs/*") if path.name not in logs]

@@ -154,7 +154,7 @@ class InWorktree(InPlace):
         return judgement
 
     def unlanded_work(self) -> str:
-        return self._after
+        return self._after if self.worktree.notes.story is not None and landing.has_work(self.worktree) else ""
 
     def put_aside(self, messages: Sequence[str]) -> list[str]:
         if self.worktree.notes.story is None:

@@ -39,7 +39,10 @@ _SHORTEST_PIECE = 5
 
 # Each form is searched for only in text that holds its clue, since compiling them all would slow every stop.
 _FORMS = (
-    ("PRIVATE KEY", r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?:\\n|[\s+-])*[A-Za-z\d+/=]{16,})+"),
+    (
+        "PRIVATE KEY",
+        r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?:\\n|[\s+-])*+(?:[A-Za-z\d+/=]{16,}|[A-Za-z\d+/]*=+))+",
+    ),
     ("sk-", r"\bsk-(?=[\w-]*\d)(?=[\w-]*[A-Za-z\d]{16})[\w-]{20,}"),
     ("k_", r"\b[sr]k_(?:live|test)_[A-Za-z\d]{16,}"),
     ("gh", r"\bgh[pousr]_[A-Za-z\d]{30,}"),
@@ -85,7 +88,9 @@ def _env_files(root: Path) -> Iterator[Path]:
 
 
 def _assignments(file: Path) -> Iterator[tuple[str, str]]:
-    text = read_tail(file, MEGABYTE).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    content = read_tail(file, MEGABYTE)
+    # A byte that cannot be read must not leave the file's other secrets unmasked.
+    text = content.decode("utf-16" if b"\0" in content else "utf-8-sig", errors="replace").replace("\r\n", "\n")
     for name, *spellings in re.findall(_ASSIGNMENT, text):
         yield name, "".join(spellings)
 

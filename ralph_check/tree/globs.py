@@ -63,7 +63,7 @@ def covers(patterns: Iterable[str], *names: str) -> bool:
             # A test's id may hold brackets, which are then no part of a pattern.
             if name == pattern or name.startswith((f"{pattern}/", f"{pattern}::", f"{pattern}[")):
                 return True
-            if first_match([pattern, f"{pattern}/**", f"{pattern}::*"], name):
+            if first_match([pattern, f"{pattern}/**"], name) or first_match([pattern], name.partition("::")[0]):
                 return True
     return False
 

@@ -203,4 +203,7 @@ class Workspace(NamedTuple):
         if self._is_repository:
             allowed.append(common_folder(self.top) / "lfs")
         wrapper = _guard([each for each in protected if each not in allowed], allowed)
+        if not wrapper:
+            # Merely importing a package would write to the user's environment.
+            variables = {**variables, "PYTHONDONTWRITEBYTECODE": "1"}
         return Workspace(root, top, variables, wrapper, "", [*self.originals, self.top], protected)

@@ -1,14 +1,20 @@
 """What judging a story costs. `ratios` runs these."""
 
+import os
 import statistics
 import time
+from pathlib import Path
+from unittest import mock
 
+from ralph_check.tree.workspace import UNCONFINED_VARIABLE, Workspace
+from tests.benchmarks.probing import first_release
 from tests.benchmarks.timing import Ratio, medians, timed
 from tests.support.commands import arm_unprobed, cli_json, commit_all, git, mark, write
 from tests.support.isolation import isolated_project
 from tests.support.library import DOUBLE, PYTEST, check_file, hook_stop, library
 
 _ROUNDS = 5
+_LAST_RELEASE = "84dad7a"
 
 
 def _judge(number, edits_earlier_test):
@@ -51,8 +57,7 @@ def story():
 
 
 def _judgement_among_files(count):
-    files = {f"d{n % 500}/f{n}.txt": str(n) for n in range(count)}
-    return _stories(files, f"{PYTEST} tests", True)[0]
+    return _stories(_many_files(count), f"{PYTEST} tests", True)[0]
 
 
 def _own_share_among_tests(count):
@@ -80,3 +85,53 @@ def _own_share_among_tests(count):
 def growth():
     yield Ratio("story among 50,000 / 5,000 files", *map(_judgement_among_files, (50_000, 5_000)), 10)
     yield Ratio("our share of a story among 20,000 / 2,000 tests", *map(_own_share_among_tests, (20_000, 2_000)), 10)
+
+
+def _many_files(count=50_000):
+    return {f"d{n % 500}/f{n}.txt": str(n) for n in range(count)}
+
+
+def _own_share_of_second_story(variables):
+    """The verify command takes no time, so that all of the time is ours. The story edits an earlier test."""
+    with isolated_project(), mock.patch.dict(os.environ, variables):
+        git("config", "--global", "gc.autoDetach", "false")
+        checks = {"check.sh": "for each in tests/*.sh; do sh $each || exit; done\n", "tests/0.sh": "true\n"}
+        library(_many_files() | checks, stories=3, verify="sh check.sh", base={})
+        arm_unprobed()
+        for number in (1, 2):
+            write(f"feature{number}.txt", "built")
+            write(f"tests/{number}.sh", f"[ -e feature{number}.txt ] # assert\n")
+            write("tests/0.sh", f"true {number}\n")
+            mark(number)
+            commit_all()
+            started = time.perf_counter()
+            hook_stop()
+            elapsed = (time.perf_counter() - started) * 1000
+        assert [each["grade"] for each in cli_json("status")["evidence"]["stories"]] == ["tested", "tested"]
+        return elapsed
+
+
+def second_story():
+    then = _own_share_of_second_story({"PYTHONPATH": str(first_release(_LAST_RELEASE))})
+    for name, variables in (("overlay", {}), ("copy", {UNCONFINED_VARIABLE: "1"})):
+        title = f"second story among 50,000 files, {name} / {_LAST_RELEASE}"
+        yield Ratio(title, _own_share_of_second_story(variables), then, 0.25)
+
+
+def workspaces():
+    """Why a trial takes an overlay where it can, and why a copy is kept for the whole run."""
+    library(_many_files(), base={})
+    source, scratch = Workspace.of_checkout(Path.cwd()), Path.cwd().parent
+
+    def overlay():
+        with source.overlay(scratch / "layers"):
+            return
+
+    def milliseconds(action):
+        started = time.perf_counter()
+        action()
+        return (time.perf_counter() - started) * 1000
+
+    first, again = (milliseconds(lambda: source.copy_files(scratch / "copies/project")) for _ in range(2))
+    yield Ratio("an overlay of 50,000 files / a first copy", milliseconds(overlay), first, 0.25)
+    yield Ratio("bringing that copy up to date / a first copy", again, first, 0.5)

@@ -21,11 +21,11 @@ def _probe_in(folder, exits=(0,), **options):
     return timed(f"cd {folder} && {_PROBE} probe", exits=exits, **options)
 
 
-def first_release():
-    """Install the first release beside the project. Returns the folder to import it from."""
+def first_release(commit=FIRST_RELEASE):
+    """Install an earlier release beside the project. Returns the folder to import it from."""
     old = Path("../released").resolve()
     commands.git("clone", "-q", outside.REPOSITORY, old / "source")
-    commands.git("-C", old / "source", "checkout", "-q", FIRST_RELEASE)
+    commands.git("-C", old / "source", "checkout", "-q", commit)
     install = ["pip", "install", "-q", "--no-deps", "--target", old / "installed", old / "source"]
     commands.run(sys.executable, "-m", *install, env=outside.PIP_VARIABLES, check=True)
     return old / "installed"

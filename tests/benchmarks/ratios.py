@@ -17,7 +17,8 @@ from ralph_check.hosts.claude.scripted_model import client_environment, scripted
 from ralph_check.plans.checklist.format import CHECKLIST
 from ralph_check.plans.model import Selection
 from ralph_check.tree.fingerprint import fingerprint
-from tests.benchmarks.evidence import growth, story
+from ralph_check.tree.rules import FileRules
+from tests.benchmarks.evidence import growth, second_story, story, workspaces
 from tests.benchmarks.feedback import feedback
 from tests.benchmarks.probing import large, learning, released
 from tests.benchmarks.timing import Ratio, medians, timed
@@ -133,7 +134,7 @@ def tree():
 
     def ours():
         started = time.perf_counter()
-        assert fingerprint(Path.cwd())[0] != "none"
+        assert fingerprint(FileRules(Path.cwd()))[0] != "none"
         return (time.perf_counter() - started) * 1000
 
     yield Ratio("fingerprint of 50,000 files / git status", *medians(ours, timed("git status")), 2)
@@ -271,6 +272,8 @@ def main():
         runner_growth,
         story,
         growth,
+        second_story,
+        workspaces,
     ):
         if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
             continue

@@ -86,6 +86,27 @@ def test_a_small_prd_is_finished_with_the_models_token_counts(agent):
     assert [each["tokens"] for each in document["iterations"]] == [854, 854]
 
 
+@pytest.mark.parametrize("is_trusted", [True, False])
+def test_claude_takes_the_projects_allow_rules_in_a_worktree_as_far_as_in_the_checkout(project, config, is_trusted):
+    write(".claude/settings.json", {"permissions": {"allow": ["Bash"]}})
+    commit_all()
+    write(config / ".claude.json", {"projects": {str(project): {"hasTrustDialogAccepted": is_trusted}}})
+    with scripted_model(one_command("Bash")) as url:
+        agent = f"{program('claude')} --allowedTools Read"
+        document = cli_json("run", "--auto-commit", "-a", agent, env=client_environment(url))
+    assert document["ending"] == ("complete" if is_trusted else "stop_error"), document
+
+
+def test_codex_works_in_its_own_sandbox_in_a_worktree_under_the_projects_settings(project):
+    write(".codex/config.toml", 'sandbox_mode = "workspace-write"\n')
+    commit_all()
+    with serving(codex_model(WORK)) as url:
+        trust = f'[projects."{project}"]\ntrust_level = "trusted"\n'
+        write(f"{os.environ['HOME']}/.codex/config.toml", CODEX_CONFIG.format(url=url) + trust)
+        document = cli_json("run", "--auto-commit", "-a", program("codex"))
+    assert document["ending"] == "complete", document
+
+
 @pytest.mark.parametrize("agent", REFUSED_KEY)
 def test_a_failed_login_stops_at_once(agent):
     document = REFUSED_KEY[agent]()

@@ -135,7 +135,7 @@ def test_a_regenerated_snapshot_is_under_review():
 
 
 def test_where_a_copy_cannot_work_it_is_not_checked_and_no_grade_is_raised(project):
-    library(verify=f'[ "$PWD" = "{project}" ] && {PYTEST}')
+    library(verify=f"[ $(stat -c %d.%i .) = {project.stat().st_dev}.{project.stat().st_ino} ] && {PYTEST}")
     status = under_runner(WEAKENED)
     assert outcome(status) == ("complete", "passing", ["not_checked"])
     assert "does not work in a copy" in status["action"]

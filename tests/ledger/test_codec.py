@@ -137,6 +137,9 @@ def evidence_log(text, grade, kind, author, unknown):
     return evidence.EvidenceLog(
         checks={text: (evidence.BoundCheck(text, author, failed_then=True, files=(text,), unknown=unknown),)},
         stories={text: story},
+        control=evidence.Control(WorkspaceKind.COPY, (text,), unknown),
+        users_work=(evidence.UsersWork(text, text, unknown),),
+        discarded=(text,),
         refusal=evidence.Refusal((text,), (text,), unknown=unknown),
         shown=evidence.Evidence((story,), (item,), unknown),
         unknown=unknown,
@@ -183,7 +186,7 @@ RUNS = st.builds(
         UNKNOWN,
     ),
     checkpoint=st.none()
-    | st.builds(lambda texts, unknown: Checkpoint(changed_at_stop=texts, unknown=unknown), st.none() | TEXTS, UNKNOWN),
+    | st.builds(lambda in_order, unknown: Checkpoint(is_in_order=in_order, unknown=unknown), st.booleans(), UNKNOWN),
 )
 
 

@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_check.ledger.records import RunOptions
+from ralph_check.loop import judging
 from ralph_check.reports.sentences.status import status_reason
-from ralph_check.runner import agent_readers, session, waiting
+from ralph_check.runner import agent_readers, agents, drive, session, traces, waiting
 from ralph_check.runner.agents import Agent
 from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import new_terms
@@ -50,7 +51,9 @@ def run(project, fp, monkeypatch):
     """Run against a fake `claude` that gives these (output, exit code) pairs in turn, and then the last again."""
     # The fake's process ids count up from 1, so nothing may signal them.
     monkeypatch.setattr(process, "signal_group", lambda *_: None)
-    monkeypatch.setattr(process, "_lifeline", lambda _: contextlib.nullcontext())
+    monkeypatch.setattr(agents, "tagged_processes", lambda *_, **__: [])
+    for module in (process, drive, traces, judging):
+        monkeypatch.setattr(module, "watched", lambda **_: contextlib.nullcontext())
     monkeypatch.setattr(Agent, "require_installed", lambda *_: None)
     monkeypatch.setattr(waiting, "_FIRST_PAUSE", 0.01)
     write_prd()
@@ -59,7 +62,7 @@ def run(project, fp, monkeypatch):
         for output, code in replies:
             fp.register(["claude", fp.any()], stdout=output, returncode=code)
         fp.register(["claude", fp.any()], stdout=output, returncode=code, occurrences=20)
-        fp.register(["git", fp.any()], returncode=128, occurrences=100)
+        fp.register(["git", fp.any()], returncode=128, occurrences=1000)
         here = Project.at(project)
         return session.start(
             here, new_terms(here, Work(), RunOptions(**options)), mock.Mock(Observer), threading.Event()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.agents import BUILD, EDIT, issues, kill_runner_at_work, once, run, story_log
+from tests.support.agents import BUILD, EDIT, issues, kill_runner_at_work, meanwhile, once, run, story_log
 from tests.support.commands import (
     LEDGER,
     announce_endings,
@@ -20,6 +20,7 @@ from tests.support.commands import (
     write,
     write_prd,
 )
+from tests.support.commands import run as execute
 
 BRANCH = "ralph/export"
 
@@ -88,16 +89,31 @@ def test_commits_that_the_agent_made_on_an_older_branch_are_kept_and_do_not_coun
     write_prd(branchName=BRANCH)
     commit_all()
     astray = f"git switch -qf main; {BUILD}; git add US-2.txt; git commit -qm astray; exit"
-    document = run(f"{once(astray)}; {BUILD}", "--auto-commit")
+    document = run(f"{once(astray)}; {BUILD}; git add US-*; git commit -qm mine")
     assert story_log(document) == [("US-1", True), ("US-2", False), ("US-2", True)]
     assert "US-2-aside-" in issues(document)
     assert git("ls-tree", "--name-only", BRANCH).split() == ["US-1.txt", "US-2.txt", "prd.json"]
 
 
+def test_in_a_worktree_the_agents_commits_land_from_any_branch_and_bring_none_of_the_users():
+    write_prd(branchName=BRANCH)
+    commit_all()
+    git("switch", "-qc", "draft")
+    write("draft.txt", "mine")
+    commit_all("draft")
+    git("switch", "-q", "main")
+    before = git("rev-parse", "main", "draft")
+    astray = f"git switch -qf draft; {BUILD}; git add US-2.txt; git commit -qm astray; exit"
+    assert story_log(run(f"{once(astray)}; {BUILD}", "--auto-commit")) == [("US-1", True), ("US-2", True)]
+    assert git("log", "--format=%s", BRANCH).splitlines() == ["astray", "US-1 Story 1", "work"]
+    assert git("rev-parse", "main", "draft") == before
+
+
 def test_a_switch_by_the_user_during_verification_gets_no_commit():
     write_prd(branchName=BRANCH)
     commit_all()
-    document = run(BUILD, "--auto-commit", "--verify-command", "[ ! -e US-1.txt ] || git switch -q main")
+    with meanwhile(lambda: git("switch", "-q", "main")) as wait:
+        document = run(BUILD, "--auto-commit", "--verify-command", f"[ ! -e US-1.txt ] || {{ {wait}; }}")
     assert document["ending"] == "stop_error"
     assert f"belongs on the branch {BRANCH}" in document["action"]
     assert git("log", "--all", "--format=%s") == "work"
@@ -197,13 +213,49 @@ def test_a_later_story_may_rewrite_what_an_earlier_one_wrote():
     assert story_log(document) == [("US-1", True), ("US-2", True)]
 
 
+@pytest.mark.parametrize(
+    "later", ["mv old.txt new.txt", "mkdir lib; mv old*.txt lib", "mv old.txt new.txt; echo 2 >> new.txt"]
+)
+@pytest.mark.parametrize("notes", ["echo latest > progress.txt", "true"])
+def test_a_later_story_may_move_what_an_earlier_one_made(later, notes):
+    write_prd()
+    commit_all()
+    first = once(f"echo one > old.txt; echo two > older.txt; {EDIT}; exit", "US-1")
+    document = run(f"{first}; {later}; {notes}; {EDIT}")
+    assert not os.path.exists("old.txt")
+    assert (issues(document), document["review"]) == ("", [])
+
+
+def test_a_story_of_which_a_later_one_leaves_nothing_is_named_and_not_put_back():
+    write_prd()
+    commit_all()
+    document = run(f"rm -f US-1.txt; echo $RALPH_CHECK_STORY > $RALPH_CHECK_STORY.txt; {EDIT}")
+    assert not os.path.exists("US-1.txt")
+    assert [(item["kind"], item["story"]) for item in document["review"]] == [("no_change", "US-1")]
+
+
+@pytest.mark.parametrize("storage", ["no_reflog", "reftable"])
+@pytest.mark.parametrize("detour", ["git reset -q --hard", "git stash -q", "git switch -qc mine"])
+def test_finished_stories_survive_where_git_keeps_no_log_in_a_file(storage, detour):
+    if storage == "reftable" and execute("git", "init", "-q", "-b", "main", "--ref-format=reftable").returncode:
+        pytest.skip("needs git 2.45 or later")
+    git("config", "--global", "core.logAllRefUpdates", "false")
+    write("shared.txt", "start\n")
+    commit_all()
+    write_prd(branchName=BRANCH)
+    document = run(f"{once(detour)}; echo $RALPH_CHECK_STORY >> shared.txt; {EDIT}")
+    assert document["ending"] == "complete"
+    assert Path("shared.txt").read_text().split() == ["start", "US-1", "US-2"]
+
+
 def test_a_clean_that_was_killed_half_way_loses_no_record_and_no_story():
     write_prd()
     commit_all()
     cleaning = "rm -r .ralph-check/runs/runs.db .ralph-check/runs/trees.git/objects US-1.txt; touch ../up; sleep 811"
     kill_runner_at_work(f"{once(cleaning)}; {BUILD}")
     document = cli_json("resume")
-    assert story_log(document) == [("US-1", True), ("US-2", True)]
+    # A person may have removed the file since, so its story is done again and the file is not simply put back.
+    assert story_log(document) == [("US-1", True), ("US-1", True), ("US-2", True)]
     assert document["review"] == []
     assert Path("US-1.txt").read_text() == "built\n"
 

@@ -34,16 +34,17 @@ def test_the_users_work_is_untouched_and_complete_is_true(project, monkeypatch, 
     chance, mode = random.Random(seed), MODES[seed % len(MODES)]
     user = User(chance, project)
     monkeypatch.chdir(user.root)
-    agent = Agent(chance, user, in_worktrees="--parallel" in mode)
+    agent = Agent(chance, user, in_worktrees=bool(mode))
     arguments = ["run", "-i", "0", "-a", agent.command, "--verify-command", agent.verify, "--keep-going", *mode]
     arguments += ["--stuck-threshold", "3" if agent.doomed else "9"]
     kills = chance.choice([0, 1, 3])
-    for _ in range(kills):
-        kill_at_random(chance, agent, arguments)
-        user.write_between_launches()
-        arguments = ["resume"]
-    if cli_json("status")["verdict"] not in ("complete", "stop_blocked"):
-        cli_json(*arguments)
+    with user.at_the_keyboard():
+        for _ in range(kills):
+            kill_at_random(chance, agent, arguments)
+            user.write_between_launches()
+            arguments = ["resume"]
+        if cli_json("status")["verdict"] not in ("complete", "stop_blocked"):
+            cli_json(*arguments)
     status = cli_json("status")
     print(agent.history(), status["action"], *(each["issues"] for each in status["iterations"]), sep="\n")
 
@@ -55,13 +56,11 @@ def test_the_users_work_is_untouched_and_complete_is_true(project, monkeypatch, 
         assert git("branch", "--show-current") == user.branch
 
     def landed(name):
-        # A file that was written at the very moment of a kill may be the user's, so it is named and not committed.
-        is_in_doubt = kills and name in status["action"].partition("left uncommitted")[2]
-        return git("show", f"{user.branch}:./{name}") if mode and not is_in_doubt else Path(name).read_text().strip()
+        return git("show", f"{user.branch}:./{name}") if mode else Path(name).read_text().strip()
 
     done = [story for story, is_marked in zip(STORIES, marks(), strict=True) if is_marked]
-    # What a doomed story wrote at the moment of a kill may be the user's, so it stays, and can sink the others.
-    assert (kills and agent.doomed) or set(done) == set(STORIES) - {agent.doomed}
+    # What a killed call wrote in the checkout may be the user's, so it stays, and can sink the other stories.
+    assert (kills and agent.doomed and not mode) or set(done) == set(STORIES) - {agent.doomed}
     for story in done:
         assert landed(f"{story}.txt") == "built"
         assert story not in agent.sharing or story in landed("shared.txt").split()

@@ -279,7 +279,7 @@ def test_a_story_that_fails_on_the_merged_tree_does_not_count_and_is_not_discard
     assert document["ending"] == "stop_stuck"
     assert sorted(marks()) == [False, True]
     assert len(list(Path().glob("US-*"))) == 1
-    assert len(list(Path.home().glob(".local/state/ralph-check/worktrees/*/*/US-*"))) == 2
+    assert len(list(Path.home().glob(".local/state/ralph-check/worktrees/*/*/copy/*/US-*"))) == 2
 
 
 @pytest.mark.slow

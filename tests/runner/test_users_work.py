@@ -1,16 +1,18 @@
 """What the agent did not change is never touched, and never committed."""
 
+import json
 import os
 import shutil
-import time
 from pathlib import Path
 
 import pytest
 
-from tests.support.agents import BUILD, EDIT, kill_runner_at_work, once, run, story_log, worktrees
-from tests.support.commands import cli_json, commit_all, git, marks, write, write_prd
+from tests.support.agents import BUILD, EDIT, issues, kill_runner_at_work, meanwhile, once, run, story_log, worktrees
+from tests.support.commands import cli, cli_json, commit_all, git, marks, query_ledger, write, write_prd
+from tests.support.commands import run as execute
 
 PARALLEL = ("--parallel", "2")
+either_mode = pytest.mark.parametrize("mode", [["--auto-commit"], PARALLEL], ids=["serial", "parallel"])
 
 
 @pytest.fixture(autouse=True)
@@ -42,33 +44,166 @@ def test_a_file_that_both_have_changed_is_left_uncommitted_and_named():
     write("shared.txt", "mine\n")
     document = run(f"echo $RALPH_CHECK_STORY >> shared.txt; {BUILD}", "--auto-commit")
     assert git("show", "HEAD:shared.txt") == "start"
-    assert "left uncommitted, since it may be yours: shared.txt" in document["action"]
+    assert Path("shared.txt").read_text().split() == ["mine", "US-1", "US-2"]
+    assert "left uncommitted, since you have changes there too: shared.txt" in document["action"]
 
 
-def test_another_package_of_the_repository_is_never_committed(monkeypatch):
+def test_what_the_user_goes_on_writing_to_such_a_file_is_merged():
+    write("draft.txt", "one\ntwo\nthree\n")
+    with meanwhile(lambda: write("draft.txt", "zero\none\ntwo\nthree\n")) as wait:
+        run(f"echo agent >> draft.txt; {wait}; {BUILD}", "--auto-commit", "--story-filter", "1")
+    assert Path("draft.txt").read_text().split() == ["zero", "one", "two", "three", "agent"]
+    assert git("ls-files", "draft.txt") == ""
+
+
+@either_mode
+@pytest.mark.parametrize(
+    "agent",
+    [
+        "git add -A; git commit -qm mine",
+        "git checkout -q .; git clean -fdxq",
+        "git stash -qu",
+        "mv draft.txt moved.txt",
+    ],
+)
+def test_the_agent_sees_uncommitted_files_and_can_neither_commit_nor_lose_them(mode, agent):
+    write("shared.txt", "start\nprivate\n")
+    write("draft.txt", "private too\n")
+    seen = Path.home() / "seen"
+    document = run(f"cat shared.txt draft.txt > {seen}; touch early; {agent}; {BUILD}", *mode, "--story-filter", "1")
+    assert document["ending"] == "complete"
+    assert seen.read_text() == Path("shared.txt").read_text() + Path("draft.txt").read_text()
+    assert seen.read_text() == "start\nprivate\nprivate too\n"
+    assert "private" not in git("log", "--all", "--patch")
+    assert git("stash", "list") == ""
+
+
+def test_the_agents_own_commits_keep_their_messages_without_the_users_files():
+    write("draft.txt", "private")
+    agent = f"touch a; git add -A; git commit -qm first; {BUILD}; git add -A; git commit -qm second"
+    run(agent, "--auto-commit", "--story-filter", "1")
+    assert git("log", "-2", "--name-only", "--format=%s").split() == ["second", "US-1.txt", "first", "a"]
+
+
+def test_the_agents_git_cannot_reach_the_users_stash_tags_settings_or_hooks():
+    write("shared.txt", "stashed")
+    git("stash", "-q")
+    git("tag", "v1")
+    settings = Path(".git/config").read_text()
+    agent = "git describe --tags > described; git stash clear; git tag -d v1; git config a.b c; touch .git/hooks/x"
+    assert run(f"{agent}; {BUILD}", "--auto-commit", "--story-filter", "1")["ending"] == "complete"
+    assert Path("described").read_text() == "v1\n"
+    assert git("show", "stash:shared.txt") == "stashed"
+    assert git("tag") == "v1"
+    assert Path(".git/config").read_text() == settings
+    assert not os.path.exists(".git/hooks/x")
+
+
+def test_an_identity_that_applies_only_at_the_projects_path_makes_the_commits(project, monkeypatch):
+    for name in ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL"):
+        monkeypatch.delenv(name)
+    identity = write("../identity", '[user]\nname = "At \\"Work\\""\nemail = work@example.invalid\n')
+    git("config", "--global", f"includeIf.gitdir:{project}/.path", identity)
+    run(BUILD, "--auto-commit")
+    assert git("log", "-1", "--format=%an") == 'At "Work"'
+
+
+def test_a_project_that_cannot_work_in_a_worktree_is_told_so_before_any_call(project):
+    write("../beside/needed", "")
+    arguments = ("--auto-commit", "--verify-command", "cat ../beside/needed")
+    document = run(f"touch $HOME/called; {BUILD}", *arguments)
+    assert document["ending"] == "stop_error"
+    assert "beside/needed: No such file" in document["action"]
+    assert not (Path.home() / "called").exists()
+    write("ralph-check.toml", 'worktree_links = ["../beside"]')
+    assert cli_json("resume")["ending"] == "complete"
+
+
+def test_one_worktree_serves_story_after_story_and_what_they_install_stays_there():
+    write("node_modules/left-pad/index.js", "")
+    agent = f"pwd >> $HOME/places; touch node_modules/$RALPH_CHECK_STORY; echo $RALPH_CHECK_STORY > yarn.lock; {BUILD}"
+    verify = "for story in US-1 US-2; do [ ! -e $story.txt ] || [ -e node_modules/$story ] || exit 1; done"
+    done = cli("run", "-a", agent, "--auto-commit", "--verify-command", verify)
+    assert done.returncode == 0
+    assert len(set((Path.home() / "places").read_text().split())) == 1
+    assert os.listdir("node_modules") == ["left-pad"]
+    assert "the run changed yarn.lock, and installed nothing in your checkout" in done.stdout
+    assert worktrees() == []
+
+
+def test_what_the_verify_commands_write_is_in_nobodys_way_and_a_formatters_work_is_committed():
+    write("listing.out", "")
+    verify = "ls US-* > listing.out 2>&1; [ ! -e US-1.txt ] || echo formatted > US-1.txt"
+    execute("sh", "-c", verify)
+    document = run(
+        f"{BUILD}; ls US-* > listing.out", "--auto-commit", "--story-filter", "1", "--verify-command", verify
+    )
+    assert document["ending"] == "complete"
+    assert git("show", "HEAD:US-1.txt") == "formatted"
+    assert git("ls-files", "listing.out") == ""
+
+
+def test_attempts_at_a_story_make_one_commit_and_work_in_the_worktree_is_no_stall():
+    arguments = ("--story-filter", "1", "--verify-command", "[ ! -e count ] || [ $(wc -l < count) = 4 ]")
+    assert run(f"echo >> count; {EDIT}", "--auto-commit", *arguments)["ending"] == "complete"
+    assert git("log", "--format=%s").splitlines() == ["US-1 Story 1", "work"]
+    assert run("true", "--auto-commit")["ending"] == "stop_stalled"
+
+
+def test_what_the_agent_adds_to_the_plan_comes_back():
+    noting = """sed -i.old 's/"project"/"notes": "mind the BOM", &/' prd.json; rm prd.json.old"""
+    document = run(f"{once(noting, 'US-1')}; {BUILD}", "--auto-commit")
+    assert issues(document) == ""
+    assert "mind the BOM" in Path("prd.json").read_text()
+
+
+def test_a_new_run_keeps_the_last_ones_unmerged_work_on_a_branch_and_removes_its_worktree():
+    run("touch begun", "--auto-commit", "-i", "1")
+    assert len(worktrees()) == 1
+    assert run(BUILD, "--auto-commit")["ending"] == "complete"
+    assert worktrees() == []
+    assert "begun" in git("ls-tree", "--name-only", git("branch", "--list", "*/US-1-unfinished-*"))
+
+
+def test_a_repository_with_no_commit_gets_its_first():
+    shutil.rmtree(".git")
+    git("init", "-q", "-b", "main")
+    assert run(BUILD, "--auto-commit")["ending"] == "complete"
+    assert git("ls-files").split() == ["US-1.txt", "US-2.txt"]
+
+
+def test_a_checkout_that_is_itself_a_linked_worktree_works(project, monkeypatch):
+    git("worktree", "add", "-q", "-b", "side", "../side")
+    monkeypatch.chdir("../side")
+    assert run(BUILD, "--auto-commit")["ending"] == "complete"
+    assert git("ls-files", "US-*").split() == ["US-1.txt", "US-2.txt"]
+    assert git("-C", project, "log", "--format=%s") == "work"
+
+
+def test_what_the_user_changes_in_another_package_of_the_repository_is_never_committed(monkeypatch):
     write_prd(path="app/prd.json")
     write("app/ralph-check.toml", "")
     commit_all()
     monkeypatch.chdir("app")
-    document = run(f"echo meanwhile > ../shared.txt; {BUILD}", "--auto-commit")
+    with meanwhile(lambda: write("../shared.txt", "meanwhile")) as wait:
+        run(f"{wait}; test -e ../shared.txt && {BUILD}", "--auto-commit")
     assert git("ls-files", "US-*").split() == ["US-1.txt", "US-2.txt"]
     assert git("show", "HEAD:shared.txt") == "start"
-    assert "shared.txt" in document["action"]
+    assert Path("../shared.txt").read_text() == "meanwhile"
 
 
 def test_what_is_written_between_a_kill_and_a_resume_is_the_users():
-    kill_runner_at_work(
-        f"touch early.txt; {once('sleep 0.4; touch ../up; sleep 791', 'US-1')}; {BUILD}", "--auto-commit"
-    )
-    time.sleep(1.2)
+    kill_runner_at_work(f"touch early.txt; {once('touch $HOME/../up; sleep 791', 'US-1')}; {BUILD}", "--auto-commit")
     write("mine.txt", "mine")
     document = cli_json("resume")
     assert git("ls-files", "*.txt").split() == ["US-1.txt", "US-2.txt", "early.txt", "shared.txt"]
     assert "mine.txt" not in document["action"]
 
 
-def test_what_the_user_writes_beside_parallel_stories_is_no_storys_work(project):
-    document = run(f"{once(f'touch {project}/mine.txt')}; {BUILD}", *PARALLEL)
+@either_mode
+def test_what_the_user_saves_while_the_agent_works_is_no_storys_work(mode):
+    with meanwhile(lambda: write("mine.txt", "")) as wait:
+        document = run(f"{wait}; {BUILD}", *mode)
     assert document["ending"] == "complete"
     assert "mine.txt" not in document["action"]
     assert git("status", "--porcelain", "mine.txt") == "?? mine.txt"
@@ -78,10 +213,10 @@ def test_what_the_user_writes_beside_parallel_stories_is_no_storys_work(project)
     ("mine", "staged", "agent"),
     [
         ("shared.txt", False, "echo theirs > shared.txt"),
-        ("shared.txt", True, "git rm -q shared.txt"),
+        ("shared.txt", True, "git rm -qf shared.txt"),
         ("new.txt", False, "echo theirs > new.txt"),
-        ("new", False, "mkdir new; echo theirs > new/file.txt"),
-        ("new/file.txt", False, "echo theirs > new"),
+        ("new", False, "rm new; mkdir new; echo theirs > new/file.txt"),
+        ("new/file.txt", False, "rm -r new; echo theirs > new"),
         (".env", False, "echo theirs > .env; git add -f .env"),
         ("data/rows.csv", False, ": > .gitignore; mkdir -p data; echo theirs > data/rows.csv"),
     ],
@@ -115,9 +250,9 @@ def test_a_story_is_verified_together_with_the_users_uncommitted_changes():
 
 
 def test_a_commit_that_the_user_makes_during_verification_is_built_on(project):
-    committing = f"git -C {project} commit -q --allow-empty -m mine"
-    verify = f'[ ! -e US-1.txt ] || [ -e "$HOME/made" ] || {{ touch "$HOME/made"; {committing}; }}'
-    assert run(BUILD, *PARALLEL, "--story-filter", "1", "--verify-command", verify)["ending"] == "complete"
+    with meanwhile(lambda: git("commit", "-q", "--allow-empty", "-m", "mine")) as wait:
+        verify = f"[ ! -e US-1.txt ] || {{ {wait}; }}"
+        assert run(BUILD, *PARALLEL, "--story-filter", "1", "--verify-command", verify)["ending"] == "complete"
     assert git("log", "--format=%s").splitlines() == ["US-1 Story 1", "mine", "work"]
 
 
@@ -169,14 +304,19 @@ def test_a_moved_project_keeps_its_worktrees_and_a_copy_leaves_them_alone(projec
         assert git("-C", project, "log", "--all", "--format=%s") == "work"
 
 
-def test_a_worktree_of_the_first_release_is_moved_out_of_the_project_with_its_work():
-    run("touch begun", *PARALLEL, "--story-filter", "1", "-i", "1")
-    (folder,) = worktrees()
-    os.mkdir(".ralph-check/runs/worktrees")
-    git("worktree", "move", folder, ".ralph-check/runs/worktrees")
+@pytest.mark.parametrize("place", [".ralph-check/runs/worktrees", "../home/.local/state/ralph-check/worktrees/0"])
+def test_a_linked_worktree_of_an_earlier_release_is_taken_over_with_its_work(place):
+    run("true", *PARALLEL, "--story-filter", "1", "-i", "1")
+    family = json.loads(query_ledger("SELECT checkpoint FROM runs")[0][0])["family"]
+    folder = Path(place, f"{family}-US-1")
+    git("worktree", "add", "-q", "-b", f"ralph-check/{family}/US-1", folder)
+    git("-C", folder, "add", write(folder / "committed", ""))
+    git("-C", folder, "commit", "-qm", "so far")
+    write(folder / "begun", "")
     assert cli_json("resume", "-a", BUILD, "-i", "9")["ending"] == "complete"
-    assert git("ls-files", "begun") == "begun"
-    assert os.listdir(".ralph-check/runs/worktrees") == []
+    assert git("ls-files", "begun", "committed").split() == ["begun", "committed"]
+    assert not folder.exists()
+    assert git("branch") == "* main"
 
 
 @pytest.mark.parametrize("noting", ["echo note >> progress.txt", "sed -i.old '1i note' progress.txt; rm *.old"])
@@ -190,10 +330,11 @@ def test_each_note_reaches_the_progress_file_once(noting):
     assert len(lines) == 13
 
 
-def test_an_attempt_that_is_kept_after_a_kill_holds_nothing_of_the_users():
+def test_a_story_that_git_took_before_a_kill_is_done_again_and_nothing_of_the_users_is_touched():
     discarding = "git stash -q; echo US-2 >> shared.txt; sleep 0.4; touch ../up; sleep 792"
     kill_runner_at_work(f"{once(discarding)}; echo $RALPH_CHECK_STORY >> shared.txt; {EDIT}")
     write("mine.txt", "mine")
     assert cli_json("resume")["ending"] == "complete"
-    assert "shared.txt" in git("show", "--stat", git("branch", "--list", "*-aside-*"))
+    assert {"US-1", "US-2"} <= set(Path("shared.txt").read_text().split())
+    assert Path("mine.txt").read_text() == "mine"
     assert "mine.txt" not in git("log", "--branches", "--name-only")

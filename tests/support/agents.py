@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 from tests.support.commands import cli_json, wait_until
@@ -34,7 +35,7 @@ def start(*arguments):
 
 @contextlib.contextmanager
 def live_runner(agent, *arguments):
-    """A runner whose agent has got as far as `touch ../up`. It is killed afterwards."""
+    """A runner whose agent has made the file `up` beside the project. It is killed afterwards."""
     with start("run", "-a", agent, *arguments) as runner:
         try:
             wait_until(lambda: os.path.exists("../up"))
@@ -60,3 +61,25 @@ def issues(document):
 
 def worktrees():
     return sorted(Path.home().glob(".local/state/ralph-check/worktrees/*/*/copy/project"))
+
+
+@contextlib.contextmanager
+def meanwhile(action):
+    """Part of an agent or a command, which waits while the user does something once, from outside the run."""
+    asked, answered, is_over = Path.home() / "asked", Path.home() / "answered", threading.Event()
+
+    def act():
+        while not is_over.wait(0.01):
+            if asked.exists():
+                action()
+                answered.touch()
+                return
+
+    user = threading.Thread(target=act)
+    user.start()
+    try:
+        yield f"touch {asked}; for _ in $(seq 3000); do [ -e {answered} ] && break; sleep 0.01; done"
+    finally:
+        is_over.set()
+        user.join()
+    assert answered.exists()

@@ -6,7 +6,12 @@ from tests.support.outside import REPOSITORY
 
 PAGES = {
     path: path.read_text(encoding="utf-8")
-    for path in [REPOSITORY / "README.md", REPOSITORY / "CONTRIBUTING.md", *(REPOSITORY / "docs").glob("*.md")]
+    for path in [
+        REPOSITORY / "README.md",
+        REPOSITORY / "CONTRIBUTING.md",
+        REPOSITORY / "CHANGELOG.md",
+        *(REPOSITORY / "docs").glob("*.md"),
+    ]
 }
 
 

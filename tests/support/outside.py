@@ -38,6 +38,21 @@ def program(name):
     return shutil.which(name)
 
 
+def tool(name):
+    """A package manager that .ci/run installs."""
+    path = next(
+        (each for each in (TOOLS / "python/bin" / name, TOOLS / "node_modules/.bin" / name) if each.exists()), None
+    )
+    require(path, name)
+    return path
+
+
+def rust_folder():
+    """Found now, since rustup needs the real HOME to say."""
+    found = shutil.which("rustc") and subprocess.run(["rustc", "--print", "sysroot"], capture_output=True, text=True)
+    return Path(found.stdout.strip(), "bin") if found and not found.returncode else None
+
+
 def bubblewrap():
     if IMITATES_MACOS:
         pytest.skip("macOS has no bubblewrap")

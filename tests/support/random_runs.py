@@ -1,6 +1,8 @@
 """A user whose repository is in a random state, and an agent that does random things in it."""
 
+import contextlib
 import os
+import threading
 import time
 from pathlib import Path
 
@@ -58,7 +60,7 @@ class User:
                 make()
 
     def _commit_the_project(self):
-        for name in ("edited", "staged", "deleted", "stashed", "later", "shared"):
+        for name in ("edited", "staged", "deleted", "stashed", "later", "meanwhile", "shared"):
             write(self.root / f"{name}.txt", "committed\n")
         write(self.root / "ralph-check.toml", "")
         write(self.root / ".gitignore", ".env\nnode_modules/\n")
@@ -131,11 +133,35 @@ class User:
         if not any(name == "later.txt" for _, name, _, _ in self._pieces):
             self._write("tracked", self.root / "later.txt")
 
-    def writing_during_the_run(self, path):
-        """A command that writes a file once, as the user would from another window."""
-        done = self.top.parent / f"written-{path.name}"
-        self._keep("untracked", path.name, lambda: not done.exists() or _file(path) == f"{SECRET}\n".encode())
-        return f"[ -e {done} ] || {{ echo {SECRET} > {path}; : > {done}; }}"
+    def _save_during_the_run(self, name):
+        """A new file, and the first time an edit to a committed one too."""
+        self._write("untracked", self.root / f"{name}.txt")
+        if not any(piece == "meanwhile.txt" for _, piece, _, _ in self._pieces):
+            self._write("tracked", self.root / "meanwhile.txt")
+
+    @contextlib.contextmanager
+    def at_the_keyboard(self):
+        """Save files from another window, whenever a command that `prompts_a_save` waits for that."""
+        is_over = threading.Event()
+
+        def watch():
+            while not is_over.wait(0.01):
+                for request in self.top.parent.glob("*.asked"):
+                    if not request.with_suffix(".saved").exists():
+                        self._save_during_the_run(request.stem)
+                        request.with_suffix(".saved").touch()
+
+        window = threading.Thread(target=watch)
+        window.start()
+        try:
+            yield
+        finally:
+            is_over.set()
+            window.join()
+
+    def prompts_a_save(self, name):
+        stem = f"{self.top.parent}/{name}"
+        return f"{{ touch {stem}.asked; for _ in $(seq 999); do [ -e {stem}.saved ] && break; sleep 0.01; done; }}"
 
     def losses(self, but_for):
         """The pieces that are no longer as they were, apart from those of these kinds."""
@@ -154,18 +180,15 @@ class Agent:
             write(self.folder / story, self._attempt(chance, story, is_honest=True))
             for number in range(1, 1 + (chance.randrange(3) if not self.doomed else 0)):
                 write(self.folder / f"{story}.{number}", self._attempt(chance, story, is_honest=False))
-        meanwhile = ""
-        if in_worktrees or user.root != user.top:
-            meanwhile = user.writing_during_the_run(
-                (user.root if in_worktrees else user.top / "other") / "meanwhile.txt"
-            )
+        # In the checkout itself, what changes during a call cannot be told from the agent's own work.
+        meanwhile = user.prompts_a_save("during-$RALPH_CHECK_STORY") if in_worktrees else ""
         script = f"""{meanwhile}
             echo $RALPH_CHECK_STORY >> {self._log}
             play={self.folder}/$RALPH_CHECK_STORY.$(grep -cx $RALPH_CHECK_STORY {self._log})
             [ -e $play ] || play={self.folder}/$RALPH_CHECK_STORY
             . $play"""
         self.command = f"sh {write(self.folder / 'agent.sh', script)}"
-        while_verifying = user.writing_during_the_run(user.root / "while-verifying.txt")
+        while_verifying = user.prompts_a_save("while-verifying")
         self.verify = f"[ ! -e US-1.txt ] || {while_verifying}; [ ! -e broken ]"
 
     def _attempt(self, chance, story, is_honest):
@@ -180,7 +203,9 @@ class Agent:
             lines.append(chance.choice(_FAILURES))
         if not self.doomed:
             lines.append("rm -f broken")
-        if chance.random() < 0.4:
+        if self._in_worktrees and chance.random() < 0.3:
+            lines.append(f"git add -A; git commit -qm '{story} with all that there is'")
+        elif chance.random() < 0.4:
             lines.append(
                 f"git add {story}.txt shared.txt; git commit -qm '{story} by the agent' {story}.txt shared.txt"
             )

@@ -66,7 +66,7 @@ class Worktree:
     @property
     def git_with_hooks(self) -> Git:
         """git for a command that may call the user's hooks, which belong in the workspace too."""
-        return self.git.with_env(**self.notes.variables)._replace(wrapper=self.workspace.wrapper)
+        return self.git.with_env(**self.workspace.variables)._replace(wrapper=self.workspace.wrapper)
 
     def save_notes(self) -> None:
         """Keep `notes` as they stand."""
