@@ -29,7 +29,7 @@ def relocated(text: str, moves: Mapping[Path, Path]) -> str:
     """A text in which each path into one of these folders leads into its copy."""
     for original, copy in moves.items():
         if str(original) in text:
-            whole = rf"(?:(?<![\w.-])|(?<=-[A-Z])){re.escape(str(original))}(?![\w.+@-])"
+            whole = rf"(?:(?<![\w.-])|(?<=-[A-Z])){re.escape(str(original))}(?![\w.+@-]|/\.\.)"
             text = re.sub(whole, str(copy).replace("\\", "\\\\"), text)
     return text
 

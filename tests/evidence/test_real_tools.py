@@ -24,10 +24,10 @@ def build(folder, files):
         for name, text in {**files, **{f"calc-1.dist-info/{name}": text for name, text in info.items()}}.items():
             wheel.writestr(name, text)
     return "calc-1-py3-none-any.whl"
-def build_wheel(folder, *_, **__):
-    return build(folder, {"calc/__init__.py": open("src/calc/__init__.py").read()})
-def build_editable(folder, *_, **__):
-    return build(folder, {"calc.pth": os.path.abspath("src")})
+def build_wheel(wheel_directory, *_, **__):
+    return build(wheel_directory, {"calc/__init__.py": open("src/calc/__init__.py").read()})
+def build_editable(wheel_directory, *_, **__):
+    return build(wheel_directory, {"calc.pth": os.path.abspath("src")})
 """
 PYPROJECT = """
 [project]
@@ -118,7 +118,8 @@ def test_a_night_that_commits_is_tested_and_the_users_own_tests_still_work(any_m
     files, story, verify, by_hand = PROJECTS[tool]
     provide(tool, monkeypatch)
     library(base=files, verify=verify)
-    run("sh", "-c", verify, check=True)
+    by_itself = run("sh", "-c", verify)
+    assert by_itself.returncode == 0, by_itself.stdout + by_itself.stderr
     commit_all()
     environments = list(Path.home().rglob("pyvenv.cfg"))
     status = under_runner(story, flags=["--auto-commit"], most=1)

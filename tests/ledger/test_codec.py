@@ -21,7 +21,7 @@ from ralph_check.ledger.records import (
     Terms,
 )
 from ralph_check.plans.model import Scope
-from ralph_check.vocabulary import Author, Ending, Grade, ReviewKind, RunKind, ScopeMode
+from ralph_check.vocabulary import Author, Ending, Grade, ReviewKind, RunKind, ScopeMode, WorkspaceKind
 from tests.support.agents import run
 from tests.support.commands import STATE, arm_unprobed, cli, cli_json, query_ledger, stop, write_prd
 

@@ -240,6 +240,7 @@ def test_a_project_that_the_disk_cannot_hold_twice_is_refused_before_it_is_copie
     [
         ("#!/a/app/.venv/bin/python", "#!/copy/.venv/bin/python"),
         ("sqlite:////a/app/db -I/a/app '/a/app'", "sqlite:////copy/db -I/copy '/copy'"),
+        ("/a/app/../bin", "/a/app/../bin"),
         ("/a/app-2/x /a/apple /a/app.old /b/a/app", "/a/app-2/x /a/apple /a/app.old /b/a/app"),
     ],
 )
