@@ -1,6 +1,6 @@
 """Finished stories of which nothing is left in the project."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.system.errors import RalphError
@@ -34,3 +34,18 @@ def undone_stories(trees: Trees, rules: FileRules, log: EvidenceLog, since: str,
     except RalphError:
         return []
     return undone
+
+
+def tree_without(trees: Trees, rules: FileRules, log: EvidenceLog, keys: Collection[str]) -> str:
+    """The log's last tree, without what these stories have since lost. Building that again is then a change."""
+    try:
+        since = trees.edits(log.tree, trees.save())
+        lost = {
+            path: edit.before
+            for key, edits in work_by_story(trees, rules, log).items()
+            for path, edit in edits.items()
+            if key in keys and path in since and since[path].after == edit.before
+        }
+        return trees.amended(log.tree, lost) if lost else log.tree
+    except RalphError:
+        return log.tree

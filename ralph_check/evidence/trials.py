@@ -15,7 +15,7 @@ from ralph_check.ledger.saved_trees import trees_of, trials_folder
 from ralph_check.ledger.suites import load_suite, save_suite
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.tree.rules import FileRules
-from ralph_check.tree.saved import ABSENT, Version
+from ralph_check.tree.saved import ABSENT, Version, require_kept
 from ralph_check.tree.workspace import Workspace
 from ralph_check.vocabulary import WorkspaceKind
 
@@ -163,9 +163,11 @@ class Trials:
     def _versions(self, tree: str, instead: Mapping[str, Version], without: Collection[str]) -> dict[str, Version]:
         try:
             earlier = {path: edit.after for path, edit in self.trees.edits(self.trees.save(), tree).items()}
+            versions = {**earlier, **instead, **dict.fromkeys(without, ABSENT)}
+            require_kept(versions)
         except (RalphError, OSError) as error:
             raise NotCheckedError(explain(error).cause) from error
-        return {**earlier, **instead, **dict.fromkeys(without, ABSENT)}
+        return versions
 
     def in_workspace(
         self,

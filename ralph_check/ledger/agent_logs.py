@@ -34,8 +34,9 @@ class AgentLog:
     def add(self, text: str) -> None:
         """Add a piece of text. A log that cannot be written is no reason to drop the work."""
         with contextlib.suppress(OSError, RalphError):
-            runs_folder(self._root)
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            if not self._path.exists():
+                runs_folder(self._root)
+                self._path.parent.mkdir(parents=True, exist_ok=True)
             with self._path.open("ab") as file:
                 file.write(f"{text}\n".encode(errors="replace"))
                 is_long = file.tell() > 4 * LOG_BYTES

@@ -27,11 +27,9 @@ def _accept_run(lifecycle: Lifecycle, run: Run) -> list[str]:
         baseline = accepting(baseline, plan, scope)
     if log.refusal and not log.refusal.is_for_red_suite:
         accepted.append(log.refusal.reasons[0])
-    accepted += [f"your uncommitted work in {path} is gone" for path in log.discarded]
     if not accepted:
         return []
     log = log._replace(stories={key: story._replace(review=()) for key, story in log.stories.items()}, refusal=None)
-    log = log._replace(discarded=())
     stories = (REQUEST,) if REQUEST.key in log.stories and not plan else reading.stories
     unjudged = [story.key for story in stories if story.key in baseline.stories and baseline.stories[story.key].is_open]
     reading = reading._replace(stories=stories, log=log, reworded=())

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from ralph_check.completion.drift import plan_baseline
 from ralph_check.completion.traversal import traverse
 from ralph_check.evidence.launch import Launched, stray_tables, take_launch_evidence
+from ralph_check.evidence.lost_work import tree_without
 from ralph_check.evidence.trials import NotCheckedError, Trials
 from ralph_check.evidence.users_work import discarded, uncommitted_in
 from ralph_check.evidence.verify import Verifier
@@ -68,6 +69,8 @@ def resumed_evidence(project: Project, terms: Terms, earlier: Run, plan: Plan | 
     kept = {story.key for story in plan.stories.values() if story.status == COMPLETE}
     if plan.is_working_list:
         kept |= log.stories.keys() - {story.key for story in plan.stories.values()}
+    if log.tree and (reopened := log.stories.keys() - kept):
+        log = log._replace(tree=tree_without(trees_of(project.root), file_rules(project, terms, log), log, reopened))
     return log._replace(stories={key: story for key, story in log.stories.items() if key in kept})
 
 

@@ -19,6 +19,7 @@ from ralph_check.runner.restore import Aftermath, Restorer
 from ralph_check.system.errors import RalphError
 from ralph_check.system.git import GitStatus
 from ralph_check.system.project import Project
+from ralph_check.tree.fingerprint import fingerprint
 from ralph_check.tree.globs import is_within
 
 
@@ -37,6 +38,7 @@ class Checkout:
         self.commits = terms.runner.commits
         self.keeps_to_branch = self.commits or checkpoint.is_plans_branch
         self._has_paused = True
+        self._fingerprint_before: tuple[str, str] | None = None
 
     @property
     def plan(self) -> PlanFile | None:
@@ -82,6 +84,8 @@ class Checkout:
             for path in self._changed(checkpoint.seen_tree, call.tree):
                 checkpoint.origins.pop(path, None)
         self._has_paused = False
+        # Without git no tree can be saved, and we must still know whether the agent changes anything.
+        self._fingerprint_before = None if call.tree else fingerprint(self.rules)
         if self.repository:
             git = self.repository.git
             status = git.status()
@@ -126,7 +130,8 @@ class Checkout:
         touched = self._changed(call.tree, checkpoint.seen_tree)
         self._note_origins(call, touched)
         checkpoint.call, checkpoint.tip = None, tip
-        return aftermath._replace(has_changed_files=bool(touched) or not call.tree)
+        has_changed_files = bool(touched) if call.tree else fingerprint(self.rules) != self._fingerprint_before
+        return aftermath._replace(has_changed_files=has_changed_files)
 
     def stories_lost_at_kill(self, key: str, log: EvidenceLog) -> list[str]:
         """The finished stories from which git took work during a call that was killed, or since."""

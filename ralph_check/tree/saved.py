@@ -11,6 +11,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, Lock, read_tail, write_atomic
 from ralph_check.system.folders import remove
 from ralph_check.system.git import Git, GitError, own_git_folder, terminated
@@ -86,6 +87,13 @@ def _delete(root: Path, path: str) -> None:
             if os.listdir(folder) == ["__pycache__"]:
                 remove(folder / "__pycache__")
             folder.rmdir()
+
+
+def require_kept(versions: Mapping[str, Version]) -> None:
+    """Raise RalphError if one of these versions was too large to save."""
+    if large := [path for path, version in versions.items() if version.exists and not version.is_kept]:
+        limit = LARGEST_SAVED_FILE // MEGABYTE
+        raise RalphError(f"{large[0]} has changed, and a file of over {limit} MB is not kept", "have git ignore it")
 
 
 class Trees:
@@ -226,9 +234,7 @@ class Trees:
     def write(self, versions: Mapping[str, Version], root: Path) -> None:
         """Give some files under `root` these versions. Those that are absent are removed."""
         present = {path: version for path, version in versions.items() if version.exists}
-        if large := [path for path, version in present.items() if not version.is_kept]:
-            limit = LARGEST_SAVED_FILE // MEGABYTE
-            raise GitError(f"{large[0]} has changed, and a file of over {limit} MB is not kept", "have git ignore it")
+        require_kept(present)
         with tempfile.TemporaryDirectory(prefix="ralph-check-") as folder:
             spare = self._git.with_env(GIT_INDEX_FILE=f"{folder}/index")
             entries = (f"{version.mode} {version.blob}\t{path}" for path, version in present.items())

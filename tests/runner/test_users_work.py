@@ -102,10 +102,10 @@ def test_the_agents_git_cannot_reach_the_users_stash_tags_settings_or_hooks():
 def test_an_identity_that_applies_only_at_the_projects_path_makes_the_commits(project, monkeypatch):
     for name in ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL"):
         monkeypatch.delenv(name)
-    identity = write("../identity", '[user]\nname = "At \\"Work\\""\nemail = work@example.invalid\n')
+    identity = write("../identity", '[user]\nname = "At \\"Work\\" now"\nemail = work@example.invalid\n')
     git("config", "--global", f"includeIf.gitdir:{project}/.path", identity)
     run(BUILD, "--auto-commit")
-    assert git("log", "-1", "--format=%an") == 'At "Work"'
+    assert git("log", "-1", "--format=%an") == 'At "Work" now'
 
 
 def test_a_project_that_cannot_work_in_a_worktree_is_told_so_before_any_call(project):
@@ -168,7 +168,8 @@ def test_a_new_run_keeps_the_last_ones_unmerged_work_on_a_branch_and_removes_its
 def test_a_repository_with_no_commit_gets_its_first():
     shutil.rmtree(".git")
     git("init", "-q", "-b", "main")
-    assert run(BUILD, "--auto-commit")["ending"] == "complete"
+    document = run(BUILD, "--auto-commit")
+    assert document["ending"] == "complete", document["action"]
     assert git("ls-files").split() == ["US-1.txt", "US-2.txt"]
 
 

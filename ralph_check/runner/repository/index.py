@@ -12,6 +12,11 @@ from ralph_check.runner.repository.project import git_folder
 from ralph_check.system.git import Git, GitStatus, terminated
 
 
+def reset_index(git: Git, commit: str) -> None:
+    """Make the index hold a commit, which is empty for the time before the first. No file changes."""
+    git("read-tree", "--no-recurse-submodules", *(("--reset", commit) if commit else ("--empty",)))
+
+
 @contextlib.contextmanager
 def spare_index(git: Git, commit: str) -> Iterator[Git]:
     """git with an index of its own that holds a commit, so that what the user has staged plays no part."""
@@ -21,7 +26,7 @@ def spare_index(git: Git, commit: str) -> Iterator[Git]:
             # For its file times, without which a hook's git would read every file.
             shutil.copy2(git_folder(git) / "index", index)
         spare = git.with_env(GIT_INDEX_FILE=index)
-        spare("read-tree", "--reset", "--no-recurse-submodules", commit or "--empty")
+        reset_index(spare, commit)
         yield spare
 
 

@@ -133,7 +133,7 @@ def land(worktree: Worktree, users: GitStatus) -> str:
         submodules.hand_over(git, worktree.git)
         fetch(git, worktree.git, landing)
         options = ("--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
-        git("-c", "submodule.recurse=false", "merge", *options, "--no-verify-signatures", landing)
+        git("-c", "submodule.recurse=false", "merge", *options, landing)
         submodules.follow(git, changes)
     for path in worktree.notes.shared:
         write_atomic(git.folder / path, worktree.as_edited(path).read_bytes())

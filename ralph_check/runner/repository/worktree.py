@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from ralph_check.runner.repository.index import check_out
+from ralph_check.runner.repository.index import check_out, reset_index
 from ralph_check.runner.repository.project import Repository, unfinished_operation
 from ralph_check.system.files import MEGABYTE, read_tail, write_atomic
 from ralph_check.system.folders import remove
@@ -142,7 +142,7 @@ class Worktree:
     def clear(self, sparing: Collection[str] = ()) -> None:
         """Make its files those of its last commit. What came from the user's ignored files stays."""
         head = self.git.commit_of()
-        self.git("read-tree", "--reset", "--no-recurse-submodules", head or "--empty")
+        reset_index(self.git, head)
         self.git.answer("update-index", "-q", "--refresh")
         changed = self.users.changes_in(self.git.status(), self.top)
         stale = [
