@@ -66,7 +66,10 @@ class Mirror:
 
     def __init__(self, original: Path, copy: Path, left_out: Collection[str], tracked: Collection[str]) -> None:
         self._original, self._copy, self._left_out, self._tracked = original, copy, left_out, tracked
-        self._above_left_out = {str(folder) for path in left_out for folder in Path(path).parents}
+        above = {str(folder) for path in left_out for folder in Path(path).parents}
+        self._above_left_out = {
+            each for each in above if (original / each).is_dir() and not (original / each).is_symlink()
+        }
 
     @functools.cached_property
     def _options(self) -> Sequence[str]:
@@ -157,14 +160,15 @@ class Mirror:
                 elif not (source and twin and _is_same(source, twin)):
                     if twin:
                         remove(copy / name)
-                    if is_folder and path in self._above_left_out:
-                        self.update(path)
-                    elif source:
+                    if source:
                         missing.append(path)
         self.add(missing)
 
     def add(self, paths: Sequence[str]) -> None:
         """Copy some entries of one folder, which the copy lacks."""
+        for path in self._above_left_out.intersection(paths):
+            self.update(path)
+        paths = [path for path in paths if path not in self._above_left_out]
         if paths:
             self._bring([self._original / path for path in paths], (self._copy / paths[0]).parent)
         for path in paths:

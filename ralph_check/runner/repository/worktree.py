@@ -116,7 +116,7 @@ class Worktree:
             file = self.top / path
             if not os.path.lexists(file) and path not in links:
                 make_way(self.top, path)
-                mirror.update(path) if (self.users.top / path).is_dir() else mirror.add([path])
+                mirror.add([path])
                 self.notes.ignored.pop(path, None)
             if path not in self.notes.ignored:
                 self.notes.ignored[path] = "" if file.is_dir() and not file.is_symlink() else self.digest(path)
@@ -178,7 +178,11 @@ class Worktree:
     def _give(self, path: str) -> list[str]:
         source = self.users.top / path
         if source.is_dir() and not source.is_symlink():
-            self._copy_repository(path) if (source / ".git").exists() else remove(self.top / path)
+            if (source / ".git").exists():
+                self._copy_repository(path)
+            else:
+                # A folder has taken a tracked file's place, and its files come one by one.
+                remove(self.top / path)
         else:
             self.put(source, path)
         kept = make_way(self.folder, f"given/{path}")
@@ -226,8 +230,10 @@ class Worktree:
         has_our_commit = notes.has_our_commit and git.commit_of() != notes.base
         notes.is_committed = notes.has_our_commit = False
         self.save_notes()
-        if has_our_commit:
-            git("reset", "--quiet", "--soft", "HEAD~1") if git.commit_of("HEAD~1") else git("update-ref", "-d", "HEAD")
+        if has_our_commit and git.commit_of("HEAD~1"):
+            git("reset", "--quiet", "--soft", "HEAD~1")
+        elif has_our_commit:
+            git("update-ref", "-d", "HEAD")
 
     def reopen(self, users: GitStatus) -> None:
         """Make it ready for another call of the agent. An earlier attempt's work is kept."""

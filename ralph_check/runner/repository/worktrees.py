@@ -78,15 +78,13 @@ class Worktrees:
             key = worktree.notes.story
             if key is None or not landing.has_work(worktree) or (key in done_keys and landing.has_landed(worktree)):
                 (worktree.folder / NOTES_FILE).unlink()
+                remove(worktree.folder)
                 self._all.remove(worktree)
-        for folder in self._home.parent.glob(f"*/{self._family}-*"):
-            if (folder / "copy").exists() and not (folder / NOTES_FILE).exists() and self._is_ours(folder):
+        # A kill may have cut the making or the removing of one short.
+        for folder in self._home.glob(f"{self._family}-*"):
+            if (folder / "copy").exists() and not (folder / NOTES_FILE).exists():
                 remove(folder)
         return [worktree.top for worktree in self._all]
-
-    def _is_ours(self, folder: Path) -> bool:
-        """A run in a copy of the project may be making a worktree at this moment."""
-        return folder.parent == self._home or not any(folder.parent.glob(f"*/{NOTES_FILE}"))
 
     def dissolve(self) -> list[str]:
         """Remove them all, once the run cannot be resumed. Returns the branches that keep what had not landed."""
