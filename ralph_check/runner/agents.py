@@ -50,12 +50,15 @@ class Agent(NamedTuple):
 
     def within(self, workspace: Workspace) -> "Agent":
         """The same, confined to a worktree, which its client trusts as far as it does the user's checkout."""
-        root = workspace.originals[0] / workspace.root.relative_to(workspace.top)
-        command, variables = list(self.command), dict(self.variables)
+        variables = dict(self.variables)
+        if self.reader is Reader:
+            command = shell(workspace.reaching_out(self.command[-1]))
+        else:
+            command = shlex.split(workspace.reaching_out(shlex.join(self.command)))
         for host in HOSTS.values():
             # A script may start any client, but only variables reach that.
             if self.name == host.program or self.reader is Reader:
-                arguments, own = host.trust_in_copy(root, workspace.root)
+                arguments, own = host.trust_in_copy(workspace.users_root, workspace.root)
                 command += arguments if self.reader is not Reader else ()
                 variables |= own
         # macOS allows no sandbox inside another, and Codex brings its own.

@@ -55,6 +55,12 @@ class RunnerEvidence:
                 return result
         return None
 
+    @property
+    def commands(self) -> list[str]:
+        """The verify commands, and those of every story's check."""
+        checks = (check.command for bound in self.log.checks.values() for check in bound)
+        return [*self._run.terms.verify, *checks]
+
     def take_baseline(self, ledger: Ledger) -> Sequence[str]:
         """Run the commands once before any work. Returns warnings."""
         file = plan_file(self._project, self._run.terms)

@@ -148,7 +148,7 @@ class InWorktree(InPlace):
         except MendableError as error:
             return judgement.not_landed(f"its work was not merged: {error}", error.output)
         if not judgement.passed:
-            judgement.issues.append("its work did not land, because verification failed on the merged tree")
+            judgement.issues.append("its work did not land, because verification failed")
         elif self._users_plan and self.key:
             set_mark(self._users_plan, self.key, done=True)
         return judgement

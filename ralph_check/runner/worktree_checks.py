@@ -10,6 +10,7 @@ from ralph_check.system.errors import RalphError
 from ralph_check.system.text import last_lines, one_line, some_of
 from ralph_check.tree.globs import first_match
 
+_REMEDY = "name what it needs in worktree_links, or leave out --auto-commit and --parallel"
 _LISTS_OF_DEPENDENCIES = ("**/{*.lock,*.lockb,package-lock.json,pnpm-lock.yaml,requirements*.txt,go.sum}",)
 
 
@@ -21,6 +22,13 @@ def require_working_worktree(
     Returns the user's uncommitted files that the commands write to, by their paths from the project's root.
     """
     worktree = worktrees.take(None)
+    # Led there, a script might test the checkout beside it and not the story's work. So the user must decide.
+    for command in evidence.commands:
+        if lacking := worktree.workspace.lacks(command):
+            raise RalphError(
+                f"a run that commits works in a copy of the project, and {command} needs {lacking[0]} beside it",
+                _REMEDY,
+            )
 
     def times() -> dict[str, int]:
         files = {path: worktree.top / path for path in worktree.notes.given}
@@ -33,7 +41,7 @@ def require_working_worktree(
         raise RalphError(
             f"a run that commits works in a copy of the project, and {failure.command} does worse there "
             f"(it {failure.result}: {one_line(last_lines(failure.output, 3, 300), 300)})",
-            "name what it needs in worktree_links, or leave out --auto-commit and --parallel",
+            _REMEDY,
         )
     return [worktree.users.from_root(path) for path, moment in times().items() if before.get(path) != moment]
 

@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -26,6 +27,8 @@ from ralph_check.tree.own_git import common_folder, copy_repository, submodules_
 UNCONFINED_VARIABLE = "RALPH_CHECK_UNCONFINED"
 # These tools hand their work to a daemon, which would see the user's checkout at that path and not our overlay.
 _USES_A_DAEMON = re.compile(r"\b(docker|podman|gradlew?|bazel(isk)?|buck2?|pants|sbt|mvnd|nx|watchman|dmypy)\b")
+_CLIMBS = re.compile(r"""(?<![^\s=<>])(["']?)(\.\./[^\s"'`;&|<>()$*?]*)\1(?![^\s;&|<>)])""")
+_CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd)\s")
 _FILES_THAT_RUN_TESTS = (
     "Makefile",
     "makefile",
@@ -104,6 +107,29 @@ class Workspace(NamedTuple):
     def relocated(self, text: str) -> str:
         """A command or a value in which the paths into the user's checkout lead here."""
         return relocated(text, dict.fromkeys(self.originals, self.top))
+
+    @property
+    def users_root(self) -> Path:
+        """The project's root in the user's own checkout."""
+        return self.originals[0] / self.root.relative_to(self.top) if self.originals else self.root
+
+    def _beside_checkout(self, command: str) -> Iterator[tuple[re.Match[str], Path]]:
+        """Each relative path in a command that leaves the checkout, and where it leads from the user's own."""
+        # After a change of folder we cannot tell where a path leads.
+        for word in _CLIMBS.finditer(_CHANGES_FOLDER.split(command)[0]):
+            if not Path(os.path.normpath(self.root / word[2])).is_relative_to(self.top):
+                yield word, Path(os.path.normpath(self.users_root / word[2]))
+
+    def lacks(self, command: str) -> list[str]:
+        """The paths in a command that lead to something beside the user's checkout, and to nothing from here."""
+        found = self._beside_checkout(command)
+        return [word[2] for word, path in found if path.exists() and not (self.root / word[2]).exists()]
+
+    def reaching_out(self, command: str) -> str:
+        """A shell command in which the paths that leave the checkout lead where they do from the user's own."""
+        for word, path in reversed(list(self._beside_checkout(command))):
+            command = command[: word.start()] + shlex.quote(str(path)) + command[word.end() :]
+        return command
 
     @property
     def _is_repository(self) -> bool:

@@ -110,13 +110,32 @@ def test_an_identity_that_applies_only_at_the_projects_path_makes_the_commits(pr
 
 def test_a_project_that_cannot_work_in_a_worktree_is_told_so_before_any_call(project):
     write("../beside/needed", "")
-    arguments = ("--auto-commit", "--verify-command", "cat ../beside/needed")
+    arguments = ("--auto-commit", "--verify-command", "cd .. && cat beside/needed")
     document = run(f"touch $HOME/called; {BUILD}", *arguments)
     assert document["ending"] == "stop_error"
     assert "beside/needed: No such file" in document["action"]
     assert not (Path.home() / "called").exists()
     write("ralph-check.toml", 'worktree_links = ["../beside"]')
     assert cli_json("resume")["ending"] == "complete"
+
+
+def test_a_storys_check_that_lies_beside_the_project_is_asked_for_before_any_call():
+    write("../checks/first.sh", "test -e US-1.txt")
+    settings = '[stories.US-1]\nverify = "sh ../checks/first.sh"\n'
+    write("ralph-check.toml", settings)
+    document = run(f"touch $HOME/called; {BUILD}", "--auto-commit")
+    assert "needs ../checks/first.sh beside it" in document["action"]
+    assert not (Path.home() / "called").exists()
+    write("ralph-check.toml", f'worktree_links = ["../checks"]\n{settings}')
+    assert cli_json("resume")["ending"] == "complete"
+
+
+@pytest.mark.parametrize("agent", ["sh ../agent.sh >>../said", "sh '../agent.sh' >> ../said; cd docs; ls ../prd.json"])
+def test_an_agent_that_lies_beside_the_project_is_found_from_a_worktree(agent):
+    write("docs/page.md", "")
+    write("../agent.sh", f"echo called; {BUILD}")
+    assert run(agent, "--auto-commit")["ending"] == "complete"
+    assert "called" in Path("../said").read_text()
 
 
 def test_one_worktree_serves_story_after_story_and_what_they_install_stays_there():
