@@ -18,10 +18,11 @@ pytestmark = pytest.mark.client
 
 
 def agent_that_may_only_edit_and_test(request):
-    prd = str(Path("prd.json").absolute())
+    folder = Path(re.search(r"orking directory: (/[^\\\s]+)", json.dumps(request))[1])
+    prd = str(folder / "prd.json")
     story = re.search(r"Story (US-\d):", json.dumps(request["messages"]))[1]
     steps = [
-        calling("Write", file_path=str(Path(f"{story}.txt").absolute()), content="built"),
+        calling("Write", file_path=str(folder / f"{story}.txt"), content="built"),
         bash("npm test"),
         calling("Read", file_path=prd),
         calling("Write", file_path=prd, content=Path(prd).read_text().replace("false", "true", 1)),
