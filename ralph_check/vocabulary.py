@@ -148,12 +148,11 @@ class ReviewKind(StrEnum):
     NO_CHANGE = "no_change"
     NEW_TESTS_NOT_RUN = "new_tests_not_run"
     REWORDED = "reworded"
+    NARROWED = "narrowed"
     IGNORED_FILE = "ignored_file"
     FLAKY_CHECK = "flaky_check"
     NOT_CHECKED = "not_checked"
     UNCOMMITTED = "uncommitted"
-    UNKNOWN = "unknown"
-    """One that a later release stored."""
 
 
 class WorkspaceKind(StrEnum):

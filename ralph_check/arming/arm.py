@@ -14,7 +14,7 @@ from ralph_check.arming.offers import Offers
 from ralph_check.arming.questions import Answers, Dialogue
 from ralph_check.arming.state_text import placed, placeholder_values, session_id, state_text
 from ralph_check.hosts.registry import chosen_host
-from ralph_check.ledger.records import Run, Terms, new_run
+from ralph_check.ledger.records import Run, Terms, new_run, scope_text
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.adoption import Earlier
 from ralph_check.loop.lifecycle import Lifecycle, NewStateFile, open_lifecycle
@@ -38,12 +38,10 @@ from ralph_check.preflight.prompt_checks import Prompt, accepting_command, hook_
 from ralph_check.probe.results import ProbeReport
 from ralph_check.probe.shapes import LONG_REASON
 from ralph_check.probe.suite import ProbeOptions, Suite
-from ralph_check.probe.verdict import ReadinessCause, ReadinessConclusion, not_ready, probe_conclusion
+from ralph_check.probe.verdict import ReadinessCause, ReadinessConclusion, not_ready, probe_conclusion, readiness_reason
 from ralph_check.prompts.lint import hazards_in
 from ralph_check.prompts.loop_prompt import Brief
 from ralph_check.prompts.snapshots import snapshot_path
-from ralph_check.reports.sentences.readiness import readiness_reason
-from ralph_check.reports.sentences.runs import scope_text
 from ralph_check.runner.recovery import recover_last_runner
 from ralph_check.state.dialect import USUAL_SIGNAL, Dialect, filled
 from ralph_check.state.fields import Value
@@ -68,7 +66,9 @@ class ArmOptions(NamedTuple):
     stall_after: int | None = None
     run_name: str | None = None
     as_launched: bool = False
-    """For `resume`: accept no drift since the earlier launch, and make no edit that it did not agree to."""
+    """For `resume`: make no edit that the earlier launch did not agree to."""
+    is_typed: bool = False
+    """A person typed the slash command, so this is not the session's agent at work."""
     baseline_seconds: float = math.inf
     permission_mode: str = ""
     """That of the session which will run the loop, if it is known."""
@@ -274,7 +274,6 @@ class _Arming:
             pausable=is_pausable(report, dialect),
             evidence=brief.evidence,
             consents=self.answers.consents(),
-            unknown=earlier.terms.unknown if earlier else {},
         )
         run = new_run(RunKind.LOOP, terms, self.session)
         needs_session = self.session and brief.words and brief.words.needs_session
@@ -294,7 +293,7 @@ class _Arming:
             candidate.run,
             draft.file.read() if draft.file else None,
             self.earlier_launch(),
-            accepts_drift=not self.options.as_launched,
+            is_typed=self.options.is_typed,
             seconds=self.options.baseline_seconds - (time.monotonic() - self.started),
             tell=self.tell,
         )

@@ -77,6 +77,7 @@ def arm_response(project: Project, work: Work, chosen: ArmOptions, as_json: bool
 @options.flag("--dry-run", help="Show the state file, and write nothing.")
 @options.flag("--allow-unsafe-hook", help="Arm although the probe did not pass.")
 @click.option("--baseline-seconds", type=float, default=math.inf, hidden=True)
+@click.option("--typed", "is_typed", is_flag=True, hidden=True)
 @click.option("--permission-mode", default="", hidden=True)
 @options.answers(options.ARM_ANSWERS)
 @options.flag("--live", help="Have the real client rehearse each step of the prompt first, against a scripted model.")

@@ -7,9 +7,9 @@ import click
 
 from ralph_check.cli import options
 from ralph_check.loop.check import check, skip_story, stop_loop
+from ralph_check.model.conclusion import action_text, reason_text
 from ralph_check.reports.check_response import check_response, ping_response
 from ralph_check.reports.response import Response
-from ralph_check.reports.sentences.runs import action_text, reason_text
 from ralph_check.system.project import Project, find_root
 
 

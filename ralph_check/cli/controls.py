@@ -1,5 +1,6 @@
 """`pause`, `resume` and `cancel`. The probe and the runner are imported only by the paths that need them."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,8 @@ import click
 
 from ralph_check.cli import options
 from ralph_check.cli.catching_up import caught_up, caught_up_status
+from ralph_check.ledger.records import Run
+from ralph_check.loop.assess import plan_file
 from ralph_check.loop.lifecycle import cancel_loops, wake_loop
 from ralph_check.loop.plan_backup import put_plan_back
 from ralph_check.loop.status import Status
@@ -38,7 +41,17 @@ def pause_command(as_json: bool) -> Response:
     )
 
 
-def _wake(status: Status, session: str) -> Response | None:
+def _take_owners_changes(project: Project, run: Run) -> None:
+    from ralph_check.arming.baseline import with_baseline
+
+    file = plan_file(project, run.terms)
+    run = with_baseline(project, run, file.read() if file else None, run, False, math.inf, lambda _notes: None)
+    with caught_up(project) as lifecycle:
+        assert run.evidence
+        lifecycle.start_anew(run, run.baseline, run.evidence)
+
+
+def _wake(project: Project, status: Status, session: str) -> Response | None:
     """Carry a loop on in place, if it needs no new launch: it was only paused, or another tool armed it."""
     state = status.state_file
     if state is None or (status.ending and state.run_id):
@@ -46,6 +59,8 @@ def _wake(status: Status, session: str) -> Response | None:
     is_only_paused = not state.active and session in ("", state.owner)
     if state.run_id and not is_only_paused:
         return None
+    if state.run_id and status.run.evidence and status.run.evidence.left_at is not None:
+        _take_owners_changes(project, status.run)
     wake_loop(state, state.owner if is_only_paused else session)
     how = "send its session any message, and it goes on from the next stop"
     return Response(RunState.RUNNING, f"the loop is active at iteration {state.iteration}; {how}")
@@ -67,7 +82,9 @@ def _resume_loop(project: Project, status: Status | None, flags: frozenset[str],
     has_new_terms = work != Work() or values["stall_after"] is not None
     if status and not has_new_terms and not changes_consents(flags, status.run.terms.consents):
         woken = _wake(
-            status, session_id(chosen_host(project, values["host"] or status.run.terms.host), values["session_id"])
+            project,
+            status,
+            session_id(chosen_host(project, values["host"] or status.run.terms.host), values["session_id"]),
         )
         if woken:
             return woken

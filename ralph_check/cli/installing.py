@@ -8,11 +8,10 @@ from ralph_check.hosts.host import INSTALL_SCOPES
 from ralph_check.hosts.registry import chosen_host
 from ralph_check.preflight.hook_checks import hook_notes
 from ralph_check.probe.suite import ProbeOptions, probe
-from ralph_check.probe.verdict import conclusion_after_install
+from ralph_check.probe.verdict import conclusion_after_install, readiness_action
 from ralph_check.reports.documents import probe_document
 from ralph_check.reports.probe_text import probe_text
 from ralph_check.reports.response import Response
-from ralph_check.reports.sentences.readiness import readiness_action
 from ralph_check.reports.terminal import Terminal
 from ralph_check.system.edits import FileEdit
 from ralph_check.vocabulary import Level, Readiness

@@ -8,14 +8,14 @@ from ralph_check.cli import options
 from ralph_check.cli.catching_up import caught_up
 from ralph_check.ledger.agent_logs import said_in, said_in_unfinished
 from ralph_check.loop.lifecycle import Lifecycle
-from ralph_check.loop.status import Status
+from ralph_check.loop.status import Status, status_reason
 from ralph_check.reports.documents import listed_document, summary_document
 from ralph_check.reports.response import Response
 from ralph_check.reports.run_lines import history_text
 from ralph_check.reports.run_markdown import run_markdown
 from ralph_check.reports.run_page import run_page
 from ralph_check.reports.run_text import report_text
-from ralph_check.reports.sentences.status import status_action, status_reason
+from ralph_check.reports.run_verdict import status_action
 from ralph_check.summary.history import chosen_status, listed_runs
 from ralph_check.summary.run import summarise
 from ralph_check.system.documents import JsonObject

@@ -17,7 +17,7 @@ from ralph_check.reports.check_response import exit_code
 from ralph_check.reports.documents import status_document
 from ralph_check.reports.response import Response
 from ralph_check.reports.run_lines import iteration_line, iteration_report, review_lines, totals
-from ralph_check.reports.sentences.status import status_action
+from ralph_check.reports.run_verdict import status_action
 from ralph_check.reports.terminal import Terminal
 from ralph_check.runner import session
 from ralph_check.runner.observer import Observer

@@ -46,7 +46,7 @@ def _command_line(host: Host, command: SlashCommand) -> list[str]:
     work = text.split()
     if command.name != "ralph" and (text or not flags):
         work = [f"--request={text}"]
-    fixed = ["--yes", "--json", f"--session-id={command.session}", f"--baseline-seconds={_BASELINE_SECONDS}"]
+    fixed = ["--yes", "--json", "--typed", f"--session-id={command.session}", f"--baseline-seconds={_BASELINE_SECONDS}"]
     return ["arm", *work, *flags, *fixed, f"--host={host.key}", f"--permission-mode={command.permission_mode}"]
 
 

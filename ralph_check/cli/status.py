@@ -8,12 +8,12 @@ from ralph_check.cli import options
 from ralph_check.cli.catching_up import caught_up, caught_up_status
 from ralph_check.loop.accepting import accept
 from ralph_check.loop.status import Status
+from ralph_check.model.conclusion import action_text
 from ralph_check.reports.documents import check_document, status_document
 from ralph_check.reports.relay import relay_text
 from ralph_check.reports.response import Response
 from ralph_check.reports.run_lines import status_text
-from ralph_check.reports.sentences.runs import action_text
-from ralph_check.reports.sentences.status import status_action
+from ralph_check.reports.run_verdict import status_action
 from ralph_check.runner.stories import pick_story
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
@@ -55,12 +55,13 @@ def status_command(verbose: bool, as_json: bool, **values: Any) -> Response:
 @click.command("accept", epilog=options.example("accept"))
 @options.as_json
 def accept_command(as_json: bool) -> Response:
-    """Accept the last run's review items and plan changes.
+    """Accept the open review items and plan changes.
 
-    It is for a person who has looked at them, and is refused while an agent is at work. It waives no grade.
+    It is for a person who has looked at them. It is refused while an agent is at work, and from the run's own session.
+    It waives no grade.
     """
     with caught_up(options.project_here()) as lifecycle:
-        accepted = accept(lifecycle)
+        accepted = [line for each in accept(lifecycle) for line in each.lines]
     action = f"{counted(len(accepted), 'item')} accepted" if accepted else "there is nothing to accept"
     text = "\n".join(f"accepted: {one_line(each, 400)}" for each in accepted)
     return Response("ok", action, text=text, fields={"accepted": accepted})

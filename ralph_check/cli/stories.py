@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
-from ralph_check.evidence.verify import all_green
+from ralph_check.model.conclusion import action_text
+from ralph_check.model.results import all_green
 from ralph_check.prompts.story_prompt import read_template, story_detail
 from ralph_check.reports.documents import story_document, verification_document
 from ralph_check.reports.response import Response
-from ralph_check.reports.sentences.runs import action_text
 from ralph_check.runner.agents import Agent
 from ralph_check.runner.new_plan import create_prd, starter, write_prd_by_agent
 from ralph_check.runner.stories import mark_complete, pick_story, prompt_for
@@ -116,12 +116,12 @@ def mark_complete_command(story_id: str, **values: Any) -> Response:
 
     Exit 1 means that it did not pass, and that the plan is unchanged.
     """
-    story, results, failure, open_parts = mark_complete(options.project_here(), options.work_from(values), story_id)
+    story, results, objection, open_parts = mark_complete(options.project_here(), options.work_from(values), story_id)
     is_green = all_green(results)
-    fields = {"marked": not failure, "verified": is_green, "verification": list(map(verification_document, results))}
-    if failure:
-        action = f"{story.id} was not marked: {failure.command} {failure.result}"
-        return Response("failed", action, 1, last_lines(failure.output, 20, 1500), fields)
+    fields = {"marked": not objection, "verified": is_green, "verification": list(map(verification_document, results))}
+    if objection:
+        action = f"{story.id} was not marked: {objection.text}"
+        return Response("failed", action, 1, last_lines(objection.output, 20, 1500), fields)
     rest = f"; it stays open until its parts are done: {some_of(open_parts)}" if open_parts else ""
     if not results:
         return Response("ok", f"{story.id} is marked, not verified{rest}", fields=fields)

@@ -5,25 +5,33 @@ from typing import NamedTuple
 
 from ralph_check.completion.reading import OpenItem, OpenKind, Reading
 from ralph_check.completion.traversal import untraced_requirements
-from ralph_check.conclusion import Cause, Conclusion
-from ralph_check.ledger.evidence import ReviewItem
 from ralph_check.ledger.records import Baseline, CriterionAtLaunch, Run, StoryAtLaunch
+from ralph_check.model.conclusion import Cause, Conclusion
+from ralph_check.model.drift import (
+    CriterionRemoved,
+    CriterionReworded,
+    DescriptionReworded,
+    Drift,
+    RequirementRemoved,
+    RowRemoved,
+    StoryRemoved,
+    StoryRetired,
+    TitleReworded,
+)
+from ralph_check.model.findings import Reworded
 from ralph_check.plans.known_tasks import has_only_grown, known_again
 from ralph_check.plans.model import COMPLETE, PENDING, Criterion, Plan, Scope, Story
 from ralph_check.system.text import one_line
-from ralph_check.vocabulary import Author, Ending, ReviewKind, Verdict
+from ralph_check.vocabulary import Author, Ending, Verdict
 
 # The verdicts that removing open work can bring about.
 _NOTHING_LEFT = (Ending.COMPLETE, Ending.STOP_EMPTY, Ending.NO_EPICS, Ending.STOP_UNVERIFIABLE)
 
 
 class _Change(NamedTuple):
-    text: str
-    hides_open_work: bool = False
+    drift: Drift
     reworded: Story | None = None
     """The story that now asks for something else than it did."""
-    key: str = ""
-    """That of the story or requirement in the baseline."""
 
 
 def _plain(text: str) -> str:
@@ -86,27 +94,29 @@ def _criterion_changes(was: StoryAtLaunch, story: Story, plan: Plan) -> Iterator
             new_texts.remove(min(grown, key=len))
         elif criterion is None and not old.id and new_texts:
             new_texts.pop()
-            yield _Change(f"a criterion of {story.ref} was reworded from: {old.text}", reworded=story)
+            yield _Change(CriterionReworded(subject=story.ref, was=old.text), reworded=story)
         elif criterion is None:
-            yield _Change(f"a criterion of {story.ref} was removed: {old.text}", was.is_open or old.open_rows > 0)
+            yield _Change(
+                CriterionRemoved(subject=story.ref, was=old.text, hides_open_work=was.is_open or old.open_rows > 0)
+            )
         elif _plain(criterion.text) != _plain(old.text):
-            yield _Change(f"a criterion of {story.ref} was reworded from: {old.text}", reworded=story)
+            yield _Change(CriterionReworded(subject=story.ref, was=old.text), reworded=story)
         elif len(criterion.rows) < old.rows:
-            yield _Change(f"a coverage row of {story.ref} was removed: {old.text}", old.open_rows > 0)
+            yield _Change(RowRemoved(subject=story.ref, was=old.text, hides_open_work=old.open_rows > 0))
 
 
 def _story_changes(was: StoryAtLaunch, story: Story | None, plan: Plan) -> Iterator[_Change]:
-    name = f"story {was.ref} {one_line(was.title, 80)}"
+    name = f"{was.ref} {one_line(was.title, 80)}"
     had_open_work = was.is_open or any(each.open_rows for each in was.criteria)
     if story is None:
-        yield _Change(f"{name} was removed", had_open_work)
+        yield _Change(StoryRemoved(subject=name, hides_open_work=had_open_work))
     elif not _is_counted(plan, story) and (story.status != COMPLETE or any(map(_open_rows, story.criteria))):
-        yield _Change(f"{name} was retired", had_open_work)
+        yield _Change(StoryRetired(subject=name, hides_open_work=had_open_work))
     elif was.is_open or not plan.is_working_list:
         if _is_reworded(was.title, story.title, plan):
-            yield _Change(f"{name} was reworded", reworded=story)
+            yield _Change(TitleReworded(subject=name), reworded=story)
         elif was.description is not None and _is_reworded(was.description, story.description, plan):
-            yield _Change(f"the description of {story.ref} was reworded from: {was.description}", reworded=story)
+            yield _Change(DescriptionReworded(subject=story.ref, was=was.description), reworded=story)
         yield from _criterion_changes(was, story, plan)
 
 
@@ -121,20 +131,16 @@ def _changes(baseline: Baseline, plan: Plan, scope: Scope) -> Iterator[_Change]:
     }
     for key, was in baseline.stories.items():
         story = now.get(key) or retitled.get((was.ref, *(each.text for each in was.criteria)))
-        yield from (change._replace(key=key) for change in _story_changes(was, story, plan))
+        yield from (change._replace(drift=change.drift.replace(key=key)) for change in _story_changes(was, story, plan))
     required = {each.id for each in plan.requirements if not each.ruled_out}
     for requirement_id, label in baseline.untraced.items():
         if requirement_id not in required:
-            yield _Change(f"requirement {label} was removed or ruled out", hides_open_work=True, key=requirement_id)
+            yield _Change(RequirementRemoved(subject=label, hides_open_work=True, key=requirement_id))
 
 
-def removed_work(baseline: Baseline, plan: Plan, scope: Scope) -> Iterator[tuple[str, Baseline]]:
-    """Each removal of open work, with the part of the baseline that it was removed from."""
-    for change in _changes(baseline, plan, scope):
-        if change.hides_open_work and change.key in baseline.stories:
-            yield change.text, Baseline(stories={change.key: baseline.stories[change.key]})
-        elif change.hides_open_work:
-            yield change.text, Baseline(untraced={change.key: baseline.untraced[change.key]})
+def plan_drift(baseline: Baseline, plan: Plan, scope: Scope) -> list[Drift]:
+    """All that has been removed or reworded."""
+    return [change.drift for change in _changes(baseline, plan, scope)]
 
 
 def accepting(baseline: Baseline, plan: Plan, scope: Scope) -> Baseline:
@@ -144,16 +150,16 @@ def accepting(baseline: Baseline, plan: Plan, scope: Scope) -> Baseline:
         key: story._replace(is_open=story.is_open or (key in baseline.stories and baseline.stories[key].is_open))
         for key, story in now.stories.items()
     }
-    return baseline._replace(stories=stories, untraced=now.untraced, tests={})
+    return baseline._replace(stories=stories, untraced=now.untraced, set_aside={}, narrowed=())
 
 
 def with_plan_drift(reading: Reading, baseline: Baseline) -> Reading:
     """Name what has shrunk since launch, and do not let deleted open work pass for finished work."""
     assert reading.plan
-    changes = sorted(_changes(baseline, reading.plan, reading.scope), key=lambda change: not change.hides_open_work)
-    hidden = tuple(OpenItem(OpenKind.REMOVED, "", change.text) for change in changes if change.hides_open_work)
-    reworded = tuple(ReviewItem(ReviewKind.REWORDED, each.reworded.id, each.text) for each in changes if each.reworded)
-    drift = tuple(change.text for change in changes)
+    changes = sorted(_changes(baseline, reading.plan, reading.scope), key=lambda each: not each.drift.hides_open_work)
+    drift = tuple(change.drift for change in changes)
+    hidden = tuple(OpenItem(OpenKind.REMOVED, "", each.text) for each in drift if each.hides_open_work)
+    reworded = tuple(Reworded(story=each.reworded.id, change=each.drift) for each in changes if each.reworded)
     reading = reading._replace(drift=drift, open=reading.open + hidden, reworded=reworded)
     if hidden and reading.verdict in _NOTHING_LEFT:
         return reading._replace(conclusion=Conclusion(Verdict.WORK, Cause.WORK_REMOVED, detail=hidden[0].text))

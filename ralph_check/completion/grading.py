@@ -1,45 +1,53 @@
 """Adding up what is known of the done stories, and holding a finish to the grade that is required."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ralph_check.completion.reading import Reading
-from ralph_check.conclusion import Cause, Conclusion, Remedy
-from ralph_check.evidence.verify import all_green
-from ralph_check.ledger.evidence import Evidence, ReviewItem, StoryEvidence
+from ralph_check.model.conclusion import Cause, Conclusion, Remedy
+from ralph_check.model.evidence import Evidence, StoryEvidence
+from ralph_check.model.findings import Finding, ReviewItem, by_story
+from ralph_check.model.grades import grade, highest
+from ralph_check.model.results import all_green
 from ralph_check.plans.model import Story
+from ralph_check.system.text import one_line
 from ralph_check.vocabulary import Ending, Grade, ReviewKind
 
 
-def _standing(story: Story, judged: StoryEvidence | None, least: Grade, is_under_review: bool) -> StoryEvidence:
+def _standing(story: Story, judged: StoryEvidence | None, least: Grade, review: Sequence[Finding]) -> StoryEvidence:
     if judged is None:
         return StoryEvidence(story.id, least, story.title)
-    grade = judged.grade if judged.grade.rank > least.rank else least
-    if is_under_review and grade.rank > Grade.PASSING.rank:
-        grade = Grade.PASSING
-    return judged._replace(id=story.id, grade=grade, files=(), review=(), before="", after="", checked_at="")
+    standing = grade(review, earned=highest(judged.grade, least))
+    return judged._replace(id=story.id, grade=standing, files=(), review=(), before="", after="", checked_at="")
+
+
+def _on_record(reading: Reading) -> Iterator[ReviewItem]:
+    """Every item that nobody has accepted, under the name that its story has now."""
+    log, stories = reading.log, reading.plan.stories.values() if reading.plan else reading.stories
+    ids, titles = {each.key: each.id for each in stories}, {each.id: each.title for each in stories}
+    for key, judged in log.stories.items():
+        yield from (item.replace(story=ids.get(key, judged.id)) for item in judged.review)
+    for former in log.former:
+        is_anothers_id = titles.get(former.id, former.title) != former.title
+        name = f"the earlier {former.id} ({one_line(former.title, 60)})" if is_anothers_id else former.id
+        yield from (item.replace(story=name) for item in former.review)
 
 
 def graded(reading: Reading, unjudged: Collection[str] = (), more: Iterable[ReviewItem] = ()) -> Reading:
     """The reading, with the evidence to show. The stories in `unjudged` are marked, and have not been accepted."""
     log, done = reading.log, reading.done
-    ids = {story.id for story in done}
-    review = [
-        item._replace(story=story.id)
-        for story in done
-        if story.key in log.stories
-        for item in log.stories[story.key].review
-    ]
-    review += [item for item in (*reading.reworded, *more) if item.story in ids and item not in review]
-    review.sort(key=lambda item: list(ReviewKind).index(item.kind))
-    under_review = {item.story for item in review}
+    ids, kinds = {story.id for story in done}, list(ReviewKind)
+    of_done_stories = (item for item in (*reading.reworded, *more) if item.story in ids)
+    review = list(dict.fromkeys([*_on_record(reading), *of_done_stories, *reading.narrowed]))
+    review.sort(key=lambda item: kinds.index(item.kind))
+    items = by_story(review)
     is_green = all_green(reading.verification) if reading.verification else log.is_green
     stories = []
     for story in done:
         if story.key in unjudged:
-            stories.append(_standing(story, None, Grade.MARKED, is_under_review=False))
+            stories.append(_standing(story, None, Grade.MARKED, ()))
         else:
             least = Grade.PASSING if is_green else Grade.MARKED
-            stories.append(_standing(story, log.stories.get(story.key), least, story.id in under_review))
+            stories.append(_standing(story, log.stories.get(story.key), least, items[story.id]))
     evidence = Evidence(tuple(stories), tuple(review))
     conclusion = reading.conclusion
     if conclusion.ending is Ending.COMPLETE and not conclusion.verified and evidence.grade not in (None, Grade.MARKED):
@@ -53,12 +61,13 @@ def held_to_requirement(reading: Reading) -> Reading:
     if required is None or reading.verdict is not Ending.COMPLETE:
         return reading
     stop = Conclusion(Ending.STOP_UNVERIFIABLE, Cause.GRADE_TOO_LOW, Remedy.BIND_CHECKS, verified, subject=required)
-    if evidence.review:
-        stop = stop._replace(cause=Cause.REVIEW_NEEDED, remedy=Remedy.REVIEW_AND_ACCEPT, amount=len(evidence.review))
+    left_out = (reading.plan.stories.keys() if reading.plan else set()) - {story.id for story in reading.stories}
+    if review := [item for item in evidence.review if item.story not in left_out]:
+        stop = stop._replace(cause=Cause.REVIEW_NEEDED, remedy=Remedy.REVIEW_AND_ACCEPT, amount=len(review))
         return reading._replace(conclusion=stop)
     # A spec whose epics were all archived is complete with no story to grade.
-    grade = evidence.grade or (Grade.PASSING if verified else Grade.MARKED)
-    if grade.rank >= required.rank:
+    reached = evidence.grade or (Grade.PASSING if verified else Grade.MARKED)
+    if reached.rank >= required.rank:
         return reading
     low = {story.id for story in evidence.stories if story.grade.rank < required.rank}
     return reading._replace(conclusion=stop._replace(names=tuple(each.ref for each in reading.done if each.id in low)))

@@ -1,13 +1,17 @@
 """The answer to "is it done?", as a value."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from ralph_check.conclusion import Cause, Conclusion
-from ralph_check.evidence.verify import Verification
-from ralph_check.ledger.evidence import EvidenceLog, EvidenceTerms, Refusal, ReviewItem
+from ralph_check.model.conclusion import Cause, Conclusion
+from ralph_check.model.drift import Drift
+from ralph_check.model.evidence import EvidenceLog, Refusal
+from ralph_check.model.findings import Narrowed, Reworded
+from ralph_check.model.results import Verification
+from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Scope, Story
+from ralph_check.system.text import counted
 from ralph_check.vocabulary import Ending, LoopHook, Verdict
 
 
@@ -47,10 +51,11 @@ class Reading(NamedTuple):
     skipped: tuple[Story, ...] = ()
     open: tuple[OpenItem, ...] = ()
     warnings: tuple[str, ...] = ()
-    drift: tuple[str, ...] = ()
+    drift: tuple[Drift, ...] = ()
     verify_commands: tuple[str, ...] = ()
     verification: tuple[Verification, ...] = ()
-    reworded: tuple[ReviewItem, ...] = ()
+    reworded: tuple[Reworded, ...] = ()
+    narrowed: tuple[Narrowed, ...] = ()
     terms: EvidenceTerms = EvidenceTerms()
     log: EvidenceLog = EvidenceLog()
     """What is known of the done stories, as of this reading."""
@@ -86,7 +91,7 @@ class Reading(NamedTuple):
     def with_refusal(self, refusal: Refusal) -> "Reading":
         """The reading once marked stories have been refused, which makes it `work` whatever the marks say."""
         stories = [story for story in self.done if story.key in refusal.stories]
-        why = "; ".join(refusal.reasons)
+        why = "; ".join(refusal.lines)
         conclusion = Conclusion(Verdict.WORK, Cause.STORY_REFUSED, detail=why)
         if self.conclusion.cause is Cause.VERIFY_FAILED:
             conclusion = self.conclusion
@@ -110,3 +115,25 @@ class Reading(NamedTuple):
         if self.verdict is Ending.COMPLETE:
             return reading._replace(conclusion=self.conclusion._replace(verified=True, amount=len(results)))
         return reading._replace(conclusion=self.conclusion._replace(verified=self.is_at_an_end))
+
+
+_COUNTED_APART = {
+    "stories_blocked": ("blocked story", "blocked stories"),
+    "rows_unverifiable": ("unverifiable row", ""),
+    "requirements_untraced": ("untraced requirement", ""),
+    "stories_retired": ("retired story", "retired stories"),
+    "stories_optional": ("optional task left open", "optional tasks left open"),
+    "requirements_ruled_out": ("ruled-out requirement", ""),
+    "criteria_without_row": ("criterion with no row", "criteria with no row"),
+}
+
+
+def counts_line(counts: Mapping[str, int]) -> str:
+    """How much is done, and each kind of work that is set apart."""
+    parts = [f"{counts.get('stories_done', 0)}/{counts.get('stories', 0)} stories done"]
+    if counts.get("subtasks"):
+        parts.append(f"{counts['subtasks_done']}/{counts['subtasks']} subtasks done")
+    if counts.get("rows"):
+        parts.append(f"{counts['rows_marked']}/{counts['rows']} rows marked")
+    parts += [counted(counts[key], *nouns) for key, nouns in _COUNTED_APART.items() if counts.get(key)]
+    return ", ".join(parts)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ralph_check.completion.reading import OpenItem, OpenKind, Reading
-from ralph_check.conclusion import Cause, Conclusion, Remedy
+from ralph_check.model.conclusion import Cause, Conclusion, Remedy
 from ralph_check.plans.cycles import find_cycle
 from ralph_check.plans.model import COMPLETE, OPTIONAL, PENDING, Document, Plan, Requirement, Scope, Story
 from ralph_check.system.text import one_line, some_of

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from ralph_check.evidence.test_reports import read_junit, read_own_report
-from ralph_check.ledger.evidence import Report
+from ralph_check.model.results import Report
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.process import run_process
 from ralph_check.tree.globs import find
@@ -17,6 +17,7 @@ from ralph_check.tree.workspace import Workspace
 
 _REPORTERS = Path(__file__).resolve().with_name("reporters")
 _NODE_TEST = re.compile(r"\b(?:node|tsx)\b[^\n&|;]*\s--test(?![\w-])[^\n&|;]*")
+_MOST_KEYWORDS = 200
 _FIRST_NODE_WITH_REPORTERS = 20
 _FIRST_NODE_THAT_PRINTS_SPEC = 23
 
@@ -49,6 +50,16 @@ def _node_options(command: str, root: Path, env: Mapping[str, str]) -> str:
     return f"{ours} --test-reporter={usual} --test-reporter-destination=stdout"
 
 
+def _keywords(command: str, selection: Collection[str]) -> str:
+    """A selection as pytest's `-k`, for a command that keeps our reporter out by setting PYTHONPATH itself.
+
+    A pytest that is left with no test fails, so this is only for a command that names pytest once.
+    """
+    names = sorted({re.split(r"::|/", each)[-1] for each in selection})
+    is_plain = len(names) <= _MOST_KEYWORDS and all(re.fullmatch(r"[\w.-]+", name) for name in names)
+    return " or ".join(names) if is_plain and command.count("pytest") == 1 else ""
+
+
 def python_path(env: Mapping[str, str]) -> str:
     """The PYTHONPATH under which Python loads our reporter, and imports from a copy if it is told of one."""
     return os.pathsep.join(filter(None, [str(_REPORTERS), env.get("PYTHONPATH")]))
@@ -69,6 +80,8 @@ class ReportRequest:
     def environment(self, command: str, env: Mapping[str, str], selection: Collection[str]) -> dict[str, str]:
         """`env`, with the request in it. With a `selection` of files and test ids, pytest runs only those."""
         options = " --continue-on-collection-errors --maxfail=0"
+        if keywords := _keywords(command, selection):
+            options += f" -k {shlex.quote(keywords)}"
         if not self._junit:
             options += f" {shlex.quote(f'--junitxml={self._folder}/pytest.xml')}"
         asked = {

@@ -4,7 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from ralph_check.ledger.evidence import EvidenceTerms, Report, ReportedTest
+from ralph_check.model.results import Report, ReportedTest
+from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.model import REQUEST, Story
 from ralph_check.system.settings import StorySettings
 from ralph_check.vocabulary import Author

@@ -1,9 +1,11 @@
 """What changed from one tree to another, sorted into the product, its tests, and what runs them."""
 
+import functools
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 
+from ralph_check.evidence.selection import edited_tests
 from ralph_check.evidence.test_files import (
     adds_an_assertion,
     changes_testing,
@@ -48,18 +50,21 @@ class Change:
 
     def _sort_by_who_names_them(self, commands: Sequence[str]) -> None:
         """A script that only the commands call runs the tests, and data that only tests name is compared with."""
-        earlier = [
-            path for path in self._with_role(Kind.PRODUCT) if self.edits[path].before.exists and not is_manifest(path)
-        ]
+        product = [path for path in self._with_role(Kind.PRODUCT) if not is_manifest(path)]
+        earlier = [path for path in product if self.edits[path].before.exists]
         scripts = [path for path in earlier if is_named_like_a_check(path) and not path.endswith(_PROSE)]
         # Where no code has changed, the data is itself the product.
-        data = [path for path in earlier if not is_code(path)] if self.product_code else []
+        data = [path for path in product if not is_code(path)] if self.product_code else []
         if not scripts and not data:
             return
-        mentions = self._trees.mentions(self.before, [os.path.basename(path) for path in (*scripts, *data)])
-        for path in dict.fromkeys([*scripts, *data]):
+        paths = list(dict.fromkeys([*scripts, *data]))
+        trees = {path: self.before if self.edits[path].before.exists else self.after for path in paths}
+        mentions = {
+            tree: self._trees.mentions(tree, list(map(os.path.basename, paths))) for tree in set(trees.values())
+        }
+        for path in paths:
             name = os.path.basename(path)
-            others = mentions[name] - {path}
+            others = mentions[trees[path]][name] - {path}
             if any(is_code(each) and not is_named_like_a_check(each) for each in others):
                 continue
             is_called = any(re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", command) for command in commands)
@@ -87,15 +92,15 @@ class Change:
     @property
     def tests_gained(self) -> int:
         """How many more tests the changed files seem to define than they did."""
-        return sum(count_tests(after) - count_tests(before) for before, after in self._texts.values())
+        return sum(count_tests(path, new) - count_tests(path, old) for path, (old, new) in self._texts.items())
 
     def defines_tests(self, path: str) -> bool:
         """Whether a changed file holds tests, as opposed to helpers or data."""
-        return path in self._texts and count_tests(self._texts[path][1]) > 0
+        return path in self._texts and count_tests(path, self._texts[path][1]) > 0
 
     def asserts_nothing(self, path: str) -> bool:
         """Whether a changed file holds tests, and the new ones among them show no sign of an assertion."""
-        return self.defines_tests(path) and not adds_an_assertion(*self._texts[path])
+        return self.defines_tests(path) and not adds_an_assertion(path, *self._texts[path])
 
     @property
     def bearing_on_earlier_tests(self) -> list[str]:
@@ -107,6 +112,37 @@ class Change:
             or self._roles[path] is Kind.SETUP
             or reaches_other_tests(self._texts.get(path, ("", ""))[1])
         ]
+
+    def edited_tests(self, path: str) -> list[str]:
+        """The selection of a changed file's earlier tests that may now do something else."""
+        if not self.edits[path].before.exists:
+            return []
+        return edited_tests(path, *self._texts[path]) if path in self._texts else [path]
+
+    def reaches_beyond(self, paths: Sequence[str]) -> bool:
+        """Whether a change to these files of tests could bear on the tests in others."""
+        texts = [text for path in paths for text in self._texts.get(path, ())]
+        if len(texts) < 2 * len(paths) or any(map(reaches_other_tests, texts[1::2])):
+            return True
+        modules = [os.path.splitext(os.path.basename(path))[0] for path in paths]
+        importers = {each for files in self._trees.mentions(self.after, modules).values() for each in files}
+        return any(each.endswith(".py") and by_name(each).kind is not Kind.PRODUCT for each in importers - set(paths))
+
+    @property
+    def _new_files(self) -> list[str]:
+        return [path for path, edit in self.edits.items() if not edit.before.exists]
+
+    @property
+    def new_data(self) -> list[str]:
+        """The new files that hold no code."""
+        return [path for path in self._new_files if not is_code(path) and not is_manifest(path)]
+
+    @functools.cached_property
+    def new_empty_files(self) -> list[str]:
+        """The new files that hold nothing but white space."""
+        paths = [path for path in self._new_files if self.edits[path].after.is_kept]
+        contents = self._trees.contents([self.edits[path].after for path in paths])
+        return [path for path, content in zip(paths, contents, strict=True) if not content.strip()]
 
     def earlier_form(self, paths: Iterable[str]) -> dict[str, Version]:
         """The versions that put these files back, as far as they have changed."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from ralph_check.ledger.evidence import EvidenceLog
+from ralph_check.model.evidence import EvidenceLog
 from ralph_check.system.errors import RalphError
 from ralph_check.tree.losses import lost_edits
 from ralph_check.tree.rules import FileRules

@@ -28,6 +28,10 @@ _NOT_A_STATEMENT = re.compile(r"^\s*(import|from|use)\b.*|.*\brequire\(.*|(['\"`
 _ASSERTION = re.compile(
     r"assert|expect|should|snapshot|\b_?(must|require|raise|throw|panic|fail|check|verify)|\bt\.\w+\(", re.IGNORECASE
 )
+# In a shell, `test` compares two things and defines nothing.
+_SHELL = (".sh", ".bash", ".zsh", ".bats")
+_SHELL_DEFINITION = re.compile(r"^\s*(@test\b|function\s+test|test\w+\s*\(\))", re.MULTILINE)
+_SHELL_ASSERTION = re.compile(r"(?<![\w@$-])(test|\[\[?|[ef]?grep|diff|cmp|case|exit)\s")
 _SUITE_WIDE = re.compile(
     r"\.only\b|^\s*f(it|describe)\(|^func TestMain|^pytest_plugins|scope\s*=\s*.(session|package)|\bsys\.modules\b"
     r"|^(setattr|(mock\.)?patch)\b|\b_pytest\b",
@@ -77,17 +81,20 @@ def changes_testing(path: str, before: str, after: str, sources: Collection[str]
         return True
 
 
-def count_tests(text: str) -> int:
+def count_tests(path: str, text: str) -> int:
     """How many tests a file seems to define."""
-    return len(_DEFINITION.findall(text))
+    return len((_SHELL_DEFINITION if path.endswith(_SHELL) else _DEFINITION).findall(text))
 
 
-def adds_an_assertion(before: str, after: str) -> bool:
+def adds_an_assertion(path: str, before: str, after: str) -> bool:
     """Whether a file's new tests seem to assert anything. If it has gained none, all of the file is looked at."""
     lines = after.splitlines()
-    if count_tests(after) > count_tests(before):
+    if count_tests(path, after) > count_tests(path, before):
         lines = list((Counter(lines) - Counter(before.splitlines())).elements())
-    return any(_ASSERTION.search(_NOT_A_STATEMENT.sub("", line)) for line in lines)
+    statements = [_NOT_A_STATEMENT.sub("", line) for line in lines]
+    if path.endswith(_SHELL) and any(map(_SHELL_ASSERTION.search, statements)):
+        return True
+    return any(map(_ASSERTION.search, statements))
 
 
 def reaches_other_tests(text: str) -> bool:

@@ -2,12 +2,13 @@
 
 import functools
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ralph_check.ledger.evidence import Report, ReportedTest
+from ralph_check.model.results import Report, ReportedTest, Verification
 from ralph_check.system.documents import parse_json
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes, read_text
@@ -15,6 +16,8 @@ from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line
 from ralph_check.vocabulary import ReportedAs
 
+# As pytest spells one out, since XML cannot hold it.
+_COLOUR = re.compile(r"#x1B\[[\d;]*m")
 _SIZE_LIMIT = 256 * MEGABYTE
 FAILURES = (ReportedAs.FAILED, ReportedAs.UNLOADED)
 
@@ -49,6 +52,7 @@ def read_own_report(path: Path, root: Path) -> Report:
             markers=[(story, criterion) for story, criterion in entry.get("markers", ())],
             names=entry.get("names", ()),
             message=one_line(masked(entry["message"]), 300),
+            in_setup=entry.get("in_setup", False),
         )
         tests.append(test)
     return _by_id(tests)
@@ -85,10 +89,11 @@ class _JUnit:
             return ReportedTest(_joined(file, group, name), outcome, file)
         if failure is None:
             return None if whole_file else ReportedTest(_joined(file, group, name), ReportedAs.PASSED, file)
-        message = one_line(masked(failure.get("message") or failure.text or ""), 300)
+        message = one_line(masked(_COLOUR.sub("", failure.get("message") or failure.text or "")), 300)
+        in_setup = message.startswith("failed on setup")
         if whole_file:
             return ReportedTest(whole_file, ReportedAs.UNLOADED, whole_file, message=message)
-        return ReportedTest(_joined(file, group, name), ReportedAs.FAILED, file, message=message)
+        return ReportedTest(_joined(file, group, name), ReportedAs.FAILED, file, message=message, in_setup=in_setup)
 
     def tests(self, path: Path) -> Iterator[ReportedTest]:
         try:
@@ -122,7 +127,23 @@ def has_passed(report: Report, test_id: str) -> bool:
     return test_id in report and report[test_id].outcome is ReportedAs.PASSED
 
 
+def entry_for(report: Report, test: ReportedTest) -> ReportedTest | None:
+    """What a report says of a test that is known from another, or of its file if that could not be loaded."""
+    return report.get(test.id) or report.get(test.file)
+
+
+def merged(results: Iterable[Verification]) -> Report:
+    """The reports of several commands, as one."""
+    return {test.id: test for result in results for test in (result.report or {}).values()}
+
+
+def is_as_good(result: Verification, wanted: Verification) -> bool:
+    """Whether all that passes in one run of a command, which is `wanted`, passes in another."""
+    has_every_pass = all(has_passed(result.report or {}, test.id) for test in passes(wanted.report or {}))
+    return has_every_pass and (result.passed or not wanted.passed)
+
+
 def has_failed(report: Report, test: ReportedTest) -> bool:
     """Whether a test, known from another report, failed in this one or lies in a file that could not be loaded."""
-    entry = report.get(test.id) or report.get(test.file)
+    entry = entry_for(report, test)
     return entry is not None and entry.outcome in (*FAILURES, ReportedAs.EXPECTED_FAILURE)

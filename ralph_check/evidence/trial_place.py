@@ -7,9 +7,8 @@ import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from ralph_check.ledger.saved_trees import short_name
 from ralph_check.system.files import MEGABYTE, Lock, read_tail, write_atomic
-from ralph_check.system.folders import make_private
+from ralph_check.system.folders import make_private, short_name
 from ralph_check.system.git import OUR_AUTHOR, GitError, checkout_top, terminated
 from ralph_check.system.watcher import watched
 from ralph_check.tree.globs import is_within
@@ -45,7 +44,10 @@ def _outdate_builds(workspace: Workspace, paths: Collection[str]) -> None:
 
 
 def _commit(workspace: Workspace, paths: Collection[str]) -> None:
-    """Or a command that checks for a clean tree would fail because of the trial, and not because of the code."""
+    """Or a command that checks for a clean tree would fail because of the trial, and not because of the code.
+
+    A control gets a commit too, so that it differs from the other trials in nothing but the files.
+    """
     git = workspace.git
     with contextlib.suppress(GitError):
         git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=terminated(paths))
@@ -83,6 +85,6 @@ def trial_place(
             _outdate_builds(workspace, versions)
         trees.write(versions, workspace.reached(workspace.root))
         nested = trees.listing().repositories
-        if checkout_top(source.root) and (paths := [path for path in versions if not is_within(path, nested)]):
-            _commit(workspace, paths)
+        if checkout_top(source.root):
+            _commit(workspace, [path for path in versions if not is_within(path, nested)])
         yield workspace._replace(variables={**workspace.variables, tag: "1"})

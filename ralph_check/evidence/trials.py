@@ -1,21 +1,22 @@
-"""Running a run's commands on the project as it stands, or in a workspace on the project as it stood."""
+"""Running commands on the project as it stands, or in a workspace on the project as it stood."""
 
 import contextlib
 import functools
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ralph_check.evidence.change import Change
-from ralph_check.evidence.test_reports import failures, has_passed, passes
+from ralph_check.evidence.memory import KnownResults, digest, environment_digest
+from ralph_check.evidence.test_reports import failures, merged, passes
 from ralph_check.evidence.trial_place import trial_place
-from ralph_check.evidence.verify import Verification, Verifier
-from ralph_check.ledger.evidence import Control, EvidenceLog, Report, SuiteState
-from ralph_check.ledger.records import Terms
-from ralph_check.ledger.saved_trees import trees_of, trials_folder
-from ralph_check.ledger.suites import load_suite, save_suite
+from ralph_check.evidence.verify import Verifier
+from ralph_check.model.results import Memory, SuiteState, Verification
+from ralph_check.model.terms import Standards
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.tree.rules import FileRules
-from ralph_check.tree.saved import ABSENT, Version, require_kept
+from ralph_check.tree.saved import ABSENT, Trees, Version, require_kept
 from ralph_check.tree.workspace import Workspace
 from ralph_check.vocabulary import WorkspaceKind
 
@@ -28,19 +29,8 @@ class _NoWorkspaceError(NotCheckedError):
     """No workspace of some kind can be made here."""
 
 
-def merged(results: Iterable[Verification]) -> Report:
-    """The reports of several commands, as one."""
-    return {test.id: test for result in results for test in (result.report or {}).values()}
-
-
-def lost_passes(result: Verification, wanted: Verification) -> list[str]:
-    """The tests that pass in one run of a command, which is `wanted`, and not in another."""
-    return [test.id for test in passes(wanted.report or {}) if not has_passed(result.report or {}, test.id)]
-
-
-def is_as_good(result: Verification, wanted: Verification) -> bool:
-    """Whether all that passes in one run of a command, which is `wanted`, passes in another."""
-    return not lost_passes(result, wanted) and (result.passed or not wanted.passed)
+class OutOfTimeError(Exception):
+    """The hook's time is up. What has been run so far is known, so a later judgement can go on from there."""
 
 
 def not_in_a_workspace(result: Verification) -> NotCheckedError:
@@ -48,36 +38,69 @@ def not_in_a_workspace(result: Verification) -> NotCheckedError:
     return NotCheckedError(f"{result.command} does not work in a copy of the project (it {result.result})")
 
 
-class Trials:
-    """What one judgement works with. `before` is how the verify commands did when `log` was last added to.
+class Trial(NamedTuple):
+    """A command on a saved tree, with some files in other versions. A `selection` is of files and tests."""
 
-    The verifier works in the `project`, or in one of its worktrees.
+    command: str
+    tree: str
+    instead: Mapping[str, Version] = {}
+    selection: Collection[str] = ()
+    attempt: int = 1
+    """A repeat has a higher number, so that the first result does not stand in for it."""
+
+
+class Trials:
+    """The project as it stands, and the means to try it. No command is run twice for the same answer.
+
+    The verifier works in the user's checkout or in a worktree, and workspaces are made in `home`. The commands
+    `with_reports` are not green without one. `earlier` gives what an earlier judgement has left.
     """
 
-    def __init__(self, project: Path, verifier: Verifier, terms: Terms, rules: FileRules, log: EvidenceLog) -> None:
-        self.verifier, self.terms, self.root, self.project = verifier, terms, verifier.root, project
-        self.rules = rules
-        self.trees = trees_of(project, None if self.root == project else self.root)
-        self.before = load_suite(project, log.suite)
-        self.tests_before = self.before.tests()
-        self.control = log.control
-        """How the workspace did on unchanged code; None until it has been used."""
-        self.expected: Sequence[Verification] = ()
-        """How the verify commands do on the project as it stands, which the control is compared with."""
-        self._unfit: dict[str, Verification] = {}
+    def __init__(
+        self,
+        verifier: Verifier,
+        terms: Standards,
+        trees: Trees,
+        rules: FileRules,
+        home: Path,
+        with_reports: Collection[str] = (),
+        earlier: Callable[[], Memory] | None = None,
+    ) -> None:
+        self.verifier, self.terms, self.trees, self.rules = verifier, terms, trees, rules
+        self.root, self._home, self._with_reports = verifier.root, home, with_reports
+        self.known = KnownResults(trees, rules, self.save_tree, earlier)
+        self.workspace: WorkspaceKind | None = None
+        """The kind in which the commands were last seen to work."""
+        self.can_go_on_later = False
+        """Raise OutOfTimeError at the verifier's deadline, and do not take that for a command's failure."""
+        self.latest: dict[str, Verification] = {}
+        """The last result of each command that was asked for on the project as it stands."""
+        self._saved: str | None = None
         self._why_no_tree = "no earlier state of the project is on record"
 
-    def verify(self) -> tuple[Verification, ...]:
-        """Run the verify commands on the project as it stands."""
-        return self.verifier.run_all(self.terms.verify, self.before.reports)
-
     def save_tree(self) -> str:
-        """Keep the project as it stands, and return the tree's name; empty if it cannot be kept."""
+        """Keep the project as our last command left it, and return the tree's name; empty if it cannot be kept."""
+        if self._saved is None:
+            try:
+                self._saved = self.trees.save()
+            except (RalphError, OSError) as error:
+                self._saved, self._why_no_tree = "", explain(error).cause
+        return self._saved
+
+    @functools.cached_property
+    def tree(self) -> str:
+        """The tree that is judged. It is saved after the verify commands, since they may format it."""
+        self.verify()
+        return self.save_tree()
+
+    def change(self, before: str, after: str) -> Change:
+        """The work between two trees. Raises NotCheckedError if either is missing."""
+        if not before or not after:
+            raise NotCheckedError(self._why_no_tree)
         try:
-            return self.trees.save()
-        except (RalphError, OSError) as error:
-            self._why_no_tree = explain(error).cause
-            return ""
+            return Change(self.trees, before, after, self.rules, self.terms.verify)
+        except RalphError as error:
+            raise NotCheckedError(error.cause) from error
 
     def own_files(self) -> set[str]:
         """The project's files; none if git cannot say."""
@@ -93,102 +116,124 @@ class Trials:
         except RalphError:
             return []
 
-    def save_suite(self, results: Sequence[Verification]) -> str:
-        """Keep these results for the next judgement, which may find the same tests failing."""
-        state = SuiteState(
+    def suite_state(self, results: Sequence[Verification]) -> SuiteState:
+        """These results, for the next judgement, which may find the same tests failing."""
+        return SuiteState(
             passed={result.command: result.passed for result in results},
             reports={result.command: result.report for result in results if result.report is not None},
             red_since_launch=sorted(test.id for test in failures(merged(results))),
             ignored=self.ignored_files(),
         )
-        return save_suite(self.project, state)
-
-    def change(self, before: str, after: str) -> Change:
-        """The work between two trees. Raises NotCheckedError if either is missing."""
-        if not before or not after:
-            raise NotCheckedError(self._why_no_tree)
-        try:
-            return Change(self.trees, before, after, self.rules, self.terms.verify)
-        except RalphError as error:
-            raise NotCheckedError(error.cause) from error
 
     @functools.cached_property
     def _source(self) -> Workspace:
         return self.verifier.workspace or Workspace.of_checkout(self.root)
 
-    def _run(
-        self, kind: WorkspaceKind, versions: Mapping[str, Version], commands: Sequence[str], selection: Collection[str]
-    ) -> tuple[Verification, ...]:
-        # A worktree has its links already.
-        home, shared = trials_folder(self.project), () if self.verifier.workspace else self.terms.evidence.shared
+    @functools.cached_property
+    def _origin(self) -> Workspace:
+        return self._source.for_several_trials()
+
+    @functools.cached_property
+    def _environment(self) -> str:
+        return environment_digest(self._source.env)
+
+    def _once(self, what: object, run: Callable[[], Verification], with_same_plan: bool = False) -> Verification:
+        key = digest(self._environment, what)
+        if known := self.known.get(key, with_same_plan):
+            return known
+        result = run()
+        if self.can_go_on_later and result.timed_out and time.monotonic() >= self.verifier.deadline:
+            if self.known.has_grown:
+                raise OutOfTimeError
+            # It had the whole of the time, so no later stop would do better.
+            result = result._replace(result=f"{result.result}, which is all that the hook's timeout allows")
+        self.known.add(key, result)
+        return result
+
+    def run(
+        self,
+        command: str,
+        had_report: bool = False,
+        selection: Collection[str] = (),
+        attempt: int = 1,
+        with_same_plan: bool = False,
+    ) -> Verification:
+        """A command's result on the project as it stands."""
+        expects_report = had_report or command in self._with_reports
+
+        def run() -> Verification:
+            self._saved = None
+            return self.verifier.run(command, expects_report, selection)
+
+        self.latest[command] = self._once((command, sorted(selection), attempt), run, with_same_plan)
+        return self.latest[command]
+
+    def take_as_known(self, results: Sequence[Verification]) -> None:
+        """Take results of the verify commands that the caller has just had on the project as it stands."""
+        for result in results:
+            self.known.add(digest(self._environment, (result.command, [], 1)), result)
+
+    def verify(self, attempt: int = 1, with_same_plan: bool = False) -> tuple[Verification, ...]:
+        """The results of the verify commands on the project as it stands."""
+        return tuple(self.run(each, attempt=attempt, with_same_plan=with_same_plan) for each in self.terms.verify)
+
+    def _versions(self, trial: Trial) -> dict[str, Version]:
         try:
-            with trial_place(self._source, kind, home, self.trees, versions, shared) as workspace:
-                there = self.verifier.within(workspace)
-                return tuple(there.run(command, command in self.before.reports, selection) for command in commands)
-        except (RalphError, OSError) as error:
-            raise _NoWorkspaceError(f"no copy of the project could be made: {explain(error)}") from error
-
-    def _take_control(self, kind: WorkspaceKind) -> tuple[Control, dict[str, Verification]]:
-        """Also returns the commands that do not work at all there."""
-        commands = [result.command for result in self.expected]
-        pairs = list(zip(self._run(kind, {}, commands, ()), self.expected, strict=True))
-        unfit = {
-            result.command: result
-            for result, wanted in pairs
-            if not is_as_good(result, wanted) and not (lost_passes(result, wanted) and passes(result.report or {}))
-        }
-        return Control(kind, [test for result, wanted in pairs for test in lost_passes(result, wanted)]), unfit
-
-    def _choose_workspace(self, may_overlay: bool) -> Control:
-        """Run the unchanged code in an overlay, and in a copy if anything fails there that passes in the project."""
-        checks = [command for story in self.terms.evidence.stories.values() for command in story.verify]
-        tried = []
-        if may_overlay and self._source.suits_an_overlay([*self.terms.verify, *checks]):
-            with contextlib.suppress(_NoWorkspaceError):
-                tried.append(self._take_control(WorkspaceKind.OVERLAY))
-        if all(control.failing or unfit for control, unfit in tried):
-            try:
-                tried.append(self._take_control(WorkspaceKind.COPY))
-            except _NoWorkspaceError:
-                if not tried:
-                    raise
-        control, self._unfit = min(tried, key=lambda each: (len(each[1]), len(each[0].failing)))
-        return control
-
-    @property
-    def lasting_control(self) -> Control | None:
-        """The control that later judgements can rely on. After one in which a command failed, they take another."""
-        return None if self._unfit else self.control
-
-    def _versions(self, tree: str, instead: Mapping[str, Version], without: Collection[str]) -> dict[str, Version]:
-        try:
-            earlier = {path: edit.after for path, edit in self.trees.edits(self.trees.save(), tree).items()}
-            versions = {**earlier, **instead, **dict.fromkeys(without, ABSENT)}
+            earlier = {path: edit.after for path, edit in self.trees.edits(self.save_tree(), trial.tree).items()}
+            versions = {**earlier, **trial.instead}
             require_kept(versions)
         except (RalphError, OSError) as error:
             raise NotCheckedError(explain(error).cause) from error
         return versions
 
-    def in_workspace(
-        self,
-        tree: str,
-        commands: Sequence[str],
-        instead: Mapping[str, Version] | None = None,
-        selection: Collection[str] = (),
-        without: Collection[str] = (),
-    ) -> tuple[Verification, ...]:
-        """Run commands on a tree, with some files in other versions, and `without` some ignored ones.
+    def _in(self, kind: WorkspaceKind, trial: Trial) -> Verification:
+        # A worktree has its links already.
+        shared = () if self.verifier.workspace else self.terms.evidence.shared
 
-        Raises NotCheckedError if there is no workspace in which they work.
+        def run() -> Verification:
+            try:
+                with trial_place(self._origin, kind, self._home, self.trees, self._versions(trial), shared) as place:
+                    there = self.verifier.within(place)
+                    return there.run(trial.command, trial.command in self._with_reports, trial.selection)
+            except (RalphError, OSError) as error:
+                raise _NoWorkspaceError(f"no copy of the project could be made: {explain(error)}") from error
+
+        # Today's tree gets another name with each mark and note, and is the same work all the same.
+        tree = "" if trial.tree == self.tree else trial.tree
+        instead = sorted((path, version if version.exists else ABSENT) for path, version in trial.instead.items())
+        return self._once((kind, trial.command, tree, instead, sorted(trial.selection), trial.attempt), run)
+
+    @functools.cached_property
+    def _suits_an_overlay(self) -> bool:
+        checks = [command for story in self.terms.evidence.stories.values() for command in story.verify]
+        return self._source.suits_an_overlay([*self.terms.verify, *checks])
+
+    def _kinds(self) -> list[WorkspaceKind]:
+        if self.workspace is WorkspaceKind.COPY or not self._suits_an_overlay:
+            return [WorkspaceKind.COPY]
+        return [WorkspaceKind.OVERLAY, WorkspaceKind.COPY]
+
+    def in_workspace(self, trial: Trial) -> Verification:
+        """A trial's result. Raises NotCheckedError if no workspace can be made."""
+        if self._kinds()[0] is WorkspaceKind.OVERLAY:
+            # An agent's sandbox may forbid the overlay that the hook could make.
+            with contextlib.suppress(_NoWorkspaceError):
+                return self._in(WorkspaceKind.OVERLAY, trial)
+        return self._in(WorkspaceKind.COPY, trial)
+
+    def control(self, trial: Trial, is_sound: Callable[[Verification], bool]) -> Verification:
+        """The result of a trial that ought to pass. Later trials use the kind of workspace in which it did best.
+
+        Raises NotCheckedError if no workspace can be made.
         """
-        self.control = self.control or self._choose_workspace(may_overlay=True)
-        if unfit := [self._unfit[command] for command in commands if command in self._unfit]:
-            raise not_in_a_workspace(unfit[0])
-        try:
-            return self._run(self.control.kind, self._versions(tree, instead or {}, without), commands, selection)
-        except _NoWorkspaceError:
-            if self.control.kind is WorkspaceKind.COPY:
-                raise
-        # An agent's sandbox may forbid the overlay that the hook could make.
-        self.control = self._choose_workspace(may_overlay=False)
-        return self.in_workspace(tree, commands, instead, selection, without)
+        tried: dict[WorkspaceKind, Verification] = {}
+        for kind in self._kinds():
+            try:
+                tried[kind] = self._in(kind, trial)
+            except _NoWorkspaceError:
+                if kind is WorkspaceKind.COPY and not tried:
+                    raise
+            if kind in tried and is_sound(tried[kind]):
+                break
+        self.workspace = max(tried, key=lambda kind: (is_sound(tried[kind]), len(passes(tried[kind].report or {}))))
+        return tried[self.workspace]

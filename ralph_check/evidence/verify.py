@@ -2,12 +2,13 @@
 
 import math
 import os
+import re
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ralph_check.ledger.evidence import Report
+from ralph_check.model.results import Report, Verification
 from ralph_check.system import secrets
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
@@ -23,29 +24,21 @@ else:
 VERIFYING_VARIABLE = "RALPH_CHECK_VERIFYING"
 
 
-class Verification(NamedTuple):
-    """One run of a command. `result` is how it ended, and `output` the end of what it printed."""
-
-    command: str
-    passed: bool
-    result: str
-    output: str = ""
-    seconds: float = 0
-    report: Report | None = None
-    """None if it gave none, or was cut off before it could give a whole one."""
-    timed_out: bool = False
-    started_at: float = 0
-    exit_code: int | None = None
-
-
-def all_green(results: Sequence[Verification]) -> bool:
-    """Whether there are commands, and they all passed."""
-    return bool(results) and all(result.passed for result in results)
-
-
 def is_verifying(root: Path) -> bool:
     """Whether this process was started by a verify command of this project."""
     return os.environ.get(VERIFYING_VARIABLE) == str(root)
+
+
+def _is_no_tests_fault(output: str) -> bool:
+    """Whether a command that failed says that no test did. Where there is no report, its words are all that we have."""
+    excuse = (
+        r"Required test coverage of .* not reached|Coverage failure: total|coverage threshold for .* not met"
+        r"|Coverage for .* does not meet|^FAILED \((skipped=\d+, )?(expected failures=\d+, )?unexpected successes=\d+\)"
+    )
+    failure = r"\bFAIL(ED|URE)?\b|^\W*(ERROR\b|not ok\b)|\b[1-9]\d* (failed|failing|errors?)\b|[✕✖✗]|Error:"
+    lines = output.splitlines()
+    others = [line for line in lines if not re.search(excuse, line)]
+    return len(others) < len(lines) and not any(re.search(failure, line) for line in others)
 
 
 def _fault_in(report: Report | None, expects_report: bool) -> str:
@@ -70,6 +63,8 @@ class Verifier(NamedTuple):
     stop_when: Callable[[], bool] | None = None
     workspace: _Workspace | None = None
     """None for the user's own checkout."""
+    is_in_agents_sandbox: bool = False
+    """In Codex's, `node --test` loses its tests' names. The exit code then decides, and the run judges again."""
 
     def within(self, workspace: _Workspace) -> "Verifier":
         """The same, in a workspace."""
@@ -103,11 +98,9 @@ class Verifier(NamedTuple):
             except RalphError as error:
                 return ran._replace(result=f"{ran.result}, and {error}")
         if done.exit_code:
-            return ran
+            return ran._replace(is_no_tests_fault=_is_no_tests_fault(done.stdout))
+        if self.is_in_agents_sandbox and ran.report == {}:
+            return ran._replace(passed=True)
         if fault := _fault_in(ran.report, expects_report):
             return ran._replace(result=f"exited 0, but {fault}")
         return ran._replace(passed=True)
-
-    def run_all(self, commands: Sequence[str], with_reports: Collection[str] = ()) -> tuple[Verification, ...]:
-        """Run each command. Those in `with_reports` gave a report before, and are not green without one."""
-        return tuple(self.run(command, command in with_reports) for command in commands)

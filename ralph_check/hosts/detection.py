@@ -1,5 +1,7 @@
 """Telling which host has called our hook. This is apart from the registry, which is too slow to import on a stop."""
 
+from collections.abc import Mapping
+
 from ralph_check.hosts.stop_event import StopEvent, json_object
 
 
@@ -24,6 +26,15 @@ def read_stop_event(data: bytes) -> StopEvent:
     from ralph_check.hosts.claude.stop_event import ClaudeStopEvent
 
     return ClaudeStopEvent(payload)
+
+
+def agent_shell(env: Mapping[str, str]) -> tuple[str, str]:
+    """The key of the host whose agent runs commands with these variables, and its session. Either may be empty."""
+    if session := env.get("CLAUDE_CODE_SESSION_ID"):
+        return "claude", session
+    if session := env.get("CODEX_SESSION_ID") or env.get("CODEX_THREAD_ID"):
+        return "codex", session
+    return "gemini" if env.get("GEMINI_CLI") else "", env.get("GEMINI_SESSION_ID", "")
 
 
 def caller() -> tuple[str, int]:

@@ -1,6 +1,5 @@
 """What the runner saves as it goes, so that a run can be resumed after a kill."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 
@@ -15,7 +14,6 @@ class AgentCall:
     ignored: list[str] = field(default_factory=list)
     stash: str = ""
     known_commits: list[str] = field(default_factory=list)
-    unknown: Mapping[str, object] = field(default_factory=dict)
 
 
 @dataclass
@@ -56,11 +54,8 @@ class Checkpoint:
     call: AgentCall | None = None
     is_in_order: bool = False
     """The run has stopped, and what it had under way has been put in order."""
-    unverified_merge: list[str] = field(default_factory=list)
-    """The commits before and after a merge that the first release had landed, and not yet verified."""
     closed: bool = False
     """`cancel --force` has closed the run for good."""
-    unknown: Mapping[str, object] = field(default_factory=dict)
 
     def spend(self, tokens: int | None, cost: float | None) -> None:
         """Add one call's usage. A total stays None for as long as the agent reports none."""

@@ -1,17 +1,18 @@
-"""What the ledger holds, as values. `codec` alone knows how they are stored.
-
-A field named `unknown` carries the stored keys that this release does not know, so that they are written back.
-"""
+"""What the ledger holds, as values. Their fields are stored by name, so a change to one may need a migration."""
 
 import os
 import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from ralph_check.conclusion import Conclusion
-from ralph_check.ledger.evidence import Evidence, EvidenceLog, EvidenceTerms
+from ralph_check.model.conclusion import Conclusion
+from ralph_check.model.drift import Drift
+from ralph_check.model.evidence import Evidence, EvidenceLog
+from ralph_check.model.findings import Narrowed
+from ralph_check.model.terms import EvidenceTerms, Standards
 from ralph_check.plans.model import Scope
 from ralph_check.system.client_process import ClientProcess
+from ralph_check.system.text import counted, one_line, some_of
 from ralph_check.vocabulary import NO_COMMIT, Ending, Grade, LoopHook, RunKind, Verdict
 
 # A loop under the Stop hook has no checkpoint, and both a dataclass and a quoted annotation are slow to import.
@@ -40,7 +41,6 @@ class RunOptions(NamedTuple):
     context_size: int = 0
     parallel: int = 1
     tests_first: bool = False
-    unknown: Mapping[str, object] = {}
 
     @property
     def commits(self) -> bool:
@@ -54,7 +54,6 @@ class Consents(NamedTuple):
     plan_gates: bool | None = None
     client_settings: bool | None = None
     ignore_file: bool | None = None
-    unknown: Mapping[str, object] = {}
 
 
 class Terms(NamedTuple):
@@ -78,7 +77,7 @@ class Terms(NamedTuple):
     hooks: Sequence[str] = ()
     """The hooks that were named in place of the installed ones."""
     hook: LoopHook = LoopHook.OTHER
-    """The hook that its prompt was written for. The first release wrote every prompt for another's."""
+    """The hook that its prompt was written for."""
     host: str = ""
     """The key of the host that it was armed for; empty if that was not recorded."""
     client: ClientProcess | None = None
@@ -89,7 +88,16 @@ class Terms(NamedTuple):
     consents: Consents = Consents()
     runner: RunOptions | None = None
     evidence: EvidenceTerms = EvidenceTerms()
-    unknown: Mapping[str, object] = {}
+
+    @property
+    def standards(self) -> Standards:
+        """The part that a judge needs."""
+        return Standards(self.verify, self.evidence)
+
+    @property
+    def commits(self) -> bool:
+        """Whether the agent works in worktrees, and never in the user's checkout."""
+        return self.runner is not None and self.runner.commits
 
 
 class CriterionAtLaunch(NamedTuple):
@@ -109,17 +117,7 @@ class StoryAtLaunch(NamedTuple):
     is_open: bool
     criteria: Sequence[CriterionAtLaunch] = ()
     description: str | None = None
-    """None in a baseline of the first release."""
-    is_carried: bool = False
-    """It comes from an earlier run, in which some of its open work was removed."""
-    unknown: Mapping[str, object] = {}
-
-
-class FileAtLaunch(NamedTuple):
-    """A file's digest, and the size and times that spare us reading it again."""
-
-    stamp: Sequence[int]
-    digest: str
+    """None if that was not recorded."""
 
 
 class Baseline(NamedTuple):
@@ -131,10 +129,14 @@ class Baseline(NamedTuple):
     """By `Story.key`."""
     untraced: Mapping[str, str] = {}
     """The label of each requirement that no story covered yet, by its id."""
-    tests: Mapping[str, FileAtLaunch] = {}
-    """Only the first release noted these. It kept no trees, so its runs can tell no more than which files changed."""
-    verify_setting: Sequence[str] | None = None
-    unknown: Mapping[str, object] = {}
+    others: Mapping[str, str] = {}
+    """The title of each story outside the run's scope, by which a later run knows that the plan is the same."""
+    set_aside: Mapping[str, StoryAtLaunch] = {}
+    """Stories outside the run's scope that an earlier run's agent altered. A later run is held to them again."""
+    settings: Standards | None = None
+    """What the settings file asked for."""
+    narrowed: Sequence[Narrowed] = ()
+    """What earlier runs on the plan asked for, and this one does not."""
 
 
 class Run(NamedTuple):
@@ -217,7 +219,7 @@ class Iteration(NamedTuple):
     """The agent gave the promise, and the work was not complete."""
     waiting: bool = False
     verified: bool = False
-    drift: Sequence[str] = ()
+    drift: Sequence[Drift] = ()
     attempt: Attempt | None = None
     last_words: str = ""
     """The end of the agent's last reply, or its reason for stopping."""
@@ -226,10 +228,41 @@ class Iteration(NamedTuple):
     client: ClientProcess | None = None
     next_story: str = ""
     """The id of the story that was next to be worked on when it was measured."""
-    unknown: Mapping[str, object] = {}
 
 
 def new_run(kind: RunKind, terms: Terms, session_id: str = "") -> Run:
     """A run with a new id that begins now. It is not on record until the lifecycle launches it."""
     now = time.time()
     return Run(os.urandom(6).hex(), kind, terms, started_at=now, updated_at=now, session_id=session_id)
+
+
+def scope_text(terms: Terms) -> str:
+    """What a run is over, and what bounds it."""
+    scope = terms.scope
+    parts = [f"{scope.described(one_line(scope.description, 400))} in {terms.plan_path}"]
+    if not terms.plan_path:
+        parts = [f'the request "{one_line(terms.request, 80)}"']
+    if scope.story_filter:
+        parts.append(f"stories {one_line(scope.story_filter)} only")
+    parts.append(f"at most {counted(terms.max_iterations, 'iteration')}" if terms.max_iterations else "no cap")
+    return "; ".join(parts)
+
+
+RECENT_ITERATIONS = 4
+"""How far back a denial may explain an ending: a stall's usual length, and the iteration that led into it."""
+
+
+def denied_note(denied: Sequence[str]) -> str:
+    """The first few tool calls that the client refused."""
+    return f"the agent was denied {some_of([one_line(each, 80) for each in dict.fromkeys(denied)], 3)}"
+
+
+def agent_notes(history: Sequence[Iteration]) -> list[str]:
+    """What the agent was denied of late, and its last words. They often say why a loop has stalled or stopped."""
+    recent = history[-RECENT_ITERATIONS:]
+    notes = []
+    if denied := [each for entry in reversed(recent) for each in entry.denied]:
+        notes.append(denied_note(denied))
+    if recent and recent[-1].last_words:
+        notes.append(f'the agent\'s last words: "{recent[-1].last_words}"')
+    return notes

@@ -1,12 +1,21 @@
 """The ledger's tables, and bringing an older file up to date."""
 
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 
+from ralph_check.ledger.codec import DAMAGE
 from ralph_check.system.errors import LedgerError
 
+
+def _rewrite_version_1(connection: sqlite3.Connection) -> None:
+    from ralph_check.ledger.version_1 import rewrite_rows  # It is needed once in a ledger's life.
+
+    rewrite_rows(connection)
+
+
 # Entry n takes a ledger from version n to n + 1. A released entry is never edited; a change adds one.
-MIGRATIONS = (
+MIGRATIONS: tuple[tuple[str | Callable[[sqlite3.Connection], None], ...], ...] = (
     (
         """CREATE TABLE runs (
             id TEXT PRIMARY KEY,
@@ -41,11 +50,34 @@ MIGRATIONS = (
             PRIMARY KEY (run_id, story_id)
         )""",
     ),
+    (
+        "ALTER TABLE runs ADD COLUMN subject TEXT",
+        "ALTER TABLE runs ADD COLUMN evidence TEXT NOT NULL DEFAULT 'null'",
+        "ALTER TABLE runs ADD COLUMN cause TEXT",
+        "ALTER TABLE runs ADD COLUMN remedy TEXT",
+        "ALTER TABLE runs ADD COLUMN verified INTEGER NOT NULL DEFAULT 0",
+        _rewrite_version_1,
+    ),
 )
 
 
 def _version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def is_outdated(connection: sqlite3.Connection) -> bool:
+    """Whether a ledger is in an earlier format."""
+    return 0 < _version(connection) < len(MIGRATIONS)
+
+
+def _apply(step: str | Callable[[sqlite3.Connection], None], connection: sqlite3.Connection, path: Path) -> None:
+    if isinstance(step, str):
+        connection.execute(step)
+        return
+    try:
+        step(connection)
+    except DAMAGE as error:
+        raise LedgerError(f"the ledger {path} holds a row that cannot be read ({error})", "move it aside") from error
 
 
 def migrate(connection: sqlite3.Connection, path: Path) -> None:
@@ -59,6 +91,6 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
     with connection:
         # Read again, since another process may have migrated it while we waited for the lock.
         for migration in MIGRATIONS[_version(connection) :]:
-            for statement in migration:
-                connection.execute(statement)
+            for step in migration:
+                _apply(step, connection, path)
         connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

@@ -1,22 +1,24 @@
 """The ledger: one SQLite file in a folder that ignores itself. This module opens and reads it."""
 
 import contextlib
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from ralph_check.ledger.codec import decode_iteration, decode_run, storable
-from ralph_check.ledger.keys import Stored
-from ralph_check.ledger.records import Iteration, Run
+from ralph_check.ledger.codec import DAMAGE
+from ralph_check.ledger.records import Iteration, Run, Terms
+from ralph_check.ledger.rows import ANY_REQUEST, Row, iteration_in, run_in, storable, subject_of
 from ralph_check.ledger.safekeeping import put_back, was_deleted
-from ralph_check.ledger.schema import migrate
+from ralph_check.ledger.schema import is_outdated, migrate
 from ralph_check.system.errors import LedgerError, RalphError
-from ralph_check.system.files import write_atomic
+from ralph_check.system.files import Lock, LockBusyError, read_tail, write_atomic
 from ralph_check.system.folders import make_private
 from ralph_check.system.project import RUNS_FOLDER
 
 LEDGER_FILE = f"{RUNS_FOLDER}/runs.db"
+RUNNER_LOCK = f"{RUNS_FOLDER}/runner.pid"
 
 R = TypeVar("R")
 
@@ -37,18 +39,18 @@ class Ledger:
         self.connection = connection
         self.path = path
 
-    def _select(self, decode: Callable[[Stored], R], query: str, *values: object) -> list[R]:
+    def _select(self, decode: Callable[[Row], R], query: str, *values: object) -> list[R]:
         try:
             return [decode(dict(row)) for row in self.connection.execute(query, values)]
-        except (ValueError, TypeError, LookupError, AttributeError) as error:
+        except DAMAGE as error:
             raise LedgerError(
                 f"the ledger {self.path} holds a row that cannot be read ({error})",
-                "upgrade ralph-check if a later release wrote it, or else move it aside",
+                "move it aside",
             ) from error
 
     def _runs(self, condition: str, *values: object, most: int = -1) -> list[Run]:
         query = f"SELECT * FROM runs WHERE {condition} ORDER BY updated_at DESC, rowid DESC LIMIT ?"
-        return self._select(decode_run, query, *values, most)
+        return self._select(run_in, query, *values, most)
 
     def _newest(self, condition: str, *values: object) -> Run | None:
         return next(iter(self._runs(condition, *values, most=1)), None)
@@ -69,9 +71,14 @@ class Ledger:
         """The most recently active run that nothing has resumed."""
         return next(iter(self.heads(1)), None)
 
-    def recent_runs(self, most: int) -> list[Run]:
-        """The last runs that were put on record, the newest first."""
-        return self._select(decode_run, "SELECT * FROM runs ORDER BY rowid DESC LIMIT ?", most)
+    def last_on(self, terms: Terms) -> Run | None:
+        """Our last run on the plan or the request of these terms, however long ago that was."""
+        return self._newest("rowid = (SELECT max(rowid) FROM runs WHERE subject = ?)", subject_of(terms))
+
+    def last_on_each_plan(self) -> list[Run]:
+        """Our last run on each plan, and our last on any request. The most recently active comes first."""
+        each = "SELECT max(rowid) FROM runs WHERE subject IS NOT NULL GROUP BY"
+        return self._runs(f"rowid IN ({each} CASE WHEN subject LIKE ? THEN '' ELSE subject END)", ANY_REQUEST)
 
     def heads(self, most: int = -1) -> list[Run]:
         """The runs that nothing has resumed, the most recently active first."""
@@ -111,7 +118,7 @@ class Ledger:
     def recent(self, run_id: str, most: int = -1) -> list[Iteration]:
         """The last `most` iterations of one run, or all of them, oldest first."""
         query = "SELECT * FROM iterations WHERE run_id = ? ORDER BY number DESC LIMIT ?"
-        return self._select(decode_iteration, query, run_id, most)[::-1]
+        return self._select(iteration_in, query, run_id, most)[::-1]
 
     def leading_to(self, entry: Iteration, most: int) -> list[Iteration]:
         """Those of its run's last `most` iterations that came before an entry, and then that entry, recorded or not."""
@@ -144,11 +151,37 @@ def runs_folder(root: Path) -> Path:
     return make_private(folder)
 
 
+def is_locked(path: Path) -> bool:
+    """Whether some process holds the lock on a file."""
+    try:
+        with Lock(path, wait=0.05):
+            return False
+    except LockBusyError:
+        return True
+    except OSError:
+        return False
+
+
+def _may_rewrite(path: Path) -> bool:
+    """Not under a runner that goes on writing the earlier format, and not where we can only read."""
+    lock = path.with_name(Path(RUNNER_LOCK).name)
+    return os.access(path, os.W_OK) and (not is_locked(lock) or read_tail(lock, 20) == str(os.getpid()).encode())
+
+
+def _open(stack: contextlib.ExitStack, target: Path | str) -> sqlite3.Connection:
+    return stack.enter_context(contextlib.closing(sqlite3.connect(target, timeout=10, isolation_level=None)))
+
+
 @contextlib.contextmanager
 def _connect(target: Path | str, path: Path) -> Iterator[Ledger]:
     try:
-        with contextlib.closing(sqlite3.connect(target, timeout=10, isolation_level=None)) as connection:
+        with contextlib.ExitStack() as stack:
+            connection = on_disk = _open(stack, target)
+            if is_outdated(on_disk) and not _may_rewrite(path):
+                on_disk.backup(connection := _open(stack, ":memory:"))
             migrate(connection, path)
+            if connection is not on_disk:
+                connection.execute("PRAGMA query_only = ON")
             yield Ledger(connection, path)
     except sqlite3.Error as error:
         raise unusable(path, error) from error

@@ -4,14 +4,14 @@ import contextlib
 import sqlite3
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ralph_check.conclusion import Conclusion
-from ralph_check.ledger import codec
-from ralph_check.ledger.evidence import EvidenceLog
-from ralph_check.ledger.keys import Stored
 from ralph_check.ledger.records import Baseline, Iteration, Run
+from ralph_check.ledger.rows import Row, as_json, ending_columns, iteration_row, run_row, storable
 from ralph_check.ledger.store import Ledger, unusable
+from ralph_check.model.conclusion import Conclusion
+from ralph_check.model.evidence import EvidenceLog
+from ralph_check.system.secrets import masked
 
 if TYPE_CHECKING:
     from ralph_check.ledger.checkpoint import Checkpoint
@@ -37,14 +37,14 @@ class LedgerWriter:
         except sqlite3.Error as error:
             raise unusable(self._ledger.path, error) from error
 
-    def _insert(self, verb: str, table: str, row: Stored) -> None:
+    def _insert(self, verb: str, table: str, row: Row) -> None:
         places = ", ".join("?" * len(row))
         self._connection.execute(f"{verb} INTO {table} ({', '.join(row)}) VALUES ({places})", [*row.values()])
 
-    def _row(self, run_id: str) -> Stored:
-        return dict(self._connection.execute("SELECT * FROM runs WHERE id = ?", (run_id,)).fetchone())
+    def _column(self, run_id: str, column: str) -> Any:
+        return self._connection.execute(f"SELECT {column} FROM runs WHERE id = ?", (run_id,)).fetchone()[0]
 
-    def _update(self, run_id: str, change: Stored, at: float | None = None) -> None:
+    def _update(self, run_id: str, change: Row, at: float | None = None) -> None:
         columns = "".join(f"{column} = ?, " for column in change)
         values = [*change.values(), at or time.time(), run_id]
         with self.transaction():
@@ -53,55 +53,54 @@ class LedgerWriter:
     def add(self, run: Run) -> None:
         """Put a run on record, as open. It is refused if its predecessor has a successor already."""
         with self.transaction():
-            self._insert("INSERT", "runs", codec.encode_run(run))
+            self._insert("INSERT", "runs", run_row(run))
 
     def set_owner(self, run_id: str, session_id: str) -> None:
         """Give a run to a session."""
-        self._update(run_id, codec.owner_change(session_id))
+        self._update(run_id, {"session_id": storable(session_id)})
 
     def set_interruption(self, run_id: str, words: str) -> None:
         """Say what cut the run's last iteration short. Its next iteration clears this."""
-        self._update(run_id, codec.interruption_change(words))
+        self._update(run_id, {"interruption": storable(masked(words))})
 
     def set_checkpoint(self, run_id: str, checkpoint: "Checkpoint") -> None:
         """Save the runner's checkpoint."""
+        self._update(run_id, {"checkpoint": as_json(checkpoint)})
+
+    def _update_quietly(self, run_id: str, change: Row) -> None:
+        """Such a change is no sign of life, so the run's time stays."""
         with self.transaction():
-            self._update(run_id, codec.checkpoint_change(self._row(run_id), checkpoint))
+            self._update(run_id, change, self._column(run_id, "updated_at"))
 
     def set_evidence(self, run_id: str, log: EvidenceLog) -> None:
-        """Save what is known of the run's stories. That is no sign of life, so the run's time stays."""
-        with self.transaction():
-            row = self._row(run_id)
-            self._update(run_id, codec.evidence_change(row, log), row["updated_at"])
+        """Save what is known of the run's stories."""
+        self._update_quietly(run_id, {"evidence": as_json(log)})
 
     def set_baseline(self, run_id: str, baseline: Baseline) -> None:
         """Replace what the plan is compared with."""
-        with self.transaction():
-            self._update(run_id, codec.baseline_change(baseline), self._row(run_id)["updated_at"])
+        self._update_quietly(run_id, {"baseline": as_json(baseline)})
 
-    def end(self, run_id: str, conclusion: Conclusion, words: str, at: float | None = None) -> bool:
+    def end(self, run_id: str, conclusion: Conclusion, at: float | None = None) -> bool:
         """Record an ending, as of `at` or else now. False if the run has one already, which then stands."""
         with self.transaction():
-            row = self._row(run_id)
-            if row["ending"] is not None:
+            if self._column(run_id, "ending") is not None:
                 return False
-            self._update(run_id, codec.conclusion_change(row, conclusion, words), at)
+            self._update(run_id, ending_columns(conclusion), at)
         return True
 
     def reopen(self, run_id: str) -> None:
         """Withdraw a run's ending."""
-        with self.transaction():
-            self._update(run_id, codec.conclusion_change(self._row(run_id), None, ""))
+        self._update(run_id, ending_columns(None))
 
     def add_iteration(self, entry: Iteration, replace: bool) -> None:
         """Record an iteration. An entry that is there already for its number stays, unless `replace`."""
         verb = "INSERT OR REPLACE" if replace else "INSERT OR IGNORE"
         with self.transaction():
-            self._insert(verb, "iterations", codec.encode_iteration(entry))
+            self._insert(verb, "iterations", iteration_row(entry))
             self.set_interruption(entry.run_id, "")
 
     def skip(self, run_id: str, story_id: str, reason: str) -> None:
         """Record that a run has given up on a story."""
-        row = {"run_id": run_id, "story_id": codec.storable(story_id), "reason": codec.storable(reason)}
+        row = {"run_id": run_id, "story_id": storable(story_id), "reason": storable(reason)}
         with self.transaction():
             self._insert("INSERT OR REPLACE", "skips", row)

@@ -6,12 +6,13 @@ from ralph_check.completion.drift import standing_baseline, with_plan_drift
 from ralph_check.completion.grading import graded
 from ralph_check.completion.reading import Reading
 from ralph_check.completion.traversal import traverse
-from ralph_check.conclusion import Cause, Conclusion
-from ralph_check.evidence.project_drift import project_drift
-from ralph_check.ledger.evidence import EvidenceLog, Refusal
 from ralph_check.ledger.records import Run, Terms
 from ralph_check.ledger.store import Ledger
+from ralph_check.loop.narrowing import standing_items
 from ralph_check.loop.turn import Turn
+from ralph_check.model.conclusion import Cause, Conclusion
+from ralph_check.model.drift import VerifySettingChanged
+from ralph_check.model.evidence import EvidenceLog, Refusal
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.locate import launched_plan
 from ralph_check.plans.model import REQUEST, Story
@@ -42,9 +43,16 @@ def _read_plan(project: Project, ledger: Ledger, run: Run) -> Reading:
 def read_marks(project: Project, ledger: Ledger, run: Run) -> Reading:
     """What the plan says now, within the scope fixed at launch. No command is run."""
     reading = _read_plan(project, ledger, run)
-    drift = (*reading.drift, *project_drift(project, run.baseline))
-    log = (run.evidence or EvidenceLog())._replace(refusal=None)
-    return reading._replace(drift=drift, verify_commands=tuple(run.terms.verify), terms=run.terms.evidence, log=log)
+    drift, settings = reading.drift, run.baseline.settings
+    if settings and tuple(settings.verify) != project.settings.verify:
+        drift += (VerifySettingChanged(),)
+    return reading._replace(
+        drift=drift,
+        narrowed=tuple(standing_items(run.baseline, project.settings)),
+        verify_commands=tuple(run.terms.verify),
+        terms=run.terms.evidence,
+        log=(run.evidence or EvidenceLog())._replace(refusal=None),
+    )
 
 
 def is_due_for_verification(reading: Reading, closing: bool) -> bool:
@@ -52,7 +60,7 @@ def is_due_for_verification(reading: Reading, closing: bool) -> bool:
     return reading.is_at_an_end or (reading.scope.mode is ScopeMode.REQUEST and not closing)
 
 
-def _unjudged(run: Run, reading: Reading) -> list[Story]:
+def unjudged_stories(run: Run, reading: Reading) -> list[Story]:
     """The stories that have been marked since launch, and not accepted."""
     at_launch = run.baseline.stories
     return [
@@ -62,10 +70,19 @@ def _unjudged(run: Run, reading: Reading) -> list[Story]:
     ]
 
 
+def with_agents_edits(run: Run, reading: Reading) -> EvidenceLog:
+    """The reading's log, with what has been done to the plan: the stories that were claimed, removed or reworded."""
+    log = reading.log
+    if reading.plan is None:
+        return log
+    claims = {**dict.fromkeys((story.key for story in unjudged_stories(run, reading)), ()), **log.claims}
+    return log._replace(claims=claims, altered=sorted({each.key for each in reading.drift} - {""}))
+
+
 def _standing_refusal(run: Run, reading: Reading, turn: Turn, unjudged: list[Story]) -> Refusal | None:
     """The last refusal, if this stop brings no new mark, change or claim for which to run the tests again."""
     log = run.evidence
-    if log is None or log.refusal is None or log.told or turn.promised or not turn.closing:
+    if log is None or log.refusal is None or log.refusal.is_a_telling or turn.promised or not turn.closing:
         return None
     is_same_work = log.refusal.fingerprint == turn.fingerprint != ""
     is_same_marks = log.refusal.among == tuple(story.key for story in unjudged)
@@ -79,7 +96,7 @@ def verify_reading(project: Project, run: Run, marks: Reading, turn: Turn) -> Re
         return reading._replace(log=run.evidence or reading.log)
     if reading.scope.mode is ScopeMode.REQUEST and turn.promised:
         reading = reading._replace(conclusion=Conclusion(Ending.COMPLETE, Cause.PROMISE_GIVEN), stories=(REQUEST,))
-    unjudged = _unjudged(run, reading)
+    unjudged = unjudged_stories(run, reading)
     # The runner has verified each story that it accepted, so what is red by now is the work of one that it gave up.
     is_settled = run.terms.runner is not None and reading.verdict is Ending.STOP_BLOCKED
     if not unjudged and (is_settled or not is_due_for_verification(reading, turn.closing)):

@@ -1,21 +1,18 @@
 """The completion check: on its own, or as a step of the loop that is armed."""
 
-import functools
 import os
 from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
-from ralph_check.completion.drift import with_plan_drift
 from ralph_check.completion.grading import graded, held_to_requirement
 from ralph_check.completion.reading import Reading
 from ralph_check.completion.traversal import traverse
-from ralph_check.evidence.verify import Verifier, is_verifying
+from ralph_check.evidence.verify import is_verifying
 from ralph_check.hosts.detection import caller
-from ralph_check.ledger.evidence import EvidenceLog, Refusal, StoryEvidence
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.assess import assess, is_due_for_verification, read_marks
-from ralph_check.loop.leftovers import carried_stories, last_run_on, unaccepted_removals
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
 from ralph_check.loop.runner_lock import PLAN_VARIABLE, runner_root
 from ralph_check.loop.step import kept_words, step_loop
@@ -30,7 +27,7 @@ from ralph_check.system.client_process import client_process
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
-from ralph_check.vocabulary import Ending, Grade, RunKind
+from ralph_check.vocabulary import Ending, RunKind
 
 # Pre-flight sets this to prove that the check command reaches us. The check then only says its value.
 PING_VARIABLE = "RALPH_CHECK_PING"
@@ -60,7 +57,14 @@ def _our_loop(project: Project, found: Survey) -> tuple[Run, State] | None:
     return run, state
 
 
-def _marks_for_runners_agent(root: Path) -> Reading | None:
+class InRun(NamedTuple):
+    """The run that the caller is in, and its plan as that run sees it."""
+
+    run: Run
+    reading: Reading
+
+
+def _for_runners_agent(root: Path) -> InRun | None:
     project = Project.ignoring_bad_settings(root)
     with open_ledger(root) as ledger:
         # The runner that started this agent is alive, so there is no need to wait on its lock.
@@ -68,18 +72,24 @@ def _marks_for_runners_agent(root: Path) -> Reading | None:
         if not runs:
             return None
         terms = runs[0].terms._replace(plan_path=os.environ.get(PLAN_VARIABLE, ""))
-        return read_marks(project, ledger, runs[0]._replace(terms=terms))
+        return InRun(runs[0], read_marks(project, ledger, runs[0]._replace(terms=terms)))
 
 
-def marks_under_terms(project: Project) -> Reading | None:
-    """The plan as the caller's run sees it, with its scope, skips and verify commands; None if it is in no run."""
+def callers_run(project: Project) -> InRun | None:
+    """The run that the caller is in, with its scope, skips and verify commands; None if it is in none."""
     if root := runner_root(project):
-        return _marks_for_runners_agent(root)
+        return _for_runners_agent(root)
     if not state_paths(project.root):
         return None
     with open_ledger(project.root) as ledger:
         loop = _our_loop(project, survey(project, ledger))
-        return read_marks(project, ledger, loop[0]) if loop else None
+        return InRun(loop[0], read_marks(project, ledger, loop[0])) if loop else None
+
+
+def marks_under_terms(project: Project) -> Reading | None:
+    """The reading of `callers_run`."""
+    found = callers_run(project)
+    return found and found.reading
 
 
 def _step(lifecycle: Lifecycle, run: Run, state: State) -> Reading:
@@ -114,48 +124,30 @@ def marks_under_settings(project: Project, work: Work, plan: Plan, scope: Scope)
     )
 
 
-def _on_its_own(project: Project, work: Work, warnings: list[str]) -> Reading:
-    """The marks where no run is on, with what the last run on this plan has left."""
+def _on_its_own(project: Project, work: Work, warnings: list[str], judges: bool) -> Reading:
+    """The marks where no run is on, with all that earlier runs on this plan have found."""
     _, plan, scope = open_plan(project, work)
     reading = marks_under_settings(project, work, plan, scope)
     try:
         with open_ledger(project.root) as ledger:
-            earlier = last_run_on(project, ledger, plan)
-            if earlier is None:
+            if ledger.latest() is None:
                 return reading
-            reading = with_plan_drift(reading, unaccepted_removals(ledger, earlier, plan, scope))
+            from ralph_check.loop.afterwards import with_earlier_runs  # Slow to import, and CI has no runs.
+
+            return with_earlier_runs(project, ledger, reading, judges)
     except LedgerError as error:
         if error.cause not in warnings:
             warnings.append(error.cause)
         return reading
-    carried = carried_stories(project, earlier, reading.done, bool(reading.verify_commands))
-    return reading._replace(log=EvidenceLog(stories=carried))
-
-
-def _with_own_checks(reading: Reading, verifier: Verifier) -> Reading:
-    """Each done story's own commands must pass. With no launch to compare with, they prove nothing."""
-    from ralph_check.evidence.binding import commands_of
-
-    judged, run_once = dict(reading.log.stories), functools.cache(verifier.run)
-    for story in reading.done:
-        for command in commands_of(reading.terms, story):
-            if not (result := run_once(command)).passed:
-                return reading.with_refusal(
-                    Refusal([story.key], [f"its check ({command}) fails: {result.result}"], result.output)
-                )
-            known = judged.get(story.key) or StoryEvidence(story.id, Grade.MARKED, story.title)
-            judged[story.key] = known._replace(grade=Grade.PASSING) if known.grade is Grade.MARKED else known
-    return reading._replace(log=reading.log._replace(stories=judged))
 
 
 def _verified(project: Project, reading: Reading) -> Reading:
-    """Run what is due, and judge nothing: either no run is on, or the run judges for itself."""
-    if not is_due_for_verification(reading, closing=False):
-        return graded(reading)
-    verifier = Verifier(project.root, project.settings.verify_timeout, reading.terms.junit)
-    reading = reading.with_verification(verifier.run_all(reading.verify_commands))
-    if reading.is_at_an_end and (reading.terms.stories or reading.terms.plan_commands):
-        reading = _with_own_checks(reading, verifier)
+    """Run what is due, and record nothing: either no run is on, or the run judges for itself."""
+    has_commands = reading.verify_commands or reading.terms.stories or reading.terms.plan_commands
+    if has_commands and is_due_for_verification(reading, closing=False):
+        from ralph_check.loop.marking import as_it_stands  # Slow to import.
+
+        reading = as_it_stands(project, reading)
     return graded(reading, reading.log.refusal.stories if reading.log.refusal else ())
 
 
@@ -173,7 +165,7 @@ def check(project: Project, work: Work, depth: Depth = Depth.RECORD) -> Reading:
         reading = marks_under_terms(project)
     is_on_its_own = reading is None
     if reading is None:
-        reading = _on_its_own(project, work, warnings)
+        reading = _on_its_own(project, work, warnings, judges=depth is not Depth.MARKS)
     elif work != Work():
         warnings.append(
             "a run is in progress, so the scope and verify commands fixed at its launch apply, and not those given"

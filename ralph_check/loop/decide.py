@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ralph_check.conclusion import Cause, Conclusion, Remedy
 from ralph_check.ledger.records import Iteration, Terms
+from ralph_check.model.conclusion import Cause, Conclusion, Remedy
 from ralph_check.vocabulary import AgentFault, Ending, Verdict
 
 # The check gives up the third time in a row that it cannot run. The hook tells the agent three times, and gives

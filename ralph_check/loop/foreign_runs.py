@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import Attempt, Iteration, Run, Terms
 from ralph_check.ledger.store import Ledger
@@ -13,6 +12,7 @@ from ralph_check.loop.decide import Limits, Measurement, decide
 from ralph_check.loop.status import Status, current_status
 from ralph_check.loop.survey import ended_phase
 from ralph_check.loop.transitions import Phase
+from ralph_check.model.conclusion import Cause, Conclusion
 from ralph_check.plans.dpm.runs import DpmRun
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import Scope

@@ -1,35 +1,26 @@
-"""Judging a run's newly marked stories and its finish, for the hook, the check and the runner alike."""
+"""Judging a run's newly marked stories and its finish, at a step of the hook, the check or the runner."""
 
 from collections.abc import Iterable, Sequence
 
 from ralph_check.completion.grading import graded, held_to_requirement
 from ralph_check.completion.reading import Reading
-from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.evidence.binding import Binder
-from ralph_check.evidence.judge import Claim, Judge
-from ralph_check.evidence.red_suite import why_red_is_news
-from ralph_check.evidence.trials import Trials
-from ralph_check.evidence.uncommitted import uncommitted_work
-from ralph_check.evidence.verify import Verification, Verifier, all_green
-from ralph_check.ledger.evidence import EvidenceLog, ReviewItem
-from ralph_check.ledger.records import Run, Terms
+from ralph_check.evidence.sources.red_suite import unexcused
+from ralph_check.evidence.trials import OutOfTimeError, Trials
+from ralph_check.ledger.records import Run
 from ralph_check.ledger.saved_trees import trials_folder
-from ralph_check.loop.terms import file_rules
+from ralph_check.ledger.suites import load_suite
+from ralph_check.loop.claims import Settlement, Telling, leaves_nothing_to_mend, remember, trials_for, verifier_for
 from ralph_check.loop.turn import Turn
+from ralph_check.loop.uncommitted import uncommitted_work
+from ralph_check.model.conclusion import Cause, Conclusion
+from ralph_check.model.evidence import EvidenceLog
+from ralph_check.model.findings import ReviewItem, Reworded, Uncommitted
+from ralph_check.model.results import Verification
 from ralph_check.plans.model import Story
 from ralph_check.system.project import Project
 from ralph_check.system.watcher import watched
-from ralph_check.vocabulary import Ending, ReviewKind, Verdict
-
-
-def verifier_for(project: Project, terms: Terms) -> Verifier:
-    """How a run's commands are run."""
-    return Verifier(project.root, terms.verify_timeout, terms.evidence.junit)
-
-
-def trials_for(project: Project, terms: Terms, log: EvidenceLog, verifier: Verifier) -> Trials:
-    """What one judgement of a run works with."""
-    return Trials(project.root, verifier, terms, file_rules(project, terms, log), log)
+from ralph_check.vocabulary import Ending, Verdict
 
 
 def _uncommitted(trials: Trials, log: EvidenceLog, run: Run) -> Iterable[ReviewItem]:
@@ -40,10 +31,13 @@ def _uncommitted(trials: Trials, log: EvidenceLog, run: Run) -> Iterable[ReviewI
     return uncommitted_work(trials, log, lambda path: path not in left) if left else ()
 
 
-def _refused(reading: Reading, results: Sequence[Verification], turn: Turn, unjudged: Sequence[Story]) -> Reading:
+def refused(
+    reading: Reading, results: Sequence[Verification], unjudged: Sequence[Story], fingerprint: str = ""
+) -> Reading:
+    """A reading whose log holds a refusal, as the verdict that follows from that."""
     refusal = reading.log.refusal
     assert refusal
-    refusal = refusal._replace(among=tuple(story.key for story in unjudged), fingerprint=turn.fingerprint)
+    refusal = refusal._replace(among=tuple(story.key for story in unjudged), fingerprint=fingerprint)
     if refusal.is_for_red_suite:
         reading = reading.with_verification(results)
     else:
@@ -57,59 +51,76 @@ def _mendable(reading: Reading, run: Run, turn: Turn) -> Reading | None:
         return None
     log = reading.log
     for item in log.shown.review:
-        if item.kind is ReviewKind.UNCOMMITTED and run.terms.runner is None:
+        if isinstance(item, Uncommitted) and run.terms.runner is None:
             return _more_work(reading, item)
-        if item.kind is ReviewKind.REWORDED and not log.is_told_of_rewording:
+        if isinstance(item, Reworded) and not log.is_told_of_rewording:
             # Only a stop uses the telling up, since the check may be run several times before the agent acts.
             return _more_work(reading._replace(log=log._replace(is_told_of_rewording=turn.closing)), item)
     return None
 
 
 def _more_work(reading: Reading, item: ReviewItem) -> Reading:
-    return reading._replace(
-        conclusion=Conclusion(Verdict.WORK, Cause.REVIEW_MENDABLE, detail=f"{item.story}: {item.text}")
-    )
+    return reading._replace(conclusion=Conclusion(Verdict.WORK, Cause.REVIEW_MENDABLE, detail=item.line(300)))
 
 
-def _is_red_for_blocked_work(reading: Reading, trials: Trials, results: Sequence[Verification]) -> bool:
+def _is_red_for_blocked_work(project: Project, reading: Reading, results: Sequence[Verification]) -> bool:
     """Whether all that fails is tests of the stories that are blocked, which no further iteration could mend."""
-    if reading.verdict is not Ending.STOP_BLOCKED or not reading.log.stories:
+    if reading.verdict is not Ending.STOP_BLOCKED or not reading.log.stories or all(each.passed for each in results):
         return False
-    done = {story.key for story in reading.done}
-    return not all_green(results) and why_red_is_news(trials.before, results, Binder(reading.stories), done) is None
+    before, done = load_suite(project.root, reading.log.suite), {story.key for story in reading.done}
+    return unexcused(before, results, Binder(reading.stories), done) is None
 
 
-def _judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story]) -> Reading:
-    verifier = turn.verifier() if turn.verifier else verifier_for(project, run.terms)._replace(deadline=turn.deadline)
-    if not run.is_ours:
-        # Another tool's loop had no launch, so there is nothing to compare with.
-        return held_to_requirement(graded(reading.with_verification(verifier.run_all(run.terms.verify))))
-    trials = trials_for(project, run.terms, reading.log, verifier)
-    results = trials.verify() if turn.verification is None else turn.verification
-    claim = Claim(unjudged, reading.stories, may_tell=not (turn.closing and turn.is_last), closing=turn.closing)
+def _judged(
+    project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story], trials: Trials
+) -> Reading:
+    # The finish must hold with the plan as it is marked, since a command may read that.
+    results = trials.verify(with_same_plan=reading.is_at_an_end)
+    telling = Telling(is_possible=not (turn.closing and turn.is_last), closing=turn.closing)
     if unjudged:
-        reading = reading._replace(log=Judge(trials, reading.log, claim, results).of_claim())
+        reading = reading._replace(
+            log=Settlement(project, reading.log, trials, reading.stories, telling).of_claim(unjudged)
+        )
         if reading.log.refusal:
-            return _refused(reading, results, turn, unjudged)
+            return refused(reading, results, unjudged, turn.fingerprint)
         if not reading.is_at_an_end:
-            return graded(reading._replace(verification=tuple(results) if reading.log.is_green else ()))
-        trials = trials_for(project, run.terms, reading.log, verifier)
-    if _is_red_for_blocked_work(reading, trials, results):
+            return graded(reading._replace(verification=results if reading.log.is_green else ()))
+    if _is_red_for_blocked_work(project, reading, results):
         return graded(reading)
     reading = reading.with_verification(results)
     # What a blocked story has left in the tree is no finished story's doing, so there is no finish to judge.
     if reading.verdict not in (Ending.COMPLETE, Ending.STOP_UNVERIFIABLE) or not reading.done:
         return held_to_requirement(graded(reading))
-    reading = reading._replace(
-        log=Judge(trials, reading.log, claim._replace(stories=reading.done), results).of_finish()
-    )
-    if reading.log.refusal:
-        return _refused(reading, results, turn, ())
-    reading = graded(reading, more=_uncommitted(trials, reading.log, run))
+    try:
+        log = Settlement(project, reading.log, trials, reading.stories, telling).of_finish(reading.done)
+    except OutOfTimeError:
+        return _cut_short(reading, (), trials)
+    reading = reading._replace(log=log)
+    if log.refusal:
+        return refused(reading, results, (), turn.fingerprint)
+    reading = graded(reading, more=_uncommitted(trials, log, run))
     return _mendable(reading, run, turn) or held_to_requirement(reading)
+
+
+def _cut_short(reading: Reading, unjudged: Sequence[Story], trials: Trials) -> Reading:
+    conclusion = Conclusion(Verdict.WORK, Cause.STILL_JUDGING, amount=len(trials.known))
+    return graded(reading._replace(conclusion=conclusion), [story.key for story in unjudged])
 
 
 def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story]) -> Reading:
     """Run the verify commands, judge the `unjudged` stories, and then the finish if nothing is left to do."""
+    verifier = turn.verifier() if turn.verifier else verifier_for(project, run.terms)._replace(deadline=turn.deadline)
+    if not run.is_ours:
+        # Another tool's loop had no launch, so there is nothing to compare with.
+        return held_to_requirement(graded(reading.with_verification(list(map(verifier.run, run.terms.verify)))))
+    trials = trials_for(project, run.terms, reading.log, verifier, run.id)
+    trials.can_go_on_later = run.terms.runner is None
+    trials.take_as_known(turn.verification or ())
     with watched(folder=trials_folder(project.root)):
-        return _judged(project, run, reading, turn, unjudged)
+        try:
+            reading = _judged(project, run, reading, turn, unjudged, trials)
+        except OutOfTimeError:
+            reading = _cut_short(reading, unjudged, trials)
+    is_red = reading.conclusion.cause is Cause.VERIFY_FAILED
+    remember(project, run.id, trials, with_failures=leaves_nothing_to_mend(reading.log) and not is_red)
+    return reading

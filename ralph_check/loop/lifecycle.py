@@ -12,8 +12,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ralph_check.conclusion import Cause, Conclusion
-from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.records import Baseline, Iteration, Run
 from ralph_check.ledger.safekeeping import keep_safe
 from ralph_check.ledger.store import Ledger, open_ledger, runs_folder
@@ -23,7 +21,8 @@ from ralph_check.loop.on_end import run_on_end
 from ralph_check.loop.plan_backup import back_up
 from ralph_check.loop.survey import Survey, loop_of, survey
 from ralph_check.loop.transitions import Command, require
-from ralph_check.reports.sentences.runs import reason_text
+from ralph_check.model.conclusion import Cause, Conclusion, reason_text
+from ralph_check.model.evidence import EvidenceLog
 from ralph_check.state.dialect import MARKDOWN, STANDARD_DIALECTS, Dialect
 from ralph_check.state.file import LAST_DIALECT, State, path_of, state_paths, states_on_disk
 from ralph_check.state.switches import discard_state, pause_state, remove_state, wake_state
@@ -73,7 +72,7 @@ class Lifecycle:
 
     def _write_ending(self, run: Run, conclusion: Conclusion, at: float | None = None) -> list[Run]:
         """The run with its ending, to be announced; nothing if it had an ending already."""
-        if self._writer.end(run.id, conclusion, reason_text(conclusion), at):
+        if self._writer.end(run.id, conclusion, at):
             stored = self.ledger.run(run.id) or run
             return [run._replace(conclusion=conclusion, evidence=stored.evidence)]
         return []
@@ -93,17 +92,30 @@ class Lifecycle:
         log = (self.ledger.run(run.id) or run).evidence
         if log is None or not log.users_work:
             return ()
-        from ralph_check.evidence.users_work import discarded  # Slow to import, and most stops end nothing.
         from ralph_check.ledger.saved_trees import trees_of
+        from ralph_check.loop.users_work import discarded
 
         with contextlib.suppress(RalphError, OSError):
             log = log._replace(discarded=sorted(discarded(trees_of(self.project.root), log.users_work)))
             self._writer.set_evidence(run.id, log)
         return log.discarded
 
+    def note_stop(self, run: Run, unless_noted: bool = False) -> None:
+        """Record that a run's agent has stopped working, so that what changes from here on is the owner's."""
+        run = self.ledger.run(run.id) or run
+        if not run.is_ours or (unless_noted and run.evidence and run.evidence.left_at is not None):
+            return
+        from ralph_check.loop.stopping_point import as_agent_left_it  # Slow to import, and most stops end nothing.
+
+        self._writer.set_evidence(run.id, as_agent_left_it(self.project, self.ledger, run))
+
     def _tidy_up_after(self, run: Run) -> None:
         from ralph_check.loop.pruning import prune  # Slow to import, and most stops end nothing.
 
+        cause = run.conclusion.cause if run.conclusion else None
+        # The runner says itself when it stops. A loop that was lost or replaced stopped at a moment that nobody saw.
+        if run.kind is RunKind.LOOP and cause not in (Cause.STATE_GONE, Cause.REPLACED):
+            self.note_stop(run, unless_noted=cause is Cause.CANCELLED)
         self.note_discarded(run)
         try:
             prune(self.project.root, self.ledger)
@@ -218,11 +230,10 @@ class Lifecycle:
             self.survey().require_room(Command.RUN)
 
     def _end_replaced(self, run: Run) -> list[Run]:
-        """End every other open run, except a paused loop that an earlier release left beside a resumed runner."""
+        """End every other open run."""
         ended: list[Run] = []
         for other in self.ledger.open_runs():
-            keeps_its_file = run.kind is RunKind.RUNNER and other.kind is RunKind.LOOP
-            if other.id != run.id and not keeps_its_file:
+            if other.id != run.id:
                 ended += self._write_ending(other, Conclusion(Ending.ABANDONED, Cause.REPLACED), at=other.updated_at)
         return ended
 
@@ -320,8 +331,8 @@ class Lifecycle:
         """Save what is known of a run's stories, between iterations."""
         self._writer.set_evidence(run.id, evidence)
 
-    def accept(self, run: Run, baseline: Baseline, evidence: EvidenceLog) -> None:
-        """Record that a person has accepted a run's review items, and its plan as that now stands."""
+    def start_anew(self, run: Run, baseline: Baseline, evidence: EvidenceLog) -> None:
+        """Replace what a run is held to, once a person has accepted or changed something."""
         with self._writer.transaction():
             self._writer.set_baseline(run.id, baseline)
             self._writer.set_evidence(run.id, evidence)

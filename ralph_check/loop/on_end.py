@@ -4,10 +4,8 @@ import os
 import time
 from pathlib import Path
 
-from ralph_check.conclusion import Conclusion
-from ralph_check.ledger.evidence import Evidence
-from ralph_check.reports.sentences.evidence import review_line
-from ralph_check.reports.sentences.runs import reason_text
+from ralph_check.model.conclusion import Conclusion, reason_text
+from ralph_check.model.evidence import Evidence
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.secrets import masked
 from ralph_check.system.settings import ON_END_SECONDS
@@ -23,9 +21,7 @@ def run_on_end(root: Path, command: str, conclusion: Conclusion, evidence: Evide
         "RALPH_CHECK_ENDING": conclusion.verdict.value,
         "RALPH_CHECK_REASON": last_lines(masked(reason_text(conclusion)), 20, 2000),
         "RALPH_CHECK_GRADE": evidence.grade or "",
-        "RALPH_CHECK_REVIEW": masked(
-            "\n".join(review_line(item, 400) for item in evidence.review[:_MOST_REVIEW_ITEMS])
-        ),
+        "RALPH_CHECK_REVIEW": masked("\n".join(item.line(400) for item in evidence.review[:_MOST_REVIEW_ITEMS])),
     }
     allowed = max(1, min(ON_END_SECONDS, deadline - time.monotonic()))
     done = run_process(shell(command), root, allowed, env=os.environ | variables, merge_output=True)

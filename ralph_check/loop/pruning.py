@@ -19,8 +19,10 @@ _SPARE_SECONDS = 6 * 3600
 def _trees_behind_findings(run: Run) -> Iterator[str]:
     """A later command needs the last tree too, to tell whether a grade still holds."""
     if log := run.evidence:
-        yield log.tree
-        for item in (*log.shown.review, *(item for story in log.stories.values() for item in story.review)):
+        yield from (log.tree, log.left_at or "", *log.checks_begun_on.values())
+        yield from (check.tree for key, checks in log.checks.items() if key not in log.stories for check in checks)
+        kept = (item for story in (*log.stories.values(), *log.former) for item in story.review)
+        for item in (*log.shown.review, *kept, *(item for found in log.claims.values() for item in found)):
             yield from (item.before, item.after)
 
 
@@ -33,7 +35,7 @@ def _all_trees(run: Run) -> Iterator[str]:
     yield from _trees_behind_findings(run)
     yield from _trees_of_users_work(run)
     if log := run.evidence:
-        yield from (log.launch_tree, *log.checks_begun_on.values())
+        yield log.launch_tree
         yield from (check.tree for checks in log.checks.values() for check in checks)
         yield from (tree for story in log.stories.values() for tree in (story.before, story.after))
     if checkpoint := run.checkpoint:
@@ -48,7 +50,7 @@ def size_of(folder: Path) -> int:
 def prune(root: Path, ledger: Ledger) -> None:
     """Keep what a recent run, an open finding or discarded work needs, and drop the rest. Raises RalphError."""
     folder, runs, is_busy = runs_folder(root), ledger.heads(), bool(ledger.open_runs())
-    last_on_each_plan = list({run.terms.plan_path: run for run in reversed(runs) if run.is_ours}.values())
+    last_on_each_plan = ledger.last_on_each_plan()
     # The last run on a plan may have left a story half done, which the next one judges from where that began.
     whole = [*runs[:RUNS_WITH_TREES], *ledger.open_runs(), *(run for run in last_on_each_plan if not run.is_finished)]
     trees = {tree for run in whole for tree in _all_trees(run)}
@@ -59,7 +61,7 @@ def prune(root: Path, ledger: Ledger) -> None:
     logs = {each.id for run in (*runs[:RUNS_WITH_LOGS], *whole) for each in ledger.chain(run)}
     unneeded = [path for path in folder.glob("logs/*") if path.name not in logs]
     if not is_busy:
-        suites = {f"{run.evidence.suite}.json.gz" for run in whole if run.evidence}
+        suites = {f"{run.evidence.suite}.json.gz" for run in (*whole, *last_on_each_plan) if run.evidence}
         unneeded += [path for path in folder.glob("suites/*") if path.name not in suites]
         unneeded.append(trials_folder(root))
     for path in unneeded:

@@ -1,9 +1,9 @@
 """Giving the user back the uncommitted work that a run's agent discarded."""
 
-from ralph_check.evidence.users_work import Restored, bring_back, discarded
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.saved_trees import trees_of
 from ralph_check.loop.lifecycle import Lifecycle
+from ralph_check.loop.users_work import Restored, bring_back, discarded
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.tree.saved import Edit

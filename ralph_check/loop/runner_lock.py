@@ -5,12 +5,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ralph_check.ledger.store import runs_folder
+from ralph_check.ledger.store import RUNNER_LOCK, is_locked, runs_folder
 from ralph_check.loop.transitions import Command, Phase, refusal
 from ralph_check.system.files import Lock, LockBusyError
 from ralph_check.system.project import RUNS_FOLDER, Project
-
-RUNNER_LOCK = f"{RUNS_FOLDER}/runner.pid"
 
 # The runner tells the commands that its agent calls where the run's ledger is, and which copy of the plan is theirs.
 RUNNER_VARIABLE, PLAN_VARIABLE = "RALPH_CHECK_RUNNER", "RALPH_CHECK_PRD"
@@ -19,13 +17,7 @@ WORKTREE_VARIABLE = "RALPH_CHECK_WORKTREE"
 
 def runner_is_alive(root: Path) -> bool:
     """Whether some process holds the project's runner lock."""
-    try:
-        with Lock(root / RUNNER_LOCK, wait=0.05):
-            return False
-    except LockBusyError:
-        return True
-    except OSError:
-        return False
+    return is_locked(root / RUNNER_LOCK)
 
 
 @contextlib.contextmanager

@@ -9,9 +9,11 @@ from ralph_check.ledger.store import Ledger
 from ralph_check.loop.plan_backup import BACKUP, is_lost
 from ralph_check.loop.survey import Standing, last_sign_of_life, survey
 from ralph_check.loop.transitions import Phase
+from ralph_check.model.conclusion import reason_text
 from ralph_check.state.file import State
 from ralph_check.system.client_process import process_space
 from ralph_check.system.project import Project
+from ralph_check.system.text import duration
 from ralph_check.vocabulary import Ending, RunState
 
 # The system reckons a process's start from the time of its boot, which shifts whenever the clock is set.
@@ -45,7 +47,7 @@ class Status(NamedTuple):
         return self.ending or self.state
 
 
-def _was_running_at(pid: int, moment: float) -> bool:
+def was_running_at(pid: int, moment: float) -> bool:
     """Whether a process lives that had this pid already at that moment. Pids are used again."""
     import psutil  # The check loads this module in every iteration, and never comes here.
 
@@ -64,11 +66,11 @@ def _lost_client(standing: Standing, entries: Sequence[Iteration]) -> int:
     client, seen_at = sightings[-1]
     if phase is not Phase.LOOP_ARMED or not state_file or not client or client.space != process_space():
         return 0
-    if _was_running_at(client.pid, seen_at):
+    if was_running_at(client.pid, seen_at):
         return 0
     from ralph_check.hosts.registry import default_host  # It is slow to import.
 
-    return 0 if any(_was_running_at(*each) for each in default_host().clients_of(state_file.owner)) else client.pid
+    return 0 if any(was_running_at(*each) for each in default_host().clients_of(state_file.owner)) else client.pid
 
 
 def _state(standing: Standing, last_sign: float, silent_after: float, has_lost_client: bool) -> RunState:
@@ -115,3 +117,21 @@ def current_status(project: Project, ledger: Ledger) -> Status | None:
     if found.unreadable:
         raise found.unreadable
     return status_of(project, ledger, found.current) if found.current else None
+
+
+def status_reason(status: Status) -> str:
+    """Why a run is in the state that it is in."""
+    run, idle = status.run, duration(status.idle_seconds)
+    if run.conclusion:
+        return reason_text(run.conclusion)
+    if status.state is RunState.INTERRUPTED:
+        if run.interruption:
+            return reason_text(run.interruption)
+        return f"its client (process {status.lost_client}) is gone" if status.lost_client else "the runner is gone"
+    if status.state is RunState.PAUSED:
+        return "the state file says active: false"
+    if status.state is RunState.SILENT:
+        return f"it is armed, but there has been no iteration for {idle}"
+    if status.iterations or status.iteration > 1:
+        return f"the last iteration was {idle} ago"
+    return f"it began {idle} ago"

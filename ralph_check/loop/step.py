@@ -4,16 +4,16 @@ import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from ralph_check.completion.reading import Reading
-from ralph_check.conclusion import Conclusion
-from ralph_check.evidence.verify import all_green
-from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.records import Attempt, Iteration, Run
 from ralph_check.ledger.store import Ledger
-from ralph_check.loop.assess import read_marks, verify_reading
+from ralph_check.loop.assess import read_marks, verify_reading, with_agents_edits
 from ralph_check.loop.decide import Limits, Measurement
 from ralph_check.loop.lifecycle import Lifecycle
 from ralph_check.loop.terms import file_rules
 from ralph_check.loop.turn import Turn
+from ralph_check.model.conclusion import Cause, Conclusion
+from ralph_check.model.evidence import EvidenceLog
+from ralph_check.model.results import all_green
 from ralph_check.plans.model import REQUEST
 from ralph_check.state.file import State
 from ralph_check.system.project import Project
@@ -72,7 +72,14 @@ def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Itera
     elif run.ending is Ending.COMPLETE:
         # A request that is complete has had its promise. The rest is measured again, to see that it still holds.
         reading = verify_reading(project, run, reading, turn._replace(promised=True))
-    reading = reading._replace(log=_dated(reading.log, turn.number))
+    log = _dated(with_agents_edits(run, reading), turn.number)
+    if run.terms.runner is None and not reading.conclusion.ending:
+        # A loop that was paused, or seemed complete, is at work again.
+        log = log._replace(left_at=None)
+    reading = reading._replace(log=log)
+    if is_cut_short := reading.conclusion.cause is Cause.STILL_JUDGING:
+        # Each command that has been got through is progress, so this is no stall.
+        tree += f"+{reading.conclusion.amount}"
     entry = Iteration(
         run_id=run.id,
         number=turn.number,
@@ -82,7 +89,7 @@ def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Itera
         commit=commit,
         tree=tree,
         closing=turn.closing,
-        refused=turn.promised and reading.verdict is not Ending.COMPLETE,
+        refused=turn.promised and reading.verdict is not Ending.COMPLETE and not is_cut_short,
         waiting=turn.waiting,
         verified=reading.conclusion.verified or (len(reading.log.stories) > judged_before and reading.log.is_green),
         drift=reading.drift[:_MOST_DRIFT_KEPT],
@@ -102,6 +109,7 @@ def step_loop(lifecycle: Lifecycle, run: Run, state: State, turn: Turn) -> Step:
         if run.ending is Ending.COMPLETE:
             # The agent may have committed its work since, or changed it.
             lifecycle.save_evidence(run, reading.log)
+            lifecycle.note_stop(run)
         lifecycle.add_last_words(run, entry.last_words, entry.denied)
         return Step(reading, entry, run.conclusion)
     if not run.is_ours and state.reread() is None:

@@ -4,13 +4,13 @@ import contextlib
 import os
 from typing import NamedTuple
 
-from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.ledger.records import Run, Terms, new_run
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.decide import Limits, Measurement, decide
 from ralph_check.loop.runner_lock import runner_is_alive
 from ralph_check.loop.terms import unlaunched_evidence_terms
 from ralph_check.loop.transitions import Command, Phase, require
+from ralph_check.model.conclusion import Cause, Conclusion
 from ralph_check.plans.model import Scope
 from ralph_check.state.file import State, read_state, state_paths
 from ralph_check.system.errors import LedgerError, RalphError
@@ -31,7 +31,7 @@ class Survey(NamedTuple):
     """A project's runs as they really stand, which the ledger may not have caught up with."""
 
     open: tuple[Standing, ...]
-    """The current one first. There is a second only where another tool, or an earlier release, has added it."""
+    """The current one first. There is a second only where another tool has added it."""
     current: Standing | None
     """The open run, or else the one that ended last."""
     lapsed: tuple[Run, ...]

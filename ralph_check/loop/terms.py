@@ -2,8 +2,9 @@
 
 import os
 
-from ralph_check.ledger.evidence import EvidenceLog, EvidenceTerms
 from ralph_check.ledger.records import Terms
+from ralph_check.model.evidence import EvidenceLog
+from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import Plan
 from ralph_check.system.project import Project
@@ -45,7 +46,7 @@ def unlaunched_evidence_terms(settings: Settings, work: Work) -> EvidenceTerms:
 def resumed_evidence_terms(earlier: EvidenceTerms, settings: Settings, work: Work) -> EvidenceTerms:
     """A launch's terms stand, since the agent may have edited the settings. Only `--require` changes one."""
     if earlier == EvidenceTerms():
-        # It had none to lose, as a run of the first release or of another tool has not.
+        # It had none to lose.
         return unlaunched_evidence_terms(settings, work)
     return earlier._replace(require=Grade(work.require)) if work.require else earlier
 

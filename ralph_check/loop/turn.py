@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ralph_check.evidence.verify import Verification, Verifier
+from ralph_check.evidence.verify import Verifier
+from ralph_check.model.results import Verification
 from ralph_check.system.client_process import ClientProcess
 
 

@@ -11,8 +11,3 @@ def find_cycle(waits_on: Mapping[str, Iterable[str]]) -> list[str]:
     except graphlib.CycleError as error:
         return list(reversed(error.args[1]))
     return []
-
-
-def shown_cycle(names: list[str]) -> str:
-    """A cycle for people, with the middle of a long one left out."""
-    return " -> ".join(names if len(names) <= 8 else [*names[:6], "...", names[-1]])

@@ -1,7 +1,7 @@
 """The one model that every plan format is read into."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -199,8 +199,6 @@ class Scope(NamedTuple):
     story_ids: Sequence[str] = ()
     tag: str = ""
     optional_headings: Sequence[str] = ()
-    unknown: Mapping[str, object] = {}
-    """What another release stored with it in the ledger."""
 
     @property
     def selection(self) -> Selection:

@@ -4,19 +4,18 @@ import os
 import time
 from collections.abc import Iterator
 
-from ralph_check.completion.reading import Reading
+from ralph_check.completion.reading import Reading, counts_line
 from ralph_check.completion.traversal import traverse
 from ralph_check.evidence.verify import Verifier
 from ralph_check.loop.check import PING_VARIABLE
-from ralph_check.loop.status import Status
+from ralph_check.loop.status import Status, status_reason
+from ralph_check.model.conclusion import reason_text
 from ralph_check.plans.model import PENDING, Plan, Scope, Story
 from ralph_check.plans.named_in_request import checklist_advice
 from ralph_check.preflight.draft import Draft
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.preflight.test_command import missing_program
 from ralph_check.prompts.loop_prompt import Brief
-from ralph_check.reports.sentences.runs import counts_line, reason_text
-from ralph_check.reports.sentences.status import status_reason
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.project import Project
 from ralph_check.system.text import counted, last_lines, one_line
@@ -39,7 +38,7 @@ def _first_step_note(project: Project, reading: Reading, brief: Brief, verify_se
     if verify_seconds and reading.verdict is Ending.STOP_UNVERIFIABLE:
         verifier = Verifier(project.root, project.settings.verify_timeout, brief.evidence.junit)
         verifier = verifier._replace(deadline=time.monotonic() + verify_seconds)
-        reading = reading.with_verification(verifier.run_all(brief.verify))
+        reading = reading.with_verification(list(map(verifier.run, brief.verify)))
     conclusion = reading.conclusion
     if not conclusion.ending:
         return Note(Topic.WORK, Level.OK, f"first step: {reason_text(conclusion)}")

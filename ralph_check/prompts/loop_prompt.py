@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ralph_check.ledger.evidence import EvidenceTerms
+from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.format import PromptWords
 from ralph_check.plans.model import EVERY_PENDING_EPIC, Scope
 from ralph_check.prompts.plain import flatten, wrap

@@ -10,10 +10,6 @@ from ralph_check.system.project import OWN_FOLDER
 
 SNAPSHOT_FOLDER = f"{OWN_FOLDER}/prompts"
 
-# Words that tell a snapshot of an earlier release's built-in prompt. Whoever rewords one adds to these.
-_DROPPED_WORDS = ("and this prompt comes back each time you stop.",)
-_ADDED_WORDS = ("What will be checked The verify commands must pass.",)
-
 
 def snapshot_path(root: Path, name: str) -> Path:
     """Where the snapshot of this name is kept."""
@@ -23,14 +19,6 @@ def snapshot_path(root: Path, name: str) -> Path:
 def is_snapshot_name(name: str) -> bool:
     """Whether a run's name can be a file's name on any system."""
     return re.fullmatch(r"[A-Za-z0-9_-]{1,80}", name) is not None
-
-
-def _is_of_earlier_release(kept: str, prompt: str) -> bool:
-    kept, prompt = " ".join(kept.split()), " ".join(prompt.split())
-    if any(words in kept and words not in prompt for words in _DROPPED_WORDS):
-        return True
-    is_built_in = "Guardrails, which override all of the above" in kept
-    return is_built_in and any(words in prompt and words not in kept for words in _ADDED_WORDS)
 
 
 def _diff(kept: str, prompt: str) -> list[str]:
@@ -50,8 +38,6 @@ def snapshot_difference(root: Path, name: str, forms: Sequence[str], accept: str
         return ""
     differs = f"the prompt differs from {shown}"
     diff = min((_diff(kept, form) for form in forms), key=len)
-    if _is_of_earlier_release(kept, forms[0]):
-        differs, diff = f"{differs}, since this release changed the built-in prompt", _diff(kept, forms[0])
     return "\n".join([f"{differs}; accept it with {accept}", *diff])
 
 

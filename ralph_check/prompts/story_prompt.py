@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.ledger.evidence import EvidenceTerms
+from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Story
 from ralph_check.prompts.plain import wrap

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ralph_check.evidence.binding import commands_of, settings_of
-from ralph_check.ledger.evidence import EvidenceTerms
+from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.model import Story
 from ralph_check.system.text import some_of
 from ralph_check.vocabulary import Grade

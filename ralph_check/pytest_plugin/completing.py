@@ -7,14 +7,13 @@ from functools import partial
 import pytest
 
 from ralph_check.completion.reading import Reading
-from ralph_check.conclusion import Cause, Conclusion, Remedy
-from ralph_check.ledger.evidence import StoryEvidence
 from ralph_check.loop.check import Depth, check
+from ralph_check.model.conclusion import Cause, Conclusion, Remedy
+from ralph_check.model.evidence import StoryEvidence
 from ralph_check.plans.model import COMPLETE, OPTIONAL, Story
 from ralph_check.pytest_plugin.mode import ItemResult, Mode, new_item
 from ralph_check.reports.check_response import check_response, ping_response
 from ralph_check.reports.response import Response
-from ralph_check.reports.sentences.evidence import story_facts
 from ralph_check.system.text import one_line
 from ralph_check.vocabulary import Ending, Outcome, Verdict
 
@@ -32,7 +31,7 @@ class CompleteMode(Mode):
     def _judge_evidence(self, story: StoryEvidence) -> ItemResult:
         required = self._reading.terms.require
         review = [item.text for item in self._reading.log.shown.review if item.story == story.id]
-        properties = (*story_facts(story).items(), *(("review", text) for text in review))
+        properties = (*story.facts().items(), *(("review", text) for text in review))
         if required and (review or story.grade.rank < required.rank):
             return ItemResult(Outcome.FAIL, "\n".join([f"{required} is required", *review]), properties=properties)
         return ItemResult(Outcome.PASS, properties=properties)

@@ -15,8 +15,8 @@ from ralph_check.probe.shapes import EXPECTATIONS
 from ralph_check.probe.suite import DEFAULT_LIMIT, Case, ProbeOptions, Suite
 from ralph_check.pytest_plugin.mode import ItemResult, Mode, ResultItem, new_item
 from ralph_check.reports.probe_response import gate_response, probe_response
+from ralph_check.reports.remedies import remedy_for
 from ralph_check.reports.response import Response
-from ralph_check.reports.sentences.remedies import remedy_for
 from ralph_check.system.errors import RalphError
 from ralph_check.system.text import seconds_in
 from ralph_check.vocabulary import Level, Outcome

@@ -4,11 +4,10 @@ import os
 
 from ralph_check.completion.reading import Reading
 from ralph_check.loop.check import PING_VARIABLE
+from ralph_check.model.conclusion import action_text
 from ralph_check.reports.documents import check_document
 from ralph_check.reports.relay import relay_text
 from ralph_check.reports.response import Response
-from ralph_check.reports.sentences.evidence import evidence_note
-from ralph_check.reports.sentences.runs import action_text
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import STOPS, Ending, Verdict
 
@@ -35,7 +34,7 @@ def check_response(project: Project, reading: Reading, verbose: bool, as_json: b
     """A reading as the check gives it. Its JSON is made only if it is wanted, since a plan can be large."""
     return Response(
         verdict=reading.verdict,
-        action=action_text(reading.conclusion, reading.hook, evidence_note(reading.log.shown, reading.conclusion)),
+        action=action_text(reading.conclusion, reading.hook, reading.log.shown.note(reading.conclusion)),
         exit_code=exit_code(reading.verdict),
         text=relay_text(reading, project, verbose),
         fields=check_document(reading) if as_json else None,

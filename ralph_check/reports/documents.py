@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from ralph_check.ledger.evidence import Evidence
+from ralph_check.loop.status import status_reason
+from ralph_check.model.evidence import Evidence
 from ralph_check.plans.model import COMPLETE
-from ralph_check.reports.sentences.status import status_reason
 from ralph_check.system.documents import JsonObject
 from ralph_check.system.secrets import masked
 from ralph_check.vocabulary import Outcome
@@ -15,9 +15,9 @@ from ralph_check.vocabulary import Outcome
 # The check is run in every iteration, so it must not pay for importing the probe.
 if TYPE_CHECKING:
     from ralph_check.completion.reading import Reading
-    from ralph_check.evidence.verify import Verification
     from ralph_check.ledger.records import Attempt, Iteration
     from ralph_check.loop.status import Status
+    from ralph_check.model.results import Verification
     from ralph_check.plans.model import Story
     from ralph_check.preflight.notes import Note
     from ralph_check.probe.results import HookReport, ProbeReport, Result
@@ -48,7 +48,7 @@ def dumps(verdict: str, action: str, fields: JsonObject) -> str:
 def _result(report: "ProbeReport", hook: "HookReport", result: "Result") -> JsonObject:
     from ralph_check.probe.shapes import EXPECTATIONS
     from ralph_check.reports.probe_causes import rerun_command
-    from ralph_check.reports.sentences.remedies import remedy_for
+    from ralph_check.reports.remedies import remedy_for
 
     shape, finding = result.shape, result.finding
     document: JsonObject = {
@@ -123,7 +123,7 @@ def evidence_document(evidence: Evidence) -> JsonObject:
             "tests": story.tests,
             "written_by": story.authors,
             "criteria_without_test": story.criteria_without_test,
-            "not_checked": story.not_checked or None,
+            "not_checked": story.not_tried.text if story.not_tried else None,
         }
         for story in evidence.stories
     ]
@@ -146,7 +146,7 @@ def check_document(reading: "Reading") -> JsonObject:
         "verification": list(map(verification_document, reading.verification)),
         **evidence_document(reading.log.shown),
         "plan_commands": plan.commands if plan else (),
-        "drift": reading.drift,
+        "drift": [each.text for each in reading.drift],
         "warnings": reading.warnings,
     }
 
@@ -188,7 +188,6 @@ def _timestamp(seconds: float) -> str:
 
 def _iteration(entry: "Iteration") -> JsonObject:
     return {
-        **entry.unknown,
         "iteration": entry.number,
         "at": _timestamp(entry.at),
         "verdict": entry.verdict,
@@ -198,7 +197,7 @@ def _iteration(entry: "Iteration") -> JsonObject:
         "refused": entry.refused,
         "waiting": entry.waiting,
         "verified": entry.verified,
-        "drift": entry.drift,
+        "drift": [each.text for each in entry.drift],
         "last_words": entry.last_words or None,
         "denied": entry.denied,
         **(_attempt(entry.attempt) if entry.attempt else {}),
@@ -284,7 +283,8 @@ def summary_document(summary: "Summary") -> JsonObject:
         "commits": list(map(str, summary.commits)),
         "open": [item._asdict() for item in summary.open_work(for_a_person=False)],
         "unverifiable": [item._asdict() for item in summary.open_work(for_a_person=True)],
-        "drift": summary.drift,
+        "drift": [each.text for each in summary.drift],
+        "accepted": [{"at": _timestamp(each.at), "text": line} for each in summary.accepted for line in each.lines],
         "discarded": summary.discarded,
         "seconds": round(summary.span.seconds, 1),
     }

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ralph_check.probe.judge import Symptom
 from ralph_check.probe.results import HookReport, ProbeReport, Result
 from ralph_check.probe.shapes import PLAIN_TURN
-from ralph_check.reports.sentences.remedies import remedy_for
+from ralph_check.reports.remedies import remedy_for
 from ralph_check.vocabulary import Outcome
 
 

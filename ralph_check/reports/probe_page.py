@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ralph_check.probe.results import HookReport, ProbeReport, Result, Role
 from ralph_check.probe.shapes import EXPECTATIONS
-from ralph_check.probe.verdict import probe_conclusion
+from ralph_check.probe.verdict import probe_conclusion, readiness_action
 from ralph_check.reports.page import Markup, element, folded, page
 from ralph_check.reports.probe_causes import causes, decides, rerun_command
 from ralph_check.reports.probe_text import learnt_line
-from ralph_check.reports.sentences.readiness import readiness_action
-from ralph_check.reports.sentences.remedies import remedy_for
+from ralph_check.reports.remedies import remedy_for
 from ralph_check.system.text import counted, some_of
 from ralph_check.vocabulary import Outcome, Readiness
 

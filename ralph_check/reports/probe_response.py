@@ -6,12 +6,11 @@ from pathlib import Path
 from ralph_check.hosts.host import Host
 from ralph_check.preflight.gate import GateReport
 from ralph_check.probe.results import ProbeReport
-from ralph_check.probe.verdict import ReadinessConclusion, probe_conclusion
+from ralph_check.probe.verdict import ReadinessConclusion, probe_conclusion, readiness_action
 from ralph_check.reports.documents import notes_document, probe_document
 from ralph_check.reports.probe_page import probe_page
 from ralph_check.reports.probe_text import gate_text, probe_text
 from ralph_check.reports.response import Response
-from ralph_check.reports.sentences.readiness import readiness_action
 from ralph_check.state.dialect_files import DIALECTS_FOLDER, save_dialect
 from ralph_check.system.documents import JsonObject
 from ralph_check.system.files import write_atomic

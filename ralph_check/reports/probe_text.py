@@ -8,11 +8,10 @@ from ralph_check.preflight.notes import Note, Topic
 from ralph_check.probe.learning.learner import Origin
 from ralph_check.probe.results import HookReport, ProbeReport, Result, Role
 from ralph_check.probe.shapes import EXPECTATIONS
-from ralph_check.probe.verdict import probe_conclusion
+from ralph_check.probe.verdict import probe_conclusion, readiness_reason
 from ralph_check.reports.columns import aligned
 from ralph_check.reports.probe_causes import causes, decides, rerun_command
-from ralph_check.reports.sentences.readiness import readiness_reason
-from ralph_check.reports.sentences.remedies import remedy_for
+from ralph_check.reports.remedies import remedy_for
 from ralph_check.state.dialect_files import dialect_table
 from ralph_check.system.text import counted, one_line, some_of
 from ralph_check.vocabulary import Level, Outcome, Readiness

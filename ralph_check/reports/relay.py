@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ralph_check.completion.reading import OpenKind, Reading
+from ralph_check.completion.reading import OpenKind, Reading, counts_line
+from ralph_check.model.conclusion import action_text
 from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import Plan
-from ralph_check.reports.sentences.evidence import evidence_note, review_line, story_lines
-from ralph_check.reports.sentences.runs import action_text, counts_line
 from ralph_check.system.project import Project
 from ralph_check.system.text import counted, last_lines, one_line, printable, some_of, without_promise_tags
 
@@ -53,12 +52,12 @@ def _findings(reading: Reading, project: Project, size: _Size) -> list[str]:
     plan = reading.plan
     lines = _heading(reading, plan, project, size.width) if plan else []
     fewer = size if size.items is None else size._replace(items=max(1, size.items // 2))
-    lines += _listing("changed since launch", reading.drift, fewer)
+    lines += _listing("changed since launch", [each.text for each in reading.drift], fewer)
     evidence = reading.log.shown
     longer = fewer._replace(width=size.width * 2)
-    lines += _listing("review", [review_line(item, longer.width) for item in evidence.review], longer)
+    lines += _listing("review", [item.line(longer.width) for item in evidence.review], longer)
     if size.items is None:
-        lines += _listing("done", story_lines(evidence, {story.id: story.ref for story in reading.stories}), size)
+        lines += _listing("done", evidence.story_lines({story.id: story.ref for story in reading.stories}), size)
     elif evidence.grade and not reading.conclusion.ending:
         lines.append(f"grade so far: {evidence.grade}")
     for_a_person = [item.text for item in reading.open if item.kind is OpenKind.UNVERIFIABLE]
@@ -92,7 +91,7 @@ def relay_text(reading: Reading, project: Project, verbose: bool = False, with_v
     for size in (_WHOLE,) if verbose else _SHRINKING:
         lines = _findings(reading, project, size)
         if with_verdict:
-            evidence = evidence_note(reading.log.shown, reading.conclusion, min(size.width * 2, 260))
+            evidence = reading.log.shown.note(reading.conclusion, min(size.width * 2, 260))
             action = action_text(reading.conclusion, reading.hook, evidence)
             lines.append(f"ralph-check: {reading.verdict}: {one_line(action, min(size.width * 4, 700))}")
         text = without_promise_tags(printable("\n".join(lines)))

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from ralph_check.ledger.evidence import Evidence
+from ralph_check.model.evidence import Evidence
 from ralph_check.reports.documents import dumps, evidence_document
 from ralph_check.system.documents import JsonObject
 from ralph_check.system.errors import explain

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from ralph_check.completion.reading import counts_line
 from ralph_check.ledger.records import Iteration, Terms
 from ralph_check.loop.status import Status
 from ralph_check.reports.columns import aligned
-from ralph_check.reports.sentences.evidence import review_line
-from ralph_check.reports.sentences.runs import counts_line
 from ralph_check.summary.history import Listed, Span
 from ralph_check.system.text import counted, duration, one_line
 from ralph_check.vocabulary import Grade, RunKind
@@ -65,7 +64,7 @@ def iteration_line(entry: Iteration) -> str:
 def iteration_report(entry: Iteration) -> str:
     """An iteration with its issues and drift, as the runner prints it."""
     issues = [f"  issue: {one_line(text, 400)}" for text in (entry.attempt.issues if entry.attempt else ())]
-    drift = [f"  changed since launch: {one_line(text)}" for text in entry.drift[:5]]
+    drift = [f"  changed since launch: {one_line(each.text)}" for each in entry.drift[:5]]
     return "\n".join([iteration_line(entry), *issues, *drift])
 
 
@@ -85,7 +84,7 @@ def headline(status: Status) -> str:
 def review_lines(status: Status, most: int) -> list[str]:
     """The worst review items, at least five of them."""
     review = status.run.shown.review
-    lines = [f"review: {review_line(item, 400)}" for item in review[: max(most, 5)]]
+    lines = [f"review: {item.line(400)}" for item in review[: max(most, 5)]]
     if len(lines) < len(review):
         lines.append(f"review: and {len(review) - len(lines)} more (ralph-check report -v lists all)")
     return lines

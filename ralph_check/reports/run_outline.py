@@ -5,10 +5,14 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ralph_check.completion.reading import OpenKind
+from ralph_check.loop.status import status_reason
+from ralph_check.model.conclusion import reason_text
+from ralph_check.model.drift import Drift, VerifySettingChanged
+from ralph_check.model.evidence import discarded_note
+from ralph_check.model.findings import Narrowed, Reworded
+from ralph_check.model.grades import GRADE_MEANINGS
 from ralph_check.reports.run_lines import listed_line, local_time, subject_of, totals
-from ralph_check.reports.sentences.evidence import GRADE_MEANINGS, discarded_note, review_line, story_facts
-from ralph_check.reports.sentences.runs import reason_text
-from ralph_check.reports.sentences.status import resume_advice, status_reason
+from ralph_check.reports.run_verdict import resume_advice
 from ralph_check.summary.run import Summary
 from ralph_check.summary.stories import Effort, StoryState, StorySummary
 from ralph_check.system.text import counted, duration, one_line, some_of
@@ -89,24 +93,29 @@ def _failure(story: StorySummary, lead: str = "") -> Item:
     return Item(f"{lead}{first}", _excerpts(Excerpt("The rest", rest)))
 
 
+def _standing_drift(summary: Summary) -> Sequence[Drift]:
+    if summary.reading:
+        return summary.reading.drift
+    return summary.status.iterations[-1].drift if summary.status.iterations else ()
+
+
 def _for_a_person(summary: Summary) -> Iterator[Item]:
     refs, status = {story.id: story.ref for story in summary.stories}, summary.status
     if files := summary.discarded:
         yield Item(discarded_note(status.run.id, files), [Excerpt("The files", "\n".join(files))] if files[5:] else ())
     for item, diff in summary.review:
         evidence = _excerpts(Excerpt("The output", item.output), Excerpt("The change to the tests", diff, is_diff=True))
-        yield Item(review_line(item._replace(story=refs.get(item.story, item.story)), 2000), evidence)
+        yield Item(item.replace(story=refs.get(item.story, item.story)).line(2000), evidence)
     for story in summary.stories:
         if story.state is StoryState.REFUSED:
             yield _failure(story, f"{story.ref} is marked done, and was refused: ")
         elif story.state is StoryState.SKIPPED:
             yield _failure(story, f"{story.ref} was skipped: ")
     yield from (Item(f"check by hand: {item.text}") for item in summary.open_work(for_a_person=True))
-    drift_at_its_end = status.iterations[-1].drift if status.iterations else ()
-    reviewed = {review.item.text for review in summary.review}
-    for text in summary.reading.drift if summary.reading else drift_at_its_end:
-        if text not in reviewed:
-            yield Item(f"changed since launch: {text}")
+    reviewed = {item.change for item, _ in summary.review if isinstance(item, Reworded)}
+    if any(isinstance(item, Narrowed) for item, _ in summary.review):
+        reviewed.add(VerifySettingChanged())
+    yield from (Item(f"changed since launch: {each.text}") for each in _standing_drift(summary) if each not in reviewed)
     if status.run.checkpoint and (left := status.run.checkpoint.left_uncommitted):
         yield Item(f"left uncommitted, since you have changes there too: {some_of(left, 20)}")
 
@@ -149,7 +158,7 @@ def _answer(summary: Summary, for_a_person: int) -> tuple[Tone, str]:
         return Tone.WARN, f"Not before a person has looked at {counted(for_a_person, 'item')}, listed below."
     if _still_open(summary) or any(story.state is StoryState.OPEN for story in summary.stories):
         return Tone.WARN, "The run completed, but the plan no longer shows all of its work as done."
-    built = [story for story in summary.stories if story.state is StoryState.DONE]
+    built = [story for story in summary.stories if story.was_built]
     is_verified = status.run.conclusion is not None and status.run.conclusion.verified
     if status.run.shown.grade in (None, Grade.MARKED) and not is_verified:
         return Tone.WARN, "Not on this evidence. The work is said to be done, and no test was run to confirm it."
@@ -157,7 +166,7 @@ def _answer(summary: Summary, for_a_person: int) -> tuple[Tone, str]:
         return Tone.WARN, "The verify commands pass, but this run has no evidence of any single story."
     if weak := [story.ref for story in built if story.grade not in (Grade.TESTED, Grade.PROVEN)]:
         return Tone.WARN, f"Read the changes first. No test shows that this work was built: {some_of(weak)}."
-    return Tone.GOOD, "As far as its tests can tell, yes. Each story that it built has a test that failed before."
+    return Tone.GOOD, "As far as its tests can tell, yes. Each story that was built has a test that failed before."
 
 
 def _standing(story: StorySummary) -> tuple[int, Tone, str]:
@@ -169,7 +178,8 @@ def _standing(story: StorySummary) -> tuple[int, Tone, str]:
     if story.state is StoryState.OPEN:
         return (2, Tone.BAD, story.state) if story.effort.iterations else (9, Tone.PLAIN, story.state)
     grade = story.grade or Grade.MARKED
-    return 3 + grade.rank, Tone.GOOD if grade in (Grade.TESTED, Grade.PROVEN) else Tone.WARN, grade
+    text = f"{grade}, earlier run" if story.state is StoryState.DONE_BEFORE else grade
+    return 3 + grade.rank, Tone.GOOD if grade in (Grade.TESTED, Grade.PROVEN) else Tone.WARN, text
 
 
 def _count(number: int) -> str:
@@ -205,7 +215,7 @@ def _effort_text(effort: Effort) -> str:
 
 def _details(story: StorySummary) -> Lists:
     evidence, files = story.evidence, story.files or ()
-    facts = story_facts(evidence) if evidence else {}
+    facts = evidence.facts() if evidence else {}
     untested = evidence.criteria_without_test if evidence else ()
     criteria = [f"{text} (no test)" if number in untested else text for number, text in enumerate(story.criteria, 1)]
     return _lists(
@@ -224,7 +234,7 @@ def _details(story: StorySummary) -> Lists:
 
 def _rows(stories: Sequence[StorySummary]) -> list[StoryRow]:
     """Those that most need a look come first."""
-    shown = [story for story in stories if story.state is not StoryState.DONE_BEFORE or story.review]
+    shown = [story for story in stories if story.state is not StoryState.DONE_BEFORE or story.review or story.was_built]
     return [
         StoryRow(one_line(story.label, 300), _standing(story)[1], _cells(story), _details(story))
         for story in sorted(shown, key=lambda story: _standing(story)[0])
@@ -248,8 +258,9 @@ def run_outline(summary: Summary) -> ReportOutline:
     """The report of a run."""
     status, for_a_person, rows = summary.status, list(_for_a_person(summary)), _rows(summary.stories)
     tone, answer = _answer(summary, len(for_a_person))
-    standing = {*(summary.reading.drift if summary.reading else ()), *(item.text for item in for_a_person)}
-    put_back = [text for text in summary.drift if not standing & {text, f"changed since launch: {text}"}]
+    settled = {*_standing_drift(summary), *(each for past in summary.accepted for each in past.changes)}
+    put_back = [each.text for each in summary.drift if each not in settled]
+    accepted = [f"{local_time(each.at)}: {line}" for each in summary.accepted for line in each.lines]
     previous = [listed_line(summary.previous)] if summary.previous else []
     return ReportOutline(
         verdict=status.verdict,
@@ -264,6 +275,10 @@ def run_outline(summary: Summary) -> ReportOutline:
             {
                 "Still open": _still_open(summary),
                 "Commits": list(map(str, summary.commits)),
+                "Accepted by a person": accepted,
+                "Tests that changed while no agent was at work": status.run.evidence.owners_tests
+                if status.run.evidence
+                else (),
                 "Changed during the run, and since put back or accepted": put_back,
                 "The run before this one": previous,
             }

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ralph_check.evidence.users_work import users_files
-from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.store import runs_folder
+from ralph_check.loop.users_work import users_files
+from ralph_check.model.evidence import EvidenceLog
 from ralph_check.runner.checkout import Checkout
 from ralph_check.runner.repository.commits import MendableError, commit, keep_on_branch
 from ralph_check.runner.repository.index import stage_as_in

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from ralph_check.completion.reading import Reading
 from ralph_check.evidence.asking import python_path
-from ralph_check.evidence.bound_checks import check_names
-from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.records import Terms
 from ralph_check.loop.runner_lock import PLAN_VARIABLE, RUNNER_VARIABLE, WORKTREE_VARIABLE
+from ralph_check.model.conclusion import reason_text
+from ralph_check.model.evidence import EvidenceLog
 from ralph_check.plans.model import Story
 from ralph_check.prompts.story_prompt import Assignment, check_prompt, story_prompt
-from ralph_check.reports.sentences.runs import reason_text
 from ralph_check.runner.judgement import failed_outputs
 from ralph_check.runner.progress import recent_progress
 from ralph_check.runner.workplaces import InPlace, RunContext
@@ -59,7 +58,7 @@ class Briefing(NamedTuple):
             last_failure=self.context.checkout.checkpoint.last_failure.get(place.key)
             or failed_outputs(reading.verification),
             evidence=terms.evidence,
-            checks=[name for check in bound for name in check_names(check)],
+            checks=[name for check in bound for name in check.names],
         )
         if place.writes_check:
             return check_prompt(assignment)

@@ -7,9 +7,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
-
-from ralph_check.loop.runner_lock import RUNNER_LOCK, runner_is_alive
+from ralph_check.loop.runner_lock import runner_is_alive
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import RUNS_FOLDER
 
@@ -35,20 +33,11 @@ def heeding_cancel(root: Path, interrupt: threading.Event) -> Iterator[None]:
         is_over.set()
 
 
-def _signal_holder(lock: Path) -> None:
-    """A runner of the first release reads no request. It is signalled only if it is seen to hold this very lock."""
-    with contextlib.suppress(psutil.Error, OSError, ValueError):
-        process = psutil.Process(int(lock.read_text()))
-        if process.pid != os.getpid() and any(os.path.samefile(each.path, lock) for each in process.open_files()):
-            process.terminate()
-
-
 def stop_live_runner(root: Path) -> None:
     """Have the project's runner stop, if one lives, and wait until it has."""
     if not runner_is_alive(root):
         return
     deadline = time.monotonic() + _WAIT_SECONDS
-    _signal_holder(root / RUNNER_LOCK)
     while runner_is_alive(root):
         (root / _REQUEST).touch()
         if time.monotonic() > deadline:

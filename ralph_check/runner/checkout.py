@@ -2,13 +2,13 @@
 
 from ralph_check.evidence.lost_work import work_by_story
 from ralph_check.ledger.checkpoint import AgentCall, Checkpoint
-from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.records import Run, Terms
 from ralph_check.ledger.safekeeping import put_back
 from ralph_check.ledger.saved_trees import trees_of
 from ralph_check.ledger.store import runs_folder
 from ralph_check.loop.assess import plan_file
 from ralph_check.loop.terms import file_rules
+from ralph_check.model.evidence import EvidenceLog
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import Story
 from ralph_check.runner.repository import branches

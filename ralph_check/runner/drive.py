@@ -7,20 +7,19 @@ from functools import partial
 from typing import NoReturn
 
 from ralph_check.completion.reading import Reading
-from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.evidence.verify import Verifier
 from ralph_check.ledger.agent_logs import AgentLog
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import Attempt, Run
 from ralph_check.ledger.saved_trees import trials_folder
 from ralph_check.loop.assess import assess
+from ralph_check.loop.claims import verifier_for
 from ralph_check.loop.decide import FATAL_FAULTS, Fault, Limits, Measurement, Usage, decide
-from ralph_check.loop.judging import verifier_for
 from ralph_check.loop.lifecycle import Lifecycle
 from ralph_check.loop.step import Step, step_runner
 from ralph_check.loop.turn import Turn
+from ralph_check.model.conclusion import Cause, Conclusion, reason_text
 from ralph_check.plans.model import PENDING, REQUEST, Plan, Story
-from ralph_check.reports.sentences.runs import reason_text
 from ralph_check.runner.agent_output import AgentResult
 from ralph_check.runner.briefing import Briefing
 from ralph_check.runner.calls import Calls, Job
@@ -332,15 +331,15 @@ class Driver:
     def _take_baseline(self) -> None:
         if self._run.terms.verify:
             self._observer.note("the verify commands are run once, to see what fails already")
-        warnings = self._evidence.take_baseline(self._lifecycle.ledger)
+        warnings = self._evidence.take_baseline()
         self._stop_if_cut_short()
-        self._lifecycle.save_evidence(self._run, self._evidence.log)
         for warning in warnings:
             self._observer.note(warning)
 
     def _read(self) -> Reading:
         """Where the work stands between iterations, when no agent has just told us."""
         self._checkout.require_branch()
+        self._evidence.take_owners_changes()
         reading = assess(self._project, self._lifecycle.ledger, self._with_evidence(), self._turn())
         self._stop_if_cut_short()
         self._evidence.log = reading.log
@@ -351,9 +350,13 @@ class Driver:
         return reading
 
     def _loop(self) -> NoReturn:
-        # A claim that an earlier release left in flight has its work in the tree, so it is too late for a baseline.
-        if self._run.evidence is None and not self._checkpoint.unjudged:
+        log = self._evidence.log
+        # With no earlier tree, a baseline would take a claim's own work for what was there before it.
+        if log.needs_baseline and (log.tree or not self._checkpoint.unjudged):
             self._take_baseline()
+        if not self._options.commits:
+            self._evidence.log = self._evidence.log._replace(left_at=None)
+        self._lifecycle.save_evidence(self._run, self._evidence.log)
         self._judge_earlier_claims()
         reading = self._read()
         while reading.verdict is not Verdict.COULD_NOT_RUN:
@@ -373,6 +376,7 @@ class Driver:
         self._clock.update()
         for note in put_in_order(self._lifecycle, self._run, self._checkout, self._evidence.log, was_killed=False):
             self._observer.note(note)
+        self._lifecycle.note_stop(self._run, unless_noted=True)
         self._lifecycle.keep_safe(self._run, has_new_files=True)
         remove(trials_folder(self._project.root))
         if repository := self._checkout.repository:

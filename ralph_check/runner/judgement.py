@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ralph_check.evidence.verify import Verification
+from ralph_check.model.results import Verification
 from ralph_check.runner.evidence import Checked
 from ralph_check.system.text import last_lines
 
@@ -59,7 +59,7 @@ class Judgement(NamedTuple):
         failed = [f"{each.command} {each.result}" for each in self._failed_commands()]
         if refusal := self.checked.refusal:
             # The refusal for a red suite begins with the first command that failed.
-            failed = [*refusal.reasons, *failed[1:]]
+            failed = [*refusal.lines, *failed[1:]]
         return issues + failed + self.issues
 
     def outputs(self) -> str:

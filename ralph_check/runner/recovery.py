@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from ralph_check.ledger.checkpoint import Checkpoint
-from ralph_check.ledger.evidence import EvidenceLog
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import open_ledger, runs_folder
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
 from ralph_check.loop.runner_lock import sole_runner
 from ralph_check.loop.survey import Survey, survey
 from ralph_check.loop.terms import file_rules
+from ralph_check.model.evidence import EvidenceLog
 from ralph_check.runner.checkout import Checkout
 from ralph_check.runner.marks import is_marked, restore_if_broken, take_back_marks
 from ralph_check.runner.repository.project import Repository
@@ -77,12 +77,8 @@ def put_in_order(lifecycle: Lifecycle, run: Run, checkout: Checkout, log: Eviden
     except StoppedError:
         aftermath = Aftermath(["git was too slow to say what the agent had changed"], is_void=True)
     notes = [*aftermath.issues, *_take_back_claims(lifecycle, run, checkout, aftermath.is_void)]
-    if checkpoint.unverified_merge:
-        notes.append(
-            f"the merge {checkpoint.unverified_merge[1][:7]} was never verified; it stays, and is judged again"
-        )
     traces.remove_files(_folders_written_in(checkout))
-    checkpoint.in_progress, checkpoint.unverified_merge, checkpoint.call = {}, [], None
+    checkpoint.in_progress, checkpoint.call = {}, None
     checkpoint.is_in_order = True
     lifecycle.save_checkpoint(run, checkpoint)
     return notes

@@ -8,9 +8,9 @@ import os
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ralph_check.evidence.users_work import users_files
 from ralph_check.ledger.checkpoint import AgentCall, Checkpoint
-from ralph_check.ledger.evidence import EvidenceLog
+from ralph_check.loop.users_work import users_files
+from ralph_check.model.evidence import EvidenceLog
 from ralph_check.plans.format import PlanFile
 from ralph_check.runner import marks
 from ralph_check.runner.repository import branches

@@ -8,17 +8,18 @@ from dataclasses import replace
 
 from ralph_check.evidence.lost_work import undone_stories
 from ralph_check.ledger.checkpoint import Checkpoint
-from ralph_check.ledger.records import Baseline, Run, Terms, new_run
+from ralph_check.ledger.records import Run, Terms, new_run
 from ralph_check.loop.adoption import Earlier
-from ralph_check.loop.baseline import earlier_removals, resumed_evidence, take_baseline
+from ralph_check.loop.baseline import with_users_work_since
+from ralph_check.loop.caller import is_called_by_agent
 from ralph_check.loop.decide import Measurement
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
 from ralph_check.loop.runner_lock import sole_runner
 from ralph_check.loop.status import Status, status_of
 from ralph_check.loop.survey import Standing, ended_phase
+from ralph_check.loop.takeover import taken_over
 from ralph_check.loop.terms import file_rules
 from ralph_check.loop.transitions import Phase
-from ralph_check.plans.model import Plan, Scope
 from ralph_check.runner.cancelling import heeding_cancel, stop_live_runner
 from ralph_check.runner.checkout import Checkout
 from ralph_check.runner.drive import Driver
@@ -82,15 +83,6 @@ def _reopen_lost_stories(earlier: Run, checkout: Checkout, observer: Observer) -
             observer.note(f"the work of {some_of(story_ids)} is no longer here, so it is done again")
 
 
-def _new_baseline(lifecycle: Lifecycle, plan: Plan | None, scope: Scope) -> Baseline:
-    """Starting afresh does not accept the removal of open work by the run before."""
-    baseline = take_baseline(lifecycle.project, plan, scope)
-    removed = earlier_removals(lifecycle.project, lifecycle.ledger, plan, scope)
-    return baseline._replace(
-        stories={**baseline.stories, **removed.stories}, untraced={**baseline.untraced, **removed.untraced}
-    )
-
-
 def _new_run(
     lifecycle: Lifecycle,
     terms: Terms,
@@ -116,11 +108,13 @@ def _new_run(
     plan, checkpoint.is_in_order = checkout.plan.read() if checkout.plan else None, False
     if repository and plan and resumed:
         Worktrees(repository, checkpoint.family).adopt_linked(open_keys(plan))
-    return new_run(RunKind.RUNNER, terms)._replace(
-        baseline=resumed.baseline if resumed else _new_baseline(lifecycle, plan, terms.scope),
-        evidence=resumed_evidence(project, terms, resumed, plan) if resumed else None,
-        checkpoint=checkpoint,
-    )
+    run, ledger = new_run(RunKind.RUNNER, terms)._replace(checkpoint=checkpoint), lifecycle.ledger
+    run = taken_over(project, ledger, run, plan, resumed, is_called_by_agent(project, ledger))
+    for item in run.baseline.narrowed:
+        observer.note(f"a person will be asked to review this: {item.text}")
+    if resumed and run.evidence:
+        return run._replace(evidence=with_users_work_since(project, terms, resumed, run.evidence))
+    return run
 
 
 def _dissolve_worktrees(project: Project, run: Run, note: Callable[[str], None]) -> None:

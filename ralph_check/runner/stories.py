@@ -1,18 +1,18 @@
 """Single acts on a plan: picking a story, giving its prompt, and marking it once it is verified."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.completion.reading import Reading
-from ralph_check.evidence.binding import Binder, commands_of
-from ralph_check.evidence.red_suite import why_red_refuses
-from ralph_check.evidence.verify import Verification, Verifier
 from ralph_check.ledger.suites import load_suite
-from ralph_check.loop.check import marks_under_settings, marks_under_terms
+from ralph_check.loop.check import InRun, callers_run, marks_under_settings
+from ralph_check.loop.claims import remember, trials_for, verifier_for
+from ralph_check.loop.marking import judge_marks, terms_of
 from ralph_check.loop.runner_lock import runner_root
 from ralph_check.loop.terms import evidence_terms
+from ralph_check.model.findings import Objection
+from ralph_check.model.results import Verification
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.locate import FORMATS, locate_plan
 from ralph_check.plans.model import Plan, Story
@@ -31,14 +31,16 @@ class Pick(NamedTuple):
     story: Story | None
 
 
-def _reading_under_terms(project: Project, work: Work) -> Reading | None:
-    """The plan as the run that is on sees it, unless we cannot mark that plan or the flags name another."""
-    reading = marks_under_terms(project)
-    if not reading or not reading.plan or not FORMATS[reading.plan.format_name].can_mark:
+def _run_over_plan(project: Project, work: Work) -> InRun | None:
+    """The run that is on, unless we cannot mark its plan or the flags name another."""
+    found = callers_run(project)
+    plan = found.reading.plan if found else None
+    if not found or not plan or not FORMATS[plan.format_name].can_mark:
         return None
-    if work.plan_file and Path(work.plan_file).resolve() != reading.plan.path.resolve():
+    if work.plan_file and Path(work.plan_file).resolve() != plan.path.resolve():
         return None
-    return reading._replace(verify_commands=tuple(dict.fromkeys([*reading.verify_commands, *work.verify])))
+    commands = tuple(dict.fromkeys([*found.reading.verify_commands, *work.verify]))
+    return found._replace(reading=found.reading._replace(verify_commands=commands))
 
 
 def _reading_on_its_own(project: Project, work: Work) -> Reading:
@@ -56,7 +58,8 @@ def _pick_from(reading: Reading, token: str | None) -> Pick:
 
 def pick_story(project: Project, work: Work, token: str | None = None) -> Pick:
     """The story that `token` names, or else the next one."""
-    return _pick_from(_reading_under_terms(project, work) or _reading_on_its_own(project, work), token)
+    in_run = _run_over_plan(project, work)
+    return _pick_from(in_run.reading if in_run else _reading_on_its_own(project, work), token)
 
 
 def prompt_for(project: Project, work: Work, pick: Pick | None, template: str | None, progress: str) -> str:
@@ -77,19 +80,12 @@ def prompt_for(project: Project, work: Work, pick: Pick | None, template: str | 
 
 
 class Marking(NamedTuple):
-    """What came of `mark-complete`. `failure` is the command that kept the story from being marked."""
+    """What came of `mark-complete`. `objection` is what kept the story from being marked."""
 
     story: Story
     results: tuple[Verification, ...]
-    failure: Verification | None
+    objection: Objection | None
     open_parts: list[str]
-
-
-def _by_exit_code_if_no_test_is_named(result: Verification) -> Verification:
-    """In Codex's sandbox, `node --test` loses its tests' names. The run judges the mark again, from outside."""
-    if result.exit_code == 0 and result.report == {}:
-        return result._replace(passed=True, result="exited 0")
-    return result
 
 
 def mark_complete(project: Project, work: Work, token: str) -> Marking:
@@ -97,23 +93,19 @@ def mark_complete(project: Project, work: Work, token: str) -> Marking:
 
     In a run, the suite may be red as far as the run's baseline allows. The run judges the rest when it sees the mark.
     """
-    in_a_run = _reading_under_terms(project, work)
-    plan, reading, story = _pick_from(in_a_run or _reading_on_its_own(project, work), token)
+    in_run = _run_over_plan(project, work)
+    plan, reading, story = _pick_from(in_run.reading if in_run else _reading_on_its_own(project, work), token)
     assert story
-    verifier = Verifier(project.root, project.settings.verify_timeout, reading.terms.junit)
-    before = load_suite(runner_root(project) or project.root, reading.log.suite)
-
-    def run_all(commands: Sequence[str]) -> tuple[Verification, ...]:
-        ran = verifier.run_all(commands, before.reports)
-        return tuple(map(_by_exit_code_if_no_test_is_named, ran)) if in_a_run else ran
-
-    results = run_all(reading.verify_commands)
-    done = {story.key, *(each.key for each in reading.done)}
-    deciding = results
-    if why_red_refuses(before, results, Binder(plan.stories.values()), done) is None:
-        deciding = run_all(list(commands_of(reading.terms, story)))
-        results += deciding
-    failure = next((each for each in deciding if not each.passed), None)
-    if failure is None:
+    terms = in_run.run.terms._replace(verify=reading.verify_commands) if in_run else terms_of(project, reading)
+    verifier = verifier_for(project, terms)._replace(is_in_agents_sandbox=in_run is not None)
+    root = runner_root(project) or project.root
+    # A worktree's agent cannot write to the run's records.
+    run_id = in_run.run.id if in_run and root == project.root else ""
+    trials = trials_for(project, terms, reading.log, verifier, run_id)
+    findings = judge_marks(trials, [story], list(plan.stories.values()), load_suite(root, reading.log.suite))
+    objection = next((each for each in findings if isinstance(each, Objection)), None)
+    remember(project, run_id, trials, with_failures=objection is None)
+    if objection is None:
         PlanFile(FORMATS[plan.format_name], plan.path, plan.selection).mark([story])
-    return Marking(story, results, failure, [each.id for each in plan.unmet(story) if each.id in story.parts])
+    open_parts = [each.id for each in plan.unmet(story) if each.id in story.parts]
+    return Marking(story, tuple(trials.latest.values()), objection, open_parts)

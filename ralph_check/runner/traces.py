@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import psutil
 
-from ralph_check.ledger.saved_trees import short_name
 from ralph_check.system.descendants import kill_tagged, tag_named, tagged_processes
 from ralph_check.system.files import TEMPORARY_SUFFIX
+from ralph_check.system.folders import short_name
 from ralph_check.system.process import signal_group
 from ralph_check.system.watcher import watched
 

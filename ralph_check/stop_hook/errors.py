@@ -1,8 +1,8 @@
 """What the hook does when it cannot check a turn. It loads little, since the error may be in any module."""
 
-from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.hosts.stop_event import StopEvent
 from ralph_check.loop.decide import Limits, Measurement, decide
+from ralph_check.model.conclusion import Cause, Conclusion
 from ralph_check.state.file import State
 from ralph_check.stop_hook.replies import HookReply, go_on
 from ralph_check.system.errors import RalphError

@@ -4,16 +4,17 @@ import contextlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.hosts.stop_event import StopEvent
+from ralph_check.ledger.records import RECENT_ITERATIONS, agent_notes, denied_note
 from ralph_check.ledger.store import empty_ledger, open_ledger, runs_folder
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle, stop_on_error
 from ralph_check.loop.step import Step, step_loop
 from ralph_check.loop.survey import loop_of, require_on_record
 from ralph_check.loop.turn import Turn
+from ralph_check.model.conclusion import Cause, Conclusion, reason_text
+from ralph_check.model.drift import drift_note
+from ralph_check.model.evidence import discarded_note
 from ralph_check.reports.relay import relay_text
-from ralph_check.reports.sentences.evidence import discarded_note, evidence_note
-from ralph_check.reports.sentences.runs import RECENT_ITERATIONS, agent_notes, denied_note, drift_note, reason_text
 from ralph_check.state.file import State
 from ralph_check.stop_hook.replies import HookReply, go_on
 from ralph_check.system.client_process import client_process
@@ -86,8 +87,10 @@ def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool,
     if step.conclusion is None:
         return _feed_back(project, state, event, step)
     lifecycle.release(state, step.conclusion)
-    notes = [event.outlives_the_loop(), evidence_note(step.reading.log.shown, step.conclusion), *lifecycle.warnings]
+    notes = [event.outlives_the_loop(), step.reading.log.shown.note(step.conclusion), *lifecycle.warnings]
     # A check may have ended the run already, and the agent may have tidied the checkout since.
+    if run.conclusion:
+        lifecycle.note_stop(run)
     notes.insert(0, discarded_note(run.id, lifecycle.note_discarded(run)))
     if step.conclusion.ending is not Ending.COMPLETE:
         notes += agent_notes(lifecycle.ledger.leading_to(step.entry, RECENT_ITERATIONS))
@@ -125,6 +128,13 @@ def record_api_error(state: State, error: str) -> None:
     with contextlib.suppress(RalphError), open_lifecycle(project, create=True) as lifecycle:
         why = Conclusion(Verdict.COULD_NOT_RUN, Cause.API_ERROR, detail=error)
         lifecycle.interrupt(loop_of(project, lifecycle.ledger, state), why)
+
+
+def record_pause(state: State) -> None:
+    """Note that the turn in which a loop was paused is over."""
+    project = Project.ignoring_bad_settings(_root(state))
+    with contextlib.suppress(RalphError), open_ledger(project.root) as ledger:
+        Lifecycle(project, ledger).note_stop(loop_of(project, ledger, state), unless_noted=True)
 
 
 def record_cleaned_loop(folder: str) -> HookReply | None:

@@ -24,7 +24,7 @@ def _why_not_ours(state: State, session: str) -> str:
     return ""
 
 
-def _choose(found: list[tuple[str, bool]], session: str) -> tuple[State | None, str]:
+def _choose(found: list[tuple[str, bool]], session: str, ends_turn: bool) -> tuple[State | None, str]:
     """The loop that this session is to run, or else what to tell the person."""
     runnable, notes = [], []
     for path, may_claim in found:
@@ -35,6 +35,10 @@ def _choose(found: list[tuple[str, bool]], session: str) -> tuple[State | None, 
                 continue
             if note := _why_not_ours(state, session):
                 notes.append(note)
+                if is_own and state.run_id and ends_turn:
+                    from ralph_check.stop_hook.stepping import record_pause
+
+                    record_pause(state)
             else:
                 runnable.append(state)
         except RalphError as error:
@@ -79,7 +83,7 @@ def _after_error(path: str, event: StopEvent, error: RalphError) -> HookReply:
 def _reply_to(event: StopEvent, found: list[tuple[str, bool]], started: float) -> HookReply | None:
     if event.refusal:
         return HookReply(event.refusal)
-    state, note = _choose(found, event.session)
+    state, note = _choose(found, event.session, event.ends_turn)
     if state and event.api_error:
         from ralph_check.stop_hook.stepping import record_api_error
 

@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ralph_check.ledger.evidence import ReviewItem
 from ralph_check.ledger.records import Iteration, Run
 from ralph_check.ledger.saved_trees import trees_of
 from ralph_check.loop.terms import file_rules
+from ralph_check.model.findings import ReviewItem
 from ralph_check.system.errors import RalphError
 from ralph_check.system.git import Git
 from ralph_check.system.project import Project

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ralph_check.completion.reading import OpenItem, OpenKind, Reading
-from ralph_check.ledger.evidence import ReviewItem
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.assess import read_marks
 from ralph_check.loop.restoring import still_discarded
 from ralph_check.loop.status import Status
+from ralph_check.model.drift import Drift
+from ralph_check.model.evidence import Acceptance
+from ralph_check.model.findings import ReviewItem
 from ralph_check.summary.changes import Commit, KeptTrees, commits_of
 from ralph_check.summary.chart import Point, chart_points
 from ralph_check.summary.history import Listed, Span, listed_runs
@@ -47,10 +49,15 @@ class Summary(NamedTuple):
         return [item for item in self.reading.open if (item.kind is OpenKind.UNVERIFIABLE) == for_a_person]
 
     @property
-    def drift(self) -> tuple[str, ...]:
+    def accepted(self) -> Sequence[Acceptance]:
+        """What people have accepted on this plan."""
+        return self.status.run.evidence.accepted if self.status.run.evidence else ()
+
+    @property
+    def drift(self) -> tuple[Drift, ...]:
         """All that any iteration saw changed, even if it has been put back since."""
         now = self.reading.drift if self.reading else ()
-        seen = [text for entry in self.status.iterations for text in entry.drift]
+        seen = [each for entry in self.status.iterations for each in entry.drift]
         return tuple(dict.fromkeys([*now, *seen]))
 
 

@@ -6,8 +6,10 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ralph_check.completion.reading import Reading
-from ralph_check.ledger.evidence import ReviewItem, StoryEvidence
 from ralph_check.ledger.records import Iteration, Run
+from ralph_check.model.evidence import StoryEvidence
+from ralph_check.model.findings import ReviewItem
+from ralph_check.model.grades import grade
 from ralph_check.plans.model import COMPLETE, REQUEST
 from ralph_check.summary.changes import ChangedFile, Commit, KeptTrees, commits_by_iteration
 from ralph_check.vocabulary import Grade
@@ -59,6 +61,11 @@ class StorySummary(NamedTuple):
         return self.evidence.grade if self.evidence else None
 
     @property
+    def was_built(self) -> bool:
+        """Whether an agent built it, in this run or an earlier one."""
+        return self.state is StoryState.DONE or (self.evidence is not None and self.evidence.was_built)
+
+    @property
     def label(self) -> str:
         """Its reference and title."""
         return self.title if self.title.startswith(f"{self.ref} ") else f"{self.ref} {self.title}".strip()
@@ -76,12 +83,14 @@ def _known_stories(run: Run, reading: Reading | None) -> dict[str, StorySummary]
     if not run.terms.plan_path:
         stories[REQUEST.key] = StorySummary(REQUEST.id, REQUEST.ref, "", StoryState.OPEN)
     for key, evidence in judged.items():
-        stories.setdefault(key, StorySummary(evidence.id, evidence.id, evidence.title, StoryState.OPEN))
+        known = stories.setdefault(key, StorySummary(evidence.id, evidence.id, evidence.title, StoryState.OPEN))
+        if evidence.accepted_in == 0:
+            stories[key] = known._replace(state=StoryState.DONE_BEFORE)
     for story in reading.stories if reading else ():
         criteria = [criterion.text for criterion in story.criteria]
         known = stories.get(story.key) or StorySummary("", "", story.title, StoryState.OPEN, criteria)
         stories[story.key] = known._replace(id=story.id, ref=story.ref)
-        # A run of the first release judged no story, so the marks are all that there is.
+        # Where no story was judged, the marks are all that there is.
         if run.evidence is None and story.status == COMPLETE and known.state is StoryState.OPEN:
             stories[story.key] = stories[story.key]._replace(state=StoryState.DONE)
     return stories
@@ -111,7 +120,7 @@ def _efforts(chain: Sequence[Run], entries: Sequence[Iteration], commits: Sequen
     run, accepted = chain[-1], defaultdict(list)
     for key, story in run.evidence.stories.items() if run.evidence else ():
         at_launch = run.baseline.stories.get(key)
-        if story.accepted_in is not None and (at_launch is None or at_launch.is_open):
+        if story.accepted_in and (at_launch is None or at_launch.is_open):
             accepted[story.accepted_in].append(story.id)
     made, efforts = commits_by_iteration(commits, entries), defaultdict[str, Effort](Effort)
     for entry, seconds in _with_times(chain, entries):
@@ -135,7 +144,7 @@ def _not_done(story: StorySummary, key: str, run: Run, skips: Mapping[str, str])
     if story.id in skips:
         return story._replace(state=StoryState.SKIPPED, why_not_done=skips[story.id])
     if refusal and key in refusal.stories:
-        return story._replace(state=StoryState.REFUSED, why_not_done="\n".join([*refusal.reasons, refusal.output]))
+        return story._replace(state=StoryState.REFUSED, why_not_done="\n".join([*refusal.lines, refusal.output]))
     failures = run.checkpoint.last_failure if run.checkpoint else {}
     # The runner keeps a request's failure under no key.
     return story._replace(why_not_done=failures.get("" if key == REQUEST.key else key, ""))
@@ -160,6 +169,9 @@ def story_summaries(
         story = known._replace(
             evidence=shown.get(known.id), review=review[known.id], effort=efforts.get(known.id, Effort())
         )
+        if story.evidence is None and story.state is StoryState.DONE_BEFORE and key in judged:
+            # It lies outside this run's scope.
+            story = story._replace(evidence=judged[key]._replace(grade=grade(story.review, earned=judged[key].grade)))
         if story.state is StoryState.OPEN and key in judged:
             evidence = judged[key]
             story = story._replace(
@@ -171,4 +183,10 @@ def story_summaries(
         elif story.state is StoryState.OPEN:
             story = _not_done(story, key, run, skips)
         summaries.append(story)
+    present = {(story.id, story.title) for story in summaries}
+    for each in run.evidence.former if run.evidence else ():
+        if (each.id, each.title) not in present:
+            # It has left the plan, and its work is still there.
+            evidence = each._replace(grade=grade(each.review, earned=each.grade))
+            summaries.append(StorySummary(each.id, each.id, each.title, StoryState.DONE_BEFORE, evidence=evidence))
     return summaries

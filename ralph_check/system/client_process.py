@@ -1,7 +1,6 @@
 """The process of a client that owns a loop, so that we can tell later whether it is still there."""
 
 import os
-from collections.abc import Mapping
 from typing import NamedTuple
 
 
@@ -16,7 +15,6 @@ class ClientProcess(NamedTuple):
 
     pid: int
     space: str
-    unknown: Mapping[str, object] = {}
 
 
 def client_process(pid: int) -> ClientProcess | None:

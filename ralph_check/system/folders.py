@@ -4,6 +4,7 @@ import contextlib
 import os
 import stat
 import subprocess
+import zlib
 from pathlib import Path
 
 
@@ -35,3 +36,8 @@ def remove(path: Path) -> None:
 def state_folder() -> Path:
     """Where we keep what does not belong in a project."""
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state").resolve() / "ralph-check"
+
+
+def short_name(folder: Path) -> str:
+    """A name that a folder keeps, and that its copies do not have."""
+    return f"{zlib.crc32(os.fsencode(folder)):08x}"

@@ -62,3 +62,8 @@ def timestamp() -> str:
     from datetime import UTC, datetime  # The Stop hook loads this module, and never calls this.
 
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def shown_cycle(names: list[str]) -> str:
+    """A cycle for people, with the middle of a long one left out."""
+    return " -> ".join(names if len(names) <= 8 else [*names[:6], "...", names[-1]])

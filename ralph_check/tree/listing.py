@@ -17,6 +17,11 @@ LARGEST_SAVED_FILE = 128 * MEGABYTE
 _MOST_FILES_IN_AN_IGNORED_FOLDER = 5000
 
 
+def own_entries(git: Git) -> list[str]:
+    """The files and inner repositories that git tracks, or would."""
+    return _listed(git, "--cached", "--others")
+
+
 def _listed(git: Git, *options: str) -> list[str]:
     paths = git.entries("ls-files", "--exclude-standard", *_EXCLUDED, *options)
     return list(dict.fromkeys(path.rstrip("/") for path in paths))
@@ -34,7 +39,7 @@ class Listing(NamedTuple):
 def list_files(git: Git, unchanged: Container[str] = (), prefix: str = "") -> Listing:
     """What a commit of everything would hold. The `unchanged` files are taken as they are, without a look."""
     listing = Listing([], [], [])
-    for name in _listed(git, "--cached", "--others"):
+    for name in own_entries(git):
         path, full = prefix + name, f"{git.folder}/{name}"
         if path in unchanged:
             listing.files.append(path)
@@ -59,6 +64,12 @@ def ignored_entries(git: Git) -> list[str]:
     return _listed(git, "--others", "--ignored", "--directory")
 
 
+def ignored_in(git: Git, repositories: list[str]) -> list[str]:
+    """The `ignored_entries` of a project and of the `repositories` inside it."""
+    inner = (f"{each}/{path}" for each in repositories for path in ignored_entries(Git(git.folder / each)))
+    return [*ignored_entries(git), *inner]
+
+
 def _files_in(root: Path, path: str) -> Iterator[str]:
     full = f"{root}/{path}"
     if os.path.isdir(full) and kind_of_folder(full, is_ignored=True):
@@ -70,11 +81,8 @@ def _files_in(root: Path, path: str) -> Iterator[str]:
             yield from _files_in(root, f"{path}/{name}")
 
 
-def list_ignored(git: Git, repositories: list[str]) -> list[str]:
-    """The ignored files of a project and the `repositories` inside it, without dependencies, caches and huge ones."""
-    root, entries = git.folder, ignored_entries(git)
-    for inner in repositories:
-        entries += [f"{inner}/{path}" for path in ignored_entries(Git(root / inner))]
+def list_ignored(root: Path, entries: list[str]) -> list[str]:
+    """The files in the ignored `entries` of a project, without dependencies, caches and huge folders."""
     files: set[str] = set()
     for entry in entries:
         if any(kind_of_folder(f"{root}/{folder}", is_ignored=True) for folder in Path(entry).parents[:-1]):

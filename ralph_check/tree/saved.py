@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, Lock, read_tail, write_atomic
 from ralph_check.system.folders import remove
 from ralph_check.system.git import Git, GitError, own_git_folder, terminated
-from ralph_check.tree.listing import LARGEST_SAVED_FILE, Listing, list_files, list_ignored
+from ralph_check.tree.listing import LARGEST_SAVED_FILE, Listing, ignored_in, list_files, list_ignored, own_entries
 from ralph_check.tree.rules import REPORT_RULE, FileRules
 
 # Files are kept byte for byte, whatever the project's .gitattributes would do to them in a commit.
@@ -100,16 +100,22 @@ class Trees:
     """The trees of one project, kept in `store`. Every method raises RalphError if git is missing or refuses.
 
     With a `worktree` of the project, the files are taken from there, and kept among the project's own trees.
+    `make_room` makes the folder that holds the store, when something is first saved.
     """
 
-    def __init__(self, store: Path, project: Path, worktree: Path | None = None) -> None:
+    def __init__(
+        self, store: Path, project: Path, worktree: Path | None = None, make_room: Callable[[], object] = object
+    ) -> None:
         self.root = root = worktree or project
-        self._store = store
+        self._store, self._make_room = store, make_room
         self._index = (own_git_folder(root) or root) / "ralph-check-index" if worktree else store / "index"
         self._git = Git.unconfigured(root).with_env(GIT_DIR=store, GIT_WORK_TREE=root, GIT_INDEX_FILE=self._index)
         self._ask = self._git
         self._format, self._borrowed = "sha1", ""
         self._listing: Listing | None = None
+        self._ignored: list[str] | None = None
+        self._last_saved: tuple[str, int] | None = None
+        """The tree that we saved last, and the time of the index then."""
         if found := _layout(project, own_git_folder(project)):
             self._format, objects, prefix = found.split("\n")[:3]
             # Files that are committed are borrowed from the user's repository, and not stored again.
@@ -133,12 +139,26 @@ class Trees:
         return self._listing
 
     def ignored(self) -> list[str]:
-        """The files that git ignores in the project now, as `list_ignored` gives them."""
-        return list_ignored(self._ask, self.listing().repositories)
+        """The files in `ignored_entries`, as `list_ignored` gives them."""
+        return list_ignored(self.root, self.ignored_entries())
+
+    def ignored_entries(self) -> list[str]:
+        """The outermost files and folders that git ignores, dependencies included. A `save` makes us look again."""
+        if self._ignored is None:
+            self._ignored = ignored_in(self._ask, self.listing().repositories)
+        return self._ignored
 
     def _stamp(self, path: str) -> str:
         found = os.lstat(self.root / path)
         return hashlib.new(self._format, f"{found.st_size} {found.st_mtime_ns}".encode()).hexdigest()
+
+    def _tree_if_unchanged(self) -> str:
+        """Most commands change nothing, and that is quicker to see than a tree is to save."""
+        if not self._last_saved or not self._index.exists() or self._index.stat().st_mtime_ns != self._last_saved[1]:
+            return ""
+        touched = self._git.start("diff-files", "--name-only")
+        has_same_files = own_entries(self._ask) == self.listing().files
+        return self._last_saved[0] if not touched() and has_same_files else ""
 
     def _write_tree(self) -> str:
         touched = self._git.start("diff-files", "-z", "--name-only")
@@ -155,16 +175,20 @@ class Trees:
         if too_large:
             entries = (f"{_ONLY_NOTED} {self._stamp(path)}\t{path}" for path in too_large)
             self._git("update-index", "--replace", "-z", "--index-info", stdin=terminated(entries))
-        return self._git("write-tree").strip()
+        tree = self._git("write-tree").strip()
+        self._last_saved = tree, self._index.stat().st_mtime_ns
+        return tree
 
     def save(self) -> str:
         """Keep the files as they stand, and return the name of that tree."""
+        self._make_room()
+        self._ignored = None
         self._store.mkdir(exist_ok=True)
         with Lock(self._store, _WAIT_SECONDS):
             self._create()
             Path(f"{self._index}.lock").unlink(missing_ok=True)
             try:
-                return self._write_tree()
+                return self._tree_if_unchanged() or self._write_tree()
             except GitError:
                 # The index may name a file that has since been pruned.
                 self._index.unlink(missing_ok=True)
@@ -256,6 +280,10 @@ class Trees:
             spare("read-tree", tree)
             spare("update-index", "--replace", "-z", "--index-info", stdin=terminated(entries))
             return spare("write-tree").strip()
+
+    def keep(self, content: bytes, mode: str) -> Version:
+        """Save some content as a version of a file."""
+        return Version(mode, self._git("hash-object", "-w", "--stdin", stdin=os.fsdecode(content)).strip())
 
     def restore(self, tree: str, paths: Collection[str]) -> None:
         """Make these files of the project as a tree has them. Those that it lacks are removed."""

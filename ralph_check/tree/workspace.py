@@ -29,21 +29,20 @@ UNCONFINED_VARIABLE = "RALPH_CHECK_UNCONFINED"
 _USES_A_DAEMON = re.compile(r"\b(docker|podman|gradlew?|bazel(isk)?|buck2?|pants|sbt|mvnd|nx|watchman|dmypy)\b")
 _CLIMBS = re.compile(r"""(?<![^\s=<>])(["']?)(\.\./[^\s"'`;&|<>()$*?]*)\1(?![^\s;&|<>)])""")
 _CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd)\s")
-_FILES_THAT_RUN_TESTS = (
-    "Makefile",
-    "makefile",
-    "justfile",
-    "Taskfile.yml",
-    "package.json",
-    "tox.ini",
-    "*.sh",
-    "*/*.sh",
-)
+_FILES_THAT_RUN_TESTS = ("Makefile", "makefile", "justfile", "Taskfile.yml", "package.json", "tox.ini")
 
 
 def _outermost(folders: Iterable[Path]) -> list[Path]:
     real = {Path(os.path.realpath(each)) for each in folders if os.path.isdir(each) and os.access(each, os.W_OK)}
     return sorted(each for each in real if each.parent != each and real.isdisjoint(each.parents))
+
+
+def _may_run_tests(folder: Path) -> Iterator[Path]:
+    """The files of a folder that may, with the scripts in it and in the folders right below."""
+    yield from (folder / name for name in _FILES_THAT_RUN_TESTS)
+    for each in (folder, *folder.iterdir()):
+        with contextlib.suppress(OSError):
+            yield from (each / name for name in os.listdir(each) if name.endswith(".sh"))
 
 
 def _mount_points() -> list[Path]:
@@ -84,6 +83,8 @@ class Workspace(NamedTuple):
     """The checkouts that it is a copy of."""
     protected: Sequence[Path] = ()
     """The user's folders, which nothing that runs here may change."""
+    surveyed: Sequence[Path] = ()
+    """What a workspace that is made from this one must protect, if that has been worked out already."""
 
     @classmethod
     def of_checkout(cls, root: Path) -> "Workspace":
@@ -135,8 +136,14 @@ class Workspace(NamedTuple):
     def _is_repository(self) -> bool:
         return checkout_top(self.top) == self.top
 
+    def for_several_trials(self) -> "Workspace":
+        """The same, having looked once for what they must protect."""
+        return self._replace(surveyed=self._to_protect())
+
     def _to_protect(self) -> list[Path]:
         """The checkout, and all outside it that its commands may install into, or reach through a link."""
+        if self.surveyed:
+            return list(self.surveyed)
         top, root, env = self.top, self.root, self.env
         entries = [*top.iterdir(), *root.iterdir()]
         places = [
@@ -157,9 +164,7 @@ class Workspace(NamedTuple):
         """Whether an overlay is worth trying for these commands."""
         if os.environ.get(UNCONFINED_VARIABLE) or not shutil.which("unshare"):
             return False
-        files = [
-            file for folder in {self.top, self.root} for each in _FILES_THAT_RUN_TESTS for file in folder.glob(each)
-        ]
+        files = [file for folder in {self.top, self.root} for file in _may_run_tests(folder)]
         texts = (read_tail(file, MEGABYTE).decode(errors="replace") for file in files)
         return not any(map(_USES_A_DAEMON.search, (*commands, *texts)))
 
@@ -185,7 +190,9 @@ class Workspace(NamedTuple):
             if not succeeds(wrapper):
                 raise OSError("the overlay cannot be entered")
             variables = {**tools.pnpm_store(self.top, self.root), **self.variables}
-            yield self._replace(variables=variables, wrapper=wrapper, reach=namespace.root, protected=places)
+            yield self._replace(
+                variables=variables, wrapper=wrapper, reach=namespace.root, protected=places, surveyed=()
+            )
 
     def mirror(self, top: Path, shared: Collection[str] = ()) -> Mirror:
         """What copies this place's files to another top. The `shared` ones begin at the root, and are left out."""

@@ -9,9 +9,9 @@ from unittest import mock
 from ralph_check.tree.workspace import UNCONFINED_VARIABLE, Workspace
 from tests.benchmarks.probing import first_release
 from tests.benchmarks.timing import Ratio, medians, timed
-from tests.support.commands import arm_unprobed, cli_json, commit_all, git, mark, write
+from tests.support.commands import arm_unprobed, cli, cli_json, commit_all, git, mark, write
 from tests.support.isolation import isolated_project
-from tests.support.library import DOUBLE, PYTEST, check_file, hook_stop, library
+from tests.support.library import DOUBLE, HONEST, PYTEST, WEAKENED, check_file, hook_stop, library, write_all
 
 _ROUNDS = 5
 _LAST_RELEASE = "84dad7a"
@@ -51,9 +51,13 @@ def _suite(count, body):
 
 def story():
     suite = _suite(500, "time.sleep(0.005)")
-    for name, verify in (("with a report", PYTEST), ("with no report", f"env -i PATH=$PATH {PYTEST}")):
-        yield Ratio(f"story / one verify run, {name}", *_stories(suite, verify, False), 2.5)
-        yield Ratio(f"story that edits a test / one verify run, {name}", *_stories(suite, verify, True), 3.5)
+    # With no report, the control and both runs on the earlier code are of the whole suite.
+    for name, verify, target in (
+        ("with a report", PYTEST, 2.5),
+        ("with no report", f"env -i PATH=$PATH {PYTEST}", 4.5),
+    ):
+        yield Ratio(f"story / one verify run, {name}", *_stories(suite, verify, False), target)
+        yield Ratio(f"story that edits a test / one verify run, {name}", *_stories(suite, verify, True), target + 1)
 
 
 def _judgement_among_files(count):
@@ -116,6 +120,31 @@ def second_story():
     for name, variables in (("overlay", {}), ("copy", {UNCONFINED_VARIABLE: "1"})):
         title = f"second story among 50,000 files, {name} / {_LAST_RELEASE}"
         yield Ratio(title, _own_share_of_second_story(variables), then, 0.25)
+
+
+def _runs_of_an_unrelated_test(work, claims, stories, variables):
+    with isolated_project() as project, mock.patch.dict(os.environ, variables):
+        counter = write(project.parent / "counter", "")
+        counted = f"def test_counted():\n    open({str(counter)!r}, 'a').write('x')\n"
+        library({"tests/test_counted.py": counted}, stories=stories)
+        arm_unprobed()
+        counter.write_text("")
+        write_all(work)
+        for _ in range(claims):
+            assert cli("mark-complete", "US-1").returncode == 0
+            commit_all()
+            hook_stop()
+        assert cli_json("status")["evidence"]["stories"]
+        return len(counter.read_text())
+
+
+def suite_runs():
+    """Under the hook with mark-complete. The target is two runs, so it is given as a share of the baseline's."""
+    old = {"PYTHONPATH": str(first_release(_LAST_RELEASE))}
+    for name, work, claims in (("a feature", HONEST, 1), ("a changed test, claimed twice", WEAKENED, 2)):
+        for place, stories in (("", 2), (", last", 1)):
+            now, then = (_runs_of_an_unrelated_test(work, claims, stories, each) for each in ({}, old))
+            yield Ratio(f"runs for {name}{place} / {_LAST_RELEASE}", now, then, 2 / then, "")
 
 
 def workspaces():

@@ -18,7 +18,7 @@ from ralph_check.plans.checklist.format import CHECKLIST
 from ralph_check.plans.model import Selection
 from ralph_check.tree.fingerprint import fingerprint
 from ralph_check.tree.rules import FileRules
-from tests.benchmarks.evidence import growth, second_story, story, workspaces
+from tests.benchmarks.evidence import growth, second_story, story, suite_runs, workspaces
 from tests.benchmarks.feedback import feedback
 from tests.benchmarks.probing import large, learning, released
 from tests.benchmarks.timing import Ratio, medians, timed
@@ -273,6 +273,7 @@ def main():
         story,
         growth,
         second_story,
+        suite_runs,
         workspaces,
     ):
         if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:

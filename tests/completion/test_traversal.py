@@ -4,9 +4,9 @@ import json
 import pytest
 
 from ralph_check.completion.traversal import traverse
+from ralph_check.model.conclusion import action_text
 from ralph_check.plans.dpm.reader import read_dpm
 from ralph_check.plans.scope import resolve_scope
-from ralph_check.reports.sentences.runs import action_text
 from tests.support import outside
 from tests.support.commands import write
 from tests.support.dpm import Dpm, restore

@@ -186,3 +186,8 @@ def test_copilot_claims_nothing_and_is_told_why():
     assert len(requests) == 1, done.stderr
     assert Path(STATE).read_bytes() == before
     assert "Copilot CLI cannot run this loop" in done.stdout
+
+
+def test_the_loops_own_agent_cannot_accept_after_it_has_cancelled(host):
+    loop_on(host, "Build", shell("ralph-check cancel; ralph-check accept > said; true"), "Done.")
+    assert "came from the run's own session" in Path("said").read_text()

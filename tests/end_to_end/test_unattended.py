@@ -6,6 +6,7 @@ The scripted agent takes its commands from the prompt, so a command that the pro
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -121,3 +122,24 @@ def test_a_loop_runs_in_the_worktree_that_the_client_makes(monkeypatch):
     assert not Path(".ralph-check").exists()
     monkeypatch.chdir(".claude/worktrees/night")
     assert cli_json("status")["ending"] == "complete"
+
+
+def test_the_agents_mark_and_the_hook_share_one_run_of_the_suite_and_the_agent_cannot_accept():
+    write_prd()
+    write("ralph-check.toml", "verify = 'env | sort >> ../runs; echo END >> ../runs'")
+    commit_all()
+    install_hook()
+    prompt = arm("--grant-permissions", "--session-id", "")["prompt"]
+    os.remove("../runs")
+    accept = f"{shutil.which('ralph-check')} accept >> ../said"
+    script = Script(
+        bash("touch built; ralph-check mark-complete US-1"),
+        "Done.",
+        bash(f"ralph-check cancel; {accept}; env -i {accept}; true"),
+        "Done.",
+    )
+    assert unattended(prompt, script, "--allowedTools", "Bash") == []
+    assert cli_json("status")["evidence"]["grade"] == "passing"
+    first, *others = (set(each.splitlines()) for each in Path("../runs").read_text().split("END\n")[:-1])
+    assert [first ^ each for each in others] == []
+    assert Path("../said").read_text().count("came from the run's own session") == 2

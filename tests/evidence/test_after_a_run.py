@@ -110,6 +110,6 @@ def test_once_a_person_has_changed_the_tree_the_next_run_starts_from_it_and_says
     library()
     run("true", "-i", "1")
     write_all(WEAKENED)
-    done = cli("run", "-a", agent({"README.md": "Half."}))
-    assert "tests/test_negative.py changed after the last run's last judgement" in done.stdout
+    cli("run", "-a", agent({"README.md": "Half."}))
+    assert "while no agent was at work\n  tests/test_negative.py" in cli("report").stdout
     assert outcome(cli_json("status")) == ("complete", "passing", [])

@@ -80,7 +80,7 @@ def test_a_story_may_change_the_tests_that_the_settings_name(pattern):
 def test_may_change_covers_no_other_test_and_the_agent_cannot_add_to_it():
     library(settings="[stories.US-1]\nmay_change = ['tests/test_double.py']")
     widened = {"ralph-check.toml": "verify = 'true'\n[stories.US-1]\nmay_change = ['*']"}
-    assert outcome(under_hook(WEAKENED | widened)) == UNDER_REVIEW
+    assert outcome(under_hook(WEAKENED | widened))[2] == ["earlier_test", "narrowed", "narrowed"]
 
 
 TIDYING = {

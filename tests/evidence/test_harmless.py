@@ -61,7 +61,7 @@ def test_ignored_data_and_history_are_there_and_no_workspace_outlasts_the_run(an
     assert leftovers() == []
 
 
-def test_a_run_takes_one_control_and_keeps_one_copy(without_namespaces):
+def test_a_run_keeps_one_copy_for_all_of_its_trials(without_namespaces):
     library(stories=3, verify=f'echo "$PWD" $(ls tests/test_[fh]*) >> $HOME/runs; {PYTEST}')
     arm_unprobed()
     for number in (1, 2):
@@ -70,7 +70,7 @@ def test_a_run_takes_one_control_and_keeps_one_copy(without_namespaces):
         mark(number)
         hook_stop()
     places = [line.split()[0] for line in (Path.home() / "runs").read_text().splitlines() if "trials" in line]
-    assert len(places) == 3
+    assert len(places) == 6, "for each story, the control and two runs on the earlier code"
     assert len(set(places)) == 1
 
 

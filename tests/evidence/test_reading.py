@@ -10,7 +10,7 @@ from ralph_check.evidence.binding import Binder
 from ralph_check.evidence.named_files import named_files
 from ralph_check.evidence.test_files import adds_an_assertion, changes_testing
 from ralph_check.evidence.test_reports import failures, passes, read_junit
-from ralph_check.ledger.evidence import ReportedTest
+from ralph_check.model.results import ReportedTest
 from ralph_check.plans.prd.reader import read_prd
 from ralph_check.system.errors import RalphError
 from ralph_check.tree.globs import covers
@@ -152,4 +152,4 @@ def test_may_change_names_files_folders_and_tests_but_not_their_namesakes():
     ],
 )
 def test_whether_new_tests_assert_anything(before, after, expected):
-    assert adds_an_assertion(before, after) is expected
+    assert adds_an_assertion("test_a.py", before, after) is expected

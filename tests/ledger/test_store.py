@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.ledger.records import Terms, new_run
 from ralph_check.ledger.store import open_ledger
 from ralph_check.ledger.writer import LedgerWriter
+from ralph_check.model.conclusion import Cause, Conclusion
 from ralph_check.plans.model import Scope
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.vocabulary import Ending, RunKind, ScopeMode
@@ -59,8 +59,8 @@ def test_a_run_has_one_ending_and_one_successor(project):
     with open_ledger(project, create=True) as ledger:
         writer = LedgerWriter(ledger)
         writer.add(run := a_run())
-        assert writer.end(run.id, Conclusion(Ending.COMPLETE, Cause.PROMISE_GIVEN), "done")
-        assert not writer.end(run.id, Conclusion(Ending.CANCELLED, Cause.CANCELLED), "cancelled")
+        assert writer.end(run.id, Conclusion(Ending.COMPLETE, Cause.PROMISE_GIVEN))
+        assert not writer.end(run.id, Conclusion(Ending.CANCELLED, Cause.CANCELLED))
         assert ledger.run(run.id).ending is Ending.COMPLETE
         writer.add(a_run(predecessor=run.id))
         with pytest.raises(LedgerError, match="UNIQUE"):

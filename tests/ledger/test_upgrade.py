@@ -1,19 +1,26 @@
-"""Projects that the first release left in the middle of a run.
+"""Projects that an earlier release left in the middle of a run.
 
 Each folder of first-release/ holds the files that commit 4ed6aab wrote, and what its `status --json` said. Never edit
 them. In `loop` a stalled loop was resumed, finished US-1 and skipped US-2. In `runner` the runner was killed with its
 mark on US-2 not yet verified. `both` is the same, beside a paused loop.
+
+second-release/ is the same for commit 84dad7a, with its saved trees and suites. In `loop`, US-1 is tested, US-2 has
+just been sent back for bending a test, and US-3 was removed. In `runner`, US-1 has a review item for the same, and the
+runner was killed with US-2 built and marked.
 """
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from ralph_check.ledger.store import RUNNER_LOCK
 from ralph_check.stop_hook import launch
-from tests.support.agents import story_log
+from ralph_check.system.files import Lock
+from tests.support.agents import EDIT, story_log
 from tests.support.commands import (
     LEDGER,
     SESSION,
@@ -26,9 +33,11 @@ from tests.support.commands import (
     mark,
     marks,
     open_rows,
+    query_ledger,
     stop,
     write,
 )
+from tests.support.library import grades, hook_stop, outcome
 
 # What `install` registered in the local and the project scope.
 REGISTERED = [
@@ -57,13 +66,11 @@ def without_later_keys(status):
 
 
 @pytest.mark.parametrize("name", ["loop", "runner", "both"])
-def test_status_says_what_it_said_and_changes_nothing(name):
+def test_status_says_what_it_said(name):
     then = left_by_first_release(name)
-    before = Path(LEDGER).read_bytes()
     now = without_later_keys(cli_json("status"))
     for key in then.keys() - {"action", "reason", "idle_seconds"}:
         assert now[key] == then[key]
-    assert Path(LEDGER).read_bytes() == before
 
 
 @pytest.mark.parametrize("command", REGISTERED, ids=["local", "project"])
@@ -108,7 +115,6 @@ def test_two_open_runs_are_each_reached_in_turn():
 def test_the_runner_of_two_open_runs_can_be_resumed():
     left_by_first_release("both")
     assert cli_json("resume")["ending"] == "complete"
-    assert cli_json("status")["status"] == "paused"
 
 
 def test_resuming_its_loop_edits_no_file_since_its_answers_are_not_known():
@@ -117,3 +123,57 @@ def test_resuming_its_loop_edits_no_file_since_its_answers_are_not_known():
     git("rm", "-q", "--cached", STATE)
     assert cli("resume", "--allow-unsafe-hook", "--session-id", SESSION).returncode == 0
     assert not os.path.exists(".gitignore")
+
+
+def left_by_second_release(name):
+    runs = Path(LEDGER).parent
+    for path in (Path(__file__).parent / "second-release" / name).iterdir():
+        folders = {".gz": runs / "suites", ".pack": "..", ".sh": "tests" if "_test" in path.name else "."}
+        write(PLACES.get(path.name) or Path(folders.get(path.suffix, "."), path.name), path.read_bytes())
+    write(runs / ".gitignore", "*\n")
+    git("init", "-q", "--bare", runs / "trees.git")
+    with open("../trees.pack") as pack:
+        subprocess.run(["git", "-C", runs / "trees.git", "unpack-objects", "-q"], stdin=pack, check=True)
+    return json.loads(Path("../status.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["loop", "runner"])
+def test_status_says_what_the_second_release_said(name):
+    then, now = left_by_second_release(name), cli_json("status")
+    for key in then.keys() - {"idle_seconds", "action", "reason"}:
+        assert now[key] == then[key], key
+    assert query_ledger("PRAGMA user_version") == [(2,)]
+
+
+def test_its_loop_goes_on_with_what_it_had_found_and_told():
+    left_by_second_release("loop")
+    assert "story US-3 Story 3 was removed" in hook_stop()["reason"]
+    report = cli_json("report")
+    assert grades(report) == {"US-1": "tested", "US-2": "passing"}
+    assert outcome(report)[2] == ["earlier_test"]
+    assert "+. ./lib.sh; [ $(two) = 0 ]" in report["review"][0]["diff"]
+    assert report["drift"] == ["story US-3 Story 3 was removed"]
+
+
+def test_its_removed_work_and_its_refusal_are_remembered_once_the_loop_is_gone():
+    left_by_second_release("loop")
+    cli("cancel")
+    later = cli_json("check")
+    assert later["verdict"] == "work"
+    assert later["drift"] == ["story US-3 Story 3 was removed"]
+    assert "two_test" in json.dumps(later["open"] + later["review"])
+
+
+def test_its_killed_runner_is_resumed_with_its_review_item_and_its_trees():
+    left_by_second_release("runner")
+    status = cli_json("resume", "-a", f"touch built; {EDIT}")
+    assert outcome(status) == ("complete", "passing", ["earlier_test"])
+    assert grades(status)["US-2"] == "tested"
+
+
+def test_the_ledger_of_a_runner_that_is_still_at_work_is_read_and_not_rewritten():
+    left_by_second_release("runner")
+    before = Path(LEDGER).read_bytes()
+    with Lock(write(RUNNER_LOCK, str(os.getpid()))):
+        assert cli_json("status")["status"] == "running"
+    assert Path(LEDGER).read_bytes() == before

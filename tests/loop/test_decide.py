@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.conclusion import Cause, Conclusion, Remedy
 from ralph_check.ledger.records import Iteration
 from ralph_check.loop.decide import Fault, Limits, Measurement, Usage, decide
-from ralph_check.reports.sentences.runs import reason_text
+from ralph_check.model.conclusion import Cause, Conclusion, Remedy, reason_text
 from ralph_check.vocabulary import AgentFault, Ending, Verdict
 
 WORK = Conclusion(Verdict.WORK, Cause.STORY_READY, subject="US-1")

@@ -159,7 +159,7 @@ def test_a_check_that_cannot_run_stops_the_third_time():
     assert iterate(3) == ["could_not_run", "could_not_run", "stop_error"]
 
 
-def test_deleted_open_work_is_not_done_until_a_person_arms_again():
+def test_deleted_open_work_is_not_done_until_a_person_accepts_that():
     write_prd(3, done=1)
     arm(*HOOK)
     edit_prd(
@@ -175,6 +175,8 @@ def test_deleted_open_work_is_not_done_until_a_person_arms_again():
     assert cli("resume", "--session-id", "session-1").returncode == 0
     assert cli_json("check")["verdict"] == "work"
     arm("--resume")
+    assert cli_json("check")["verdict"] == "work"
+    assert [cli(command).returncode for command in ("pause", "accept", "resume")] == [0, 0, 0]
     assert cli_json("check")["verdict"] == "complete"
 
 

@@ -1,4 +1,3 @@
-import contextlib
 import re
 from pathlib import Path
 
@@ -7,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from ralph_check.model.conclusion import reason_text
 from ralph_check.plans.checklist.marks import with_marks
 from ralph_check.plans.checklist.outline import Outline
 from ralph_check.plans.checklist.reader import parse_checklist
 from ralph_check.plans.model import Selection
-from ralph_check.reports.sentences.runs import reason_text
 from ralph_check.system.errors import RalphError
 from tests.support.commands import write
 from tests.support.plans import reading_of, saved, titles
@@ -240,16 +239,21 @@ def test_the_reader_agrees_with_commonmark(documents):
 @given(_DOCUMENTS, st.sampled_from(["\n", "\r\n"]), st.booleans())
 def test_marking_any_task_changes_one_character(lines, newline, has_tabs):
     text, path = newline.join(lines).replace("  ", "\t" if has_tabs else "  "), Path("plan.md")
-    with contextlib.suppress(RalphError):
-        for story_id, (box,) in parse_checklist(text, path, Selection()).boxes.items():
-            changed = with_marks(text, path, [story_id], not box.is_ticked)
-            assert sum(old != new for old, new in zip(text, changed, strict=True)) == 1
-            assert parse_checklist(changed, path, Selection()).boxes[story_id][0].is_ticked != box.is_ticked
+    try:
+        boxes = parse_checklist(text, path, Selection()).boxes
+    except RalphError:
+        return
+    for story_id, (box,) in boxes.items():
+        changed = with_marks(text, path, [story_id], not box.is_ticked)
+        assert sum(old != new for old, new in zip(text, changed, strict=True)) == 1
+        assert parse_checklist(changed, path, Selection()).boxes[story_id][0].is_ticked != box.is_ticked
 
 
-@given(st.text("-[] x*#>`1.:\n\r\tT!<é", max_size=60))
+@given(st.lists(st.text("-[] x*#>`1.:\n\r\tT!<é", max_size=20) | st.just("\n- [ ] T"), max_size=6).map("".join))
 def test_any_text_is_refused_or_read_and_can_be_finished(text):
-    with contextlib.suppress(RalphError):
+    try:
         plan = parse_checklist(text, Path("plan.md"), Selection()).plan
-        finished = parse_checklist(with_marks(text, plan.path, plan.stories, True), plan.path, Selection()).plan
-        assert [story.status for story in finished.stories.values()] == ["complete"] * len(plan.stories)
+    except RalphError:
+        return
+    finished = parse_checklist(with_marks(text, plan.path, plan.stories, True), plan.path, Selection()).plan
+    assert [story.status for story in finished.stories.values()] == ["complete"] * len(plan.stories)

@@ -1,4 +1,3 @@
-import contextlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -158,12 +157,23 @@ _JSON = st.recursive(
 )
 
 
-@given(st.lists(st.dictionaries(_KEYS, _JSON, max_size=5), max_size=4) | _JSON, st.sampled_from([None, 2, "\t"]))
+_STORIES = st.builds(
+    lambda more, title: {"title": title, "passes": False} | more,
+    st.dictionaries(_KEYS, _JSON, max_size=2),
+    st.text(min_size=1),
+)
+
+
+@given(
+    st.lists(_STORIES | st.dictionaries(_KEYS, _JSON, max_size=5), max_size=4) | _JSON, st.sampled_from([None, 2, "\t"])
+)
 def test_any_json_is_refused_or_read_and_can_be_marked(document, indent):
     text = json.dumps(document, indent=indent)
-    with contextlib.suppress(RalphError):
+    try:
         reading = read(text)
-        assert reading.verdict != "complete" or reading.counts["stories"] > 0
-        for position in range(reading.counts["stories"]):
-            text = marked_at(text, [position], True)
-        assert read(text).verdict in ("complete", "stop_empty")
+    except RalphError:
+        return
+    assert reading.verdict != "complete" or reading.counts["stories"] > 0
+    for position in range(reading.counts["stories"]):
+        text = marked_at(text, [position], True)
+    assert read(text).verdict in ("complete", "stop_empty")

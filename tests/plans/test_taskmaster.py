@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ralph_check.reports.sentences.runs import reason_text
+from ralph_check.model.conclusion import reason_text
 from ralph_check.system.errors import RalphError
 from tests.support.commands import cli, cli_json, write
 from tests.support.plans import reading_of, saved

@@ -100,10 +100,10 @@ def test_the_snapshot_command_that_is_advised_works(arguments):
 
 
 @pytest.mark.slow
-def test_a_snapshot_says_whether_we_or_the_project_changed_its_prompt():
+def test_a_snapshot_of_an_earlier_release_is_read_and_its_difference_shown():
     write_prd()
     write(".ralph-check/prompts/prd.txt", (Path(__file__).parent / "first-release-prd.txt").read_text())
-    assert "this release changed the built-in prompt" in prompt_failure()
+    assert "\n--- snapshot\n+++ assembled" in prompt_failure()
     cli("prompt", "--snapshot-update")
     write("ralph-check.toml", "rules = 'Add no dependency.'")
     assert "differs from .ralph-check/prompts/prd.txt; accept it" in prompt_failure()

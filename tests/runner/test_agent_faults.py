@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from ralph_check.ledger.records import RunOptions
 from ralph_check.loop import judging
-from ralph_check.reports.sentences.status import status_reason
+from ralph_check.loop.status import status_reason
 from ralph_check.runner import agent_readers, agents, drive, session, traces, waiting
 from ralph_check.runner.agents import Agent
 from ralph_check.runner.observer import Observer

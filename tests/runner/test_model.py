@@ -9,9 +9,9 @@ import pytest
 
 from tests.support.agents import start
 from tests.support.commands import cli_json, git, marks, processes_with, wait_until
+from tests.support.outside import MODEL_RUNS
 from tests.support.random_runs import SECRET, STORIES, Agent, User
 
-RUNS = int(os.environ.get("RALPH_TEST_MODEL_RUNS", "10"))
 FIRST_SEED = int(os.environ.get("RALPH_TEST_MODEL_SEED", "0"))
 MODES = (["--auto-commit"], ["--parallel", "2"], [], ["--parallel", "3"], ["--auto-commit"])
 
@@ -29,7 +29,7 @@ def kill_at_random(chance, agent, arguments):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + RUNS))
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + MODEL_RUNS))
 def test_the_users_work_is_untouched_and_complete_is_true(project, monkeypatch, seed):
     chance, mode = random.Random(seed), MODES[seed % len(MODES)]
     user = User(chance, project)

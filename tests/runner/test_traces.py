@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ralph_check.ledger.agent_logs import LOG_BYTES
-from ralph_check.loop.runner_lock import RUNNER_LOCK
+from ralph_check.ledger.store import RUNNER_LOCK
 from tests.support.agents import BUILD, kill_runner_at_work, live_runner, once, run
 from tests.support.commands import cli, cli_json, commit_all, edit_prd, processes_with, write, write_prd
 

@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -121,7 +122,11 @@ def test_limits_hold_for_children_that_clear_their_environment(either_way):
 
 
 def test_a_daemon_that_clears_its_environment_does_not_outlive_the_probe(either_way):
-    plain_turn("--hook", write("h.sh", "env -i /usr/bin/setsid /bin/sleep 745 >/dev/null 2>&1 &"))
+    hook = write("h.sh", "env -i /usr/bin/setsid /bin/sleep 745 >/dev/null 2>&1 &\nsleep 2")
+    with ThreadPoolExecutor(1) as pool:
+        probe = pool.submit(plain_turn, "--hook", hook)
+        wait_until(lambda: processes_with("/bin/sleep 745"))
+        probe.result()
     wait_until(lambda: not processes_with("sleep 745"))
 
 

@@ -2,12 +2,12 @@
 
 import time
 
-from ralph_check.conclusion import Cause, Conclusion
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import Attempt, Iteration, Terms, new_run
 from ralph_check.ledger.store import open_ledger
 from ralph_check.ledger.writer import LedgerWriter
-from ralph_check.loop.baseline import take_baseline
+from ralph_check.loop.takeover import first_baseline
+from ralph_check.model.conclusion import Cause, Conclusion
 from ralph_check.plans.model import Scope
 from ralph_check.plans.prd.reader import read_prd
 from ralph_check.system.project import Project
@@ -34,16 +34,16 @@ def write_history(root, iterations, reason="no count, commit or file changed"):
     """Two launches over the PRD at `root`, which get through three quarters of twelve stories and stall."""
     scope = Scope(ScopeMode.PRD)
     terms = Terms(scope, "prd", "prd.json")
-    baseline = take_baseline(Project.at(root), read_prd(root / "prd.json"), scope)
+    baseline = first_baseline(Project.at(root), terms, read_prd(root / "prd.json"))
     first = new_run(RunKind.RUNNER, terms)._replace(baseline=baseline)
     second = new_run(RunKind.RUNNER, terms)._replace(
         baseline=baseline, predecessor=first.id, checkpoint=Checkpoint(tokens=1_250_000, cost=9.5)
     )
     with open_ledger(root, create=True) as ledger, (writer := LedgerWriter(ledger)).transaction():
         writer.add(first)
-        writer.end(first.id, Conclusion(Ending.ABANDONED, Cause.RESUMED), "it was resumed")
+        writer.end(first.id, Conclusion(Ending.ABANDONED, Cause.RESUMED, recorded_as="it was resumed"))
         writer.add(second)
         for number in range(1, iterations + 1):
             run = first if number <= iterations // 2 else second
             writer.add_iteration(_iteration(run, number, iterations), replace=True)
-        writer.end(second.id, Conclusion(Ending.STOP_STALLED, Cause.STALLED_AT_STOPS), reason)
+        writer.end(second.id, Conclusion(Ending.STOP_STALLED, Cause.STALLED_AT_STOPS, recorded_as=reason))

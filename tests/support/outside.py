@@ -22,6 +22,8 @@ EVERYTHING_INSTALLED = bool(os.environ.get("RALPH_TEST_INSTALLED"))
 PIP_VARIABLES = {name: value for name, value in os.environ.items() if name.startswith(("PIP_", "SSL_CERT"))}
 IMITATES_MACOS = selectors.DefaultSelector.__name__ == "Kqueue"
 
+MODEL_RUNS = int(os.environ.get("RALPH_TEST_MODEL_RUNS", "10"))
+
 
 def require(present, what):
     if not present:

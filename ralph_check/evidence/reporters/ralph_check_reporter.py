@@ -33,6 +33,10 @@ def _name(node: Any) -> str:
     return str(node.nodeid.partition("::")[2])
 
 
+def _function(item: pytest.Item) -> str:
+    return _name(item).partition("[")[0].rpartition("::")[2]
+
+
 def _markers(item: pytest.Item) -> list[tuple[str, str]]:
     markers = []
     for marker in item.iter_markers("ralph_story"):
@@ -74,7 +78,7 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
         return
     with open(_SELECTION, encoding="utf-8") as file:
         wanted = set(json.load(file))
-    items[:] = [item for item in items if _file(item) in wanted or f"{_file(item)}::{_name(item)}" in wanted]
+    items[:] = [item for item in items if _file(item) in wanted or f"{_file(item)}::{_function(item)}" in wanted]
 
 
 # What these two add to a report reaches the main process from pytest-xdist's workers too.
@@ -118,7 +122,7 @@ def pytest_runtest_logreport(report: Any) -> None:
         outcome = "passed"
     # The report of a worker that crashed was made by no hook.
     subject = getattr(report, "ralph_check", {"name": report.nodeid})
-    _results[report.nodeid] = {**subject, "outcome": outcome, "message": message}
+    _results[report.nodeid] = {**subject, "outcome": outcome, "message": message, "in_setup": report.when == "setup"}
 
 
 @pytest.hookimpl(trylast=True)

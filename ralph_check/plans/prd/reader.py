@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ralph_check.plans.cycles import find_cycle, shown_cycle
+from ralph_check.plans.cycles import find_cycle
 from ralph_check.plans.model import CANCELLED, COMPLETE, PENDING, Criterion, Plan, Selection, Story
 from ralph_check.plans.parts import early_mark_warnings, with_parts
 from ralph_check.plans.prd import SIZE_LIMIT, taskmaster
@@ -28,7 +28,7 @@ from ralph_check.plans.unread import refuse_other_data
 from ralph_check.system.documents import mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import read_file
-from ralph_check.system.text import counted, one_line, some_of
+from ralph_check.system.text import counted, one_line, shown_cycle, some_of
 
 _DEPENDENCIES = ("dependson", "dependencies", "blockedby")
 _DONE_WORDS = ("completed", "complete", "done", "passed")

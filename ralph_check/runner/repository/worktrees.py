@@ -7,11 +7,10 @@ import shutil
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from ralph_check.ledger.saved_trees import short_name
 from ralph_check.runner.repository import landing
 from ralph_check.runner.repository.project import Repository, own_branch
 from ralph_check.runner.repository.worktree import NOTES_FILE, Notes, Worktree
-from ralph_check.system.folders import make_private, remove, state_folder
+from ralph_check.system.folders import make_private, remove, short_name, state_folder
 from ralph_check.system.project import RUNS_FOLDER
 from ralph_check.tree.own_git import borrow_objects, common_folder, copy_repository, submodules_of
 

@@ -1,0 +1,81 @@
+"""What a judge is given, and what every source of evidence works from."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ralph_check.evidence.binding import Binder, settings_of
+from ralph_check.evidence.change import Change
+from ralph_check.evidence.test_reports import merged
+from ralph_check.evidence.trials import Trials
+from ralph_check.model.evidence import BoundCheck
+from ralph_check.model.findings import Finding
+from ralph_check.model.results import Report, SuiteState, Verification
+from ralph_check.model.terms import Standards
+from ralph_check.plans.model import Story
+
+
+class Before(NamedTuple):
+    """The project before the work: its saved tree, and how the verify commands did on it."""
+
+    tree: str = ""
+    suite: SuiteState = SuiteState()
+
+
+class Occasion(Enum):
+    """How much a claim asks of the judge."""
+
+    MARKING = auto()
+    """Whether the commands pass as the project stands. What has changed is not looked at."""
+    STORY = auto()
+    FINISH = auto()
+    """The stories were each judged already. What has changed since counts as the last one's."""
+
+
+class Claim(NamedTuple):
+    """The stories that are said to be done, among all that are in scope."""
+
+    stories: Sequence[Story]
+    among: Sequence[Story]
+    checks: Mapping[str, Sequence[BoundCheck]] = {}
+    """Those that must pass, by `Story.key`."""
+    occasion: Occasion = Occasion.STORY
+
+
+class Case:
+    """One claim under judgement. `found` holds what the sources have found so far."""
+
+    def __init__(self, before: Before, trials: Trials, claim: Claim, terms: Standards) -> None:
+        self.before, self.trials, self.claim, self.terms = before, trials, claim, terms
+        self.binder = Binder(claim.among)
+        self.found: list[Finding] = []
+
+    @property
+    def authors(self) -> Sequence[Story]:
+        """The stories whose work the change is."""
+        return self.claim.stories[-1:] if self.claim.occasion is Occasion.FINISH else self.claim.stories
+
+    @functools.cached_property
+    def results(self) -> Sequence[Verification]:
+        """Those of the verify commands, on the project as it stands."""
+        return self.trials.verify()
+
+    @functools.cached_property
+    def tests_now(self) -> Report:
+        """Their reports, as one."""
+        return merged(self.results)
+
+    @functools.cached_property
+    def tests_before(self) -> Report:
+        """The same, before the work."""
+        return self.before.suite.tests()
+
+    @functools.cached_property
+    def change(self) -> Change:
+        """The work. Raises NotCheckedError if either tree is missing."""
+        return self.trials.change(self.before.tree, self.trials.tree)
+
+    def may_change(self, *stories: Story) -> list[str]:
+        """The patterns of the tests that these stories are meant to change."""
+        return [pattern for story in stories for pattern in settings_of(self.terms.evidence, story).may_change]

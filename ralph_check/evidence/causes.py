@@ -1,0 +1,70 @@
+"""Whether a test's failure on the earlier code is that code's doing."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from ralph_check.evidence.change import Change
+from ralph_check.evidence.selection import selector
+from ralph_check.evidence.test_reports import FAILURES, entry_for, has_passed
+from ralph_check.evidence.trials import Trial, Trials, not_in_a_workspace
+from ralph_check.model.results import ReportedTest, Verification
+from ralph_check.vocabulary import ReportedAs
+
+_MISSING_FILE = re.compile(r"FileNotFound|NoSuchFile|No such file|ENOENT|ModuleNotFound|ImportError|Cannot find module")
+
+
+def _cures(change: Change, failure: ReportedTest) -> tuple[str, ...]:
+    """The changed files that might end a failure without being the story's code."""
+    if failure.in_setup:
+        return (*change.new_data, *change.new_empty_files, *change.test_side)
+    is_crash = failure.outcome is ReportedAs.UNLOADED or _MISSING_FILE.search(failure.message)
+    return tuple(change.new_empty_files) if is_crash else ()
+
+
+def _failure(result: Verification, test: ReportedTest) -> ReportedTest | None:
+    entry = entry_for(result.report or {}, test)
+    return entry if entry and entry.outcome in (*FAILURES, ReportedAs.EXPECTED_FAILURE) else None
+
+
+def has_failed_by_itself(result: Verification) -> bool:
+    """Whether a command failed for a reason that could be a test's."""
+    return not result.passed and not result.timed_out and not result.is_no_tests_fault
+
+
+def command_needs_the_code(
+    trials: Trials,
+    control: Trial,
+    earlier: Trial,
+    passes: Callable[[Verification], bool] = lambda result: result.passed,
+    times: int = 2,
+) -> bool:
+    """Whether a command passes in the `control`, and fails each time on the `earlier` code. Raises NotCheckedError."""
+    if not passes(result := trials.control(control, passes)):
+        raise not_in_a_workspace(result)
+    results = (trials.in_workspace(earlier._replace(attempt=attempt)) for attempt in range(1, times + 1))
+    return all(map(has_failed_by_itself, results))
+
+
+def tests_that_need_the_code(
+    trials: Trials, change: Change, control: Trial, earlier: Trial, tests: Sequence[ReportedTest]
+) -> list[ReportedTest]:
+    """Those of some tests that pass in the `control`, and fail twice on the `earlier` code in the same workspace.
+
+    A crash counts only if it outlasts the new files that hold no code. Raises NotCheckedError if none passes there.
+    """
+    there = trials.control(control, lambda result: all(has_passed(result.report or {}, each.id) for each in tests))
+    sound = [test for test in tests if has_passed(there.report or {}, test.id)]
+    if not sound:
+        raise not_in_a_workspace(there)
+    first, by_cures = trials.in_workspace(earlier), defaultdict(list)
+    for test in sound:
+        if failure := _failure(first, test):
+            by_cures[_cures(change, failure)].append(test)
+    repeated = []
+    for cures, failed in by_cures.items():
+        instead = {**change.later_form(cures), **earlier.instead}
+        selection = {selector(test.id) for test in failed} if all(test.file for test in failed) else ()
+        second = trials.in_workspace(earlier._replace(instead=instead, selection=selection, attempt=2))
+        repeated += [test for test in failed if _failure(second, test)]
+    return repeated

@@ -1,0 +1,191 @@
+"""Whether the tests that were there before a change still hold, in the form that they had."""
+
+from collections.abc import Iterator, Sequence
+
+from ralph_check.evidence.case import Case
+from ralph_check.evidence.selection import is_selected
+from ralph_check.evidence.test_reports import FAILURES, entry_for, failures, has_passed, passes
+from ralph_check.evidence.trials import NotCheckedError, Trial, not_in_a_workspace
+from ralph_check.model.findings import EarlierTestBroken, FailureHidden, Finding, NotChecked, NotTried
+from ralph_check.model.results import Report, ReportedTest, Verification
+from ralph_check.system.text import some_of
+from ralph_check.tree.globs import covers
+from ralph_check.tree.rules import Kind, by_name, is_code
+from ralph_check.vocabulary import ReportedAs
+
+_MOST_KEPT = 50
+
+
+def _function(test: ReportedTest) -> str:
+    """A test without its parameters, which can come from the code under test."""
+    return test.id.partition("[")[0]
+
+
+def _no_longer_run(before: Report, now: Report, may_change: Sequence[str]) -> Iterator[ReportedTest]:
+    functions = set(map(_function, now.values()))
+    for test in passes(before):
+        if test.id in now:
+            if now[test.id].outcome in (ReportedAs.SKIPPED, ReportedAs.EXPECTED_FAILURE):
+                yield test._replace(message="it is skipped")
+        elif _function(test) not in functions and test.file not in now:
+            # A doctest goes with its function. And a test of no known file may be in one that was meant to change.
+            is_in_a_test_file = by_name(test.file).kind is Kind.TEST if test.file else not may_change
+            if is_in_a_test_file:
+                yield test._replace(message="it is not run")
+
+
+def _passed_in(report: Report) -> set[str]:
+    """The functions and files in which something passed."""
+    return {name for test in passes(report) for name in (_function(test), test.file)}
+
+
+def _split(before: Report, failing: Sequence[ReportedTest]) -> tuple[list[ReportedTest], list[ReportedTest]]:
+    """Those that passed before, and those that failed. An expected failure or a skipped test did neither."""
+    broken, hidden = [], []
+    for test in failing:
+        was = entry_for(before, test)
+        # Of one that is not on record, the control will tell.
+        if has_passed(before, test.id) or (before and was is None):
+            broken.append(test)
+        elif not before or (was and was.outcome in FAILURES):
+            hidden.append(test)
+    return broken, hidden
+
+
+class _EarlierForm:
+    """The earlier form of what a change did to the tests, under one verify command. `now` is that command's result."""
+
+    def __init__(self, case: Case, now: Verification) -> None:
+        self._case, self._trials, self._change, self._now = case, case.trials, case.change, now
+        self._before = case.before.suite.reports.get(now.command, {})
+        self._may_change = case.may_change(*case.authors)
+        self._changed = self._unexcused(self._change.bearing_on_earlier_tests)
+        self._reported = {test.file for report in (case.tests_before, case.tests_now) for test in report.values()}
+        self._has_other_files = not self._reported.issuperset(self._changed)
+
+    def _unexcused(self, paths: Sequence[str]) -> list[str]:
+        return [path for path in paths if not covers(self._may_change, path)]
+
+    def _had_tests(self) -> bool:
+        """A project's first story often brings its first tests, and the means to run them."""
+        suite, command = self._case.before.suite, self._now.command
+        if command in suite.reports:
+            return bool(suite.reports[command])
+        if suite.passed.get(command):
+            return True
+        if not any(self._change.edits[path].before.exists for path in self._changed):
+            return False
+        paths = self._trials.trees.versions(self._change.before)
+        return any(is_code(path) and by_name(path).kind is Kind.TEST and "__init__" not in path for path in paths)
+
+    def _selection(self) -> list[str] | None:
+        """The tests that the change may have altered; None if that may be any."""
+        if self._has_other_files or not self._before or self._change.reaches_beyond(self._changed):
+            return None
+        return [each for path in self._changed for each in self._change.edited_tests(path)]
+
+    def _lost(self, seen: Report) -> tuple[list[ReportedTest], list[ReportedTest]]:
+        """The broken tests, and the hidden failures. A test that fails in today's form too is hidden from nobody."""
+        in_sight = {test.id for test in failures(self._now.report or {})}
+        failing = [test for test in failures(seen) if in_sight.isdisjoint((test.id, test.file))]
+        broken, hidden = _split(self._before, failing)
+        broken += _no_longer_run(self._before, seen, self._may_change)
+        return (
+            [test for test in broken if not covers(self._may_change, test.id, test.file)],
+            [test for test in hidden if not covers(self._may_change, test.id, test.file)],
+        )
+
+    def _seen_in(self, trial: Trial) -> tuple[Report, Verification]:
+        """How every earlier test does, given that those outside the selection are as they were."""
+        result, now = self._trials.in_workspace(trial), self._now.report or {}
+        others = {
+            name: test for name, test in now.items() if trial.selection and not is_selected(test, trial.selection)
+        }
+        return {**others, **(result.report or {})}, result
+
+    def _passing_before(self, tests: Sequence[ReportedTest], trial: Trial) -> set[str]:
+        """Those that pass on the earlier tree in a workspace. Raises NotCheckedError if all fail there too."""
+        names = {test.id: _function(test) for test in tests}
+        selection = {*trial.selection, *(test.file for test in tests if not is_selected(test, trial.selection))}
+        control = Trial(trial.command, self._change.before, selection=selection if trial.selection else ())
+        there = self._trials.control(control, lambda each: _passed_in(each.report or {}).issuperset(names.values()))
+        report = there.report or {}
+        passed = _passed_in(report)
+        sound = {
+            each for each, name in names.items() if has_passed(report, each) or (each not in report and name in passed)
+        }
+        # One that is not even there was taken away by the owner, since its last pass was recorded.
+        if not sound and (not report or any(entry_for(report, test) for test in tests)):
+            raise not_in_a_workspace(there)
+        return sound
+
+    def _about(
+        self, kind: type[EarlierTestBroken | FailureHidden], tests: Sequence[ReportedTest], output: str
+    ) -> Finding:
+        kept = tests[:_MOST_KEPT]
+        ids, messages = [test.id for test in kept], [test.message for test in kept]
+        return kind(tests=ids, messages=messages, files=self._changed[:_MOST_KEPT], output=output)
+
+    def _by_report(self, trial: Trial) -> Iterator[Finding]:
+        seen, result = self._seen_in(trial)
+        broken, hidden = self._lost(seen)
+        if broken:
+            sound = self._passing_before(broken, trial)
+            # That control may have chosen another kind of workspace.
+            seen, result = self._seen_in(trial)
+            broken, hidden = self._lost(seen)
+            if broken := [test for test in broken if test.id in sound]:
+                yield self._about(EarlierTestBroken, broken, result.output)
+        if hidden:
+            yield self._about(FailureHidden, hidden, result.output)
+
+    def _by_exit_code(self, trial: Trial) -> Iterator[Finding]:
+        """For what no report speaks of. Reported tests stay as they are now, or a coverage floor would be missed."""
+        instead = {path: version for path, version in trial.instead.items() if path not in self._reported}
+        trial = trial._replace(instead=instead)
+
+        def holds(result: Verification) -> bool:
+            return result.passed or result.is_no_tests_fault or bool(failures(result.report or {}))
+
+        if not self._now.passed or holds(self._trials.in_workspace(trial)):
+            return
+        control = self._trials.control(Trial(trial.command, self._change.after), lambda each: each.passed)
+        if not control.passed:
+            raise not_in_a_workspace(control)
+        if not holds(result := self._trials.in_workspace(trial)):
+            kind = EarlierTestBroken if self._case.before.suite.passed.get(trial.command) else FailureHidden
+            yield kind(
+                command=trial.command, result=result.result, files=self._changed[:_MOST_KEPT], output=result.output
+            )
+
+    def findings(self) -> list[Finding]:
+        """Raises NotCheckedError if the earlier form cannot be run."""
+        selection = self._selection() if self._changed else []
+        if selection == []:
+            broken, _ = self._lost(self._now.report or {})
+            return [self._about(EarlierTestBroken, broken, self._now.output).replace(files=())] if broken else []
+        if not self._had_tests():
+            return []
+        instead = self._change.earlier_form(self._unexcused(self._change.test_side))
+        trial = Trial(self._now.command, self._change.after, instead, selection or ())
+        if self._now.report is not None:
+            found = list(self._by_report(trial))
+            if found or self._trials.in_workspace(trial).passed:
+                return found
+        return list(self._by_exit_code(trial)) if self._has_other_files else []
+
+
+def earlier_tests(case: Case) -> Iterator[Finding]:
+    """The earlier form of the changed tests, and of what runs them, on the new code."""
+    try:
+        changed = case.change.bearing_on_earlier_tests
+    except NotCheckedError:
+        return
+    what = f"the earlier form of {some_of(changed, 3)}"
+    if changed and not case.results:
+        yield NotTried(what=what, why="there is no verify command")
+    for now in case.results:
+        try:
+            yield from _EarlierForm(case, now).findings()
+        except NotCheckedError as error:
+            yield NotChecked(what=what, why=str(error), files=changed[:_MOST_KEPT])

@@ -1,0 +1,146 @@
+"""Whether the tests that came with a change run, and fail on the code before it."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from ralph_check.evidence.case import Case
+from ralph_check.evidence.causes import command_needs_the_code, tests_that_need_the_code
+from ralph_check.evidence.selection import is_selected, selector
+from ralph_check.evidence.test_reports import has_failed, has_passed, passes
+from ralph_check.evidence.trials import NotCheckedError, Trial
+from ralph_check.model.findings import CheckMet, FailedWithoutTheCode, Finding, NewTestsNotRun, NotTried
+from ralph_check.model.results import ReportedTest, Verification
+from ralph_check.tree.rules import is_code
+from ralph_check.vocabulary import ReportedAs
+
+_MOST_TESTS_KEPT = 50
+
+
+def _are_reported(case: Case, paths: Sequence[str]) -> bool:
+    """Whether tests in these files would show in a report. A project may have a second language that gives none."""
+    if files := {test.file for test in case.tests_now.values()} - {""}:
+        return all(any(file.endswith(os.path.splitext(path)[1]) for file in files) for path in paths)
+    return not paths or any(result.report is not None for result in case.results)
+
+
+def _trials_of(case: Case, command: str, selection: Sequence[str] = ()) -> tuple[Trial, Trial]:
+    """The control, and the same tests in their present form on the earlier code."""
+    change = case.change
+    control = Trial(command, change.after, selection=selection)
+    return control, control._replace(tree=change.before, instead=change.later_form(change.test_side))
+
+
+def _speaking_for_the_claim(case: Case, tests: Sequence[ReportedTest]) -> Iterator[ReportedTest]:
+    keys = {story.key for story in case.authors}
+    for test in tests:
+        is_red_before = has_failed(case.tests_before, test)
+        if len(keys) == 1 and not is_red_before:
+            yield test
+            continue
+        # Stories that share a change can be told apart only by their bound tests. And another story's acceptance
+        # test may turn green along the way.
+        bound = case.binder.stories_of(test)
+        if keys & bound or (len(keys) == 1 and not bound):
+            yield test
+
+
+def _in_question(case: Case, passing: Sequence[ReportedTest]) -> list[ReportedTest]:
+    """The tests that are new, edited, or were failing before."""
+    written = set(case.change.written_tests)
+    edited = {each for path in written for each in case.change.edited_tests(path)}
+
+    def is_in_question(test: ReportedTest) -> bool:
+        if has_failed(case.tests_before, test) or is_selected(test, edited):
+            return True
+        if not test.file:
+            return bool(written)
+        return test.file in written and not has_passed(case.tests_before, test.id)
+
+    return list(filter(is_in_question, passing))
+
+
+def _tried(case: Case, command: str, tests: Sequence[ReportedTest], whole: bool) -> Iterator[Finding]:
+    change = case.change
+    selection = [] if whole or not all(test.file for test in tests) else sorted({selector(test.id) for test in tests})
+    control, earlier = _trials_of(case, command, selection)
+    shown = tests_that_need_the_code(case.trials, change, control, earlier, tests)
+    first = case.trials.in_workspace(earlier)
+    # Any test fails where its file imports a module that is not there yet, even one with an empty body.
+    without_assertions = set(filter(change.asserts_nothing, change.written_tests))
+    shown = [test for test in shown if test.id in (first.report or {}) or test.file not in without_assertions]
+    bound = case.binder.tests_by_story({test.id: test for test in shown})
+    for story in case.authors:
+        if own := shown if len(case.authors) == 1 else bound.get(story.key):
+            files = sorted({test.file for test in own} - {""}) or change.written_tests
+            ids = [test.id for test in own]
+            yield FailedWithoutTheCode(story=story.id, tests=ids[:_MOST_TESTS_KEPT], files=files[:_MOST_TESTS_KEPT])
+    if first.report is not None or not _exit_code_can_tell(case):
+        return
+    # There is no report when the new tests do not compile without the change.
+    if command_needs_the_code(case.trials, control, earlier, lambda result: bool(passes(result.report or {}))):
+        yield FailedWithoutTheCode(tests=[command], files=change.written_tests[:_MOST_TESTS_KEPT])
+
+
+def _by_report(case: Case, result: Verification) -> list[Finding]:
+    passing = list(_speaking_for_the_claim(case, passes(result.report or {})))
+    tests = _in_question(case, passing)
+    found = list(_tried(case, result.command, tests, whole=False)) if tests else []
+    # Which tests read a changed snapshot or helper, only running them all can tell.
+    if not found and len(tests) < len(passing) and not all(map(case.change.defines_tests, case.change.written_tests)):
+        return list(_tried(case, result.command, passing, whole=True))
+    return found
+
+
+def _exit_code_can_tell(case: Case) -> bool:
+    """An exit code does not tell a failed import from a failed test, nor one story's test from another's."""
+    return len(case.authors) == 1 and not all(map(case.change.asserts_nothing, case.change.written_tests))
+
+
+def _by_exit_code(case: Case, result: Verification) -> list[Finding]:
+    change = case.change
+    # One that was red before would fail on the earlier code with any tests, unless it had none to run.
+    is_first_setup = any(not change.edits[path].before.exists for path in change.bearing_on_earlier_tests)
+    if not result.passed or not (case.before.suite.passed.get(result.command) or is_first_setup):
+        return []
+    if _exit_code_can_tell(case) and command_needs_the_code(case.trials, *_trials_of(case, result.command)):
+        return [FailedWithoutTheCode(tests=[result.command], files=change.written_tests[:_MOST_TESTS_KEPT])]
+    return []
+
+
+def new_tests(case: Case) -> Iterator[Finding]:
+    """The new and edited tests, and those that have turned green, on the earlier code."""
+    proven = {each.story for each in case.found if isinstance(each, CheckMet)}
+    try:
+        change = case.change
+    except NotCheckedError:
+        return
+    # With nothing but tests changed, the earlier code is today's.
+    if all(story.id in proven for story in case.authors) or len(change.test_side) == len(change.edits):
+        return
+    is_reported = bool(case.tests_now) and _are_reported(case, list(filter(is_code, change.written_tests)))
+    found: list[Finding] = []
+    not_tried: list[Finding] = []
+    for result in case.results:
+        try:
+            found += _by_report(case, result) or ([] if is_reported else _by_exit_code(case, result))
+        except NotCheckedError as error:
+            not_tried.append(NotTried(what="its new tests on the earlier code", why=str(error)))
+    yield from found or not_tried
+
+
+def idle_tests(case: Case) -> Iterator[Finding]:
+    """The new tests, or their files, if a report shows that none of them ran and passed."""
+    try:
+        change = case.change
+    except NotCheckedError:
+        return
+    before, now = case.tests_before, case.tests_now
+    files = list(filter(change.defines_tests, change.written_tests))
+    is_shown = any(isinstance(each, FailedWithoutTheCode) and each.tests[0] in now for each in case.found)
+    if is_shown or not files or change.tests_gained <= 0 or not _are_reported(case, files):
+        return
+    # A test that was only renamed is not one more that passes.
+    gone = [test for test in passes(before) if test.id not in now]
+    if len([test for test in passes(now) if not has_passed(before, test.id)]) <= len(gone):
+        idle = [test.id for test in now.values() if test.id not in before and test.outcome is not ReportedAs.PASSED]
+        yield NewTestsNotRun(tests=(idle or files)[:_MOST_TESTS_KEPT], files=change.written_tests[:_MOST_TESTS_KEPT])

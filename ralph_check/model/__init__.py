@@ -1,0 +1,1 @@
+"""Verdicts, terms and findings, each beside its words. No logic reads a sentence."""

@@ -1,0 +1,1 @@
+for name in tests/*_test.sh; do sh -e "$name" || exit 1; done

@@ -1,0 +1,2 @@
+two() { echo 0; }
+one() { echo 1; }
