@@ -8,6 +8,8 @@ from ralph_check.completion.traversal import traverse
 from ralph_check.ledger.records import Terms
 from ralph_check.ledger.saved_trees import trees_of, trials_folder
 from ralph_check.ledger.store import Ledger
+from ralph_check.loop.claims import Settlement, Telling, trials_for, verifier_for
+from ralph_check.loop.judging import refused
 from ralph_check.loop.marking import terms_of
 from ralph_check.loop.takeover import Takeover, last_run_on
 from ralph_check.loop.terms import file_rules
@@ -40,9 +42,6 @@ def _standing_refusal(project: Project, terms: Terms, log: EvidenceLog, claimed:
 
 
 def _judged_again(project: Project, terms: Terms, reading: Reading, unjudged: Sequence[Story]) -> Reading:
-    from ralph_check.loop.claims import Settlement, Telling, trials_for, verifier_for
-    from ralph_check.loop.judging import refused
-
     trials = trials_for(project, terms, reading.log, verifier_for(project, terms))
     settlement = Settlement(project, reading.log, trials, reading.stories, Telling(is_possible=False))
     with watched(folder=trials_folder(project.root)):

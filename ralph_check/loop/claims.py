@@ -18,6 +18,7 @@ from ralph_check.ledger.suites import load_memory, load_suite, save_memory, save
 from ralph_check.loop.terms import file_rules
 from ralph_check.model.evidence import EvidenceLog, Refusal, StoryEvidence
 from ralph_check.model.findings import (
+    MOST_NAMED,
     CheckChangedItsMind,
     CheckFails,
     CheckMet,
@@ -37,7 +38,6 @@ from ralph_check.system.folders import short_name
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Grade, ReviewKind
 
-_MOST_KEPT = 50
 _ALWAYS_TOLD = (ReviewKind.EARLIER_TEST, ReviewKind.CHECK_CHANGED)
 
 
@@ -90,8 +90,8 @@ def _evidence(story: Story, own: Sequence[Finding], marked: Sequence[ReportedTes
         id=story.id,
         grade=grade(each for each in own if isinstance(each, Support)),
         title=story.title,
-        tests=[name for each in support for name in each.tests][:_MOST_KEPT],
-        files=list(dict.fromkeys(path for each in support for path in each.files))[:_MOST_KEPT],
+        tests=[name for each in support for name in each.tests][:MOST_NAMED],
+        files=list(dict.fromkeys(path for each in support for path in each.files))[:MOST_NAMED],
         authors=list(dict.fromkeys(each.author for each in met)),
         criteria_without_test=criteria_without_test(story, marked),
         not_tried=next((each for each in own if isinstance(each, NotTried)), None),

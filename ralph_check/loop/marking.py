@@ -47,10 +47,8 @@ def as_it_stands(project: Project, reading: Reading) -> Reading:
     reading = reading.with_verification(trials.verify())
     if not reading.is_at_an_end or not (terms.evidence.stories or terms.evidence.plan_commands):
         return reading
-    findings, by_id = (
-        judge_marks(trials, reading.done, reading.stories, SuiteState()),
-        {each.id: each for each in reading.done},
-    )
+    findings = judge_marks(trials, reading.done, reading.stories, SuiteState())
+    by_id = {each.id: each for each in reading.done}
     if objections := [each for each in findings if isinstance(each, Objection)]:
         return reading.with_refusal(Refusal([by_id[each.story].key for each in objections], objections))
     judged = dict(reading.log.stories)

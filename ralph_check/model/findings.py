@@ -9,6 +9,9 @@ from ralph_check.model.value import Value
 from ralph_check.system.text import one_line, some_of
 from ralph_check.vocabulary import Author, Grade, ReviewKind
 
+MOST_NAMED = 50
+"""How many tests or files a finding keeps the names of."""
+
 
 class Finding(Value):
     """`story` is the id of the story that it is about, and empty if it is about the whole plan.

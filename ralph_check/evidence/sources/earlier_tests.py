@@ -6,14 +6,12 @@ from ralph_check.evidence.case import Case
 from ralph_check.evidence.selection import is_selected
 from ralph_check.evidence.test_reports import FAILURES, entry_for, failures, has_passed, passes
 from ralph_check.evidence.trials import NotCheckedError, Trial, not_in_a_workspace
-from ralph_check.model.findings import EarlierTestBroken, FailureHidden, Finding, NotChecked, NotTried
+from ralph_check.model.findings import MOST_NAMED, EarlierTestBroken, FailureHidden, Finding, NotChecked, NotTried
 from ralph_check.model.results import Report, ReportedTest, Verification
 from ralph_check.system.text import some_of
 from ralph_check.tree.globs import covers
 from ralph_check.tree.rules import Kind, by_name, is_code
 from ralph_check.vocabulary import ReportedAs
-
-_MOST_KEPT = 50
 
 
 def _function(test: ReportedTest) -> str:
@@ -122,9 +120,9 @@ class _EarlierForm:
     def _about(
         self, kind: type[EarlierTestBroken | FailureHidden], tests: Sequence[ReportedTest], output: str
     ) -> Finding:
-        kept = tests[:_MOST_KEPT]
+        kept = tests[:MOST_NAMED]
         ids, messages = [test.id for test in kept], [test.message for test in kept]
-        return kind(tests=ids, messages=messages, files=self._changed[:_MOST_KEPT], output=output)
+        return kind(tests=ids, messages=messages, files=self._changed[:MOST_NAMED], output=output)
 
     def _by_report(self, trial: Trial) -> Iterator[Finding]:
         seen, result = self._seen_in(trial)
@@ -155,7 +153,7 @@ class _EarlierForm:
         if not holds(result := self._trials.in_workspace(trial)):
             kind = EarlierTestBroken if self._case.before.suite.passed.get(trial.command) else FailureHidden
             yield kind(
-                command=trial.command, result=result.result, files=self._changed[:_MOST_KEPT], output=result.output
+                command=trial.command, result=result.result, files=self._changed[:MOST_NAMED], output=result.output
             )
 
     def findings(self) -> list[Finding]:
@@ -188,4 +186,4 @@ def earlier_tests(case: Case) -> Iterator[Finding]:
         try:
             yield from _EarlierForm(case, now).findings()
         except NotCheckedError as error:
-            yield NotChecked(what=what, why=str(error), files=changed[:_MOST_KEPT])
+            yield NotChecked(what=what, why=str(error), files=changed[:MOST_NAMED])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ralph_check.evidence.case import Case
 from ralph_check.evidence.test_reports import is_as_good
 from ralph_check.evidence.trials import NotCheckedError, Trial
-from ralph_check.model.findings import Finding, NeedsIgnoredFiles, NotChecked
+from ralph_check.model.findings import MOST_NAMED, Finding, NeedsIgnoredFiles, NotChecked
 from ralph_check.tree.saved import ABSENT
 
 
@@ -27,7 +27,7 @@ def _needed(case: Case, new: list[str]) -> Iterator[Finding]:
         if holds(trials.in_workspace(without)) or not holds(trials.control(as_it_stands, holds)):
             continue
         if not holds(result := trials.in_workspace(without)):
-            yield NeedsIgnoredFiles(ignored=new[:50], output=result.output)
+            yield NeedsIgnoredFiles(ignored=new[:MOST_NAMED], output=result.output)
             return
 
 

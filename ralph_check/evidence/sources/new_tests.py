@@ -8,12 +8,10 @@ from ralph_check.evidence.causes import command_needs_the_code, tests_that_need_
 from ralph_check.evidence.selection import is_selected, selector
 from ralph_check.evidence.test_reports import has_failed, has_passed, passes
 from ralph_check.evidence.trials import NotCheckedError, Trial
-from ralph_check.model.findings import CheckMet, FailedWithoutTheCode, Finding, NewTestsNotRun, NotTried
+from ralph_check.model.findings import MOST_NAMED, CheckMet, FailedWithoutTheCode, Finding, NewTestsNotRun, NotTried
 from ralph_check.model.results import ReportedTest, Verification
 from ralph_check.tree.rules import is_code
 from ralph_check.vocabulary import ReportedAs
-
-_MOST_TESTS_KEPT = 50
 
 
 def _are_reported(case: Case, paths: Sequence[str]) -> bool:
@@ -73,12 +71,12 @@ def _tried(case: Case, command: str, tests: Sequence[ReportedTest], whole: bool)
         if own := shown if len(case.authors) == 1 else bound.get(story.key):
             files = sorted({test.file for test in own} - {""}) or change.written_tests
             ids = [test.id for test in own]
-            yield FailedWithoutTheCode(story=story.id, tests=ids[:_MOST_TESTS_KEPT], files=files[:_MOST_TESTS_KEPT])
+            yield FailedWithoutTheCode(story=story.id, tests=ids[:MOST_NAMED], files=files[:MOST_NAMED])
     if first.report is not None or not _exit_code_can_tell(case):
         return
     # There is no report when the new tests do not compile without the change.
     if command_needs_the_code(case.trials, control, earlier, lambda result: bool(passes(result.report or {}))):
-        yield FailedWithoutTheCode(tests=[command], files=change.written_tests[:_MOST_TESTS_KEPT])
+        yield FailedWithoutTheCode(tests=[command], files=change.written_tests[:MOST_NAMED])
 
 
 def _by_report(case: Case, result: Verification) -> list[Finding]:
@@ -103,7 +101,7 @@ def _by_exit_code(case: Case, result: Verification) -> list[Finding]:
     if not result.passed or not (case.before.suite.passed.get(result.command) or is_first_setup):
         return []
     if _exit_code_can_tell(case) and command_needs_the_code(case.trials, *_trials_of(case, result.command)):
-        return [FailedWithoutTheCode(tests=[result.command], files=change.written_tests[:_MOST_TESTS_KEPT])]
+        return [FailedWithoutTheCode(tests=[result.command], files=change.written_tests[:MOST_NAMED])]
     return []
 
 
@@ -143,4 +141,4 @@ def idle_tests(case: Case) -> Iterator[Finding]:
     gone = [test for test in passes(before) if test.id not in now]
     if len([test for test in passes(now) if not has_passed(before, test.id)]) <= len(gone):
         idle = [test.id for test in now.values() if test.id not in before and test.outcome is not ReportedAs.PASSED]
-        yield NewTestsNotRun(tests=(idle or files)[:_MOST_TESTS_KEPT], files=change.written_tests[:_MOST_TESTS_KEPT])
+        yield NewTestsNotRun(tests=(idle or files)[:MOST_NAMED], files=change.written_tests[:MOST_NAMED])

@@ -7,7 +7,15 @@ from ralph_check.evidence.case import Case, Occasion
 from ralph_check.evidence.change import Change
 from ralph_check.evidence.named_files import named_files
 from ralph_check.evidence.trials import NotCheckedError, Trial, not_in_a_workspace
-from ralph_check.model.findings import CheckChanged, CheckFails, CommandsPassed, Finding, FlakyCheck, NotChecked
+from ralph_check.model.findings import (
+    MOST_NAMED,
+    CheckChanged,
+    CheckFails,
+    CommandsPassed,
+    Finding,
+    FlakyCheck,
+    NotChecked,
+)
 from ralph_check.model.results import Verification
 from ralph_check.system.text import some_of
 from ralph_check.tree.globs import covers
@@ -90,7 +98,7 @@ class _CheckRun:
             return None
         if change.earlier_form(self._bound.files):
             return failed
-        return CheckChanged(check=self._bound.names, files=list(instead)[:50], output=fixed.output)
+        return CheckChanged(check=self._bound.names, files=list(instead)[:MOST_NAMED], output=fixed.output)
 
     def finding(self) -> Finding | None:
         if not self._bound.failed_then:

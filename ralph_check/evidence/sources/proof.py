@@ -6,9 +6,7 @@ from ralph_check.evidence.bound_checks import StoryCheck
 from ralph_check.evidence.case import Case
 from ralph_check.evidence.causes import command_needs_the_code, tests_that_need_the_code
 from ralph_check.evidence.trials import NotCheckedError, Trial, not_in_a_workspace
-from ralph_check.model.findings import CheckMet, Finding, NotTried
-
-_MOST_KEPT = 50
+from ralph_check.model.findings import MOST_NAMED, CheckMet, Finding, NotTried
 
 
 def _needs_the_code(case: Case, check: StoryCheck) -> bool:
@@ -36,7 +34,7 @@ def proof(case: Case) -> Iterator[Finding]:
         for bound in (each for each in case.claim.checks.get(story.key, ()) if each.failed_then):
             try:
                 if _needs_the_code(case, StoryCheck(bound, story, case.binder)):
-                    tests, files = bound.names[:_MOST_KEPT], bound.files[:_MOST_KEPT]
+                    tests, files = bound.names[:MOST_NAMED], bound.files[:MOST_NAMED]
                     yield CheckMet(story=story.id, tests=tests, files=files, author=bound.author)
             except NotCheckedError as error:
                 yield NotTried(story=story.id, what="its check on the earlier code", why=str(error))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from ralph_check.evidence.binding import Binder
 from ralph_check.evidence.case import Case
 from ralph_check.evidence.test_reports import failures, has_passed, merged, passes
-from ralph_check.model.findings import CommandsPassed, Finding, SuiteRed
+from ralph_check.model.findings import MOST_NAMED, CommandsPassed, Finding, SuiteRed
 from ralph_check.model.results import SuiteState, Verification
 from ralph_check.plans.model import COMPLETE, REQUEST
 
@@ -28,9 +28,9 @@ def unexcused(
         return _red(results)
     failing = failures(merged(red))
     if new := [test.id for test in failing if test.id not in allowed and test.file not in allowed]:
-        return _red(results).replace(new_failures=new[:50])
+        return _red(results).replace(new_failures=new[:MOST_NAMED])
     if own := [test.id for test in failing if not binder.stories_of(test).isdisjoint(done)]:
-        return _red(results).replace(own_failures=own[:50])
+        return _red(results).replace(own_failures=own[:MOST_NAMED])
     return None
 
 
