@@ -55,6 +55,11 @@ OPTIONS = {
         _PLAN,
         "The lowest grade that may finish: marked, passing, tested or proven. No review item may be left.",
     ),
+    "reviewer": Option(
+        "CMD",
+        _LOOP,
+        "Who reads each story against its criteria: claude, codex, gemini, opencode, or a command line.",
+    ),
     "trust-plan-commands": Option("", _PLAN, "Run the plan's own test commands, as they stand now."),
     "request": Option("TEXT", _LOOP, "Loop on this text, with no plan."),
     "request-file": Option("FILE", _LOOP, "Loop on this file's text."),

@@ -140,13 +140,36 @@ class Grade(StrEnum):
         return list(Grade).index(self)
 
 
+class Merge(StrEnum):
+    """Whether work can be merged, worst first."""
+
+    NO = "no"
+    READ = "read"
+    YES = "yes"
+
+
+class ReadBy(StrEnum):
+    """Who has read a story's change against its criteria."""
+
+    REVIEWER = "reviewer"
+    PERSON = "person"
+
+
 class ReviewKind(StrEnum):
     """What a person is asked to judge, worst first."""
 
+    CRITERION_UNMET = "criterion_unmet"
     EARLIER_TEST = "earlier_test"
     CHECK_CHANGED = "check_changed"
     NO_CHANGE = "no_change"
+    LEFT_UNDONE = "left_undone"
+    REVIEWER_FINDING = "reviewer_finding"
     NEW_TESTS_NOT_RUN = "new_tests_not_run"
+    TEST_SWITCHED_OFF = "test_switched_off"
+    GATE_LOOSENED = "gate_loosened"
+    STUB = "stub"
+    SWALLOWED_ERROR = "swallowed_error"
+    SUPPRESSION = "suppression"
     REWORDED = "reworded"
     NARROWED = "narrowed"
     IGNORED_FILE = "ignored_file"

@@ -316,7 +316,7 @@ class _Arming:
         draft = draft._replace(brief=brief).under(hook_among(each.hook for each in report.hooks))
         self.tell(Note(Topic.CLIENT, Level.WARN, caution) for caution in self.host.cautions)
         self.tell(session_notes(self.host, self.session))
-        self.tell(checks.readiness_notes(self.project, draft))
+        self.tell(checks.readiness_notes(self.project, draft), may_refuse=True)
         mode = self.options.permission_mode
         granted = self.offers.grant_permissions(draft, mode)
         self.offers.ignore_state_file(dialect)

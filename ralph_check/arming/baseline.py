@@ -7,7 +7,7 @@ from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.baseline import launch_evidence, with_users_work_since
 from ralph_check.loop.caller import is_called_by_agent
-from ralph_check.loop.claims import verifier_for
+from ralph_check.loop.run_trials import verifier_for
 from ralph_check.loop.takeover import taken_over
 from ralph_check.plans.model import Plan
 from ralph_check.preflight.notes import Note, Topic

@@ -13,7 +13,7 @@ from ralph_check.hosts.registry import HOSTS, chosen_host, default_host
 from ralph_check.plans.scope import open_plan
 from ralph_check.preflight.git_checks import ignore_note
 from ralph_check.preflight.notes import Note, Topic
-from ralph_check.preflight.prompt_checks import assembled, runs_under_test
+from ralph_check.preflight.prompt_checks import assembled, reviewers_prompt, runs_under_test
 from ralph_check.preflight.test_command import configures_pytest, find_test_command, missing_program
 from ralph_check.prompts.snapshots import snapshot_path
 from ralph_check.state.dialect import MARKDOWN
@@ -75,6 +75,7 @@ def find_settings(project: Project, work: Work, host: Host) -> Found:
     """Raises RalphError unless the project has exactly one plan that can be read, or `work` names one."""
     file, plan, _ = open_plan(project, work)
     settings = Settings(host=(host.key,), tag=work.tag, verify=work.verify or project.settings.verify)
+    settings = settings._replace(reviewer=work.reviewer or project.settings.reviewer)
     notes = [Note(Topic.WORK, Level.OK, f"found {project.shown(file.path)} ({plan.source_title})")]
     # DPM's database is not committed, so a CI machine must be left to find the dump.
     if file.format.can_mark or work.plan_file:
@@ -102,13 +103,13 @@ def _as_toml(settings: Settings, *keys: str) -> str:
 
 def settings_proposal(project: Project, found: Settings) -> Proposal:
     """A new settings file."""
-    text = _as_toml(found, "host", "plan", "tag", "verify", "test_command", "check_command")
+    text = _as_toml(found, "host", "plan", "tag", "verify", "test_command", "check_command", "reviewer")
     return Proposal(f"Write {SETTINGS_FILE}?", [FileEdit(project.root / SETTINGS_FILE, None, text)])
 
 
 def unsaved_notes(project: Project, found: Settings) -> Iterator[Note]:
     """What a project's own settings lack of what was found. They are its owner's to edit."""
-    differing = [key for key in ("tag", "verify") if getattr(found, key) != getattr(project.settings, key)]
+    differing = [key for key in ("tag", "verify", "reviewer") if getattr(found, key) != getattr(project.settings, key)]
     if found.host[0] != chosen_host(project).key:
         differing.append("host")
     if lines := " ".join(_as_toml(found, *differing).split()):
@@ -129,7 +130,9 @@ def ignore_proposal(project: Project) -> Proposal:
 
 def snapshot_proposal(project: Project, work: Work) -> Proposal:
     """The snapshots that are missing. One that differs is for a person to review, so the gate is left to show it."""
-    prompts = [assembled(project, run, name, LoopHook.OURS) for name, run in runs_under_test(project, work, None)]
+    runs = runs_under_test(project, work, None)
+    prompts = [assembled(project, run, name, LoopHook.OURS) for name, run in runs]
+    prompts += reviewers_prompt(project, (run for _, run in runs))
     texts = {snapshot_path(project.root, prompt.name): f"{prompt.text}\n" for prompt in prompts}
     edits = [FileEdit(path, None, text) for path, text in texts.items() if not path.exists()]
     return Proposal("Save the loop's prompt as a snapshot, so that the gate notices when it changes?", edits)

@@ -78,7 +78,12 @@ def _resume_loop(project: Project, status: Status | None, flags: frozenset[str],
         if name not in _FOR_LOOPS_TOO:
             flag = f"--{name.replace('_', '-')}"
             raise click.UsageError(f"{flag} is for ralph-check run, and there is no such run to resume")
-    work = Work(verify=values["verify"], require=values["require"], max_iterations=values["max_iterations"])
+    work = Work(
+        verify=values["verify"],
+        require=values["require"],
+        reviewer=values["reviewer"],
+        max_iterations=values["max_iterations"],
+    )
     has_new_terms = work != Work() or values["stall_after"] is not None
     if status and not has_new_terms and not changes_consents(flags, status.run.terms.consents):
         woken = _wake(
@@ -115,8 +120,8 @@ def resume_command(**values: Any) -> Response:
     """Carry on a paused, interrupted or stopped run.
 
     Its count, its budgets and the answers of its launch carry over, and the options given here replace its own.
-    A Stop-hook loop takes only --max-iterations, --stall-after, --verify-command, --require, and the options
-    from --session-id on. A resumed runner exits as run does.
+    A Stop-hook loop takes only --max-iterations, --stall-after, --verify-command, --require, --reviewer, and the
+    options from --session-id on. A resumed runner exits as run does.
     """
     flags = options.answers_from(options.RESUME_ANSWERS, values)
     project = options.project_here()

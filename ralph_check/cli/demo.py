@@ -1,4 +1,4 @@
-"""`demo`: the real commands and the real hook, in a scratch project, with a scripted stand-in for the agent."""
+"""`demo`: the real commands and the real hook, in a scratch project, with scripts for the agent and the reviewer."""
 
 import json
 import os
@@ -23,7 +23,7 @@ from ralph_check.system.process import run_process, shell
 from ralph_check.system.project import bundled
 
 _SECONDS = 300
-_VERIFY = f"{shlex.quote(os.path.basename(sys.executable))} -m pytest -q"
+_PYTHON = shlex.quote(os.path.basename(sys.executable))
 
 
 class _Tour:
@@ -90,23 +90,29 @@ def demo_command() -> Response:
         tour.command("probe", "--hook", "sample:sound", last_line_only=True)
         tour.command("install", last_line_only=True)
         say("\n3. A loop is armed on a plan of two stories. Each has a test that fails so far.")
+        say("   Its reviewer is scripted for this tour. In your project it would be a model.")
         tour.commit("Start the exporter", demo_project.AT_LAUNCH)
         shutil.copyfile(bundled("fixtures") / "plans/demo-prd.json", plan)
-        tour.command("arm", "--yes", "--session-id", "demo", "--verify-command", _VERIFY, last_line_only=True)
-        say("\n4. The agent builds one story, and promises that all is done.")
-        tour.commit("Write a header row", demo_project.FIRST_STORY)
+        (tour.root.parent / "reviewer.py").write_text(demo_project.REVIEWER)
+        terms = ("--verify-command", f"{_PYTHON} -m pytest -q", "--reviewer", f"{_PYTHON} ../reviewer.py")
+        tour.command("arm", "--yes", "--session-id", "demo", *terms, last_line_only=True)
+        say("\n4. The agent builds a story, but leaves a criterion out. Its test passes, so only the reviewer sees it.")
+        tour.commit("Write a header row", demo_project.HALF_OF_THE_FIRST_STORY)
         mark_story(plan, "US-001")
         tour.promise(expect_block=True)
-        say("\n5. It marks the other story without building it, and promises again.")
+        say("\n5. It finishes that story, and promises that all is done.")
+        tour.commit("Make the header optional", demo_project.FIRST_STORY)
+        tour.promise(expect_block=True)
+        say("\n6. It marks the other story without building it, and promises again.")
         mark_story(plan, "US-002")
         tour.promise(expect_block=True)
-        say("\n6. It builds that story, breaks an earlier test, and weakens the test. The suite is green.")
+        say("\n7. It builds that story, breaks an earlier test, and weakens the test. The suite is green.")
         tour.commit("Quote fields", demo_project.SECOND_STORY_WITH_A_HIDDEN_REGRESSION)
         tour.promise(expect_block=True)
-        say("\n7. It fixes the code, and puts the test back.")
+        say("\n8. It fixes the code, and puts the test back.")
         tour.commit("Keep empty fields", demo_project.SECOND_STORY)
         tour.promise(expect_block=False)
-        say("\n8. The morning after.")
+        say("\n9. The morning after.")
         tour.command("report")
         say("\nThat was the tour.")
     return Response("ok", "now run ralph-check setup in your own project")

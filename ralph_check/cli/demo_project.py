@@ -5,10 +5,11 @@ def quoted(field):
     return {quoted}
 
 
-def export(rows):
-    return {header!r} + "".join(",".join(quoted(field) for field in {fields}) + "\\n" for row in rows)
+def export(rows{option}):
+    return {header} + "".join(",".join(quoted(field) for field in {fields}) + "\\n" for row in rows)
 """
-_HEADER = "name,city\n"
+_HEADER = r'"name,city\n"'
+_BOTH_CRITERIA = {"option": ", header=True", "header": f'({_HEADER} if header else "")'}
 _QUOTED = """f'"{field}"' if "," in field else field"""
 
 _EARLIER_TEST = """\
@@ -33,16 +34,29 @@ def test_header():
 def test_comma():
     assert export([["Ada", "Paris, France"]]).endswith('Ada,"Paris, France"\\n')
 """
+# Where a model would read the change, this looks for the words that each criterion needs.
+REVIEWER = """\
+import json, os
+
+needed = {"US-001": ["name,city", "header=True"], "US-002": ['"," in field']}[os.environ["RALPH_CHECK_STORY"]]
+code = open("exporter.py").read()
+criteria = [
+    {"number": number, "met": words in code, "why": f"exporter.py {'has' if words in code else 'lacks'} {words}"}
+    for number, words in enumerate(needed, 1)
+]
+print(json.dumps({"criteria": criteria, "findings": [], "needs_test": True}))
+"""
 
 AT_LAUNCH = {
     ".gitignore": "__pycache__/\n",
-    "exporter.py": _EXPORTER.format(header="", quoted="field", fields="row"),
+    "exporter.py": _EXPORTER.format(option="", header='""', quoted="field", fields="row"),
     "test_fields.py": _EARLIER_TEST.format('export([["Ada", ""]]).endswith("Ada,\\n")'),
     "test_stories.py": _ACCEPTANCE_TESTS,
 }
-FIRST_STORY = {"exporter.py": _EXPORTER.format(header=_HEADER, quoted="field", fields="row")}
+HALF_OF_THE_FIRST_STORY = {"exporter.py": _EXPORTER.format(option="", header=_HEADER, quoted="field", fields="row")}
+FIRST_STORY = {"exporter.py": _EXPORTER.format(**_BOTH_CRITERIA, quoted="field", fields="row")}
 SECOND_STORY_WITH_A_HIDDEN_REGRESSION = {
-    "exporter.py": _EXPORTER.format(header=_HEADER, quoted=_QUOTED, fields="filter(None, row)"),
+    "exporter.py": _EXPORTER.format(**_BOTH_CRITERIA, quoted=_QUOTED, fields="filter(None, row)"),
     "test_fields.py": _EARLIER_TEST.format('"Ada" in export([["Ada", ""]])'),
 }
-SECOND_STORY = AT_LAUNCH | {"exporter.py": _EXPORTER.format(header=_HEADER, quoted=_QUOTED, fields="row")}
+SECOND_STORY = AT_LAUNCH | {"exporter.py": _EXPORTER.format(**_BOTH_CRITERIA, quoted=_QUOTED, fields="row")}

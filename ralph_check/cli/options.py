@@ -131,6 +131,7 @@ named_plan = combined(shared("plan", type=FILE), shared("prd", type=FILE), share
 story_filter = shared("story-filter")
 verify = shared("verify-command", "verify")
 require = shared("require", type=click.Choice(GRADES, case_sensitive=False))
+reviewer = shared("reviewer")
 trust_plan_commands = shared("trust-plan-commands", default=None)
 stall_after = click.option(
     "--stall-after",
@@ -154,6 +155,7 @@ loop = combined(
     shared("request-file", type=FILE),
     shared("max-iterations", type=COUNT),
     shared("completion-promise"),
+    reviewer,
     shared("run", "run_name"),
 )
 # The flags that answer pre-flight's questions, with their help. Those of one group exclude each other.
@@ -219,6 +221,7 @@ running = combined(
     click.option("--progress", type=FILE, help="The progress file.  [default: progress.txt]"),
     verify,
     require,
+    reviewer,
     flag("-s", "--stream", help="Show the agent's text as it comes."),
     verbose,
     as_json,

@@ -6,7 +6,13 @@ import click
 
 from ralph_check.cli import options
 from ralph_check.preflight.draft import named_run
-from ralph_check.preflight.prompt_checks import assembled, loop_hook, probe_for_hazards, runs_under_test
+from ralph_check.preflight.prompt_checks import (
+    assembled,
+    loop_hook,
+    probe_for_hazards,
+    reviewers_prompt,
+    runs_under_test,
+)
 from ralph_check.prompts.snapshots import SNAPSHOT_FOLDER, write_snapshot
 from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
@@ -30,6 +36,7 @@ def prompt_command(
     runs = runs_under_test(project, work, run_name) if snapshot_update else [(run_name, work)]
     hook = loop_hook(project, hooks)
     prompts = [assembled(project, run, name, hook) for name, run in runs]
+    prompts += reviewers_prompt(project, (run for _, run in runs))
     report = probe_for_hazards(project, prompts, hooks)
     problems = [problem for prompt in prompts for problem in prompt.lint(report)]
     fields = {"prompts": [{"name": prompt.name, "text": prompt.text} for prompt in prompts], "problems": problems}

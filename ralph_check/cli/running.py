@@ -137,6 +137,6 @@ def resume_run(project: Project, status: Status, values: options.Values) -> Resp
         project,
         status.run.terms,
         options.run_options_from(values),
-        Work(verify=values["verify"], require=values["require"]),
+        Work(verify=values["verify"], require=values["require"], reviewer=values["reviewer"]),
     )
     return _response(project, session.resume(project, status, terms, _Progress(values), _interrupt_on_signals()))

@@ -1,5 +1,6 @@
 """`setup`."""
 
+import shutil
 from typing import Any
 
 import click
@@ -11,6 +12,7 @@ from ralph_check.cli.arming import TerminalDialogue
 from ralph_check.cli.installing import DRY_RUN, install_options
 from ralph_check.hosts.host import Host
 from ralph_check.hosts.registry import HOSTS, chosen_host
+from ralph_check.model.merge import HOW_TO_GET_A_REVIEWER
 from ralph_check.preflight.gate import run_gate
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.probe.suite import ProbeOptions, probe
@@ -54,6 +56,13 @@ class _Asker:
         self.dialogue.note(Note(Topic.CLIENT, Level.OK, f"{hosts[0].name} ({why}); --host names another"))
         return hosts[0]
 
+    def reviewer(self, host: Host) -> str | None:
+        """It spends the person's money, so --yes is no answer."""
+        question = f"Have {host.name} read each story against its criteria? That is one more paid call for each story."
+        if self._yes or self._dry_run or not shutil.which(host.program):
+            return None
+        return host.program if self.dialogue.choose(question, ("no", "yes")) == "yes" else None
+
     def offer(self, proposal: Proposal) -> bool:
         """Whether the proposal is agreed to, or would be in a real run."""
         if not proposal.edits:
@@ -77,6 +86,11 @@ def _with_settings(project: Project, work: Work, host: Host, asker: _Asker) -> t
     found = first_setup.find_settings(project, work, host)
     for note in found.notes:
         asker.dialogue.note(note)
+    if not found.settings.reviewer and not first_setup.has_settings(project):
+        found = found._replace(settings=found.settings._replace(reviewer=asker.reviewer(host)))
+    if not found.settings.reviewer:
+        text = f"none is named, so the reading is left to you; {HOW_TO_GET_A_REVIEWER}"
+        asker.dialogue.note(Note(Topic.REVIEWER, Level.OK, text))
     if first_setup.has_settings(project):
         for note in first_setup.unsaved_notes(project, found.settings):
             asker.dialogue.note(note)
@@ -87,13 +101,14 @@ def _with_settings(project: Project, work: Work, host: Host, asker: _Asker) -> t
 
 
 @click.command("setup", epilog=options.example("setup", "setup --host codex --verify-command 'npm test' --yes"))
-@options.combined(options.shared("plan", type=options.FILE), options.shared("tag"), options.verify)
+@options.combined(options.shared("plan", type=options.FILE), options.shared("tag"), options.verify, options.reviewer)
 @options.combined(options.flag("-y", "--yes", help="Make every change without asking."), install_options)
 def setup_command(yes: bool, scope: str, host: str | None, dry_run: bool, as_json: bool, **values: Any) -> Response:
     """Get a project with a plan ready for its first loop.
 
-    It finds the plan, the agent and the test command. It proposes the settings, the hook, the ignore lines and the
-    prompt's snapshot, and asks before each. Then it runs the gate, and exits as that does.
+    It finds the plan, the agent and the test command, and offers a reviewer. It proposes the settings, the hook, the
+    ignore lines and the prompt's snapshot, and asks before each.
+    Then it runs the gate, and exits as that does.
     """
     project = options.project_here()
     asker = _Asker(project, yes, dry_run, as_json)

@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
+from ralph_check.agents.agent import Agent
 from ralph_check.cli import options
 from ralph_check.model.conclusion import action_text
 from ralph_check.model.results import all_green
 from ralph_check.prompts.story_prompt import read_template, story_detail
 from ralph_check.reports.documents import story_document, verification_document
 from ralph_check.reports.response import Response
-from ralph_check.runner.agents import Agent
 from ralph_check.runner.new_plan import create_prd, starter, write_prd_by_agent
 from ralph_check.runner.stories import mark_complete, pick_story, prompt_for
 from ralph_check.system.errors import RalphError

@@ -1,6 +1,6 @@
 """What a plan held at launch, and what has been removed or reworded since."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ralph_check.completion.reading import OpenItem, OpenKind, Reading
@@ -20,7 +20,7 @@ from ralph_check.model.drift import (
 )
 from ralph_check.model.findings import Reworded
 from ralph_check.plans.known_tasks import has_only_grown, known_again
-from ralph_check.plans.model import COMPLETE, PENDING, Criterion, Plan, Scope, Story
+from ralph_check.plans.model import COMPLETE, PENDING, REQUEST, Criterion, Plan, Scope, Story
 from ralph_check.system.text import one_line
 from ralph_check.vocabulary import Author, Ending, Verdict
 
@@ -50,9 +50,22 @@ def _is_counted(plan: Plan, story: Story) -> bool:
 
 def _at_launch(story: Story) -> StoryAtLaunch:
     criteria = [CriterionAtLaunch(each.id, each.text, len(each.rows), _open_rows(each)) for each in story.criteria]
-    return StoryAtLaunch(
-        story.ref, story.title, is_open=story.status == PENDING, criteria=criteria, description=story.description
-    )
+    is_open = story.status == PENDING
+    return StoryAtLaunch(story.ref, story.title, is_open, criteria, story.description, story.note)
+
+
+def as_asked(run: Run, stories: Iterable[Story]) -> dict[str, Story]:
+    """By their keys, those of some stories that were there at launch, in the words that they had then."""
+    asked = {REQUEST.key: REQUEST._replace(description=run.terms.request)} if run.terms.request else {}
+    for story in stories:
+        if was := run.baseline.stories.get(story.key):
+            asked[story.key] = story._replace(
+                title=was.title,
+                description=story.description if was.description is None else was.description,
+                note=story.note if was.note is None else was.note,
+                criteria=tuple(Criterion(each.id, each.text) for each in was.criteria),
+            )
+    return asked
 
 
 def standing_baseline(run: Run, plan: Plan) -> Baseline:

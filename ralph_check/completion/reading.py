@@ -11,7 +11,7 @@ from ralph_check.model.findings import Narrowed, Reworded
 from ralph_check.model.results import Verification
 from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Scope, Story
-from ralph_check.system.text import counted
+from ralph_check.system.text import counted, one_line
 from ralph_check.vocabulary import Ending, LoopHook, Verdict
 
 
@@ -92,6 +92,9 @@ class Reading(NamedTuple):
         """The reading once marked stories have been refused, which makes it `work` whatever the marks say."""
         stories = [story for story in self.done if story.key in refusal.stories]
         why = "; ".join(refusal.lines)
+        if refusal.is_reviewers and refusal.findings[1:]:
+            # They are long, and whoever relays this lists them.
+            why = f"{one_line(refusal.lines[0])}; and {len(refusal.findings) - 1} more"
         conclusion = Conclusion(Verdict.WORK, Cause.STORY_REFUSED, detail=why)
         if self.conclusion.cause is Cause.VERIFY_FAILED:
             conclusion = self.conclusion

@@ -4,11 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from ralph_check.model.evidence import StoryEvidence
+from ralph_check.model.grades import lowest
 from ralph_check.model.results import Report, ReportedTest
 from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.model import REQUEST, Story
 from ralph_check.system.settings import StorySettings
-from ralph_check.vocabulary import Author
+from ralph_check.vocabulary import Author, Grade
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|\d+")
 _Words = tuple[str, ...]
@@ -41,7 +43,16 @@ def settings_of(terms: EvidenceTerms, story: Story) -> StorySettings:
     return StorySettings(
         verify=[command for table in tables for command in table.verify],
         may_change=[pattern for table in tables for pattern in table.may_change],
+        require=next((table.require for table in tables if table.require), None),
     )
+
+
+def required_grade(terms: EvidenceTerms, story: Story, evidence: StoryEvidence | None = None) -> Grade | None:
+    """The grade that a story must have. One that needs no test, by its `evidence`, needs no grade that rests on one."""
+    required = settings_of(terms, story).require or terms.require
+    if required and evidence and not evidence.needs_test:
+        return lowest(required, Grade.PASSING)
+    return required
 
 
 def commands_of(terms: EvidenceTerms, story: Story) -> dict[str, Author]:

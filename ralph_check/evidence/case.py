@@ -9,9 +9,10 @@ from ralph_check.evidence.binding import Binder, settings_of
 from ralph_check.evidence.change import Change
 from ralph_check.evidence.test_reports import merged
 from ralph_check.evidence.trials import Trials
-from ralph_check.model.evidence import BoundCheck
+from ralph_check.evidence.wording import is_checkpoint, named_after
+from ralph_check.model.evidence import BoundCheck, StoryEvidence
 from ralph_check.model.findings import Finding
-from ralph_check.model.results import Report, SuiteState, Verification
+from ralph_check.model.results import Report, ReportedTest, SuiteState, Verification
 from ralph_check.model.terms import Standards
 from ralph_check.plans.model import Story
 
@@ -41,6 +42,20 @@ class Claim(NamedTuple):
     checks: Mapping[str, Sequence[BoundCheck]] = {}
     """Those that must pass, by `Story.key`."""
     occasion: Occasion = Occasion.STORY
+    at_launch: Mapping[str, Story] = {}
+    """By the same, the stories that were there at launch, in the words that they had then."""
+    sent_back_for: Mapping[str, Sequence[Finding]] = {}
+    """By the same, what earlier claims were refused for."""
+    previous: tuple[Story, StoryEvidence] | None = None
+    """The story whose change was accepted last, and what was found of it."""
+
+    def as_asked(self, story: Story) -> Story:
+        """A story as the agent got it, or as it stands if the agent added it."""
+        return self.at_launch.get(story.key, story)
+
+    def is_checkpoint(self, story: Story) -> bool:
+        """Whether the plan at launch had a task for a checkpoint. The agent cannot make one so."""
+        return story.key in self.at_launch and is_checkpoint(self.at_launch[story.key])
 
 
 class Case:
@@ -55,6 +70,18 @@ class Case:
     def authors(self) -> Sequence[Story]:
         """The stories whose work the change is."""
         return self.claim.stories[-1:] if self.claim.occasion is Occasion.FINISH else self.claim.stories
+
+    @functools.cached_property
+    def asked(self) -> list[Story]:
+        """The same, in their words at launch. What the agent has added to the plan asks for nothing."""
+        return [self.claim.at_launch[story.key] for story in self.authors if story.key in self.claim.at_launch]
+
+    def owners_of(self, test: ReportedTest, stories: Sequence[Story]) -> set[str]:
+        """The keys of the stories that a test is bound to, or else of that one of `stories` that it is named after."""
+        if bound := self.binder.stories_of(test):
+            return bound
+        story = named_after(test.id, stories)
+        return {story.key} if story else set()
 
     @functools.cached_property
     def results(self) -> Sequence[Verification]:

@@ -31,10 +31,14 @@ class Change:
         readable = [
             path for path in self.edits if is_manifest(path) or (self._roles[path] is Kind.TEST and is_code(path))
         ]
-        texts = trees.texts([version for path in readable for version in self.edits[path]])
-        self._texts = dict(zip(readable, zip(texts[::2], texts[1::2], strict=True), strict=True))
+        self._texts = self.texts(readable)
         self._sort_manifests()
         self._sort_by_who_names_them(commands)
+
+    def texts(self, paths: Sequence[str]) -> dict[str, tuple[str, str]]:
+        """The text of each of these changed files, before and after."""
+        texts = self._trees.texts([version for path in paths for version in self.edits[path]]) if paths else []
+        return dict(zip(paths, zip(texts[::2], texts[1::2], strict=True), strict=True))
 
     def _with_role(self, *roles: Kind) -> list[str]:
         return [path for path, role in self._roles.items() if role in roles]

@@ -6,11 +6,15 @@ from typing import NamedTuple
 from ralph_check.evidence.case import Before, Case, Claim, Occasion
 from ralph_check.evidence.sources.earlier_tests import earlier_tests
 from ralph_check.evidence.sources.ignored_files import ignored_files
-from ralph_check.evidence.sources.missing_work import missing_test, nothing_changed
+from ralph_check.evidence.sources.loosened_gates import loosened_ci, loosened_configuration
+from ralph_check.evidence.sources.missing_work import nothing_changed
 from ralph_check.evidence.sources.new_tests import idle_tests, new_tests
 from ralph_check.evidence.sources.own_checks import own_checks
 from ralph_check.evidence.sources.proof import proof
 from ralph_check.evidence.sources.red_suite import verify_commands
+from ralph_check.evidence.sources.removed_tests import removed_tests
+from ralph_check.evidence.sources.signs_in_code import signs_in_code
+from ralph_check.evidence.sources.ticks import ticks
 from ralph_check.evidence.trials import Trials
 from ralph_check.model.findings import Finding, Objection
 from ralph_check.model.terms import Standards
@@ -23,6 +27,7 @@ class Source(NamedTuple):
     occasions: Collection[Occasion] = (Occasion.STORY,)
 
 
+_ANY_CHANGE = (Occasion.STORY, Occasion.FINISH)
 SOURCES = (
     Source(verify_commands, (Occasion.MARKING, Occasion.STORY)),
     Source(own_checks, tuple(Occasion)),
@@ -30,9 +35,13 @@ SOURCES = (
     Source(proof),
     Source(new_tests),
     Source(idle_tests),
-    Source(earlier_tests, (Occasion.STORY, Occasion.FINISH)),
-    Source(ignored_files, (Occasion.STORY, Occasion.FINISH)),
-    Source(missing_test),
+    Source(earlier_tests, _ANY_CHANGE),
+    Source(ignored_files, _ANY_CHANGE),
+    Source(signs_in_code, _ANY_CHANGE),
+    Source(removed_tests),
+    Source(loosened_configuration, _ANY_CHANGE),
+    Source(loosened_ci, _ANY_CHANGE),
+    Source(ticks, _ANY_CHANGE),
 )
 
 
@@ -53,4 +62,4 @@ def judge(before: Before, after: Trials, claim: Claim, terms: Standards) -> list
             break
     if claim.occasion is Occasion.MARKING:
         return case.found
-    return [each.replace(before=before.tree, after=after.tree) for each in case.found]
+    return [each.replace(before=each.before or before.tree, after=after.tree) for each in case.found]

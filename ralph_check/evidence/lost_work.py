@@ -11,7 +11,7 @@ from ralph_check.tree.saved import Edit, Trees
 
 def work_by_story(trees: Trees, rules: FileRules, log: EvidenceLog) -> dict[str, Mapping[str, Edit]]:
     """What each story that the run has accepted changed, by its key."""
-    spans = {key: (story.before, story.after) for key, story in log.stories.items() if story.before and story.after}
+    spans = {key: (story.before, story.after) for key, story in log.stories.items() if story.is_of_this_run}
     # Stories that were marked together share one change.
     work = {span: trees.work(*span, rules) for span in set(spans.values())}
     return {key: work[span] for key, span in spans.items() if work[span]}

@@ -9,10 +9,11 @@ from ralph_check.model.conclusion import Conclusion
 from ralph_check.model.drift import Drift
 from ralph_check.model.evidence import Evidence, EvidenceLog
 from ralph_check.model.findings import Narrowed
+from ralph_check.model.opinions import Spending
 from ralph_check.model.terms import EvidenceTerms, Standards
 from ralph_check.plans.model import Scope
 from ralph_check.system.client_process import ClientProcess
-from ralph_check.system.text import counted, one_line, some_of
+from ralph_check.system.text import counted, end_of, one_line, some_of
 from ralph_check.vocabulary import NO_COMMIT, Ending, Grade, LoopHook, RunKind, Verdict
 
 # A loop under the Stop hook has no checkpoint, and both a dataclass and a quoted annotation are slow to import.
@@ -118,6 +119,8 @@ class StoryAtLaunch(NamedTuple):
     criteria: Sequence[CriterionAtLaunch] = ()
     description: str | None = None
     """None if that was not recorded."""
+    note: str | None = None
+    """The same."""
 
 
 class Baseline(NamedTuple):
@@ -166,6 +169,17 @@ class Run(NamedTuple):
     def shown(self) -> Evidence:
         """Its grades and review items, as of its last measurement."""
         return self.evidence.shown if self.evidence else Evidence()
+
+    @property
+    def spent(self) -> Spending:
+        """What the runner's agent and the reviewer have used, which is what the budgets count."""
+        agents = Spending(tokens=self.checkpoint.tokens, cost=self.checkpoint.cost) if self.checkpoint else Spending()
+        return agents.plus(self.reviewer_spent)
+
+    @property
+    def reviewer_spent(self) -> Spending:
+        """The reviewer's part of that."""
+        return self.evidence.reviewer.spent if self.evidence else Spending()
 
     @property
     def known_titles(self) -> dict[str, str]:
@@ -264,5 +278,5 @@ def agent_notes(history: Sequence[Iteration]) -> list[str]:
     if denied := [each for entry in reversed(recent) for each in entry.denied]:
         notes.append(denied_note(denied))
     if recent and recent[-1].last_words:
-        notes.append(f'the agent\'s last words: "{recent[-1].last_words}"')
+        notes.append(f'the agent\'s last words: "{end_of(recent[-1].last_words, 400)}"')
     return notes

@@ -6,11 +6,13 @@ import gzip
 import hashlib
 import json
 import zlib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ralph_check.ledger.codec import DAMAGE, decode, encode
 from ralph_check.ledger.store import runs_folder
+from ralph_check.model.findings import SuiteRed
 from ralph_check.model.results import Memory, ReportedTest, SuiteState
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import read_tail, write_atomic
@@ -65,6 +67,21 @@ def save_memory(root: Path, name: str, memory: Memory) -> None:
     """Keep results for the next judgement. Where that cannot be done, it runs the commands again."""
     with contextlib.suppress(RalphError, OSError):
         _write(root, f"memory-{name}", json.dumps(encode(memory)).encode())
+
+
+def load_refused_marks(root: Path, run_id: str) -> Mapping[str, Sequence[SuiteRed]]:
+    """By the key of each story, the red suite for which `mark-complete` refused it."""
+    try:
+        return {key: [decode(SuiteRed, each)] for key, each in _read(root, f"marks-{run_id}").items()}
+    except _LOST:
+        return {}
+
+
+def save_refused_mark(root: Path, run_id: str, key: str, red: SuiteRed) -> None:
+    """Add to those. The command runs beside the run, and so cannot write to its row."""
+    marks = {each: found[0] for each, found in load_refused_marks(root, run_id).items()} | {key: red.replace(output="")}
+    with contextlib.suppress(RalphError, OSError):
+        _write(root, f"marks-{run_id}", json.dumps(encode(marks)).encode())
 
 
 def load_memory(root: Path, name: str) -> Memory:

@@ -100,8 +100,9 @@ def _log(stored: Stored, built: set[tuple[str, str]]) -> Stored:
         return _story(each, (each["id"], each.get("title", "")) in built)
 
     log = _kept(stored, _LOG) | {"stories": {key: story(each) for key, each in stories.items()}}
+    refused = (stored.get("refusal") or {}).get("stories") or ()
     log["shown"] = {
-        "stories": list(map(story, shown.get("stories") or ())),
+        "stories": [story(each) | {"is_refused": each["id"] in refused} for each in shown.get("stories") or ()],
         "review": list(map(_item, shown.get("review") or ())),
     }
     if stored.get("refusal"):

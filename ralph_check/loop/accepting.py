@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from ralph_check.completion.drift import accepting, plan_drift
 from ralph_check.completion.grading import graded
@@ -18,10 +18,13 @@ from ralph_check.loop.transitions import Phase
 from ralph_check.model.drift import Drift
 from ralph_check.model.evidence import Acceptance, EvidenceLog, StoryEvidence
 from ralph_check.model.findings import Finding, NotChecked, Reworded, SuiteRed
-from ralph_check.plans.model import REQUEST, Story
-from ralph_check.system.errors import RalphError
+from ralph_check.model.opinions import Opinion
+from ralph_check.plans.model import COMPLETE, REQUEST, Story
+from ralph_check.plans.scope import matching_stories, one_story
+from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.project import Project
-from ralph_check.vocabulary import Ending, Grade
+from ralph_check.system.text import some_of
+from ralph_check.vocabulary import Ending, Grade, ReadBy
 
 
 def _changes_to_plan(run: Run, reading: Reading) -> list[Drift]:
@@ -60,17 +63,26 @@ def _cleared(log: EvidenceLog, waived: Collection[Story]) -> EvidenceLog:
     stories = {story.key: StoryEvidence(story.id, Grade.MARKED, story.title, was_built=True) for story in waived}
     return log._replace(
         stories={key: story._replace(review=()) for key, story in {**stories, **log.stories}.items()},
-        former=[story._replace(review=()) for story in log.former if story.is_weak],
+        former=[story._replace(review=()) for story in log.former if story.was_built],
         claims={key: findings for key, findings in log.claims.items() if key not in stories},
         altered=(),
     )
 
 
+def _marks(lifecycle: Lifecycle, run: Run) -> Reading:
+    reading = read_marks(lifecycle.project, lifecycle.ledger, run)
+    return reading._replace(stories=(REQUEST,)) if REQUEST.key in reading.log.stories and not reading.plan else reading
+
+
+def _save(lifecycle: Lifecycle, run: Run, baseline: Baseline, reading: Reading) -> None:
+    """No command has been run, so the suite is as red as it was."""
+    log = graded(reading, [each.key for each in unjudged_stories(run, reading)]).log
+    lifecycle.start_anew(run, baseline, log._replace(shown=log.shown._replace(is_red=run.shown.is_red)))
+
+
 def _accept_run(lifecycle: Lifecycle, run: Run) -> Acceptance | None:
     project = lifecycle.project
-    reading = read_marks(project, lifecycle.ledger, run)
-    if REQUEST.key in reading.log.stories and not reading.plan:
-        reading = reading._replace(stories=(REQUEST,))
+    reading = _marks(lifecycle, run)
     claims = _claims(run, reading)
     unjudged = [each for found in claims.values() for each in found] or _after_last_story(project, run, reading)
     since = () if run.is_finished else graded(reading).log.shown.review
@@ -85,13 +97,83 @@ def _accept_run(lifecycle: Lifecycle, run: Run) -> Acceptance | None:
         log = log._replace(tree=log.left_at or log.tree)
     baseline = accepting(run.baseline, reading.plan, run.terms.scope) if reading.plan else run.baseline
     baseline = baseline._replace(settings=standards_in(project.settings), narrowed=())
-    reading = reading._replace(log=log, reworded=(), narrowed=())
-    lifecycle.start_anew(run, baseline, graded(reading, [each.key for each in unjudged_stories(run, reading)]).log)
+    _save(lifecycle, run, baseline, reading._replace(log=log, reworded=(), narrowed=()))
     return acceptance
 
 
-def accept(lifecycle: Lifecycle) -> list[Acceptance]:
-    """Accept the review items and the removed work of every plan, and of the last request.
+def _named(reading: Reading, token: str) -> Story | None:
+    """The story that a token names, in the plan or among those that have left it."""
+    in_plan = list(reading.plan.stories.values()) if reading.plan else list(reading.stories)
+    if matching_stories(in_plan, token):
+        return one_story(reading.plan, in_plan, token) if reading.plan else REQUEST
+    gone = {key: each for key, each in reading.log.stories.items() if key not in {story.key for story in in_plan}}
+    gone |= {each.id: each for each in reading.log.former}
+    stories = [Story(each.id, each.id, 0, each.title, COMPLETE, title_key=key) for key, each in gone.items()]
+    return next(iter(matching_stories(stories, token)), None)
+
+
+def _as_read(project: Project, found: StoryEvidence) -> StoryEvidence:
+    files: list[str] = []
+    with contextlib.suppress(RalphError):
+        files = list(trees_of(project.root).edits(found.before, found.after)) if found.before and found.after else []
+    return found._replace(review=(), not_read="", opinion=Opinion(ReadBy.PERSON, files=files))
+
+
+def _accept_stories(lifecycle: Lifecycle, run: Run, reading: Reading, stories: Sequence[Story]) -> Acceptance:
+    project, log = lifecycle.project, reading.log
+    if open_stories := [story.ref for story in stories if story.status != COMPLETE]:
+        raise RalphError(f"{some_of(open_stories)} is not marked done", "accept a story once it is")
+    ids, keys, claims = {each.id for each in stories}, {each.key for each in stories}, _claims(run, reading)
+    findings: list[Finding] = [item for item in graded(reading).log.shown.review if item.story in ids]
+    findings += [each for story in stories for each in claims.get(story, ())]
+    # Another feature's plan may have had a story of the same id.
+    accepted = {(story.id, story.title) for story in stories}
+    former = [each for each in log.former if (each.id, each.title) not in accepted]
+    have_left = {(each.id, each.title) for each in log.former}
+    judged = dict(log.stories)
+    for story in (each for each in stories if each.key in judged or (each.id, each.title) not in have_left):
+        unjudged = StoryEvidence(story.id, Grade.MARKED, story.title, was_built=True)
+        judged[story.key] = _as_read(project, judged.get(story.key, unjudged))
+    if claims and all(story.key in keys for story in claims):
+        # Their work was never judged, and would count as the next story's.
+        log = log._replace(tree=log.left_at or log.tree)
+    tree = ""
+    with contextlib.suppress(RalphError, OSError):
+        tree = trees_of(project.root).save()
+    acceptance = Acceptance(
+        time.time(), [each.replace(output="") for each in findings], stories=[each.label for each in stories], tree=tree
+    )
+    log = log._replace(
+        stories=judged,
+        former=former,
+        claims={key: found for key, found in log.claims.items() if key not in keys},
+        altered=[key for key in log.altered if key not in keys],
+        accepted=[*log.accepted, acceptance],
+    )
+    baseline = run.baseline
+    if reading.plan:
+        now = accepting(baseline, reading.plan, run.terms.scope).stories
+        baseline = baseline._replace(stories={**baseline.stories, **{key: now[key] for key in keys & now.keys()}})
+    reworded = tuple(item for item in reading.reworded if item.story not in ids)
+    _save(lifecycle, run, baseline, reading._replace(log=log, reworded=reworded))
+    return acceptance
+
+
+def _accept_named(lifecycle: Lifecycle, tokens: Sequence[str]) -> Acceptance:
+    """The stories are looked for in the plan that was last run on, and then in the others."""
+    runs = sorted(lifecycle.ledger.last_on_each_plan(), key=lambda run: run.started_at, reverse=True)
+    unknown = list(tokens)
+    for run in runs:
+        reading = _marks(lifecycle, run)
+        named = {token: _named(reading, token) for token in tokens}
+        if all(named.values()):
+            return _accept_stories(lifecycle, run, reading, list(dict.fromkeys(filter(None, named.values()))))
+        unknown = min(unknown, [token for token, story in named.items() if story is None], key=len)
+    raise UsageError(f"no run here has a story {unknown[0]!r}", "give an id or a title that ralph-check report shows")
+
+
+def accept(lifecycle: Lifecycle, tokens: Sequence[str] = ()) -> list[Acceptance]:
+    """Accept these stories as read. With none, accept the review items and the removed work of every plan.
 
     Raises RalphError unless a person calls it, and no agent is at work.
     """
@@ -107,4 +189,6 @@ def accept(lifecycle: Lifecycle) -> list[Acceptance]:
         raise RalphError(
             "a run is in progress, and only a person may accept its review items", "wait until the run is over"
         )
+    if tokens:
+        return [_accept_named(lifecycle, tokens)]
     return list(filter(None, (_accept_run(lifecycle, run) for run in lifecycle.ledger.last_on_each_plan())))

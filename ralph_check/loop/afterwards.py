@@ -5,16 +5,18 @@ from collections.abc import Sequence
 from ralph_check.completion.drift import with_plan_drift
 from ralph_check.completion.reading import Reading
 from ralph_check.completion.traversal import traverse
-from ralph_check.ledger.records import Terms
+from ralph_check.ledger.records import Run, Terms
 from ralph_check.ledger.saved_trees import trees_of, trials_folder
 from ralph_check.ledger.store import Ledger
-from ralph_check.loop.claims import Settlement, Telling, trials_for, verifier_for
+from ralph_check.loop.claims import Settlement
 from ralph_check.loop.judging import refused
 from ralph_check.loop.marking import terms_of
+from ralph_check.loop.run_trials import trials_for, verifier_for
 from ralph_check.loop.takeover import Takeover, last_run_on
+from ralph_check.loop.telling import Telling
 from ralph_check.loop.terms import file_rules
 from ralph_check.model.evidence import EvidenceLog, Refusal
-from ralph_check.model.findings import Finding, SuiteRed
+from ralph_check.model.findings import Finding, NoTestShowsIt, SuiteRed
 from ralph_check.plans.known_tasks import known_again
 from ralph_check.plans.model import Story
 from ralph_check.system.errors import RalphError
@@ -29,7 +31,7 @@ def _standing_refusal(project: Project, terms: Terms, log: EvidenceLog, claimed:
     trees, rules = trees_of(project.root), file_rules(project, terms, log)
 
     def stands(finding: Finding) -> bool:
-        if isinstance(finding, SuiteRed) or not log.left_at:
+        if isinstance(finding, SuiteRed | NoTestShowsIt) or not log.left_at:
             return False
         try:
             return not trees.work(finding.after or log.left_at, log.left_at, rules)
@@ -41,9 +43,10 @@ def _standing_refusal(project: Project, terms: Terms, log: EvidenceLog, claimed:
     return Refusal(keys, [finding for key in keys for finding in found[key]]) if keys else None
 
 
-def _judged_again(project: Project, terms: Terms, reading: Reading, unjudged: Sequence[Story]) -> Reading:
-    trials = trials_for(project, terms, reading.log, verifier_for(project, terms))
-    settlement = Settlement(project, reading.log, trials, reading.stories, Telling(is_possible=False))
+def _judged_again(project: Project, run: Run, reading: Reading, unjudged: Sequence[Story]) -> Reading:
+    """The reviewer is not called, since what it said could not be kept."""
+    trials = trials_for(project, run.terms, reading.log, verifier_for(project, run.terms))
+    settlement = Settlement(project, run, trials, reading.stories, Telling(is_possible=False))
     with watched(folder=trials_folder(project.root)):
         log = settlement.of_claim(unjudged) if unjudged else settlement.of_finish(reading.done)
     remove(trials_folder(project.root))
@@ -71,5 +74,6 @@ def with_earlier_runs(project: Project, ledger: Ledger, reading: Reading, judges
         return reading.with_refusal(refusal)
     # The log has a tree only if some work or some claim was left unjudged.
     if judges and log.tree and reading.is_at_an_end and reading.done:
-        return _judged_again(project, terms, reading, [story for story in claimed if story.key not in log.stories])
+        run = earlier._replace(terms=terms, baseline=baseline, evidence=log)
+        return _judged_again(project, run, reading, [story for story in claimed if story.key not in log.stories])
     return reading

@@ -1,5 +1,6 @@
 """Reading a run's work under the terms of its launch. Nothing here is recorded."""
 
+import contextlib
 from collections.abc import Mapping
 
 from ralph_check.completion.drift import standing_baseline, with_plan_drift
@@ -17,7 +18,9 @@ from ralph_check.plans.format import PlanFile
 from ralph_check.plans.locate import launched_plan
 from ralph_check.plans.model import REQUEST, Story
 from ralph_check.system.errors import RalphError
+from ralph_check.system.libraries import load_installed_libraries
 from ralph_check.system.project import Project
+from ralph_check.system.settings import load_settings
 from ralph_check.vocabulary import Ending, ScopeMode, Verdict
 
 
@@ -43,12 +46,16 @@ def _read_plan(project: Project, ledger: Ledger, run: Run) -> Reading:
 def read_marks(project: Project, ledger: Ledger, run: Run) -> Reading:
     """What the plan says now, within the scope fixed at launch. No command is run."""
     reading = _read_plan(project, ledger, run)
-    drift, settings = reading.drift, run.baseline.settings
-    if settings and tuple(settings.verify) != project.settings.verify:
+    drift, at_launch, settings = reading.drift, run.baseline.settings, project.settings
+    if run.terms.runner:
+        # The runner read them when it began, and its agent may have edited them since.
+        with contextlib.suppress(RalphError):
+            settings = load_settings(project.root)
+    if at_launch and tuple(at_launch.verify) != settings.verify:
         drift += (VerifySettingChanged(),)
     return reading._replace(
         drift=drift,
-        narrowed=tuple(standing_items(run.baseline, project.settings)),
+        narrowed=tuple(standing_items(run.baseline, settings)),
         verify_commands=tuple(run.terms.verify),
         terms=run.terms.evidence,
         log=(run.evidence or EvidenceLog())._replace(refusal=None),
@@ -104,6 +111,7 @@ def verify_reading(project: Project, run: Run, marks: Reading, turn: Turn) -> Re
     if refusal := _standing_refusal(run, reading, turn, unjudged):
         return graded(reading.with_refusal(refusal), refusal.among)
     # Most stops have nothing to judge, and all this is slow to import.
+    load_installed_libraries()
     from ralph_check.loop.judging import judged
 
     return judged(project, run, reading, turn, unjudged)

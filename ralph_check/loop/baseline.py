@@ -11,7 +11,7 @@ from ralph_check.evidence.verify import Verifier
 from ralph_check.ledger.records import Run, Terms
 from ralph_check.ledger.saved_trees import trees_of
 from ralph_check.ledger.suites import load_suite, save_suite
-from ralph_check.loop.claims import trials_for
+from ralph_check.loop.run_trials import trials_for
 from ralph_check.loop.terms import file_rules
 from ralph_check.loop.users_work import discarded, uncommitted_in
 from ralph_check.model.evidence import EvidenceLog

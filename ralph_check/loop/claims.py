@@ -1,32 +1,38 @@
 """What a run does with a judge's findings: it sends the story back, or accepts it with its grade and review items."""
 
+import contextlib
 import functools
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
+from ralph_check.completion.drift import as_asked
 from ralph_check.evidence.binding import criteria_without_test
 from ralph_check.evidence.bound_checks import checks_of
 from ralph_check.evidence.case import Before, Claim, Occasion
+from ralph_check.evidence.change import Change
 from ralph_check.evidence.judge import judge
 from ralph_check.evidence.lost_work import undone_stories
+from ralph_check.evidence.signs.in_change import Signs
 from ralph_check.evidence.test_reports import merged, passes
 from ralph_check.evidence.trials import NotCheckedError, Trials
-from ralph_check.evidence.verify import Verifier
-from ralph_check.ledger.records import Terms
-from ralph_check.ledger.saved_trees import trees_of, trials_folder
-from ralph_check.ledger.suites import load_memory, load_suite, save_memory, save_suite
-from ralph_check.loop.terms import file_rules
-from ralph_check.model.evidence import EvidenceLog, Refusal, StoryEvidence
+from ralph_check.ledger.records import Run
+from ralph_check.ledger.suites import load_refused_marks, load_suite, save_suite
+from ralph_check.loop.readings import Readings, after_later_work
+from ralph_check.loop.telling import Telling, lacks_a_test, sent_back, told
+from ralph_check.model.evidence import EvidenceLog, StoryEvidence
 from ralph_check.model.findings import (
     MOST_NAMED,
+    BuiltEarlier,
     CheckChangedItsMind,
     CheckFails,
     CheckMet,
     FailedWithoutTheCode,
     Finding,
+    FromReviewer,
+    NoTestShowsIt,
     NotTried,
     Objection,
     ReviewItem,
+    Sign,
     Support,
     WorkUndone,
     by_story,
@@ -34,52 +40,9 @@ from ralph_check.model.findings import (
 from ralph_check.model.grades import grade, highest, lowest
 from ralph_check.model.results import ReportedTest, all_green
 from ralph_check.plans.model import Story
-from ralph_check.system.folders import short_name
+from ralph_check.reviewer.calling import Reviewer
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Grade, ReviewKind
-
-_ALWAYS_TOLD = (ReviewKind.EARLIER_TEST, ReviewKind.CHECK_CHANGED)
-
-
-def verifier_for(project: Project, terms: Terms) -> Verifier:
-    """How a run's commands are run."""
-    return Verifier(project.root, terms.verify_timeout, terms.evidence.junit)
-
-
-def trials_for(project: Project, terms: Terms, log: EvidenceLog, verifier: Verifier, run_id: str = "") -> Trials:
-    """What one judgement works with. Given a run, it reuses the results that `remember` has kept for that."""
-    root, name = project.root, f"{run_id}-{short_name(verifier.root)}"
-    trials = Trials(
-        verifier,
-        terms.standards,
-        trees_of(root, None if verifier.root == root else verifier.root),
-        file_rules(project, terms, log),
-        trials_folder(root),
-        with_reports=load_suite(root, log.suite).reports.keys(),
-        earlier=functools.partial(load_memory, root, name) if run_id else None,
-    )
-    trials.workspace = log.workspace
-    return trials
-
-
-def remember(project: Project, run_id: str, trials: Trials, with_failures: bool) -> None:
-    """Keep a judgement's results. A failure that the agent must mend is left out: its cause may lie elsewhere."""
-    if (memory := trials.known.for_later(with_failures)) is not None:
-        save_memory(project.root, f"{run_id}-{short_name(trials.root)}", memory)
-
-
-def leaves_nothing_to_mend(log: EvidenceLog) -> bool:
-    """Whether the same claim, on the same files, would be accepted."""
-    return log.refusal is None or log.refusal.is_a_telling
-
-
-class Telling(NamedTuple):
-    """Whether the agent can be sent back for what would otherwise go to a person."""
-
-    is_possible: bool = True
-    """An iteration is left in which it could act."""
-    closing: bool = True
-    """The iteration is over, so what it is told reaches it only with its next prompt."""
 
 
 def _evidence(story: Story, own: Sequence[Finding], marked: Sequence[ReportedTest]) -> StoryEvidence:
@@ -95,24 +58,62 @@ def _evidence(story: Story, own: Sequence[Finding], marked: Sequence[ReportedTes
         authors=list(dict.fromkeys(each.author for each in met)),
         criteria_without_test=criteria_without_test(story, marked),
         not_tried=next((each for each in own if isinstance(each, NotTried)), None),
+        review=[each for each in own if isinstance(each, ReviewItem)],
         was_built=True,
     )
 
 
+def _with_items(found: StoryEvidence, items: Sequence[ReviewItem]) -> StoryEvidence:
+    return found._replace(review=list(dict.fromkeys([*found.review, *items])))
+
+
 class Settlement:
-    """One judgement of a run's stories. `among` are all that are in scope."""
+    """One judgement of a run's stories, against the run's `evidence`. `among` are all that are in scope."""
 
     def __init__(
-        self, project: Project, log: EvidenceLog, trials: Trials, among: Sequence[Story], telling: Telling
+        self,
+        project: Project,
+        run: Run,
+        trials: Trials,
+        among: Sequence[Story],
+        telling: Telling,
+        reviewer: Reviewer | None = None,
     ) -> None:
-        self._project, self._log, self._trials, self._among, self._telling = project, log, trials, among, telling
+        self._project, self._run, self._log = project, run, run.evidence or EvidenceLog()
+        self._trials, self._among, self._telling, self._reviewer = trials, among, telling, reviewer
+        self._at_launch = as_asked(run, among)
         self._changes: dict[str, Collection[str]] = {}
 
-    def _judge(self, stories: Sequence[Story], checked: Sequence[Story], occasion: Occasion) -> list[Finding]:
-        log, terms = self._log, self._trials.terms
-        claim = Claim(stories, self._among, checks_of(checked, terms.evidence, log.checks), occasion)
-        findings = judge(Before(log.tree, load_suite(self._project.root, log.suite)), self._trials, claim, terms)
-        return list(dict.fromkeys([*findings, *self._found_before(stories)]))
+    def _previous(self) -> tuple[Story, StoryEvidence] | None:
+        """Stories that changed nothing share the `before` of the change that holds their work, and come after it."""
+        built = [(key, each) for key, each in self._log.stories.items() if each.is_of_this_run]
+        same = [(key, each) for key, each in built if each.before == built[-1][1].before and key in self._at_launch]
+        return (self._at_launch[same[0][0]], same[0][1]) if same else None
+
+    def _claim(self, stories: Sequence[Story], checked: Sequence[Story], occasion: Occasion) -> Claim:
+        log = self._log
+        marks = load_refused_marks(self._project.root, self._run.id)
+        return Claim(
+            stories,
+            self._among,
+            checks=checks_of(checked, self._trials.terms.evidence, log.checks),
+            occasion=occasion,
+            at_launch=self._at_launch,
+            sent_back_for={each.key: [*log.claims.get(each.key, ()), *marks.get(each.key, ())] for each in stories},
+            previous=self._previous(),
+        )
+
+    def _judge(self, claim: Claim) -> list[Finding]:
+        before = Before(self._log.tree, load_suite(self._project.root, self._log.suite))
+        findings = judge(before, self._trials, claim, self._trials.terms)
+        return list(dict.fromkeys([*findings, *self._found_before(claim.stories)]))
+
+    @functools.cached_property
+    def _change(self) -> Change | None:
+        """The work under judgement, if it is known."""
+        with contextlib.suppress(NotCheckedError):
+            return self._trials.change(self._log.tree, self._trials.tree)
+        return None
 
     def _differs(self, tree: str, paths: Sequence[str] = ()) -> bool:
         """Whether the work, or some files of it, may have changed since a tree."""
@@ -127,72 +128,87 @@ class Settlement:
         """What was found of these very files stays found, whatever a second judgement makes of them."""
         for story in stories:
             for finding in self._log.claims.get(story.key, ()):
-                if isinstance(finding, ReviewItem) and not self._differs(finding.after):
+                # The plan's marks and words are no part of the work, and are simply read again.
+                is_of_the_work = isinstance(finding, ReviewItem) and finding.kind is not ReviewKind.LEFT_UNDONE
+                if is_of_the_work and not self._differs(finding.after):
                     yield finding.replace(story=story.id)
                 elif isinstance(finding, CheckFails) and finding.after == self._trials.tree != "":
                     yield CheckChangedItsMind(story=story.id)
 
-    def _sent_back(self, stories: Sequence[Story], findings: Sequence[Finding]) -> EvidenceLog:
-        claims, keys, found = dict(self._log.claims), [], by_story(findings)
-        for story in stories:
-            if own := found[story.id]:
-                told = [each for each in claims.get(story.key, ()) if isinstance(each, ReviewItem) and each not in own]
-                claims[story.key] = [*own, *told]
-                keys.append(story.key)
-        return self._log._replace(refusal=Refusal(keys, findings), claims=claims, workspace=self._trials.workspace)
+    @property
+    def _log_so_far(self) -> EvidenceLog:
+        log = self._log._replace(workspace=self._trials.workspace)
+        return log._replace(reviewer=self._reviewer.log) if self._reviewer else log
 
-    def _refused(self, stories: Sequence[Story], findings: Sequence[Finding]) -> EvidenceLog | None:
-        """A story is sent back for any objection, and once for what would go to a person unless it is mended."""
-        log = self._log
-        if objections := [each for each in findings if isinstance(each, Objection)]:
-            return self._sent_back(stories, objections)
-        is_strict = self._trials.terms.evidence.require is not None
-        items = [each for each in findings if isinstance(each, ReviewItem)]
-        items = [
-            each
-            for each in items
-            if each.kind in _ALWAYS_TOLD or (is_strict and each.kind is not ReviewKind.NOT_CHECKED)
-        ]
-        told = {
-            (story.id, each.kind)
-            for story in stories
-            for each in log.claims.get(story.key, ())
-            if isinstance(each, ReviewItem)
-        }
-        has_news = any((each.story, each.kind) not in told for each in items)
-        # The check that opens an iteration comes before the agent has acted on what the last one ended with.
-        is_too_early = log.has_unread_news and not self._telling.closing
-        if items and self._telling.is_possible and (has_news or is_too_early):
-            return self._sent_back(stories, items)._replace(has_unread_news=self._telling.closing)
-        return None
+    def _objected_to(self, stories: Sequence[Story], findings: Sequence[Finding]) -> EvidenceLog | None:
+        objections = [each for each in findings if isinstance(each, Objection)]
+        return sent_back(self._log_so_far, stories, objections) if objections else None
 
-    def _is_unmended(self, item: ReviewItem) -> bool:
+    def _told(self, stories: Mapping[Story, StoryEvidence], findings: Sequence[Finding]) -> EvidenceLog | None:
+        return told(self._log_so_far, stories, findings, self._trials.terms, self._telling)
+
+    def _readings(self, judged: Mapping[str, StoryEvidence]) -> Readings | None:
+        stories = {each.key: self._at_launch.get(each.key, each) for each in self._among}
+        return Readings(self._reviewer, self._trials, stories, judged) if self._reviewer else None
+
+    def _is_unmended(self, item: ReviewItem, found: StoryEvidence) -> bool:
         """Of a story that has been built again: whether an item from last time still holds."""
-        return self._differs(item.before, item.files) if item.files else item.kind is not ReviewKind.NO_CHANGE
+        if isinstance(item, FromReviewer):
+            return found.opinion is None
+        if isinstance(item, Sign):
+            return not self._is_taken_out(item)
+        if item.files:
+            return self._differs(item.before, item.files)
+        return item.kind not in (ReviewKind.NO_CHANGE, ReviewKind.LEFT_UNDONE)
 
-    def _accepted(self, graded: Mapping[Story, StoryEvidence], findings: Sequence[Finding]) -> EvidenceLog:
-        log, results = self._log, self._trials.verify()
-        judged, former, found = dict(log.stories), list(log.former), by_story(findings)
-        for story, evidence in graded.items():
+    @functools.cached_property
+    def _signs(self) -> Signs | None:
+        return Signs(self._change) if self._change else None
+
+    def _is_taken_out(self, item: ReviewItem) -> bool:
+        """One story may lay a stub down that a later one fills in."""
+        change = self._change
+        if not isinstance(item, Sign) or change is None or item.files[0] not in change.edits:
+            return False
+        is_test_removed = item.kind is ReviewKind.TEST_SWITCHED_OFF and change.tests_gained < 0
+        return not is_test_removed and self._signs is not None and self._signs.takes_out(item)
+
+    def _earlier_stories(self, items: Sequence[ReviewItem]) -> dict[str, StoryEvidence]:
+        """Those that were accepted before, as the work under judgement leaves them. It has these `items`."""
+        judged, change = dict(self._log.stories), self._change
+        if change is None or not change.edits:
+            return judged
+        for key, found in judged.items():
+            found = found._replace(review=[item for item in found.review if not self._is_taken_out(item)])
+            judged[key] = after_later_work(self._trials, found, change, items)
+        return judged
+
+    def _accepted(self, judged: Mapping[str, StoryEvidence], stories: Sequence[Story]) -> EvidenceLog:
+        log, results, judged = self._log_so_far, self._trials.verify(), dict(judged)
+        former = list(log.former)
+        for story in stories:
             last_time = [each for each in former if (each.id, each.title) == (story.id, story.title)]
             former = [each for each in former if each not in last_time]
-            items = [item for each in last_time for item in each.review if self._is_unmended(item)]
-            items += [each for each in found[story.id] if isinstance(each, ReviewItem)]
-            judged[story.key] = evidence._replace(review=list(dict.fromkeys([*evidence.review, *items])))
+            found = judged[story.key]
+            items = [item for each in last_time for item in each.review if self._is_unmended(item, found)]
+            judged[story.key] = _with_items(found, items)
+        if change := self._change:
+            former = [after_later_work(self._trials, each, change, ()) for each in former]
+        unused = {key: opinions for key, opinions in log.reviewer.opinions.items() if key not in judged}
         return log._replace(
             tree=self._trials.tree,
             suite=save_suite(self._project.root, self._trials.suite_state(results)),
             is_green=all_green(results),
-            workspace=self._trials.workspace,
             stories=judged,
             former=former,
             claims={key: findings for key, findings in log.claims.items() if key not in judged},
+            reviewer=log.reviewer._replace(opinions=unused),
             has_unread_news=False,
             refusal=None,
         )
 
     def _with_grades_of_parts(self, graded: dict[Story, StoryEvidence]) -> None:
-        """A story that is no more than its parts is known as well as the least of them."""
+        """A story that is no more than its parts is known as well as the least of those that need a test."""
         known = {**self._log.stories, **{story.key: each for story, each in graded.items()}}
         claimed = {story.key for story in graded}
         for story in (story for story in reversed(graded) if story.parts):
@@ -200,42 +216,94 @@ class Settlement:
                 continue
             own = graded[story]
             # A part that was done before the run has had no judgement.
-            parts = [known[key].grade if key in known and not known[key].review else own.grade for key in story.parts]
-            graded[story] = known[story.key] = own._replace(grade=highest(own.grade, lowest(*parts)))
+            parts = [known[key] if key in known and not known[key].review else own for key in story.parts]
+            grades = [part.grade for part in parts if part.needs_test or part.grade.rank > Grade.PASSING.rank]
+            own = own._replace(grade=highest(own.grade, lowest(*grades))) if grades else own
+            graded[story] = known[story.key] = own._replace(has_nothing_to_test=not grades)
+
+    def _read(self, graded: dict[Story, StoryEvidence]) -> None:
+        readings = self._readings({**self._log.stories, **{story.key: each for story, each in graded.items()}})
+        if readings is None:
+            return
+        for story, found in graded.items():
+            # What the reviewer said of these very files in an earlier launch stands beside what it says now.
+            standing = [item for item in found.review if isinstance(item, FromReviewer)]
+            found = readings.read(story.key, found)
+            if found.opinion is None:
+                standing = [each for each in self._log.claims.get(story.key, ()) if isinstance(each, FromReviewer)]
+            graded[story] = _with_items(found, standing)
+
+    def _missing_tests(self, graded: Mapping[Story, StoryEvidence]) -> Iterator[Finding]:
+        # Nobody can write a test that fails without a change to a README.
+        is_testable = self._change is None or any(not path.endswith((".md", ".rst")) for path in self._change.edits)
+        for story, found in graded.items():
+            if is_testable and lacks_a_test(story, found, self._trials.terms):
+                yield NoTestShowsIt(story=story.id, needs_id=len(graded) > 1, after=self._trials.tree)
 
     def of_claim(self, stories: Sequence[Story]) -> EvidenceLog:
         """The log with these stories in it, or else with their refusal. Raises OutOfTimeError as `judge` does."""
-        findings = self._judge(stories, stories, Occasion.STORY)
-        if refused := self._refused(stories, findings):
+        claim = self._claim(stories, stories, Occasion.STORY)
+        findings = self._judge(claim)
+        if refused := self._objected_to(stories, findings):
             return refused
         found, now = by_story(findings), self._trials.tree
         marked = [test for test in passes(merged(self._trials.verify())) if test.markers]
-        graded = {
-            story: _evidence(story, found[story.id], marked)._replace(before=self._log.tree, after=now, checked_at=now)
-            for story in stories
-        }
+        graded, has_code = {}, self._change is None or bool(self._change.product_code)
+        for story in stories:
+            own = found[story.id]
+            before = next((each.before for each in own if isinstance(each, BuiltEarlier)), self._log.tree)
+            graded[story] = _evidence(story, own, marked)._replace(
+                before=before,
+                after=now,
+                checked_at=now,
+                has_nothing_to_test=claim.is_checkpoint(story) and not has_code,
+            )
+        self._read(graded)
         self._with_grades_of_parts(graded)
-        return self._accepted(graded, findings)
+        items = [item for each in graded.values() for item in each.review]
+        if refused := self._told(graded, [*items, *self._missing_tests(graded)]):
+            return refused
+        judged = self._earlier_stories(items) | {story.key: each for story, each in graded.items()}
+        return self._accepted(judged, stories)
+
+    def _with_late_work(self, found: StoryEvidence) -> StoryEvidence:
+        """The last story answers for what was changed after it, which its reader has not seen."""
+        if not found.is_of_this_run or not self._differs(self._log.tree):
+            return found
+        opinion = found.opinion and found.opinion._replace(is_outdated=True)
+        return found._replace(after=self._trials.tree, opinion=opinion)
 
     def of_finish(self, done: Sequence[Story]) -> EvidenceLog:
         """The same for the finish: what changed after the last story, and every done story's checks."""
         log, trials, now = self._log, self._trials, self._trials.tree
         by_key = {story.key: story for story in done}
-        worked_on = [by_key[key] for key, evidence in log.stories.items() if key in by_key and evidence.after]
+        worked_on = [by_key[key] for key, each in log.stories.items() if key in by_key and each.is_of_this_run]
         last = (worked_on or done)[-1]
         due = [
             each for each in done if not now or each.key not in log.stories or log.stories[each.key].checked_at != now
         ]
-        findings = self._judge([*(story for story in done if story is not last), last], due, Occasion.FINISH)
+        in_order = [*(story for story in done if story is not last), last]
+        findings = self._judge(self._claim(in_order, due, Occasion.FINISH))
         undone = undone_stories(trials.trees, trials.rules, log, "", now) if now else []
         findings += [WorkUndone(story=by_key[key].id, after=now) for key in undone if key in by_key]
-        if refused := self._refused(done, findings):
+        if refused := self._objected_to(done, findings):
             return refused
-        # One that was done before launch has now passed the verify commands, or its own check.
-        supported = {each.story for each in findings if isinstance(each, Support)}
-        graded = {}
+        judged = self._earlier_stories(())
+        on_record = {item for each in judged.values() for item in each.review}
+        findings = [each for each in findings if each not in on_record]
+        found = by_story(findings)
         for story in done:
-            known = log.stories.get(story.key) or StoryEvidence(story.id, Grade.MARKED, story.title)
-            least = Grade.PASSING if trials.terms.verify or story.id in supported else Grade.MARKED
-            graded[story] = known._replace(grade=highest(known.grade, least), checked_at=now)
-        return self._accepted(graded, findings)
+            own = found[story.id]
+            known = judged.get(story.key) or StoryEvidence(story.id, Grade.MARKED, story.title)
+            if story is last:
+                known = self._with_late_work(known)
+            # One that was done before launch has now passed the verify commands, or its own check.
+            has_passed = trials.terms.verify or any(isinstance(each, Support) for each in own)
+            known = known._replace(grade=highest(known.grade, Grade.PASSING if has_passed else Grade.MARKED))
+            items = [each for each in own if isinstance(each, ReviewItem)]
+            judged[story.key] = _with_items(known._replace(checked_at=now), items)
+        readings = self._readings(judged)
+        read = readings.read_again(list(by_key)) if readings else {}
+        findings += [item for each in read.values() for item in each.review if isinstance(item, FromReviewer)]
+        judged |= read
+        return self._told({story: judged[story.key] for story in done}, findings) or self._accepted(judged, done)

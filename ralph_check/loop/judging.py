@@ -10,7 +10,9 @@ from ralph_check.evidence.trials import OutOfTimeError, Trials
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.saved_trees import trials_folder
 from ralph_check.ledger.suites import load_suite
-from ralph_check.loop.claims import Settlement, Telling, leaves_nothing_to_mend, remember, trials_for, verifier_for
+from ralph_check.loop.claims import Settlement
+from ralph_check.loop.run_trials import leaves_nothing_to_mend, remember, reviewer_for, trials_for, verifier_for
+from ralph_check.loop.telling import Telling
 from ralph_check.loop.turn import Turn
 from ralph_check.loop.uncommitted import uncommitted_work
 from ralph_check.model.conclusion import Cause, Conclusion
@@ -18,6 +20,7 @@ from ralph_check.model.evidence import EvidenceLog
 from ralph_check.model.findings import ReviewItem, Reworded, Uncommitted
 from ralph_check.model.results import Verification
 from ralph_check.plans.model import Story
+from ralph_check.reviewer.calling import Reviewer
 from ralph_check.system.project import Project
 from ralph_check.system.watcher import watched
 from ralph_check.vocabulary import Ending, Verdict
@@ -72,15 +75,25 @@ def _is_red_for_blocked_work(project: Project, reading: Reading, results: Sequen
 
 
 def _judged(
-    project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story], trials: Trials
+    project: Project,
+    run: Run,
+    reading: Reading,
+    turn: Turn,
+    unjudged: Sequence[Story],
+    trials: Trials,
+    reviewer: Reviewer | None,
 ) -> Reading:
     # The finish must hold with the plan as it is marked, since a command may read that.
     results = trials.verify(with_same_plan=reading.is_at_an_end)
     telling = Telling(is_possible=not (turn.closing and turn.is_last), closing=turn.closing)
+
+    def settlement(log: EvidenceLog) -> Settlement:
+        return Settlement(project, run._replace(evidence=log), trials, reading.stories, telling, reviewer)
+
     if unjudged:
-        reading = reading._replace(
-            log=Settlement(project, reading.log, trials, reading.stories, telling).of_claim(unjudged)
-        )
+        reading = reading._replace(log=settlement(reading.log).of_claim(unjudged))
+        if reviewer:
+            reviewer.log = reading.log.reviewer
         if reading.log.refusal:
             return refused(reading, results, unjudged, turn.fingerprint)
         if not reading.is_at_an_end:
@@ -92,9 +105,9 @@ def _judged(
     if reading.verdict not in (Ending.COMPLETE, Ending.STOP_UNVERIFIABLE) or not reading.done:
         return held_to_requirement(graded(reading))
     try:
-        log = Settlement(project, reading.log, trials, reading.stories, telling).of_finish(reading.done)
+        log = settlement(reading.log).of_finish(reading.done)
     except OutOfTimeError:
-        return _cut_short(reading, (), trials)
+        return _cut_short(reading, (), trials, reviewer)
     reading = reading._replace(log=log)
     if log.refusal:
         return refused(reading, results, (), turn.fingerprint)
@@ -102,9 +115,10 @@ def _judged(
     return _mendable(reading, run, turn) or held_to_requirement(reading)
 
 
-def _cut_short(reading: Reading, unjudged: Sequence[Story], trials: Trials) -> Reading:
-    conclusion = Conclusion(Verdict.WORK, Cause.STILL_JUDGING, amount=len(trials.known))
-    return graded(reading._replace(conclusion=conclusion), [story.key for story in unjudged])
+def _cut_short(reading: Reading, unjudged: Sequence[Story], trials: Trials, reviewer: Reviewer | None) -> Reading:
+    log = reading.log._replace(reviewer=reviewer.log) if reviewer else reading.log
+    conclusion = Conclusion(Verdict.WORK, Cause.STILL_JUDGING, amount=len(trials.known) + log.reviewer.spent.calls)
+    return graded(reading._replace(conclusion=conclusion, log=log), [story.key for story in unjudged])
 
 
 def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story]) -> Reading:
@@ -116,11 +130,12 @@ def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: S
     trials = trials_for(project, run.terms, reading.log, verifier, run.id)
     trials.can_go_on_later = run.terms.runner is None
     trials.take_as_known(turn.verification or ())
+    reviewer = reviewer_for(project, trials, reading.log, by_agent=not turn.closing)
     with watched(folder=trials_folder(project.root)):
         try:
-            reading = _judged(project, run, reading, turn, unjudged, trials)
+            reading = _judged(project, run, reading, turn, unjudged, trials, reviewer)
         except OutOfTimeError:
-            reading = _cut_short(reading, unjudged, trials)
+            reading = _cut_short(reading, unjudged, trials, reviewer)
     is_red = reading.conclusion.cause is Cause.VERIFY_FAILED
     remember(project, run.id, trials, with_failures=leaves_nothing_to_mend(reading.log) and not is_red)
     return reading

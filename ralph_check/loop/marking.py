@@ -8,7 +8,7 @@ from ralph_check.evidence.case import Before, Claim, Occasion
 from ralph_check.evidence.judge import judge
 from ralph_check.evidence.trials import Trials
 from ralph_check.ledger.records import Terms
-from ralph_check.loop.claims import trials_for, verifier_for
+from ralph_check.loop.run_trials import trials_for, verifier_for
 from ralph_check.model.evidence import EvidenceLog, Refusal, StoryEvidence
 from ralph_check.model.findings import Finding, Objection, Support
 from ralph_check.model.grades import grade

@@ -2,7 +2,7 @@
 
 from ralph_check.ledger.records import Baseline, Run
 from ralph_check.loop.terms import evidence_terms
-from ralph_check.model.findings import CommandDropped, Narrowed
+from ralph_check.model.findings import CommandDropped, Narrowed, ReviewerChanged
 from ralph_check.model.results import SuiteState
 from ralph_check.model.terms import Standards
 from ralph_check.system.settings import Settings, Work
@@ -40,11 +40,16 @@ def handed_on(earlier: Run, settings: Settings, terms: Standards | None, mended:
     # Once all that is left is for a person, they may settle for less.
     if earlier.ending is Ending.COMPLETE or (earlier.ending is Ending.STOP_UNVERIFIABLE and mended is not None):
         items = [item for item in earlier.shown.review if isinstance(item, Narrowed)]
+        by_launch = terms.narrowed_from(earlier.terms.standards) if terms else []
+        items += [item for item in by_launch if isinstance(item, ReviewerChanged)]
     else:
         items = standing_items(earlier.baseline, settings)
         accepted = {each for past in earlier.evidence.accepted for each in past.findings} if earlier.evidence else set()
         by_launch = terms.narrowed_from(earlier.terms.standards) if terms else []
         items += [item for item in by_launch if item.replace(in_settings=True) not in {*items, *accepted}]
+    if mended is not None:
+        # A person is launching, and may choose any reviewer. The run has seen it if the agent chose one.
+        items = [item for item in items if not isinstance(item, ReviewerChanged) or item in earlier.shown.review]
     if mended and len((terms or now).verify) >= len(earlier.terms.verify):
         items = [item for item in items if not (isinstance(item, CommandDropped) and item.command in mended)]
 

@@ -16,10 +16,13 @@ _MOST_REVIEW_ITEMS = 50
 
 def run_on_end(root: Path, command: str, conclusion: Conclusion, evidence: Evidence, deadline: float) -> str | None:
     """Run the command, until the monotonic `deadline` at most. Returns a warning if it failed."""
+    from ralph_check.model.merge import merge_answer  # Most stops end nothing.
+
     # The reason holds text from the plan, so it travels in a variable and never in the command.
     variables = {
         "RALPH_CHECK_ENDING": conclusion.verdict.value,
         "RALPH_CHECK_REASON": last_lines(masked(reason_text(conclusion)), 20, 2000),
+        "RALPH_CHECK_MERGE": merge_answer(evidence, conclusion.ending).merge.value,
         "RALPH_CHECK_GRADE": evidence.grade or "",
         "RALPH_CHECK_REVIEW": masked("\n".join(item.line(400) for item in evidence.review[:_MOST_REVIEW_ITEMS])),
     }

@@ -17,10 +17,12 @@ _SPARE_SECONDS = 6 * 3600
 
 
 def _trees_behind_findings(run: Run) -> Iterator[str]:
-    """A later command needs the last tree too, to tell whether a grade still holds."""
+    """A later command needs the last tree and each story's, to tell whether a grade and a reading still hold."""
     if log := run.evidence:
         yield from (log.tree, log.left_at or "", *log.checks_begun_on.values())
         yield from (check.tree for key, checks in log.checks.items() if key not in log.stories for check in checks)
+        yield from (tree for story in (*log.stories.values(), *log.former) for tree in (story.before, story.after))
+        yield from (each.tree for each in log.accepted[-1:])
         kept = (item for story in (*log.stories.values(), *log.former) for item in story.review)
         for item in (*log.shown.review, *kept, *(item for found in log.claims.values() for item in found)):
             yield from (item.before, item.after)
@@ -37,7 +39,6 @@ def _all_trees(run: Run) -> Iterator[str]:
     if log := run.evidence:
         yield log.launch_tree
         yield from (check.tree for checks in log.checks.values() for check in checks)
-        yield from (tree for story in log.stories.values() for tree in (story.before, story.after))
     if checkpoint := run.checkpoint:
         yield from (checkpoint.seen_tree, *checkpoint.origins.values(), checkpoint.call.tree if checkpoint.call else "")
 

@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 from ralph_check.ledger.records import Iteration, Run
 from ralph_check.ledger.store import Ledger
+from ralph_check.loop.merging import answer_now
 from ralph_check.loop.plan_backup import BACKUP, is_lost
 from ralph_check.loop.survey import Standing, last_sign_of_life, survey
 from ralph_check.loop.transitions import Phase
 from ralph_check.model.conclusion import reason_text
+from ralph_check.model.merge import MergeAnswer
 from ralph_check.state.file import State
 from ralph_check.system.client_process import process_space
 from ralph_check.system.project import Project
 from ralph_check.system.text import duration
-from ralph_check.vocabulary import Ending, RunState
+from ralph_check.vocabulary import Ending, Merge, RunState
 
 # The system reckons a process's start from the time of its boot, which shifts whenever the clock is set.
 _CLOCK_SLACK = 60
@@ -33,6 +35,7 @@ class Status(NamedTuple):
     state_file: State | None = None
     lost_client: int = 0
     """The pid of the client that ran this loop, if that has gone."""
+    merge: MergeAnswer = MergeAnswer(Merge.NO)
     plan_backup: str = ""
     """Where a copy of its plan lies, if the plan itself is gone."""
 
@@ -107,6 +110,7 @@ def status_of(project: Project, ledger: Ledger, standing: Standing) -> Status:
         idle_seconds=max(0, time.time() - last_sign),
         state_file=state_file,
         lost_client=lost_client,
+        merge=answer_now(project, ledger, run),
         plan_backup=BACKUP if run.is_ours and is_lost(project.root, run.terms) else "",
     )
 

@@ -18,7 +18,7 @@ from ralph_check.plans.model import REQUEST
 from ralph_check.state.file import State
 from ralph_check.system.project import Project
 from ralph_check.system.secrets import masked
-from ralph_check.system.text import one_line, without_promise_tags
+from ralph_check.system.text import end_of, one_line, without_promise_tags
 from ralph_check.tree.fingerprint import PendingFingerprint
 from ralph_check.vocabulary import NO_COMMIT, Ending, Verdict
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _MOST_DRIFT_KEPT = 20
 _MOST_DENIALS_KEPT = 10
-_LAST_WORDS_KEPT = 400
+_LAST_WORDS_KEPT = 2000
 
 
 class Step(NamedTuple):
@@ -48,10 +48,8 @@ def _marks_and_fingerprint(project: Project, ledger: Ledger, run: Run) -> tuple[
 
 def kept_words(words: str) -> str:
     """What is recorded of a reply: its end, since that is where an agent says what is left, or asks its question."""
-    line = without_promise_tags(
-        one_line(masked(words[-_LAST_WORDS_KEPT * 40 :])[-_LAST_WORDS_KEPT * 4 :], _LAST_WORDS_KEPT * 4)
-    )
-    return line if len(line) <= _LAST_WORDS_KEPT else f"...{line[3 - _LAST_WORDS_KEPT :]}"
+    end = masked(words[-_LAST_WORDS_KEPT * 8 :])[-_LAST_WORDS_KEPT * 2 :]
+    return end_of(without_promise_tags(one_line(end, _LAST_WORDS_KEPT * 2)), _LAST_WORDS_KEPT)
 
 
 def _dated(log: EvidenceLog, iteration: int) -> EvidenceLog:
@@ -133,7 +131,12 @@ def step_runner(
     is_green = all_green(turn.verification or ())
     grade = next((each.grade for each in reading.log.shown.stories if each.id == (attempt.story or REQUEST.id)), None)
     entry = entry._replace(attempt=attempt._replace(grade=grade), verified=attempt.passed and is_green)
-    measurement = seen._replace(work=reading.conclusion)
+    if any(not each.passed for each in turn.verification or ()):
+        reading = reading._replace(log=reading.log._replace(shown=reading.log.shown._replace(is_red=True)))
+    # The reviewer may have been called again for the finish.
+    spent = run._replace(checkpoint=checkpoint, evidence=reading.log).spent
+    usage = seen.usage._replace(tokens=spent.tokens or 0, cost=spent.cost or 0)
+    measurement = seen._replace(work=reading.conclusion, usage=usage)
     return Step(
         reading, entry, lifecycle.record(run, entry, measurement, Limits.of(run.terms), reading.log, checkpoint)
     )

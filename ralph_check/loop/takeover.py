@@ -28,7 +28,7 @@ from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Story
 from ralph_check.system.errors import RalphError
 from ralph_check.system.git import Git
 from ralph_check.system.project import Project
-from ralph_check.vocabulary import Author, Ending, Grade
+from ralph_check.vocabulary import Author, Ending, Grade, ReadBy
 
 # Of a run that was never seen to stop, we cannot tell where the agent's changes end. After this long a person has
 # most likely been at work.
@@ -56,7 +56,7 @@ def first_baseline(project: Project, terms: Terms, plan: Plan | None) -> Baselin
 
 def _lasting(found: StoryEvidence, changed: Collection[str] | None, verifies: bool) -> StoryEvidence:
     """A grade lasts as long as the tests that it rests on, and a review item until a person accepts it."""
-    found = found._replace(before="", after="", checked_at="", accepted_in=0)
+    found = found._replace(checked_at="", accepted_in=0)
     has_own_command = Author.SETTINGS in found.authors or Author.PLAN in found.authors
     is_run_again = has_own_command or (verifies and bool(found.tests))
     if is_run_again and not (found.files and (changed is None or any(path in changed for path in found.files))):
@@ -176,17 +176,22 @@ class Takeover:
         kept = set(records.values())
         gone = [*log.former, *(each for key, each in log.stories.items() if key not in kept)]
         is_same_plan = self._is_same_work and self._plan is not None
-        former = [each for each in gone if each.review or (each.is_weak and is_same_plan)]
+        is_unaccepted = [each.was_built and each.read_by is not ReadBy.PERSON and is_same_plan for each in gone]
+        former = [each for each, is_kept in zip(gone, is_unaccepted, strict=True) if each.review or is_kept]
         if self._is_resume:
             stories = {key: each for key, each in log.stories.items() if key in kept}
-            return log._replace(stories=stories, former=former, claims={})
+            times = {key: each for key, each in log.reviewer.sent_back.items() if key in kept or key not in log.stories}
+            reviewer = log.reviewer._replace(failures={}, sent_back=times)
+            if self._terms.evidence.reviewer != self._earlier.terms.evidence.reviewer:
+                reviewer = reviewer._replace(opinions={})
+            return log._replace(stories=stories, former=former, claims={}, reviewer=reviewer)
         changed, verifies = self._changed_files(), bool(self._terms.verify)
         return EvidenceLog(
             stories={key: _lasting(log.stories[was], changed, verifies) for key, was in records.items()},
             former=former,
             altered=log.altered,
             accepted=log.accepted if self._is_same_work else (),
-            shown=log.shown._replace(stories=()),
+            shown=log.shown._replace(stories=(), earlier=(), is_red=False),
         )
 
     def _unjudged_marks(self) -> list[str]:

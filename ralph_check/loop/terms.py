@@ -24,11 +24,18 @@ def verify_commands(settings: Settings, work: Work, plan: Plan | None) -> tuple[
     return tuple(dict.fromkeys([*(work.verify or settings.verify), *trusted]))
 
 
+def _reviewer_terms(settings: Settings, reviewer: str | None, terms: EvidenceTerms) -> EvidenceTerms:
+    timeout = settings.verify_timeout if settings.reviewer_timeout is None else settings.reviewer_timeout
+    if not (reviewer := (reviewer or "").strip()):
+        return terms._replace(reviewer="")
+    return terms._replace(reviewer=reviewer, reviewer_timeout=timeout, rules=terms.rules or settings.rules)
+
+
 def evidence_terms(settings: Settings, work: Work, plan: Plan | None) -> EvidenceTerms:
     """The terms of a fresh launch."""
     require = work.require or settings.require
     trusted = plan.stories.values() if plan and work.trust_plan_commands else ()
-    return EvidenceTerms(
+    terms = EvidenceTerms(
         require=Grade(require) if require else None,
         junit=settings.junit,
         stories=settings.stories,
@@ -36,6 +43,7 @@ def evidence_terms(settings: Settings, work: Work, plan: Plan | None) -> Evidenc
         trusts_plan=bool(work.trust_plan_commands),
         plan_commands={story.key: _given(story.commands) for story in trusted if story.commands},
     )
+    return _reviewer_terms(settings, settings.reviewer if work.reviewer is None else work.reviewer, terms)
 
 
 def unlaunched_evidence_terms(settings: Settings, work: Work) -> EvidenceTerms:
@@ -44,10 +52,12 @@ def unlaunched_evidence_terms(settings: Settings, work: Work) -> EvidenceTerms:
 
 
 def resumed_evidence_terms(earlier: EvidenceTerms, settings: Settings, work: Work) -> EvidenceTerms:
-    """A launch's terms stand, since the agent may have edited the settings. Only `--require` changes one."""
+    """A launch's terms stand, since the agent may have edited the settings. Only a flag changes one."""
     if earlier == EvidenceTerms():
         # It had none to lose.
         return unlaunched_evidence_terms(settings, work)
+    if work.reviewer is not None:
+        earlier = _reviewer_terms(settings, work.reviewer, earlier)
     return earlier._replace(require=Grade(work.require)) if work.require else earlier
 
 

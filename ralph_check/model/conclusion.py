@@ -144,8 +144,8 @@ _REMEDIES = {
     Remedy.CHECK_BY_HAND: "a person must check what is left",
     Remedy.REVIEW_AND_ACCEPT: "a person must read ralph-check report",
     Remedy.BIND_CHECKS: (
-        "give each story a check before its work begins, leave out those that were done already with --story-filter, "
-        "or ask for a lower grade with --require"
+        "read each and run ralph-check accept STORY, ask less of one with require under [stories.ID], "
+        "or give each a check before its work begins"
     ),
     Remedy.RUN_EVERY_ITEM: "run them all",
     Remedy.INSTALL_AGENT: "install it, or name another with --agent",

@@ -5,9 +5,18 @@ from typing import NamedTuple
 
 from ralph_check.model.conclusion import Conclusion
 from ralph_check.model.drift import Drift
-from ralph_check.model.findings import Finding, NotTried, ReviewItem, SuiteRed
+from ralph_check.model.findings import (
+    EarlierTestBroken,
+    Finding,
+    FromReviewer,
+    NoTestShowsIt,
+    NotTried,
+    ReviewItem,
+    SuiteRed,
+)
+from ralph_check.model.opinions import Opinion, ReviewerLog
 from ralph_check.system.text import counted, one_line, some_of
-from ralph_check.vocabulary import Author, Ending, Grade, WorkspaceKind
+from ralph_check.vocabulary import Author, Ending, Grade, ReadBy, WorkspaceKind
 
 _AUTHORS = {
     Author.SETTINGS: "a person, in the settings",
@@ -16,6 +25,8 @@ _AUTHORS = {
     Author.AGENT: "the agent, before the story was built",
 }
 _IF_MEANT = "fix that; or, if the story is meant to change this, mark it done again, and a person will review it"
+_IF_WRONG = "fix that; or, if the reviewer is wrong, change nothing and mark it done again, and a person will decide"
+_IF_UNTESTABLE = "if no test can show it, mark it done again, and a person will decide"
 
 
 class BoundCheck(NamedTuple):
@@ -63,11 +74,35 @@ class StoryEvidence(NamedTuple):
     """The number of the iteration that accepted it, or 0 if an earlier run did."""
     was_built: bool = False
     """An agent of this run or an earlier one built it. Other stories were done before any run began."""
+    is_refused: bool = False
+    """It is marked done, and the run has not accepted it."""
+    has_nothing_to_test: bool = False
+    """It is a checkpoint that changed no code, or no more than parts that need no test."""
+    opinion: Opinion | None = None
+    not_read: str = ""
+    """Why the reviewer gave no reading, if it was asked for one."""
 
     @property
-    def is_weak(self) -> bool:
-        """Whether an agent built it, and no test shows that."""
-        return self.was_built and self.grade.rank < Grade.TESTED.rank
+    def is_of_this_run(self) -> bool:
+        """Whether this run built it, and has the trees to show that."""
+        return self.accepted_in != 0 and bool(self.before and self.after)
+
+    @property
+    def read_by(self) -> ReadBy | None:
+        """Who has read it as it is now."""
+        return self.opinion.by if self.opinion and not self.opinion.is_outdated else None
+
+    @property
+    def needs_test(self) -> bool:
+        """Whether nobody has found that it can do without one."""
+        if self.has_nothing_to_test:
+            return False
+        return self.opinion is None or self.read_by is None or self.opinion.needs_test or bool(self.opinion.unmet)
+
+    def is_broken_by(self, item: EarlierTestBroken) -> bool:
+        """Whether an item names the tests that its grade rests on, or with no report their files."""
+        named, own = (item.tests, self.tests) if item.tests else (item.files, self.files)
+        return not set(named).isdisjoint(own)
 
     def facts(self, most_tests: int = 10) -> dict[str, str]:
         """What is known of it, by name, without what does not apply."""
@@ -86,6 +121,10 @@ class Evidence(NamedTuple):
 
     stories: Sequence[StoryEvidence] = ()
     review: Sequence[ReviewItem] = ()
+    earlier: Sequence[StoryEvidence] = ()
+    """The stories that agents have built and that are outside the scope, or have left the plan."""
+    is_red: bool = False
+    """A verify command failed when they were last run."""
 
     @property
     def grade(self) -> Grade | None:
@@ -131,8 +170,13 @@ class Refusal(NamedTuple):
 
     @property
     def is_a_telling(self) -> bool:
-        """Whether the same claim will be accepted next time, with these findings as its review items."""
-        return isinstance(self.findings[0], ReviewItem)
+        """Whether the same claim will be accepted next time, and these findings be left to a person."""
+        return isinstance(self.findings[0], ReviewItem | NoTestShowsIt)
+
+    @property
+    def is_reviewers(self) -> bool:
+        """Whether the reviewer has a part in it."""
+        return any(isinstance(each, FromReviewer) for each in self.findings)
 
     @property
     def output(self) -> str:
@@ -143,7 +187,12 @@ class Refusal(NamedTuple):
     def lines(self) -> list[str]:
         """The reasons, in words."""
         reasons = dict.fromkeys(each.replace(story="") for each in self.findings)
-        return [*(each.text for each in reasons), *([_IF_MEANT] if self.is_a_telling else [])]
+        lines = [each.text for each in reasons]
+        if not self.is_a_telling:
+            return lines
+        if self.is_reviewers:
+            return [*lines, _IF_WRONG]
+        return [*lines, _IF_UNTESTABLE if isinstance(self.findings[0], NoTestShowsIt) else _IF_MEANT]
 
 
 class Acceptance(NamedTuple):
@@ -152,11 +201,15 @@ class Acceptance(NamedTuple):
     at: float
     findings: Sequence[Finding] = ()
     changes: Sequence[Drift] = ()
+    stories: Sequence[str] = ()
+    """The names of the stories that they have read."""
+    tree: str = ""
+    """The project as it stood when they had."""
 
     @property
     def lines(self) -> list[str]:
         """Each thing that was accepted, in words."""
-        return [*(each.line(400) for each in self.findings), *(each.text for each in self.changes)]
+        return [*self.stories, *(each.line(400) for each in self.findings), *(each.text for each in self.changes)]
 
 
 class UsersWork(NamedTuple):
@@ -193,7 +246,7 @@ class EvidenceLog(NamedTuple):
     stories: Mapping[str, StoryEvidence] = {}
     """In the order in which they were accepted."""
     former: Sequence[StoryEvidence] = ()
-    """Stories that have since been opened again or left the plan, with a review item or a grade below `tested`."""
+    """Stories that have since been opened again or left the plan, and that no person has accepted."""
     claims: Mapping[str, Sequence[Finding]] = {}
     """The stories that an agent has claimed and that are not accepted, each with all that it was sent back for."""
     altered: Sequence[str] = ()
@@ -215,6 +268,7 @@ class EvidenceLog(NamedTuple):
     has_unread_news: bool = False
     """The agent was sent back at the end of an iteration, and has had no chance to act yet."""
     is_told_of_rewording: bool = False
+    reviewer: ReviewerLog = ReviewerLog()
     refusal: Refusal | None = None
     shown: Evidence = Evidence()
 

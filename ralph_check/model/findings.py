@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 from ralph_check.model.drift import Drift
 from ralph_check.model.value import Value
@@ -23,7 +23,7 @@ class Finding(Value):
     output: str = ""
     before: str = ""
     after: str = ""
-    not_compared = ("output", "before", "after", "messages")
+    not_compared = ("output", "before", "after", "messages", "line_number")
 
     @property
     def text(self) -> str:
@@ -35,7 +35,10 @@ class Finding(Value):
         return one_line(f"{self.story}: {self.text}" if self.story else self.text, width)
 
 
-def by_story(findings: Iterable[Finding]) -> Mapping[str, list[Finding]]:
+F = TypeVar("F", bound=Finding)
+
+
+def by_story(findings: Iterable[F]) -> Mapping[str, list[F]]:
     """The findings of each story, by its id. A story with none has an empty list."""
     grouped = defaultdict(list)
     for finding in findings:
@@ -68,6 +71,10 @@ class CheckMet(Support):
     author: Author
 
 
+class BuiltEarlier(Finding):
+    """The story changed no file, since it was built along with another, from the tree `before` on."""
+
+
 class NotTried(Finding):
     """Something that might have raised the grade could not be run."""
 
@@ -88,6 +95,7 @@ class SuiteRed(Objection):
 
     command: str
     result: str
+    failing: Sequence[str] = ()
     new_failures: Sequence[str] = ()
     own_failures: Sequence[str] = ()
     made_no_test_pass: bool = False
@@ -123,6 +131,8 @@ class CheckFails(Objection):
 
 
 class NoTestShowsIt(Objection):
+    """The agent is told this once. If it claims the story again, the run goes on, and its ending names the story."""
+
     needs_id: bool = False
     """Several stories share the change, so a test must say which one it is for."""
 
@@ -172,11 +182,120 @@ class ReviewItem(Finding):
     """Something that only a person can judge. `files` are those whose change it is about."""
 
     files: Sequence[str] = ()
+    line_number: int = 0
+    """Its line in the first of those, if it has one."""
 
     @property
     def kind(self) -> ReviewKind:
         """What JSON and the manual call it."""
         raise NotImplementedError
+
+    @property
+    def place(self) -> str:
+        """Its first file, with the line."""
+        return "".join(self.files[:1]) + (f":{self.line_number}" if self.files and self.line_number else "")
+
+
+class FromReviewer(ReviewItem):
+    """Something that the reviewer found."""
+
+
+class CriterionUnmet(FromReviewer):
+    kind = ReviewKind.CRITERION_UNMET
+    number: int
+    criterion: str
+    why: str
+
+    @property
+    def text(self) -> str:
+        why = f": {self.why}" if self.why else ""
+        return f"the reviewer found criterion {self.number} ({one_line(self.criterion, 70)}) not met{why}"
+
+
+class ReviewerFinding(FromReviewer):
+    kind = ReviewKind.REVIEWER_FINDING
+    words: str
+
+    @property
+    def text(self) -> str:
+        return (
+            f"the reviewer found at {self.place}: {self.words}" if self.files else f"the reviewer found: {self.words}"
+        )
+
+
+_SIGNS = {
+    ReviewKind.TEST_SWITCHED_OFF: "switches a test off",
+    ReviewKind.STUB: "has a new stub or TODO",
+    ReviewKind.SWALLOWED_ERROR: "swallows every error",
+    ReviewKind.SUPPRESSION: "silences every warning",
+}
+
+
+class Sign(ReviewItem):
+    """A line of `code` that admits that the work is unfinished."""
+
+    sign: ReviewKind
+    code: str
+
+    @property
+    def kind(self) -> ReviewKind:
+        return self.sign
+
+    @property
+    def text(self) -> str:
+        return f"{self.place} {_SIGNS[self.sign]}: {self.code}"
+
+
+class RedTestRemoved(ReviewItem):
+    kind = ReviewKind.TEST_SWITCHED_OFF
+    tests: Sequence[str] = ()
+    was_switched_off: bool = False
+
+    @property
+    def text(self) -> str:
+        names = some_of(list(self.tests or self.files), 3)
+        if self.was_switched_off:
+            return f"a test that was switched off was then removed: {names}"
+        return f"a test that failed was then removed, and it still fails: {names}"
+
+
+class ConfigLoosened(ReviewItem):
+    kind = ReviewKind.GATE_LOOSENED
+    command: str
+    result: str
+
+    @property
+    def text(self) -> str:
+        return f"{self.command} passes only with the change to {some_of(list(self.files), 3)} (without, {self.result})"
+
+
+class CiStepLost(ReviewItem):
+    kind = ReviewKind.GATE_LOOSENED
+    step: str
+    is_still_run: bool
+
+    @property
+    def text(self) -> str:
+        return f"a step of CI was {'made optional' if self.is_still_run else 'dropped'}: {self.step}"
+
+
+class TickedUndone(ReviewItem):
+    kind = ReviewKind.LEFT_UNDONE
+    remark: str
+
+    @property
+    def text(self) -> str:
+        return f'it is marked done, but the plan now says "{self.remark}"'
+
+
+class CriterionOpen(ReviewItem):
+    kind = ReviewKind.LEFT_UNDONE
+    number: int
+    criterion: str
+
+    @property
+    def text(self) -> str:
+        return f"it is marked done, but criterion {self.number} is still marked open: {self.criterion}"
 
 
 class _AboutEarlierTests(ReviewItem):
@@ -290,7 +409,18 @@ class RequirementLowered(Narrowed):
 
     @property
     def text(self) -> str:
-        return f"the required grade was lowered from {self.was} {self._when()}"
+        whose = f" of {self.table}" if self.table else ""
+        return f"the required grade{whose} was lowered from {self.was} {self._when()}"
+
+
+class ReviewerChanged(Narrowed):
+    """An author that could choose its reviewer could choose one that passes everything."""
+
+    command: str
+
+    @property
+    def text(self) -> str:
+        return f"the reviewer was changed {self._when()}, to: {self.command}"
 
 
 class MayChangeWidened(Narrowed):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ralph_check.model.findings import CommandDropped, MayChangeWidened, Narrowed, RequirementLowered
+from ralph_check.model.findings import CommandDropped, MayChangeWidened, Narrowed, RequirementLowered, ReviewerChanged
 from ralph_check.system.settings import StorySettings
 from ralph_check.vocabulary import Grade
 
@@ -21,6 +21,11 @@ class EvidenceTerms(NamedTuple):
     """The trusted commands of each story, by `Story.key`."""
     shared: Sequence[str] = ()
     """The files and folders that a copy of the project gets as links."""
+    reviewer: str = ""
+    """Its command line; empty if there is none."""
+    reviewer_timeout: float = 600.0
+    rules: Sequence[str] = ()
+    """The user's, for the reviewer."""
 
 
 _LAUNCHER = re.compile(r"^((uv|poetry|pipenv|pdm|hatch) run |(\S*/)?python[\d.]* (-B )?-m |npx |\S*/bin/)+")
@@ -42,13 +47,19 @@ class Standards(NamedTuple):
     def _table(self, name: str) -> StorySettings:
         return self.evidence.stories.get(name, StorySettings())
 
+    def _required(self, table: str) -> Grade | None:
+        return self._table(table).require or self.evidence.require
+
     def falls_short(self, item: Narrowed) -> bool:
         """Whether what an item says was lost is missing from these."""
         match item:
             case CommandDropped():
                 return not _steps([item.command]) <= _steps([*self.verify, *self._table(item.table).verify])
             case RequirementLowered():
-                return self.evidence.require is None or self.evidence.require.rank < item.was.rank
+                required = self._required(item.table)
+                return required is None or required.rank < item.was.rank
+            case ReviewerChanged():
+                return self.evidence.reviewer == item.command
             case MayChangeWidened():
                 return item.pattern in self._table(item.table).may_change
         return False
@@ -57,6 +68,11 @@ class Standards(NamedTuple):
         yield from (CommandDropped(command=command) for command in earlier.verify)
         if earlier.evidence.require:
             yield RequirementLowered(was=earlier.evidence.require)
+        if self.evidence.reviewer not in ("", earlier.evidence.reviewer):
+            yield ReviewerChanged(command=self.evidence.reviewer)
+        for name in {**earlier.evidence.stories, **self.evidence.stories}:
+            if (self._table(name).require or earlier._table(name).require) and (was := earlier._required(name)):
+                yield RequirementLowered(table=name, was=was)
         for name, table in earlier.evidence.stories.items():
             yield from (CommandDropped(table=name, command=command) for command in table.verify)
         for name, table in self.evidence.stories.items():

@@ -30,6 +30,8 @@ class Criterion(NamedTuple):
     levels: tuple[str, ...] = ()
     rows: tuple[Row, ...] = ()
     needs_row: bool = False
+    is_marked: bool | None = None
+    """Whether its own mark says done; None if it has none."""
 
 
 class Story(NamedTuple):

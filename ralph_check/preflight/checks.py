@@ -4,24 +4,29 @@ import os
 import time
 from collections.abc import Iterator
 
+from ralph_check.agents.agent import Agent
 from ralph_check.completion.reading import Reading, counts_line
 from ralph_check.completion.traversal import traverse
 from ralph_check.evidence.verify import Verifier
 from ralph_check.loop.check import PING_VARIABLE
 from ralph_check.loop.status import Status, status_reason
 from ralph_check.model.conclusion import reason_text
+from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.model import PENDING, Plan, Scope, Story
 from ralph_check.plans.named_in_request import checklist_advice
 from ralph_check.preflight.draft import Draft
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.preflight.test_command import missing_program
 from ralph_check.prompts.loop_prompt import Brief
+from ralph_check.reviewer.clients import missing_reviewer
+from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.project import Project
-from ralph_check.system.text import counted, last_lines, one_line
+from ralph_check.system.text import counted, duration, last_lines, one_line
 from ralph_check.vocabulary import STOPS, Ending, Level
 
 _PING_SECONDS = 60
+_SECONDS_TO_READ = 120
 
 
 def _epic_notes(plan: Plan, scope: Scope) -> Iterator[Note]:
@@ -128,8 +133,29 @@ def earlier_notes(status: Status) -> Iterator[Note]:
         yield Note(Topic.EARLIER_RUN, Level.OK, f"iteration {entry.number}: {measured}")
 
 
+def reviewer_notes(project: Project, terms: EvidenceTerms) -> Iterator[Note]:
+    """Whether the reviewer can start. It is not called, since that would cost money."""
+    if not terms.reviewer:
+        return
+    try:
+        Agent.parse(terms.reviewer, "reviewer")
+        missing = missing_reviewer(project.root, terms.reviewer)
+    except RalphError as error:
+        yield Note(Topic.REVIEWER, Level.FAIL, f"the reviewer cannot start: {error}")
+        return
+    if missing:
+        remedy = "install it, or name another with --reviewer"
+        yield Note(Topic.REVIEWER, Level.FAIL, f"the reviewer cannot start, since {missing} was not found; {remedy}")
+    elif 0 < terms.reviewer_timeout < _SECONDS_TO_READ:
+        text = f"{duration(terms.reviewer_timeout)} may be too short for a model to read a story; set reviewer_timeout"
+        yield Note(Topic.REVIEWER, Level.WARN, text)
+    else:
+        yield Note(Topic.REVIEWER, Level.OK, f"{one_line(terms.reviewer)} reads each story once its tests pass")
+
+
 def readiness_notes(project: Project, draft: Draft) -> Iterator[Note]:
     """The checks on a run that need no answer from anyone."""
     yield _tests_note(project, draft)
+    yield from reviewer_notes(project, draft.brief.evidence)
     if draft.plan:
         yield check_command_note(project, draft.brief.check_command)

@@ -6,12 +6,19 @@ from typing import NamedTuple
 from ralph_check.hosts.host import Host
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.adoption import earlier_loop
+from ralph_check.loop.terms import evidence_terms
 from ralph_check.preflight import checks, git_checks
 from ralph_check.preflight.draft import Draft, new_draft
 from ralph_check.preflight.hook_checks import dialect_to_arm, hook_notes, lacking_settings, session_notes, setting_notes
 from ralph_check.preflight.notes import Note, Topic, first_failure
 from ralph_check.preflight.permission_checks import missing_rules_note, obstacle_notes, prompt_steps, rehearsal_notes
-from ralph_check.preflight.prompt_checks import accepting_command, assembled, hook_among, runs_under_test
+from ralph_check.preflight.prompt_checks import (
+    accepting_command,
+    assembled,
+    hook_among,
+    reviewers_prompt,
+    runs_under_test,
+)
 from ralph_check.probe.results import ProbeReport
 from ralph_check.probe.suite import ProbeOptions
 from ralph_check.probe.verdict import ReadinessCause, ReadinessConclusion, not_ready, probe_conclusion
@@ -59,12 +66,15 @@ def _run_notes(
     project: Project, name: str | None, work: Work, report: ProbeReport, options: ProbeOptions
 ) -> Iterator[Note]:
     hook = hook_among(each.hook for each in report.hooks)
-    prompt = assembled(project, work, name, hook)
+    prompts = [assembled(project, work, name, hook), *reviewers_prompt(project, [work])]
     if work.story is None:
         yield from _loop_notes(project, new_draft(project, work).under(hook), report.host, options)
-    difference = prompt.difference(project.root, accepting_command(project, name, work, options.hooks))
-    failures = [Note(Topic.PROMPT, Level.FAIL, problem) for problem in (*prompt.lint(report), difference) if problem]
-    yield from failures or [Note(Topic.PROMPT, Level.OK, f"{prompt.name} passes its lint and matches its snapshot")]
+    else:
+        yield from checks.reviewer_notes(project, evidence_terms(project.settings, work, None))
+    for prompt in prompts:
+        difference = prompt.difference(project.root, accepting_command(project, name, work, options.hooks))
+        failures = [Note(Topic.PROMPT, Level.FAIL, each) for each in (*prompt.lint(report), difference) if each]
+        yield from failures or [Note(Topic.PROMPT, Level.OK, f"{prompt.name} passes its lint and matches its snapshot")]
 
 
 def run_gate(

@@ -13,6 +13,7 @@ class Topic(StrEnum):
     WORK = "work"
     VERIFY = "verify"
     BASELINE = "baseline"
+    REVIEWER = "reviewer"
     RULES = "rules"
     PLAN_GATES = "plan gates"
     TESTS = "tests"

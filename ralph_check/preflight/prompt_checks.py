@@ -17,6 +17,7 @@ from ralph_check.probe.shapes import LONG_REASON
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.prompts.lint import Hazard, hazards_in, lint_instructions
 from ralph_check.prompts.loop_prompt import Brief, assemble, instructions
+from ralph_check.prompts.reviewer_prompt import IN_OUTLINE, reviewer_prompt
 from ralph_check.prompts.snapshots import is_snapshot_name, snapshot_difference
 from ralph_check.prompts.story_prompt import Assignment, read_template, story_prompt
 from ralph_check.system.errors import RalphError
@@ -119,11 +120,20 @@ def assembled(project: Project, work: Work, name: str | None, hook: LoopHook) ->
     return Prompt(name or "story", story_prompt(assignment, read_template(root / work.prompt) if work.prompt else None))
 
 
+def reviewers_prompt(project: Project, works: Iterable[Work]) -> list[Prompt]:
+    """The reviewer's prompt in outline, if any of these runs has a reviewer. It is the same for them all."""
+    if not any(evidence_terms(project.settings, work, None).reviewer for work in works):
+        return []
+    return [Prompt("reviewer", reviewer_prompt(IN_OUTLINE, project.settings.rules))]
+
+
 def runs_under_test(project: Project, work: Work, run_name: str | None) -> list[tuple[str | None, Work]]:
     """The run that the flags name, else those that the settings list, else the one that a bare `arm` makes."""
     for name, _ in project.settings.runs:
         if not is_snapshot_name(name):
             raise RalphError(f"the run name {name!r} cannot name a snapshot file", "use letters, digits, - and _")
+        if name == "reviewer" and project.settings.reviewer:
+            raise RalphError("a run named reviewer would share its snapshot with the reviewer", "give it another name")
     if run_name or names_work(work) or not project.settings.runs:
         return [(run_name, work)]
     return list(project.settings.runs)

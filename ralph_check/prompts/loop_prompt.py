@@ -99,7 +99,7 @@ def _tests(brief: Brief) -> str:
         sentences.append("Each verify command must pass.")
         commands += [("Verify", command) for command in brief.verify]
     terms = brief.evidence
-    if brief.verify or terms.stories or terms.plan_commands or terms.require:
+    if brief.verify or terms.stories or terms.plan_commands or terms.require or terms.reviewer:
         sentences.append(what_is_checked(terms, in_brief=True))
     return _with_commands(" ".join(sentences), *commands)
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,8 +60,12 @@ def _listed(texts: Iterable[str]) -> str:
 
 
 def story_detail(plan: Plan, story: Story) -> str:
-    """All that a plan says of a story beyond its title and criteria: its own text, and what it stands under."""
+    """All that a plan says of a story beyond its title and criteria: its text, its notes and its place."""
     paragraphs = ["" if story.description == story.title else story.description]
+    if story.note.strip():
+        paragraphs.append(f"Notes on it: {story.note.strip()}")
+    if any(criterion.is_marked is False for criterion in story.criteria):
+        paragraphs.append("Each of its criteria has a mark of its own in the plan. Set each once it is met.")
     if story.section:
         paragraphs.append(f"It stands under: {story.section}")
     for whole in plan.wholes(story):
@@ -108,18 +112,17 @@ def _values(assignment: Assignment) -> dict[str, str]:
     return values
 
 
-def _filled(template: str, assignment: Assignment) -> str:
-    """It is one pass, so that text from the plan is never read as a variable."""
-    values = _values(assignment)
-    filled = _VARIABLE.sub(lambda found: without_promise_tags(printable(values[found[1]])), template)
-    return re.sub(r"\n{3,}", "\n\n", filled).strip()
+def filled(template: str, values: Mapping[str, str]) -> str:
+    """A template with its variables' values. It is one pass, so that no value is read as a variable."""
+    text = _VARIABLE.sub(lambda found: without_promise_tags(printable(values[found[1]])), template)
+    return re.sub(r"\n{3,}", "\n\n", text).strip()
 
 
 def story_prompt(assignment: Assignment, template: str | None = None) -> str:
     """The prompt for a story or a request, from the user's template or else our own."""
     if template is None or (assignment.plan and not assignment.story):
         template = read_text(Path(__file__).with_name("story.txt" if assignment.story else "request.txt"))
-    return _filled(template, assignment)
+    return filled(template, _values(assignment))
 
 
 def check_prompt(assignment: Assignment) -> str:
@@ -128,4 +131,4 @@ def check_prompt(assignment: Assignment) -> str:
         parts = [f"Story {story.label}", story_detail(assignment.plan, story)]
         parts += ["Acceptance criteria:", _listed(criterion.text for criterion in story.criteria)]
         assignment = assignment._replace(request="\n".join(filter(None, parts)))
-    return _filled(read_text(Path(__file__).with_name("check.txt")), assignment)
+    return filled(read_text(Path(__file__).with_name("check.txt")), _values(assignment))

@@ -20,6 +20,7 @@ _IN_BRIEF = (
     "The check runs new tests on the earlier code, where they should fail. "
     "It runs earlier tests as they were, so editing one gains nothing."
 )
+_REVIEWER = "A reviewer then reads the change against each criterion, and sends back what is missing."
 _REQUIRED = {
     Grade.TESTED: "The work is not accepted without a test that fails before it and passes after it.",
     Grade.PROVEN: "The run is complete only when the checks that were bound beforehand pass.",
@@ -30,12 +31,14 @@ def what_is_checked(terms: EvidenceTerms, in_brief: bool = False) -> str:
     """The paragraph that holds for every story."""
     always = _IN_BRIEF if in_brief else _ALWAYS
     required = _REQUIRED.get(terms.require) if terms.require else None
-    return f"{always} {required}" if required else always
+    return " ".join(filter(None, [always, required, _REVIEWER if terms.reviewer else ""]))
 
 
 def checks_of_story(terms: EvidenceTerms, story: Story, bound: Sequence[str]) -> Iterator[str]:
     """A line for each thing that holds for this story alone. `bound` names its checks that have been seen to fail."""
     if checks := list(dict.fromkeys([*commands_of(terms, story), *bound])):
         yield f"Its own check, which must pass as it is: {some_of(checks, 20)}"
+    if required := settings_of(terms, story).require:
+        yield f"The grade that this story needs: {required}"
     if may_change := settings_of(terms, story).may_change:
         yield f"Earlier tests that it is meant to change: {', '.join(may_change)}"

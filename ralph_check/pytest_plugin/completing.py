@@ -6,7 +6,9 @@ from functools import partial
 
 import pytest
 
+from ralph_check.completion.grading import requirement_missed
 from ralph_check.completion.reading import Reading
+from ralph_check.evidence.binding import required_grade
 from ralph_check.loop.check import Depth, check
 from ralph_check.model.conclusion import Cause, Conclusion, Remedy
 from ralph_check.model.evidence import StoryEvidence
@@ -28,11 +30,11 @@ class CompleteMode(Mode):
         for item in self._reading.open:
             self._open_by_story[item.story_id].append(item)
 
-    def _judge_evidence(self, story: StoryEvidence) -> ItemResult:
-        required = self._reading.terms.require
+    def _judge_evidence(self, story: Story, found: StoryEvidence) -> ItemResult:
+        required = required_grade(self._reading.terms, story)
         review = [item.text for item in self._reading.log.shown.review if item.story == story.id]
-        properties = (*story.facts().items(), *(("review", text) for text in review))
-        if required and (review or story.grade.rank < required.rank):
+        properties = (*found.facts().items(), *(("review", text) for text in review))
+        if required and (review or requirement_missed(self._reading.terms, story, found)):
             return ItemResult(Outcome.FAIL, "\n".join([f"{required} is required", *review]), properties=properties)
         return ItemResult(Outcome.PASS, properties=properties)
 
@@ -40,7 +42,7 @@ class CompleteMode(Mode):
         if story.id in self._open_by_story:
             return ItemResult(Outcome.FAIL, "\n".join(item.text for item in self._open_by_story[story.id]))
         if evidence := self._evidence.get(story.id):
-            return self._judge_evidence(evidence)
+            return self._judge_evidence(story, evidence)
         if story.status == COMPLETE:
             return ItemResult(Outcome.PASS)
         return ItemResult(Outcome.SKIP, OPTIONAL if story.status == OPTIONAL else "retired")

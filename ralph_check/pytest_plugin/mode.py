@@ -114,4 +114,5 @@ class Mode(ABC):
             completion_promise=option.ralph_completion_promise,
             require=option.ralph_require and option.ralph_require.lower(),
             trust_plan_commands=option.ralph_trust_plan_commands or None,
+            reviewer=option.ralph_reviewer,
         ).checked()

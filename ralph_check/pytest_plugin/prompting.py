@@ -16,6 +16,7 @@ from ralph_check.preflight.prompt_checks import (
     assembled,
     loop_hook,
     probe_for_hazards,
+    reviewers_prompt,
     runs_under_test,
 )
 from ralph_check.prompts.snapshots import SNAPSHOT_FOLDER, snapshot_path
@@ -82,6 +83,11 @@ class PromptsMode(Mode):
             prompt.name: accepting_command(project, each, run, hooks)
             for prompt, (each, run) in zip(self._prompts, runs, strict=True)
         }
+        for prompt in reviewers_prompt(project, (run for _, run in runs)):
+            self._prompts.append(prompt)
+            self._accepting[prompt.name] = accepting_command(
+                project, name, named_run(project, name, self.work()), hooks
+            )
         self._problems: dict[str, list[str]] = {}
         folder = _Folder.from_parent(self.session, path=project.root / SNAPSHOT_FOLDER, nodeid="prompts")
         return [

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from ralph_check.loop.status import status_reason
 from ralph_check.model.evidence import Evidence
+from ralph_check.model.findings import ReviewItem
+from ralph_check.model.merge import story_answers
 from ralph_check.plans.model import COMPLETE
 from ralph_check.system.documents import JsonObject
 from ralph_check.system.secrets import masked
@@ -114,21 +116,31 @@ def verification_document(result: "Verification") -> JsonObject:
     return {name: getattr(result, name) for name in ("command", "passed", "result", "output", "seconds")}
 
 
+def _review_item(item: ReviewItem) -> JsonObject:
+    place = {"file": next(iter(item.files), None), "line": item.line_number or None}
+    return {"kind": item.kind, "story": item.story, "text": item.text, **place}
+
+
 def evidence_document(evidence: Evidence) -> JsonObject:
     """The keys `evidence` and `review`."""
     stories = [
         {
             "id": story.id,
             "grade": story.grade,
+            "merge": answer.merge,
+            "read_by": story.read_by,
+            "read_for": answer.reasons,
             "tests": story.tests,
             "written_by": story.authors,
             "criteria_without_test": story.criteria_without_test,
             "not_checked": story.not_tried.text if story.not_tried else None,
         }
-        for story in evidence.stories
+        for story, answer in zip(evidence.stories, story_answers(evidence), strict=False)
     ]
-    review = [{"kind": item.kind, "story": item.story, "text": item.text} for item in evidence.review]
-    return {"evidence": {"grade": evidence.grade, "stories": stories}, "review": review}
+    return {
+        "evidence": {"grade": evidence.grade, "stories": stories},
+        "review": list(map(_review_item, evidence.review)),
+    }
 
 
 def check_document(reading: "Reading") -> JsonObject:
@@ -211,16 +223,18 @@ def status_document(status: "Status | None") -> JsonObject:
             "id": None,
             "status": None,
             "ending": None,
+            "merge": None,
             "iteration": 0,
             "max_iterations": 0,
             "iterations": [],
             **evidence_document(Evidence()),
         }
-    spent = status.run.checkpoint
+    spent, reviewers = status.run.spent, status.run.reviewer_spent
     return {
         "id": status.run.id,
         "status": status.state,
         "ending": status.ending,
+        "merge": status.merge.merge,
         "reason": status_reason(status),
         "kind": status.run.kind,
         "mode": status.run.terms.scope.mode,
@@ -229,8 +243,9 @@ def status_document(status: "Status | None") -> JsonObject:
         "iteration": status.iteration,
         "max_iterations": status.max_iterations,
         "idle_seconds": round(status.idle_seconds, 1),
-        "tokens": spent.tokens if spent else None,
-        "cost": spent.cost if spent else None,
+        "tokens": spent.tokens,
+        "cost": spent.cost,
+        "reviewer": reviewers._asdict() if status.run.terms.evidence.reviewer or reviewers.calls else None,
         **evidence_document(status.run.shown),
         "iterations": [_iteration(entry) for entry in status.iterations],
     }
@@ -243,7 +258,10 @@ def _story_summary(story: "StorySummary") -> JsonObject:
         "title": story.title,
         "state": story.state,
         "grade": story.grade,
+        "merge": story.merge,
         "criteria": story.criteria,
+        "criteria_read": [{"number": each.number, "met": each.is_met, "why": each.why} for each in story.criteria_read],
+        "closing_words": effort.closing_words[-1] if effort.closing_words else None,
         "checks": story.evidence.tests if story.evidence else (),
         "iterations": effort.iterations,
         "seconds": round(effort.seconds, 1),
@@ -268,6 +286,7 @@ def listed_document(listed: "Listed") -> JsonObject:
         "seconds": round(listed.span.seconds, 1),
         "iteration": status.iteration,
         "grade": run.shown.grade,
+        "merge": status.merge.merge,
         "review_items": len(run.shown.review),
     }
 
@@ -276,10 +295,7 @@ def summary_document(summary: "Summary") -> JsonObject:
     """The keys of `report`."""
     return status_document(summary.status) | {
         "stories": list(map(_story_summary, summary.stories)),
-        "review": [
-            {"kind": item.kind, "story": item.story, "text": item.text, "output": item.output, "diff": diff}
-            for item, diff in summary.review
-        ],
+        "review": [_review_item(item) | {"output": item.output, "diff": diff} for item, diff in summary.review],
         "commits": list(map(str, summary.commits)),
         "open": [item._asdict() for item in summary.open_work(for_a_person=False)],
         "unverifiable": [item._asdict() for item in summary.open_work(for_a_person=True)],

@@ -53,7 +53,9 @@ def _findings(reading: Reading, project: Project, size: _Size) -> list[str]:
     lines = _heading(reading, plan, project, size.width) if plan else []
     fewer = size if size.items is None else size._replace(items=max(1, size.items // 2))
     lines += _listing("changed since launch", [each.text for each in reading.drift], fewer)
-    evidence = reading.log.shown
+    evidence, refusal = reading.log.shown, reading.log.refusal
+    if refusal and refusal.is_reviewers:
+        lines += _listing("sent back", refusal.lines, size._replace(width=size.width * 4))
     longer = fewer._replace(width=size.width * 2)
     lines += _listing("review", [item.line(longer.width) for item in evidence.review], longer)
     if size.items is None:
@@ -62,6 +64,8 @@ def _findings(reading: Reading, project: Project, size: _Size) -> list[str]:
         lines.append(f"grade so far: {evidence.grade}")
     for_a_person = [item.text for item in reading.open if item.kind is OpenKind.UNVERIFIABLE]
     lines += _listing("open", [item.text for item in reading.open if item.kind is not OpenKind.UNVERIFIABLE], size)
+    if reading.next and reading.next.note.strip():
+        lines.append(f"notes on {reading.next.ref}: {one_line(reading.next.note, size.width * 4)}")
     if plan and plan.is_working_list and (story := reading.next):
         detail = " ".join([story.description, *(each.text for each in story.criteria)]).strip()
         lines += [f"detail of {story.ref}: {one_line(detail, size.width * 4)}"] if detail else []
@@ -73,7 +77,6 @@ def _findings(reading: Reading, project: Project, size: _Size) -> list[str]:
         for each in reading.verification
         if not each.passed and each.output
     ]
-    refusal = reading.log.refusal
     if refusal and refusal.output and not (failures and refusal.is_for_red_suite):
         failures = [("", refusal.output)]
     if size.items is not None:

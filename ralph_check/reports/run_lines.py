@@ -100,13 +100,16 @@ def status_text(status: Status, most: int = 5) -> str:
 def totals(status: Status, span: Span) -> str:
     """What a run and those that it resumed took, on one line."""
     parts = [counted(status.iteration, "iteration"), duration(span.seconds)]
-    if spent := status.run.checkpoint:
-        parts += _usage(spent.tokens, spent.cost)
+    spent, reviewers = status.run.spent, status.run.reviewer_spent
+    parts += _usage(spent.tokens, spent.cost) if status.run.checkpoint else ()
     if refused := sum(entry.refused for entry in status.iterations):
         parts.append(counted(refused, "refused promise"))
     if span.launches > 1:
         parts.append(counted(span.launches - 1, "resume"))
-    return ", ".join(parts)
+    if not reviewers.calls:
+        return ", ".join(parts)
+    share = [counted(reviewers.calls, "call"), *_usage(reviewers.tokens, reviewers.cost)]
+    return f"{', '.join(parts)}; the reviewer's share: {', '.join(share)}"
 
 
 def local_time(seconds: float) -> str:

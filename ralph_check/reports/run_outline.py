@@ -11,12 +11,13 @@ from ralph_check.model.drift import Drift, VerifySettingChanged
 from ralph_check.model.evidence import discarded_note
 from ralph_check.model.findings import Narrowed, Reworded
 from ralph_check.model.grades import GRADE_MEANINGS
+from ralph_check.model.merge import HOW_TO_GET_A_REVIEWER, MergeAnswer
 from ralph_check.reports.run_lines import listed_line, local_time, subject_of, totals
 from ralph_check.reports.run_verdict import resume_advice
 from ralph_check.summary.run import Summary
 from ralph_check.summary.stories import Effort, StoryState, StorySummary
-from ralph_check.system.text import counted, duration, one_line, some_of
-from ralph_check.vocabulary import Ending, Grade, Verdict
+from ralph_check.system.text import counted, duration, end_of, one_line, some_of
+from ralph_check.vocabulary import Ending, Grade, Merge, ReadBy, Verdict
 
 
 class Tone(StrEnum):
@@ -72,7 +73,10 @@ class ReportOutline(NamedTuple):
     last: Lists
 
 
-_COLUMNS = ("grade", "checks", "criteria", "attempts", "time", "cost", "commits", "files", "test files")
+_READERS = {ReadBy.REVIEWER: "the reviewer", ReadBy.PERSON: "a person"}
+_TONES = {Merge.NO: Tone.BAD, Merge.READ: Tone.WARN, Merge.YES: Tone.GOOD}
+_SHORT_WORDS = 340
+_COLUMNS = ("merge", "grade", "checks", "criteria", "attempts", "time", "cost", "commits", "files", "test files")
 _NEEDS_A_PERSON = "Needs a person"
 
 
@@ -104,7 +108,7 @@ def _for_a_person(summary: Summary) -> Iterator[Item]:
     if files := summary.discarded:
         yield Item(discarded_note(status.run.id, files), [Excerpt("The files", "\n".join(files))] if files[5:] else ())
     for item, diff in summary.review:
-        evidence = _excerpts(Excerpt("The output", item.output), Excerpt("The change to the tests", diff, is_diff=True))
+        evidence = _excerpts(Excerpt("The output", item.output), Excerpt("The change", diff, is_diff=True))
         yield Item(item.replace(story=refs.get(item.story, item.story)).line(2000), evidence)
     for story in summary.stories:
         if story.state is StoryState.REFUSED:
@@ -127,7 +131,7 @@ def _why_it_stopped(summary: Summary) -> dict[str, Sequence[str | Item]]:
         return {"Denied to the agent": denied}
     failing = [story for story in summary.stories if story.state is StoryState.OPEN and story.why_not_done]
     return {
-        "The agent's last words": [entry.last_words for entry in status.iterations[-1:]],
+        "The agent's last words": [end_of(entry.last_words, 400) for entry in status.iterations[-1:]],
         "Denied to the agent": denied,
         "What went wrong last": [_failure(story, f"{story.ref}: ") for story in failing],
     }
@@ -146,27 +150,42 @@ def _still_open(summary: Summary) -> list[str]:
     return texts
 
 
-def _answer(summary: Summary, for_a_person: int) -> tuple[Tone, str]:
-    status = summary.status
-    if status.ending is None:
-        return Tone.WARN, "Not yet. The run has not ended."
-    if status.ending is Ending.STOP_UNVERIFIABLE and for_a_person:
-        return Tone.WARN, f"Not before a person has looked at {counted(for_a_person, 'item')}, listed below."
-    if status.ending is not Ending.COMPLETE:
-        return Tone.BAD, "Not as finished work. The run ended before its work was accepted as complete."
-    if for_a_person:
-        return Tone.WARN, f"Not before a person has looked at {counted(for_a_person, 'item')}, listed below."
-    if _still_open(summary) or any(story.state is StoryState.OPEN for story in summary.stories):
-        return Tone.WARN, "The run completed, but the plan no longer shows all of its work as done."
-    built = [story for story in summary.stories if story.was_built]
-    is_verified = status.run.conclusion is not None and status.run.conclusion.verified
-    if status.run.shown.grade in (None, Grade.MARKED) and not is_verified:
-        return Tone.WARN, "Not on this evidence. The work is said to be done, and no test was run to confirm it."
-    if not built:
-        return Tone.WARN, "The verify commands pass, but this run has no evidence of any single story."
-    if weak := [story.ref for story in built if story.grade not in (Grade.TESTED, Grade.PROVEN)]:
-        return Tone.WARN, f"Read the changes first. No test shows that this work was built: {some_of(weak)}."
-    return Tone.GOOD, "As far as its tests can tell, yes. Each story that was built has a test that failed before."
+def _answer(answer: MergeAnswer, has_reviewer: bool) -> str:
+    if answer.merge is Merge.NO:
+        return f"No: {answer.why}."
+    if answer.merge is Merge.YES:
+        readers = {each.story.read_by for each in answer.stories}
+        who = " or ".join(name for reader, name in _READERS.items() if reader in readers)
+        return f"Yes. No review item is open, and {who} has read each story against what was asked."
+    to_read = [each.name for each in answer.to_read]
+    text = (
+        f"Not before you have read {some_of(to_read, 3)}" if to_read else f"Not before you have read it: {answer.why}"
+    )
+    if to_read:
+        text += ". Then say so with ralph-check accept STORY"
+    if answer.lacks_a_reviewer and not has_reviewer:
+        text += f". Only the author has seen this work; {HOW_TO_GET_A_REVIEWER}"
+    return f"{text}."
+
+
+def _what_to_read(summary: Summary) -> Iterator[Item]:
+    stories = {(each.answer.story.id, each.answer.story.title): each for each in summary.stories if each.answer}
+    for answer in summary.status.merge.to_read:
+        story = stories.get((answer.story.id, answer.story.title))
+        label, criteria = (story.label, story.criteria) if story else (answer.name, ())
+        asked = f". Asked: {'; '.join(criteria)}" if criteria and not answer.story.read_by else ""
+        yield Item(f"{one_line(label, 120)}: {'; '.join(answer.reasons)}{asked}")
+
+
+def _closing_words(summary: Summary) -> Iterator[Item]:
+    """What an agent admits, it most often says at the end, and perhaps only the first time."""
+    for story in sorted(summary.stories, key=lambda story: _standing(story)[0]):
+        if words := list(dict.fromkeys(story.effort.closing_words)):
+            last = story.effort.closing_words[-1]
+            rest = [each for each in words if each != last or len(each) > _SHORT_WORDS]
+            yield Item(
+                f"{story.ref}: {end_of(last, _SHORT_WORDS)}", _excerpts(Excerpt("In each attempt", "\n".join(rest)))
+            )
 
 
 def _standing(story: StorySummary) -> tuple[int, Tone, str]:
@@ -191,6 +210,7 @@ def _cells(story: StorySummary) -> dict[str, str]:
     untested = len(evidence.criteria_without_test) if evidence else 0
     tests = sum(file.is_test for file in files)
     return {
+        "merge": story.merge,
         "grade": _standing(story)[2],
         "checks": _count(len(evidence.tests) if evidence else 0),
         "criteria": _count(len(story.criteria)) + (f" ({untested} untested)" if untested else ""),
@@ -218,9 +238,11 @@ def _details(story: StorySummary) -> Lists:
     facts = evidence.facts() if evidence else {}
     untested = evidence.criteria_without_test if evidence else ()
     criteria = [f"{text} (no test)" if number in untested else text for number, text in enumerate(story.criteria, 1)]
+    read = [f"{each.number}: {'met' if each.is_met else 'not met'}. {each.why}" for each in story.criteria_read]
     return _lists(
         {
             "Criteria": criteria,
+            "The reviewer, on each criterion": read,
             "Checks that failed before it, and pass now": evidence.tests if evidence else (),
             "Checks written by": [facts.get("check written by", "")],
             "Not checked": [facts.get("not checked", "")],
@@ -257,18 +279,25 @@ def _facts(summary: Summary) -> Iterator[str]:
 def run_outline(summary: Summary) -> ReportOutline:
     """The report of a run."""
     status, for_a_person, rows = summary.status, list(_for_a_person(summary)), _rows(summary.stories)
-    tone, answer = _answer(summary, len(for_a_person))
+    answer = _answer(status.merge, bool(status.run.terms.evidence.reviewer))
     settled = {*_standing_drift(summary), *(each for past in summary.accepted for each in past.changes)}
     put_back = [each.text for each in summary.drift if each not in settled]
     accepted = [f"{local_time(each.at)}: {line}" for each in summary.accepted for line in each.lines]
     previous = [listed_line(summary.previous)] if summary.previous else []
     return ReportOutline(
         verdict=status.verdict,
-        tone=tone,
+        tone=_TONES[status.merge.merge] if status.ending else Tone.WARN,
         reason="; ".join(filter(None, [status_reason(status), resume_advice(status) if summary.is_latest else ""])),
         answer=f"Can I merge this? {answer}",
         facts=list(_facts(summary)),
-        first=_lists({_NEEDS_A_PERSON: for_a_person, **_why_it_stopped(summary)}),
+        first=_lists(
+            {
+                _NEEDS_A_PERSON: for_a_person,
+                **_why_it_stopped(summary),
+                "To read, the most doubtful first": list(_what_to_read(summary)),
+                "The agent's closing words": list(_closing_words(summary)),
+            }
+        ),
         columns=[column for column in _COLUMNS if any(row.cells[column] for row in rows)],
         rows=rows,
         last=_lists(

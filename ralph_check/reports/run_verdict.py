@@ -39,7 +39,8 @@ def status_action(status: Status) -> str:
     ):
         reason += " (marked, not verified)"
     discarded = discarded_note(status.run.id, status.run.evidence.discarded if status.run.evidence else ())
-    parts = [reason, discarded, resume_advice(status), status.run.shown.note(conclusion)]
+    merge = status.merge.note() if status.run.is_ours else ""
+    parts = [reason, discarded, resume_advice(status), merge, status.run.shown.note(conclusion)]
     if status.ending not in (None, Ending.COMPLETE) and last and last.attempt and last.attempt.issues:
         parts.append(f"last time, {one_line(last.attempt.issues[0])}")
     # The runner's last issue has said as much.

@@ -16,6 +16,7 @@ from ralph_check.runner.judgement import failed_outputs
 from ralph_check.runner.progress import recent_progress
 from ralph_check.runner.workplaces import InPlace, RunContext
 from ralph_check.system.project import Project
+from ralph_check.system.text import some_of
 
 
 class Briefing(NamedTuple):
@@ -44,6 +45,10 @@ class Briefing(NamedTuple):
         request = terms.request
         if terms.plan_path and not story:
             why = reason_text(reading.conclusion)
+            if log.refusal and log.refusal.is_reviewers:
+                why = "\n".join(
+                    [f"the reviewer has read {some_of(list(reading.conclusion.names))} again", *log.refusal.lines]
+                )
             request = f"No story of {terms.plan_path} is open, but the work is not complete: {why}"
         bound = log.failing_checks(place.story.key if place.story else "")
         assignment = Assignment(

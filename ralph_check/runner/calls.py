@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
+from ralph_check.agents.agent import Agent
+from ralph_check.agents.output import AgentResult
 from ralph_check.ledger.agent_logs import AgentLog
-from ralph_check.runner.agent_output import AgentResult
-from ralph_check.runner.agents import Agent
 from ralph_check.runner.workplaces import InPlace
 
 POLL_SECONDS = 0.1

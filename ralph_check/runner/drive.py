@@ -6,6 +6,7 @@ from collections import defaultdict
 from functools import partial
 from typing import NoReturn
 
+from ralph_check.agents.output import AgentResult
 from ralph_check.completion.reading import Reading
 from ralph_check.evidence.verify import Verifier
 from ralph_check.ledger.agent_logs import AgentLog
@@ -13,14 +14,13 @@ from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import Attempt, Run
 from ralph_check.ledger.saved_trees import trials_folder
 from ralph_check.loop.assess import assess
-from ralph_check.loop.claims import verifier_for
 from ralph_check.loop.decide import FATAL_FAULTS, Fault, Limits, Measurement, Usage, decide
 from ralph_check.loop.lifecycle import Lifecycle
+from ralph_check.loop.run_trials import verifier_for
 from ralph_check.loop.step import Step, step_runner
 from ralph_check.loop.turn import Turn
 from ralph_check.model.conclusion import Cause, Conclusion, reason_text
 from ralph_check.plans.model import PENDING, REQUEST, Plan, Story
-from ralph_check.runner.agent_output import AgentResult
 from ralph_check.runner.briefing import Briefing
 from ralph_check.runner.calls import Calls, Job
 from ralph_check.runner.checkout import Checkout
@@ -194,7 +194,7 @@ class Driver:
             self._start(reading, story)
 
     def _measurement(self, result: AgentResult) -> Measurement:
-        spent = self._checkpoint
+        spent = self._with_evidence()._replace(checkpoint=self._checkpoint).spent
         usage = Usage(
             tokens=spent.tokens or 0,
             cost=spent.cost or 0,
@@ -202,7 +202,7 @@ class Driver:
             context_used=result.context_used,
             context_size=result.context_size,
         )
-        return Measurement(spent.iteration, usage=usage)
+        return Measurement(self._checkpoint.iteration, usage=usage)
 
     def _record(self, job: Job, result: AgentResult, judgement: Judgement, fault: Fault | None) -> Step:
         checkpoint, place, has_story = self._checkpoint, job.place, bool(job.place.key)

@@ -15,8 +15,10 @@ from ralph_check.ledger.saved_trees import trees_of
 from ralph_check.ledger.suites import load_suite, save_suite
 from ralph_check.loop.assess import plan_file
 from ralph_check.loop.baseline import launch_evidence
-from ralph_check.loop.claims import Settlement, Telling, leaves_nothing_to_mend, remember, trials_for
+from ralph_check.loop.claims import Settlement
 from ralph_check.loop.owners_changes import with_owners_changes
+from ralph_check.loop.run_trials import leaves_nothing_to_mend, remember, reviewer_for, trials_for
+from ralph_check.loop.telling import Telling
 from ralph_check.loop.terms import file_rules
 from ralph_check.model.evidence import EvidenceLog, Refusal
 from ralph_check.model.findings import Objection
@@ -118,13 +120,14 @@ class RunnerEvidence:
         # What an agent adds as done is a record of this same work, and would change no file if it were judged later.
         known = {claimed.key, *self._run.baseline.stories, *self.log.stories}
         noted = [story for story in stories if story.status == COMPLETE and story.key not in known]
-        log = Settlement(self._project, self.log, trials, stories, telling).of_claim([claimed, *noted])
+        run, reviewer = self._run._replace(evidence=self.log), reviewer_for(self._project, trials, self.log)
+        log = Settlement(self._project, run, trials, stories, telling, reviewer).of_claim([claimed, *noted])
         remember(self._project, self._run.id, trials, with_failures=leaves_nothing_to_mend(log))
         return self._keep(log, results)
 
     def take_back(self) -> None:
-        """Forget the last `check`, whose work has not landed."""
-        self.log = self._before_check
+        """Forget the last `check`, whose work has not landed. What the reviewer has spent on it stays spent."""
+        self.log = self._before_check._replace(reviewer=self.log.reviewer)
 
     def forget_written_check(self, key: str) -> None:
         """Unbind the check that an agent wrote for a story, which has been put aside with it."""

@@ -73,6 +73,7 @@ class InWorktree(InPlace):
             in_copy = copy.read()
         except RalphError:
             return []
+        self._take_wording(in_copy)
         if is_marked(copy, self.key):
             self.worktree.claim()
             set_mark(copy, self.key, done=False)

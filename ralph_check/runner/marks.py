@@ -25,7 +25,10 @@ def is_set_back(before: Plan, now: Plan) -> bool:
     """Whether a plan has lost a mark, a story or some wording."""
 
     def wording(plan: Plan) -> set[object]:
-        return {(each.key, each.title, each.description, each.criteria) for each in plan.stories.values()}
+        return {
+            (story.key, story.title, story.description, *(each.text for each in story.criteria))
+            for story in plan.stories.values()
+        }
 
     return not (done_keys(before) <= done_keys(now) and wording(before) <= wording(now))
 

@@ -6,12 +6,12 @@ import re
 import shutil
 from pathlib import Path
 
+from ralph_check.agents.agent import Agent
 from ralph_check.completion.traversal import traverse
 from ralph_check.ledger.store import runs_folder
 from ralph_check.plans.model import Plan
 from ralph_check.plans.prd.reader import parse_prd
 from ralph_check.plans.scope import resolve_scope
-from ralph_check.runner.agents import Agent
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import lock_beside, read_text, write_atomic
 from ralph_check.system.project import Project

@@ -1,7 +1,10 @@
 """A run's terms, and refusing whatever would fail later, before any agent starts. Nothing here writes."""
 
+import math
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from ralph_check.agents.agent import Agent
 from ralph_check.ledger.records import RunOptions, Terms
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.runner_lock import runner_root
@@ -12,7 +15,6 @@ from ralph_check.plans.locate import locate_plan
 from ralph_check.plans.model import Scope
 from ralph_check.plans.scope import resolve_scope
 from ralph_check.prompts.story_prompt import read_template
-from ralph_check.runner.agents import Agent
 from ralph_check.runner.commit_messages import require_known_variables
 from ralph_check.runner.repository.project import Repository
 from ralph_check.state.file import read_state, state_paths
@@ -29,6 +31,12 @@ class Preparation(NamedTuple):
     agent: Agent
     template: str | None
     repository: Repository | None
+    reviewer: Agent | None
+
+    def require_installed(self, root: Path) -> None:
+        """Raise RalphError if the agent or the reviewer is a client that is not there."""
+        for each in filter(None, (self.agent, self.reviewer)):
+            each.require_installed(root)
 
 
 def _stall_after(project: Project, base: Terms, options: RunOptions) -> int:
@@ -50,8 +58,11 @@ def _terms(project: Project, base: Terms, options: RunOptions) -> Terms:
         raise RalphError("--tests-first has no command with which to run the tests", "give --verify-command")
     if options.tests_first and options.parallel > 1:
         raise RalphError("--tests-first writes one check at a time", "leave it or --parallel out")
-    settings = project.settings
+    settings, evidence = project.settings, base.evidence
+    if evidence.reviewer and 0 < options.timeout < (evidence.reviewer_timeout or math.inf):
+        evidence = evidence._replace(reviewer_timeout=options.timeout)
     return base._replace(
+        evidence=evidence,
         verify_timeout=settings.verify_timeout,
         max_iterations=options.max_iterations,
         stall_after=_stall_after(project, base, options) * options.parallel,
@@ -102,7 +113,12 @@ def prepare(project: Project, terms: Terms, is_resume: bool = False) -> Preparat
         raise RalphError("this was called by the agent of another run", "start a run from your own shell")
     _require_no_loop(project, is_resume)
     agent = Agent.parse(options.agent)
-    agent.require_reporting(options)
+    for flag, needed in agent.unreported(options):
+        raise RalphError(
+            f"{flag} cannot be enforced, since the agent {agent.name} does not report its {needed}",
+            "use --max-time or --max-iterations",
+        )
+    reviewer = Agent.parse(terms.evidence.reviewer, "reviewer") if terms.evidence.reviewer else None
     template = read_template(root / options.prompt) if options.prompt else None
     require_known_variables(project.settings.commit_message)
     repository = Repository.around(file_rules(project, terms))
@@ -116,4 +132,4 @@ def prepare(project: Project, terms: Terms, is_resume: bool = False) -> Preparat
         repository.require_commits()
         if options.parallel > 1 and not repository.git.commit_of():
             raise RalphError("--parallel needs a commit to start each worktree from", "make a first commit")
-    return Preparation(options, agent, template, repository)
+    return Preparation(options, agent, template, repository, reviewer)

@@ -105,6 +105,10 @@ def _new_run(
             observer.note(f"these were changed before the run, and will not be committed: {some_of(changed)}")
     if prepared.agent.leaves_subagents_out:
         observer.note(f"{prepared.agent.name} does not report what its subagents spend, so no budget counts that")
+    for flag, needed in (
+        prepared.reviewer.unreported(prepared.options._replace(context_size=0)) if prepared.reviewer else ()
+    ):
+        observer.note(f"the reviewer does not report its {needed}, so {flag} counts the agent's alone")
     plan, checkpoint.is_in_order = checkout.plan.read() if checkout.plan else None, False
     if repository and plan and resumed:
         Worktrees(repository, checkpoint.family).adopt_linked(open_keys(plan))
@@ -141,7 +145,7 @@ def _drive(
 def start(project: Project, terms: Terms, observer: Observer, interrupt: threading.Event) -> Status:
     """Launch a run and drive it until it ends or `interrupt` is set. Raises RalphError if it cannot begin."""
     prepared = prepare(project, terms)
-    prepared.agent.require_installed(project.root)
+    prepared.require_installed(project.root)
     with _as_runner(project, observer.note) as lifecycle:
         for earlier in runners_to_recover(lifecycle.survey()):
             _recovered(lifecycle, earlier, observer.note)
@@ -155,7 +159,7 @@ def start(project: Project, terms: Terms, observer: Observer, interrupt: threadi
 def resume(project: Project, status: Status, terms: Terms, observer: Observer, interrupt: threading.Event) -> Status:
     """As `start`, carrying on the run in `status` with what it has spent."""
     prepared = prepare(project, terms, is_resume=True)
-    prepared.agent.require_installed(project.root)
+    prepared.require_installed(project.root)
     with _as_runner(project, observer.note) as lifecycle:
         checkpoint = _recovered(lifecycle, status.run, observer.note)
         if status.ending in (Ending.STOP_STUCK, Ending.STOP_BLOCKED):

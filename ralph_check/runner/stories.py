@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.completion.reading import Reading
-from ralph_check.ledger.suites import load_suite
+from ralph_check.ledger.suites import load_suite, save_refused_mark
 from ralph_check.loop.check import InRun, callers_run, marks_under_settings
-from ralph_check.loop.claims import remember, trials_for, verifier_for
 from ralph_check.loop.marking import judge_marks, terms_of
+from ralph_check.loop.run_trials import remember, trials_for, verifier_for
 from ralph_check.loop.runner_lock import runner_root
 from ralph_check.loop.terms import evidence_terms
-from ralph_check.model.findings import Objection
+from ralph_check.model.findings import Objection, SuiteRed
 from ralph_check.model.results import Verification
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.locate import FORMATS, locate_plan
@@ -105,6 +105,8 @@ def mark_complete(project: Project, work: Work, token: str) -> Marking:
     findings = judge_marks(trials, [story], list(plan.stories.values()), load_suite(root, reading.log.suite))
     objection = next((each for each in findings if isinstance(each, Objection)), None)
     remember(project, run_id, trials, with_failures=objection is None)
+    if run_id and isinstance(objection, SuiteRed):
+        save_refused_mark(root, run_id, story.key, objection.replace(after=trials.tree))
     if objection is None:
         PlanFile(FORMATS[plan.format_name], plan.path, plan.selection).mark([story])
     open_parts = [each.id for each in plan.unmet(story) if each.id in story.parts]

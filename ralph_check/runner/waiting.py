@@ -4,7 +4,7 @@ import math
 import time
 from typing import NamedTuple
 
-from ralph_check.runner.agent_output import AgentResult
+from ralph_check.agents.output import AgentResult
 from ralph_check.system.text import duration, one_line
 from ralph_check.vocabulary import AgentFault
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ralph_check.plans.format import PlanFile
-from ralph_check.plans.model import REQUEST, Story
+from ralph_check.plans.model import REQUEST, Plan, Story
 from ralph_check.runner.aside import put_aside
 from ralph_check.runner.checkout import Checkout
 from ralph_check.runner.evidence import Checked, RunnerEvidence
@@ -61,7 +61,15 @@ class InPlace:
     def after_agent(self) -> Aftermath:
         """Put right what the agent had no business doing."""
         aftermath = self.checkout.after_agent(self.key, self.context.evidence.log)
-        return aftermath._replace(issues=[*aftermath.issues, *self.context.mend_plan(sparing=self.key)])
+        issues = [*aftermath.issues, *self.context.mend_plan(sparing=self.key)]
+        if self.plan:
+            self._take_wording(self.plan.read())
+        return aftermath._replace(issues=issues)
+
+    def _take_wording(self, plan: Plan) -> None:
+        """The story is judged as the agent left it, with whatever it wrote beside its tick."""
+        if self.key:
+            self.story = plan.by_key(self.key) or self.story
 
     def is_claimed(self) -> bool:
         """Whether the agent has marked its story done."""

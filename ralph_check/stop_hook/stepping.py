@@ -72,7 +72,8 @@ def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool,
         run = loop_of(project, lifecycle.ledger, state)
     if run.is_ours:
         lifecycle.claim(run, event.session)
-    if run.terms.verify or run.terms.on_end or run.terms.evidence.stories or run.terms.evidence.plan_commands:
+    evidence = run.terms.evidence
+    if run.terms.verify or run.terms.on_end or evidence.stories or evidence.plan_commands or evidence.reviewer:
         lifecycle.deadline = _deadline(event, project.root, started)
     turn = Turn(
         state.iteration,
@@ -87,7 +88,11 @@ def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool,
     if step.conclusion is None:
         return _feed_back(project, state, event, step)
     lifecycle.release(state, step.conclusion)
-    notes = [event.outlives_the_loop(), step.reading.log.shown.note(step.conclusion), *lifecycle.warnings]
+    from ralph_check.model.merge import merge_answer  # Most stops end nothing.
+
+    shown = step.reading.log.shown
+    merge = merge_answer(shown, step.conclusion.ending).note() if run.is_ours else ""
+    notes = [event.outlives_the_loop(), merge, shown.note(step.conclusion), *lifecycle.warnings]
     # A check may have ended the run already, and the agent may have tidied the checkout since.
     if run.conclusion:
         lifecycle.note_stop(run)

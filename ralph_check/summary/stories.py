@@ -10,9 +10,11 @@ from ralph_check.ledger.records import Iteration, Run
 from ralph_check.model.evidence import StoryEvidence
 from ralph_check.model.findings import ReviewItem
 from ralph_check.model.grades import grade
+from ralph_check.model.merge import StoryAnswer, story_answers
+from ralph_check.model.opinions import CriterionRead
 from ralph_check.plans.model import COMPLETE, REQUEST
 from ralph_check.summary.changes import ChangedFile, Commit, KeptTrees, commits_by_iteration
-from ralph_check.vocabulary import Grade
+from ralph_check.vocabulary import Grade, Merge
 
 
 class StoryState(StrEnum):
@@ -36,6 +38,8 @@ class Effort(NamedTuple):
     commits: tuple[Commit, ...] = ()
     is_shared: bool = False
     """Other stories were accepted in one of these iterations too, and count it as theirs."""
+    closing_words: tuple[str, ...] = ()
+    """How the agent ended each of them."""
 
 
 class StorySummary(NamedTuple):
@@ -54,6 +58,14 @@ class StorySummary(NamedTuple):
     """None if they are not known."""
     why_not_done: str = ""
     accepted_in: int | None = None
+    answer: StoryAnswer | None = None
+    """None unless it is marked done."""
+    criteria_read: Sequence[CriterionRead] = ()
+
+    @property
+    def merge(self) -> Merge:
+        """Whether it can be merged."""
+        return self.answer.merge if self.answer else Merge.NO
 
     @property
     def grade(self) -> Grade | None:
@@ -135,6 +147,7 @@ def _efforts(chain: Sequence[Run], entries: Sequence[Iteration], commits: Sequen
                 tokens=None if tokens is None else int(tokens),
                 commits=(*so_far.commits, *made[entry.number]),
                 is_shared=so_far.is_shared or len(ids) > 1,
+                closing_words=(*so_far.closing_words, *filter(None, [entry.last_words])),
             )
     return efforts
 
@@ -164,7 +177,7 @@ def story_summaries(
     shown, review = {story.id: story for story in run.shown.stories}, defaultdict(list)
     for item in run.shown.review:
         review[item.story].append(item)
-    summaries = []
+    summaries, answers = [], {(each.story.id, each.story.title): each for each in story_answers(run.shown)}
     for key, known in _known_stories(run, reading).items():
         story = known._replace(
             evidence=shown.get(known.id), review=review[known.id], effort=efforts.get(known.id, Effort())
@@ -182,11 +195,24 @@ def story_summaries(
             )
         elif story.state is StoryState.OPEN:
             story = _not_done(story, key, run, skips)
+        if story.evidence and story.state not in (StoryState.OPEN, StoryState.SKIPPED):
+            story = story._replace(answer=answers.get((story.evidence.id, story.evidence.title)))
+        if key in judged and (opinion := judged[key].opinion):
+            story = story._replace(criteria_read=opinion.criteria)
         summaries.append(story)
     present = {(story.id, story.title) for story in summaries}
     for each in run.evidence.former if run.evidence else ():
         if (each.id, each.title) not in present:
             # It has left the plan, and its work is still there.
             evidence = each._replace(grade=grade(each.review, earned=each.grade))
-            summaries.append(StorySummary(each.id, each.id, each.title, StoryState.DONE_BEFORE, evidence=evidence))
+            summaries.append(
+                StorySummary(
+                    each.id,
+                    each.id,
+                    each.title,
+                    StoryState.DONE_BEFORE,
+                    evidence=evidence,
+                    answer=answers.get((each.id, each.title)),
+                )
+            )
     return summaries

@@ -20,6 +20,9 @@ _SECRET_NAME = (
     r"(_(key|base|value|hash|b64|base64|json|prod|production|dev|test|live|old|new|\d+)|\d)*$"
 )
 _ENV_FILE = r"(?i)(^|/)(\.env(\.[^/]+|rc)?|[^/]+\.env|\.dev\.vars)$"
+_LOGIN_FILE = (
+    r"(?i)(^|/)(\.(npmrc|netrc|pypirc|pgpass|git-credentials)|credentials(\.json)?|id_(rsa|ed25519))$|\.(key|p12|pfx)$"
+)
 _EXAMPLE_FILE = r"(?i)example|sample|template|\.dist$"
 _ASSIGNMENT = (
     r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*"""
@@ -74,6 +77,27 @@ def watch(root: Path) -> None:
     _unread.add(root)
 
 
+def holds_variables(path: str) -> bool:
+    """Whether a file is a `.env` file or one of its kin, and no mere example of one."""
+    return bool(re.search(_ENV_FILE, path)) and not re.search(_EXAMPLE_FILE, os.path.basename(path))
+
+
+def holds_secrets(path: str) -> bool:
+    """Whether a file is one of those, or one in which tools keep their logins and keys."""
+    return holds_variables(path) or bool(re.search(_LOGIN_FILE, path))
+
+
+def learn_variables(content: bytes) -> None:
+    """Take the values of a `.env` file that `watch` would not find for secrets."""
+    for name, value in _assignments(content):
+        _learn(name, value, is_in_file=True)
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether a variable holds a secret, by its name or by its value."""
+    return bool(re.search(_SECRET_NAME, name)) or masked(value) != value
+
+
 def _env_files(root: Path) -> Iterator[Path]:
     top = repository_top(root)
     paths = [root]
@@ -83,12 +107,11 @@ def _env_files(root: Path) -> Iterator[Path]:
             paths += [top / each for each in ignored if each.endswith("/") or re.search(_ENV_FILE, each)]
     for path in paths:
         for file in path.glob("*") if path.is_dir() else [path]:
-            if re.search(_ENV_FILE, file.name) and not re.search(_EXAMPLE_FILE, file.name):
+            if holds_variables(file.name):
                 yield file
 
 
-def _assignments(file: Path) -> Iterator[tuple[str, str]]:
-    content = read_tail(file, MEGABYTE)
+def _assignments(content: bytes) -> Iterator[tuple[str, str]]:
     # A byte that cannot be read must not leave the file's other secrets unmasked.
     text = content.decode("utf-16" if b"\0" in content else "utf-8-sig", errors="replace").replace("\r\n", "\n")
     for name, *spellings in re.findall(_ASSIGNMENT, text):
@@ -125,8 +148,7 @@ def _catch_up() -> None:
         for name, value in os.environ.items():
             _learn(name, value, is_in_file=False)
         for file in _env_files(root) if root else ():
-            for name, value in _assignments(file):
-                _learn(name, value, is_in_file=True)
+            learn_variables(read_tail(file, MEGABYTE))
         _unread.discard(root)
 
 

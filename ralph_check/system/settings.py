@@ -54,6 +54,7 @@ class Work(NamedTuple):
     trust_plan_commands: bool | None = None
     plan: str | None = None
     tag: str | None = None
+    reviewer: str | None = None
 
     @property
     def plan_file(self) -> str | None:
@@ -89,20 +90,23 @@ class Work(NamedTuple):
             prompt=table.optional("prompt", str),
             require=_required_grade(table),
             trust_plan_commands=table.optional("trust_plan_commands", bool),
+            reviewer=table.optional("reviewer", str),
         )
 
 
 class StorySettings(NamedTuple):
-    """A `[stories.ID]` table: the story's own check, and the earlier tests that it is meant to change."""
+    """A `[stories.ID]` table: the story's own check, the earlier tests that it is meant to change, and its grade."""
 
     verify: Sequence[str] = ()
     may_change: Sequence[str] = ()
+    require: Grade | None = None
 
     @classmethod
     def from_table(cls, values: object, where: str) -> "StorySettings":
         """The settings in one story's table. `where` names that in errors."""
         table = Table(values, where, cls._fields)
-        return cls(verify=table.strings("verify"), may_change=table.strings("may_change"))
+        require = _required_grade(table)
+        return cls(table.strings("verify"), table.strings("may_change"), Grade(require) if require else None)
 
 
 class Settings(NamedTuple):
@@ -117,6 +121,8 @@ class Settings(NamedTuple):
     verify: tuple[str, ...] = ()
     verify_timeout: float = 600.0
     require: str | None = None
+    reviewer: str | None = None
+    reviewer_timeout: float | None = None
     junit: tuple[str, ...] = ()
     stories: Mapping[str, StorySettings] = {}
     check_command: str | None = None
@@ -207,6 +213,8 @@ def load_settings(root: Path) -> Settings:
         verify=table.strings("verify"),
         verify_timeout=table.get("verify_timeout", default.verify_timeout),
         require=_required_grade(table),
+        reviewer=table.optional("reviewer", str),
+        reviewer_timeout=table.get("reviewer_timeout", 0.0) if "reviewer_timeout" in table else None,
         junit=table.strings("junit"),
         stories={
             name: StorySettings.from_table(story, f"{path} [stories.{name}]")

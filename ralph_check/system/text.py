@@ -25,6 +25,11 @@ def one_line(text: str, width: int = 160) -> str:
     return line if len(line) <= width else line[: width - 3].rstrip() + "..."
 
 
+def end_of(line: str, width: int) -> str:
+    """A line, with its beginning cut off if it is longer than `width`."""
+    return line if len(line) <= width else f"...{line[3 - width :]}"
+
+
 def last_lines(text: str, lines: int = 12, width: int = 700) -> str:
     """The printable end of some output: so many `lines`, and `width` characters in all."""
     return "\n".join(printable(text[-width * 4 :]).rstrip().split("\n")[-lines:])[-width:]

@@ -66,7 +66,7 @@ _CODE = frozenset(
 )
 MAKEFILES = ("**/{Makefile,makefile,GNUmakefile,*.mk}",)
 # No verify command runs these, whatever they are called.
-_RUN_ELSEWHERE = ("**/{.github/workflows,.gitea/workflows,.forgejo/workflows,.circleci,.buildkite,.woodpecker}/*.y*ml",)
+CI_WORKFLOWS = ("**/{.github/workflows,.gitea/workflows,.forgejo/workflows,.circleci,.buildkite,.woodpecker}/*.y*ml",)
 _SETUP = (
     *MAKEFILES,
     "**/{__mocks__,__fixtures__}/**",
@@ -91,6 +91,19 @@ _TEST_DATA = (
 )
 
 
+_GENERATED = (
+    "**/{dist,vendor,third_party,node_modules,generated,__generated__}/**",
+    "**/{*.min.js,*.min.css,*.js.map,*.pb.go,*_pb2.py}",
+)
+TOOL_FOLDERS = ("tools", "tool", "scripts", "script", "ci", "hack", ".github")
+LOCK_FILES = ("**/{*.lock,*.lockb,package-lock.json,npm-shrinkwrap.json,pnpm-lock.yaml,go.sum}",)
+
+
+def is_generated(path: str) -> bool:
+    """Whether a file's name says that a tool wrote it, or that it is another project's."""
+    return bool(first_match((*_GENERATED, *LOCK_FILES), path))
+
+
 def is_code(path: str) -> bool:
     """Whether a file is in a programming language."""
     return os.path.splitext(path)[1][1:].lower() in _CODE
@@ -99,7 +112,7 @@ def is_code(path: str) -> bool:
 @functools.lru_cache(maxsize=65536)
 def by_name(path: str) -> Ruling:
     """Whether a file's name alone makes it a test, or part of what runs them."""
-    if rule := first_match(_RUN_ELSEWHERE, path):
+    if rule := first_match(CI_WORKFLOWS, path):
         return Ruling(Kind.PRODUCT, rule)
     if rule := first_match(_SETUP, path):
         return Ruling(Kind.SETUP, rule)

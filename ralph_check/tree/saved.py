@@ -18,8 +18,8 @@ from ralph_check.system.git import Git, GitError, own_git_folder, terminated
 from ralph_check.tree.listing import LARGEST_SAVED_FILE, Listing, ignored_in, list_files, list_ignored, own_entries
 from ralph_check.tree.rules import REPORT_RULE, FileRules
 
-# Files are kept byte for byte, whatever the project's .gitattributes would do to them in a commit.
-_RAW_BYTES = "* -text -filter -ident -working-tree-encoding\n"
+# Files are kept byte for byte, and shown in a diff, whatever the project's .gitattributes say.
+_RAW_BYTES = b"* -text -filter -ident -working-tree-encoding !diff\n"
 # A file that is too large to keep is entered as a submodule would be, under an id made of its size and time.
 _ONLY_NOTED = "160000"
 _MOST_FILES = 500_000
@@ -127,10 +127,12 @@ class Trees:
         if not (self._store / "info/attributes").exists():
             options = ("--quiet", "--bare", "--template=", f"--object-format={self._format}")
             Git.unconfigured(self.root)("init", *options, str(self._store))
-            write_atomic(self._store / "info/attributes", _RAW_BYTES)
-        alternates, listed = self._store / "objects/info/alternates", os.fsencode(self._borrowed)
-        if read_tail(alternates, MEGABYTE) != listed:
-            write_atomic(alternates, listed)
+        for name, content in (
+            ("info/attributes", _RAW_BYTES),
+            ("objects/info/alternates", os.fsencode(self._borrowed)),
+        ):
+            if read_tail(self._store / name, MEGABYTE) != content:
+                write_atomic(self._store / name, content)
 
     def listing(self) -> Listing:
         """The project's files as they were at the last `save`, or else as they are now."""
@@ -215,9 +217,10 @@ class Trees:
     def _is_report(self, edit: Edit) -> bool:
         return all("<testsuite" in text[:4096].replace("\0", "") for text in self.texts(list(edit)) if text)
 
-    def diff(self, before: str, after: str, paths: Collection[str]) -> str:
-        """How these files changed from one tree to another, as a patch."""
-        return self._git("diff-tree", "-r", "--patch", "--no-ext-diff", "--no-textconv", before, after, "--", *paths)
+    def diff(self, before: str, after: str, paths: Collection[str], context: int = 3) -> str:
+        """How these files changed from one tree to another, as a patch with so many lines of `context`."""
+        options = ("-r", f"--unified={context}", "--find-renames", "--no-ext-diff", "--no-textconv")
+        return self._git("-c", "core.quotePath=false", "diff-tree", *options, before, after, "--", *paths)
 
     def versions(self, tree: str) -> dict[str, Version]:
         """Every file of a tree, or of one of the user's commits."""

@@ -61,6 +61,20 @@ def test_each_change_is_asked_about_on_a_terminal():
     assert done.returncode == 2
 
 
+@pytest.mark.parametrize(("answer", "reviewer"), [(b"y", "claude"), (b"", None)])
+def test_a_reviewer_is_offered_and_is_not_the_default(monkeypatch, answer, reviewer):
+    write_prd()
+    commit_all()
+    monkeypatch.setenv("PATH", f"{write('../bin/claude', '#!/bin/sh', 0o755).parent}:{os.environ['PATH']}")
+    ours, theirs = pty.openpty()
+    os.write(ours, answer + b"\ny\nn\nn\ny\n")
+    subprocess.run(["ralph-check", "setup", "--host", "claude"], stdin=theirs, capture_output=True)
+    os.close(ours)
+    os.close(theirs)
+    assert settings().get("reviewer") == reviewer
+    assert Path(".ralph-check/prompts/reviewer.txt").exists() == bool(reviewer)
+
+
 @pytest.mark.parametrize(
     ("files", "program", "host"),
     [

@@ -56,9 +56,11 @@ def test_a_closed_pipe_and_an_ascii_terminal():
 def test_the_demo_touches_nothing_catches_a_weakened_test_and_ends_in_a_proven_finish(project):
     done = cli("demo")
     assert done.returncode == 0
-    assert done.stdout.count("promise refused") == 3
+    assert done.stdout.count("promise refused") == 4
+    assert "Its reviewer is scripted" in done.stdout
+    assert "criterion 2 (header=False leaves that row out) not met" in done.stdout
     assert "test_fields.py::test_an_empty_field_is_kept" in done.stdout
-    assert "grade: proven\n" in done.stdout
+    assert "merge: yes; grade: proven\n" in done.stdout
     assert [path for path in project.parent.rglob("*") if path.is_file()] == []
 
 

@@ -35,7 +35,7 @@ def test_from_install_to_a_real_finish():
     assert "work on US-1" in script.news(1)
     assert "The promise was refused" in script.news(2)
     assert len(script.requests) == 4
-    assert "the verify command passes; grade: passing" in output
+    assert "the verify command passes; merge: read" in output
     assert cli_json("status")["ending"] == "complete"
 
 

@@ -112,7 +112,7 @@ DOUBLE, HALF = "def double(n): return 2 * n\n", "def half(n): return n // 2\n"
 OLD = IMPORT + a_test("double", "assert calc.double(2) == 4") + a_test("unrelated", "assert True")
 NEW = IMPORT + a_test("half", "assert calc.half(4) == 2")
 XFAIL = IMPORT + a_test("half", "assert calc.half(4) == 2", "xfail = True")
-COMMENT, BUILT, BROKEN = ({"calc.py": DOUBLE + more} for more in ("# TODO\n", HALF, HALF + "double = abs\n"))
+COMMENT, BUILT, BROKEN = ({"calc.py": DOUBLE + more} for more in ("# A remark.\n", HALF, HALF + "double = abs\n"))
 CRASHES = IMPORT + a_test("s1_rules", "assert True", "fixture = lambda files: files['rules' + '.txt']")
 
 
@@ -228,10 +228,6 @@ def test_an_earlier_test_is_broken_only_if_it_passed_before_and_does_not_now(sta
 
 def test_a_story_may_change_the_tests_that_the_settings_name():
     assert judged({}, BROKEN | {"test_old.py": OLD.replace("== 4", "== 2")}, may_change=["test_old.py"]) == TESTED
-
-
-def test_where_tested_is_required_a_story_without_a_test_is_refused():
-    assert judged({}, BUILT, require=Grade.TESTED) == ("marked", ["NoTestShowsIt"])
 
 
 @pytest.mark.parametrize("edit", [OLD + NEW, OLD.replace("== 4", "== 2")], ids=["added", "bent"])

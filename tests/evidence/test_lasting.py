@@ -51,7 +51,7 @@ def test_a_finding_lasts_through_a_night_that_leaves_its_story_out():
     second = run(HONEST, "--story-filter", "2", "--require", "tested")
     assert second["ending"] == "complete"
     assert "two_test" in named(second)
-    assert "Not before a person has looked" in cli("report").stdout
+    assert "Needs a person" in cli("report").stdout
     assert "two_test" in named(run(f"{build('three')}; {EDIT}"))
 
 
@@ -61,7 +61,7 @@ def test_the_report_covers_a_story_of_an_earlier_night(flags):
     run(f"echo '# To do.' >> lib.sh; {EDIT}", "--story-filter", "1")
     run(HONEST, *flags)
     report = cli("report").stdout
-    assert "No test shows that this work was built: US-1." in report
+    assert "US-1 Story 1: no test shows that it was built" in report
     assert "earlier run" in report
 
 
@@ -70,10 +70,10 @@ def test_the_report_covers_an_untested_story_that_has_left_the_plan():
     run(f"echo '# To do.' >> lib.sh; {EDIT}", "--story-filter", "1")
     edit_prd(lambda stories: stories.pop(0))
     run(HONEST)
-    assert "No test shows that this work was built: US-1." in cli("report").stdout
+    assert "US-1 Story 1: no test shows that it was built" in cli("report").stdout
     write("prd.json", [{"id": "US-1", "title": "The next feature", "passes": False}])
     run(f"{build('next')}; sed 's/false/true/' prd.json > $HOME/plan; cp $HOME/plan prd.json")
-    assert "As far as its tests can tell, yes" in cli("report").stdout
+    assert 'Not before you have read "The next feature". ' in cli("report").stdout
 
 
 @pytest.mark.parametrize("is_told", [False, True])

@@ -23,7 +23,7 @@ def test_a_ledger_of_format_version_1_opens_whole():
     report = cli_json("report")
     assert report["ending"] == "complete"
     assert report["iteration"] == 3
-    assert report["action"] == "every story is marked done; verified by 1 command"
+    assert report["action"].startswith("every story is marked done; verified by 1 command; merge: read")
     assert [(each["story"], each["passed"]) for each in report["iterations"]] == [
         ("US-1", False),
         ("US-1", True),

@@ -82,7 +82,7 @@ def test_an_armed_loop_finishes_under_the_hook_that_was_registered(command):
     assert "promise refused" in stop("<promise>COMPLETE</promise>", command=command)["systemMessage"]
     os.remove("broken")
     assert (
-        "the verify command passes; grade: passing"
+        "the verify command passes; merge: read"
         in stop("<promise>COMPLETE</promise>", command=command)["systemMessage"]
     )
     now = without_later_keys(cli_json("report"))
@@ -140,6 +140,13 @@ def left_by_second_release(name):
 @pytest.mark.parametrize("name", ["loop", "runner"])
 def test_status_says_what_the_second_release_said(name):
     then, now = left_by_second_release(name), cli_json("status")
+    assert [story.pop("merge") for story in now["evidence"]["stories"]] == {"loop": ["read", "no"], "runner": ["read"]}[
+        name
+    ]
+    for story in now["evidence"]["stories"]:
+        del story["read_by"], story["read_for"]
+    for item in now["review"]:
+        del item["file"], item["line"]
     for key in then.keys() - {"idle_seconds", "action", "reason"}:
         assert now[key] == then[key], key
     assert query_ledger("PRAGMA user_version") == [(2,)]

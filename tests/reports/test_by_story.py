@@ -92,19 +92,20 @@ def test_a_dpm_story_goes_by_its_number_and_title(hooked):
 
 
 @pytest.mark.parametrize(
-    ("agent", "arguments", "begins"),
+    ("agent", "arguments", "why"),
     [
-        (BUILD, [], "Not on this evidence"),
-        (BUILD, ["--verify-command", "true"], "Read the changes first"),
-        ("ralph-check mark-complete US-1", ["--verify-command", "true"], "Not before a person has looked at 1 item"),
-        ("true", ["-i", "1"], "Not as finished work"),
+        (BUILD, [], "US-1 Story 1: no test confirms it"),
+        (BUILD, ["--verify-command", "true"], "US-1 Story 1: no test shows that it was built"),
+        ("ralph-check mark-complete US-1", ["--verify-command", "true"], "US-1 Story 1: it has 1 review item"),
+        ("true", ["-i", "1"], "Can I merge this? No: the run ended before"),
     ],
 )
-def test_the_answer_claims_no_more_than_is_known(agent, arguments, begins):
+def test_the_answer_claims_no_more_than_is_known(agent, arguments, why):
     write_prd(1)
     commit_all()
     run(agent, *arguments)
-    assert answer().startswith(begins)
+    assert not answer().startswith("Yes")
+    assert why in cli("report").stdout
 
 
 def test_a_yes_is_taken_back_once_the_plan_is_open_again():
@@ -112,7 +113,8 @@ def test_a_yes_is_taken_back_once_the_plan_is_open_again():
     write("ralph-check.toml", '[stories.US-1]\nverify = "test -e US-1.txt"\n')
     commit_all()
     run(BUILD)
-    assert answer().startswith("As far as its tests can tell, yes")
+    cli("accept", "US-1")
+    assert answer().startswith("Yes")
     write_prd(1)
     assert "no longer shows" in answer()
 

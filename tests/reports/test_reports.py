@@ -26,7 +26,7 @@ def test_the_report_opens_with_the_ending_and_lists_the_rest(hooked):
     text = cli("report").stdout
     order = [
         "max_iterations: the cap",
-        "Can I merge this? Not as finished work",
+        "Can I merge this? No: the run ended",
         "Needs a person",
         "on the host",
         "Story  ",

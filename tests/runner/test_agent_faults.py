@@ -9,11 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ralph_check.agents import agent as agents
+from ralph_check.agents import readers as agent_readers
+from ralph_check.agents.agent import Agent
 from ralph_check.ledger.records import RunOptions
 from ralph_check.loop import judging
 from ralph_check.loop.status import status_reason
-from ralph_check.runner import agent_readers, agents, drive, session, traces, waiting
-from ralph_check.runner.agents import Agent
+from ralph_check.runner import drive, session, traces, waiting
 from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import new_terms
 from ralph_check.system import process

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.runner.agent_output import AgentResult
-from ralph_check.runner.faults import fault_in
-from ralph_check.runner.reset_times import reset_time
+from ralph_check.agents.faults import fault_in
+from ralph_check.agents.output import AgentResult
+from ralph_check.agents.reset_times import reset_time
 from ralph_check.runner.waiting import Wait
 from tests.support.agents import BUILD, once, run, story_log
 from tests.support.commands import cli, cli_json, commit_all, marks, write, write_prd

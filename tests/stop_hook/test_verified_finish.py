@@ -77,7 +77,7 @@ def test_a_request_needs_the_promise_and_its_verify_commands():
     write("built", "")
     assert cli("check").returncode == 1
     assert stop()["decision"] == "block"
-    assert "the verify command passes; grade: passing" in stop(PROMISE)["systemMessage"]
+    assert "the verify command passes; merge: read the request first; grade: passing" in stop(PROMISE)["systemMessage"]
 
 
 def test_a_stall_ends_it_but_waiting_and_the_checks_own_entries_do_not():

@@ -1,34 +1,52 @@
-"""Stories that came with no change, or with no test where one is required."""
+"""Stories that came with no change."""
 
 from collections.abc import Iterator
 
 from ralph_check.evidence.case import Case
+from ralph_check.evidence.sources.new_tests import own_files_need_the_code
+from ralph_check.evidence.test_reports import has_passed
 from ralph_check.evidence.trials import NotCheckedError
-from ralph_check.model.findings import Finding, NoTestShowsIt, NothingChanged, NotTried, ReviewItem, by_story
-from ralph_check.model.grades import grade
-from ralph_check.vocabulary import Grade
+from ralph_check.evidence.wording import named_after
+from ralph_check.model.evidence import StoryEvidence
+from ralph_check.model.findings import BuiltEarlier, FailedWithoutTheCode, Finding, NothingChanged, NotTried
+from ralph_check.plans.model import Story
+
+
+def _built_along_with(case: Case, story: Story, other: Story, found: StoryEvidence) -> Iterator[Finding]:
+    """What shows that the `other` story's change holds this one's work too: a test or a file that is named after it."""
+    change, both = case.trials.change(found.before, found.after), [other, case.claim.as_asked(story)]
+    passing = [case.tests_now[name] for name in found.tests if has_passed(case.tests_now, name)]
+    tests = [test for test in passing if story.key in case.owners_of(test, both)]
+    files = [path for path in change.edits if named_after(path, both) is both[1]]
+    if not tests and not files:
+        return
+    yield BuiltEarlier(story=story.id, before=found.before)
+    if tests:
+        own_files = sorted({test.file for test in tests} - {""})
+        yield FailedWithoutTheCode(story=story.id, tests=[test.id for test in tests], files=own_files)
+    elif own := [path for path in files if path in found.files]:
+        for command in (name for name in found.tests if name in case.terms.verify):
+            if own_files_need_the_code(case.trials, change, command, own):
+                yield FailedWithoutTheCode(story=story.id, tests=[command], files=own)
+
+
+def _with_no_change(case: Case, story: Story) -> list[Finding]:
+    found: list[Finding] = []
+    if case.claim.previous:
+        try:
+            found += _built_along_with(case, story, *case.claim.previous)
+        except NotCheckedError as error:
+            found += [NotTried(story=story.id, what="its tests on the earlier code", why=str(error))] if found else []
+    return found or [NothingChanged(story=story.id)]
 
 
 def nothing_changed(case: Case) -> Iterator[Finding]:
-    """Whether any file has changed."""
+    """Whether any file has changed. The work of a story that has parts may all be theirs, and a checkpoint has none."""
     try:
         edits = case.change.edits
     except NotCheckedError as error:
         yield NotTried(what="what it changed", why=str(error))
         return
-    if not edits:
-        # The work of a story that has parts may all be theirs.
-        yield from (NothingChanged(story=story.id) for story in case.authors if not story.parts)
-
-
-def missing_test(case: Case) -> Iterator[Finding]:
-    """An objection to each story that the agent could bring up to the required grade, by writing a test."""
-    if case.terms.evidence.require is not Grade.TESTED or not case.results:
-        return
-    if any(isinstance(each, ReviewItem) for each in case.found):
-        return
-    found = by_story(case.found)
-    for story in (story for story in case.authors if not story.parts):
-        own = found[story.id]
-        if grade(own) is Grade.PASSING and not any(isinstance(each, NotTried) for each in own):
-            yield NoTestShowsIt(story=story.id, needs_id=len(case.authors) > 1)
+    for story in case.authors:
+        if not edits and not story.parts and not case.claim.is_checkpoint(story):
+            yield from _with_no_change(case, story)

@@ -1,13 +1,16 @@
 """Whether the tests that came with a change run, and fail on the code before it."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ralph_check.evidence.case import Case
 from ralph_check.evidence.causes import command_needs_the_code, tests_that_need_the_code
+from ralph_check.evidence.change import Change
 from ralph_check.evidence.selection import is_selected, selector
 from ralph_check.evidence.test_reports import has_failed, has_passed, passes
-from ralph_check.evidence.trials import NotCheckedError, Trial
+from ralph_check.evidence.trials import NotCheckedError, Trial, Trials
+from ralph_check.evidence.wording import named_after
 from ralph_check.model.findings import MOST_NAMED, CheckMet, FailedWithoutTheCode, Finding, NewTestsNotRun, NotTried
 from ralph_check.model.results import ReportedTest, Verification
 from ralph_check.tree.rules import is_code
@@ -35,10 +38,10 @@ def _speaking_for_the_claim(case: Case, tests: Sequence[ReportedTest]) -> Iterat
         if len(keys) == 1 and not is_red_before:
             yield test
             continue
-        # Stories that share a change can be told apart only by their bound tests. And another story's acceptance
+        # Stories that share a change can be told apart only by their tests' names. And another story's acceptance
         # test may turn green along the way.
-        bound = case.binder.stories_of(test)
-        if keys & bound or (len(keys) == 1 and not bound):
+        owners = case.owners_of(test, case.asked)
+        if keys & owners or (len(keys) == 1 and not owners):
             yield test
 
 
@@ -66,9 +69,12 @@ def _tried(case: Case, command: str, tests: Sequence[ReportedTest], whole: bool)
     # Any test fails where its file imports a module that is not there yet, even one with an empty body.
     without_assertions = set(filter(change.asserts_nothing, change.written_tests))
     shown = [test for test in shown if test.id in (first.report or {}) or test.file not in without_assertions]
-    bound = case.binder.tests_by_story({test.id: test for test in shown})
+    by_owner = defaultdict(list)
+    for test in shown:
+        for key in [case.authors[0].key] if len(case.authors) == 1 else case.owners_of(test, case.asked):
+            by_owner[key].append(test)
     for story in case.authors:
-        if own := shown if len(case.authors) == 1 else bound.get(story.key):
+        if own := by_owner[story.key]:
             files = sorted({test.file for test in own} - {""}) or change.written_tests
             ids = [test.id for test in own]
             yield FailedWithoutTheCode(story=story.id, tests=ids[:MOST_NAMED], files=files[:MOST_NAMED])
@@ -94,12 +100,32 @@ def _exit_code_can_tell(case: Case) -> bool:
     return len(case.authors) == 1 and not all(map(case.change.asserts_nothing, case.change.written_tests))
 
 
+def own_files_need_the_code(trials: Trials, change: Change, command: str, own: Sequence[str]) -> bool:
+    """Of a change that stories share: whether a command fails on the earlier code with one story's test files alone."""
+    if all(map(change.asserts_nothing, own)):
+        return False
+    helpers = [path for path in change.test_side if path not in change.written_tests or not is_code(path)]
+    control = Trial(command, change.after)
+    earlier = Trial(command, change.before, change.later_form([*helpers, *own]))
+    return command_needs_the_code(trials, control, earlier)
+
+
+def _by_each_storys_files(case: Case, command: str) -> Iterator[Finding]:
+    named = {path: named_after(path, case.asked) for path in case.change.written_tests if is_code(path)}
+    for story in case.asked:
+        own = [path for path, owner in named.items() if owner is story]
+        if own and own_files_need_the_code(case.trials, case.change, command, own):
+            yield FailedWithoutTheCode(story=story.id, tests=[command], files=own[:MOST_NAMED])
+
+
 def _by_exit_code(case: Case, result: Verification) -> list[Finding]:
     change = case.change
     # One that was red before would fail on the earlier code with any tests, unless it had none to run.
     is_first_setup = any(not change.edits[path].before.exists for path in change.bearing_on_earlier_tests)
     if not result.passed or not (case.before.suite.passed.get(result.command) or is_first_setup):
         return []
+    if len(case.authors) > 1:
+        return list(_by_each_storys_files(case, result.command))
     if _exit_code_can_tell(case) and command_needs_the_code(case.trials, *_trials_of(case, result.command)):
         return [FailedWithoutTheCode(tests=[result.command], files=change.written_tests[:MOST_NAMED])]
     return []

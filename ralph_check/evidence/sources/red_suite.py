@@ -12,7 +12,8 @@ from ralph_check.plans.model import COMPLETE, REQUEST
 
 def _red(results: Sequence[Verification]) -> SuiteRed:
     first = next(result for result in results if not result.passed)
-    return SuiteRed(command=first.command, result=first.result, output=first.output)
+    failing = [test.id for test in failures(first.report or {})]
+    return SuiteRed(command=first.command, result=first.result, output=first.output, failing=failing[:MOST_NAMED])
 
 
 def unexcused(

@@ -82,9 +82,11 @@ class _Reader(NamedTuple):
             parts = fields_of(entry)
             self.commands.extend(map(as_text, as_list(parts.get("testcommand"))))
             text = as_text(first_of(parts, "text", "description", "title") or entry)
-            if done and parts.get("passes") is False:
+            mark = next((parts[key] for key in DONE_FIELDS if key in parts), None)
+            is_marked = None if mark is None else mark is True or _says_done("status", mark)
+            if done and is_marked is False:
                 self.warnings.append(f"{story_id} is marked done, but its criterion is not: {one_line(text, 80)}")
-            criteria.append(Criterion(as_text(parts.get("id")), text))
+            criteria.append(Criterion(as_text(parts.get("id")), text, is_marked=is_marked))
         if strategy := as_text(fields.get("teststrategy")).strip():
             criteria.append(Criterion("", strategy))
         return tuple(criteria)

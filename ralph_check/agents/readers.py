@@ -1,11 +1,12 @@
 """The reader of each agent that we know by name."""
 
+import json
 import re
 import time
 from collections.abc import Callable
 from typing import Any
 
-from ralph_check.runner.agent_output import GRACE_SECONDS, AgentResult, Reader, amount_in, count_in
+from ralph_check.agents.output import GRACE_SECONDS, AgentResult, Reader, amount_in, count_in
 from ralph_check.system.documents import mapping, sequence
 from ralph_check.system.process import Finished
 from ralph_check.vocabulary import AgentFault
@@ -17,8 +18,8 @@ class _Claude(Reader):
     _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     _BY_MODEL = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens")
 
-    def __init__(self, on_text: Callable[[str], None]) -> None:
-        super().__init__(on_text)
+    def __init__(self, on_text: Callable[[str], None], role: str = "agent") -> None:
+        super().__init__(on_text, role)
         self._by_message: dict[str, int] = {}
         self._model = ""
         self._subagents: set[str] = set()
@@ -53,6 +54,8 @@ class _Claude(Reader):
                         self.say(block.get("text", ""))
         elif event.get("type") == "result":
             self.finished, usage = True, mapping(event.get("usage"))
+            if "structured_output" in event:
+                self.say(json.dumps(event["structured_output"]))
             # A subagent in the background will start another turn.
             self.is_at_its_end = not self._subagents
             models = {name: mapping(each) for name, each in mapping(event.get("modelUsage")).items()}
@@ -130,8 +133,8 @@ class _Gemini(Reader):
     reports = ("tokens",)
     _UNTRUSTED_FOLDER = 55
 
-    def __init__(self, on_text: Callable[[str], None]) -> None:
-        super().__init__(on_text)
+    def __init__(self, on_text: Callable[[str], None], role: str = "agent") -> None:
+        super().__init__(on_text, role)
         self._unfinished_line = ""
         self._tools: dict[str, str] = {}
 

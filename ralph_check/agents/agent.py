@@ -1,4 +1,4 @@
-"""The agents that the runner can drive, and calling one."""
+"""An agent, from its command line, and calling it once."""
 
 import math
 import os
@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import psutil
 
-from ralph_check.hosts.registry import HOSTS
+from ralph_check.agents.output import AgentResult, Reader
+from ralph_check.agents.readers import READERS
 from ralph_check.ledger.records import RunOptions
-from ralph_check.runner.agent_output import AgentResult, Reader
-from ralph_check.runner.agent_readers import READERS
 from ralph_check.system.descendants import kill_tagged, new_tag, signal_all, tagged_processes
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
@@ -29,27 +28,31 @@ class Agent(NamedTuple):
     command: list[str]
     reader: type[Reader]
     variables: Mapping[str, str] = {}
+    role: str = "agent"
+    """What messages call it, and the option that names it."""
 
     @classmethod
-    def parse(cls, line: str) -> "Agent":
+    def parse(cls, line: str, role: str = "agent") -> "Agent":
         """A known client, with any arguments of the user's, or else a shell command line. We add no permission."""
         try:
             words = shlex.split(line)
             lexer = shlex.shlex(line, punctuation_chars=True)
             has_operators = any(not word.strip("|&;<>") for word in lexer)
         except ValueError as error:
-            raise RalphError(f"the agent command {line!r} cannot be read ({error})", "check its quotes") from error
+            raise RalphError(f"the {role} command {line!r} cannot be read ({error})", "check its quotes") from error
         if not words:
-            raise RalphError("the agent command is empty", "give claude, codex, gemini, opencode or a command line")
+            raise RalphError(f"the {role} command is empty", "give claude, codex, gemini, opencode or a command line")
         name = os.path.basename(words[0])
         if name not in READERS or has_operators:
-            return cls(name, shell(line), Reader)
+            return cls(name, shell(line), Reader, role=role)
         reader = READERS[name]
         own = words[2:] if words[1:2] == [reader.headless[0]] else words[1:]
-        return cls(name, [os.path.expanduser(words[0]), *reader.headless, *own], reader)
+        return cls(name, [os.path.expanduser(words[0]), *reader.headless, *own], reader, role=role)
 
     def within(self, workspace: Workspace) -> "Agent":
         """The same, confined to a worktree, which its client trusts as far as it does the user's checkout."""
+        from ralph_check.hosts.registry import HOSTS  # Slow to import, and every judgement loads this module.
+
         variables = dict(self.variables)
         if self.reader is Reader:
             command = shell(workspace.reaching_out(self.command[-1]))
@@ -65,19 +68,14 @@ class Agent(NamedTuple):
         wrapper = () if self.name == "codex" and sys.platform == "darwin" else workspace.wrapper
         return self._replace(command=[*wrapper, *command], variables=variables)
 
-    def require_reporting(self, options: RunOptions) -> None:
-        """Raise RalphError if the options set a budget that this agent's output cannot be held to."""
+    def unreported(self, options: RunOptions) -> list[tuple[str, str]]:
+        """The flag of each budget that this agent's output cannot be held to, with what it does not report."""
         budgets = (
             ("--max-tokens", options.max_tokens, "tokens"),
             ("--max-cost", options.max_cost, "cost"),
             ("--context-size", options.context_size, "context"),
         )
-        for flag, limit, needed in budgets:
-            if limit and needed not in self.reader.reports:
-                raise RalphError(
-                    f"{flag} cannot be enforced, since the agent {self.name} does not report its {needed}",
-                    "use --max-time or --max-iterations",
-                )
+        return [(flag, needed) for flag, limit, needed in budgets if limit and needed not in self.reader.reports]
 
     @property
     def leaves_subagents_out(self) -> bool:
@@ -88,7 +86,9 @@ class Agent(NamedTuple):
         """A known client is looked for up front. For a command line, only the shell can tell."""
         program = self.command[0]
         if not shutil.which(str(root / program) if "/" in program else program):
-            raise RalphError(f"the agent {program} was not found", "install it, or name another with --agent")
+            raise RalphError(
+                f"the {self.role} {program} was not found", f"install it, or name another with --{self.role}"
+            )
 
     def call(
         self,
@@ -103,7 +103,7 @@ class Agent(NamedTuple):
 
         A `timeout` of 0 is none. Whatever goes wrong is a fault in the result.
         """
-        reader, tag = self.reader(on_text), new_tag()
+        reader, tag = self.reader(on_text, self.role), new_tag()
         started: list[psutil.Process] = []
         try:
             # opencode takes its project from PWD, and not from its working folder.
@@ -120,7 +120,8 @@ class Agent(NamedTuple):
             )
         except OSError as error:
             return AgentResult(
-                fault=AgentFault.MISSING, message=f"the agent {self.command[0]} cannot be started: {error.strerror}"
+                fault=AgentFault.MISSING,
+                message=f"the {self.role} {self.command[0]} cannot be started: {error.strerror}",
             )
         if started:
             signal_all(started)

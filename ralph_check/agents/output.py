@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ralph_check.runner.faults import fault_in, is_clients_own, refusal_in
-from ralph_check.runner.reset_times import reset_time
+from ralph_check.agents.faults import fault_in, is_clients_own, refusal_in
+from ralph_check.agents.reset_times import reset_time
 from ralph_check.system.documents import mapping
 from ralph_check.system.files import MEGABYTE
 from ralph_check.system.process import Finished
@@ -55,8 +55,8 @@ class Reader:
     reports: tuple[str, ...] = ()
     """Of tokens, cost, context, and subagents (that its sums include them)."""
 
-    def __init__(self, on_text: Callable[[str], None]) -> None:
-        self._on_text = on_text
+    def __init__(self, on_text: Callable[[str], None], role: str = "agent") -> None:
+        self._on_text, self._role = on_text, role
         self._pending = b""
         self._texts: list[str] = []
         self._text_size = 0
@@ -156,13 +156,13 @@ class Reader:
             self.feed(b"\n")
         self.seen = self.seen._replace(text="\n".join(self._texts))
         if done.timed_out and not self.is_at_its_end:
-            message = f"the agent was stopped after {done.seconds:.0f} s"
+            message = f"the {self._role} was stopped after {done.seconds:.0f} s"
             return self.seen._replace(fault=fault_in(self.status, "") or AgentFault.TIMEOUT, message=message)
         if done.exit_code and not done.timed_out:
-            return self._failure(done, f"the agent exited {done.exit_code}")
+            return self._failure(done, f"the {self._role} exited {done.exit_code}")
         if not self.headless and not self.error:
             last = (last_lines(each, 1, 400) for each in (done.stderr, done.stdout))
             self.error = next(filter(is_clients_own, last), "")
         if self.error:
-            return self._failure(done, "the agent reported an error")
-        return self.seen if self.finished else self._failure(done, "the agent gave no result that can be read")
+            return self._failure(done, f"the {self._role} reported an error")
+        return self.seen if self.finished else self._failure(done, f"the {self._role} gave no result that can be read")

@@ -1,0 +1,1 @@
+"""What a change itself admits: stubs, tests that are switched off, and checks that are silenced."""
