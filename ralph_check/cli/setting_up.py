@@ -86,7 +86,7 @@ def _with_settings(project: Project, work: Work, host: Host, asker: _Asker) -> t
     found = first_setup.find_settings(project, work, host)
     for note in found.notes:
         asker.dialogue.note(note)
-    if not found.settings.reviewer and not first_setup.has_settings(project):
+    if work.reviewer is None and not first_setup.has_settings(project):
         found = found._replace(settings=found.settings._replace(reviewer=asker.reviewer(host)))
     if not found.settings.reviewer:
         text = f"none is named, so the reading is left to you; {HOW_TO_GET_A_REVIEWER}"

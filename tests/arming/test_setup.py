@@ -53,7 +53,8 @@ def test_each_change_is_asked_about_on_a_terminal():
     commit_all()
     ours, theirs = pty.openpty()
     os.write(ours, b"y\nno\n\nn\n")
-    done = subprocess.run(["ralph-check", "setup", "--host", "claude"], stdin=theirs, capture_output=True, text=True)
+    command = ["ralph-check", "setup", "--host", "claude", "--reviewer", ""]
+    done = subprocess.run(command, stdin=theirs, capture_output=True, text=True, timeout=300)
     os.close(ours)
     os.close(theirs)
     assert done.stdout.count("Do it?") == 4
@@ -68,7 +69,7 @@ def test_a_reviewer_is_offered_and_is_not_the_default(monkeypatch, answer, revie
     monkeypatch.setenv("PATH", f"{write('../bin/claude', '#!/bin/sh', 0o755).parent}:{os.environ['PATH']}")
     ours, theirs = pty.openpty()
     os.write(ours, answer + b"\ny\nn\nn\ny\n")
-    subprocess.run(["ralph-check", "setup", "--host", "claude"], stdin=theirs, capture_output=True)
+    subprocess.run(["ralph-check", "setup", "--host", "claude"], stdin=theirs, capture_output=True, timeout=300)
     os.close(ours)
     os.close(theirs)
     assert settings().get("reviewer") == reviewer
