@@ -262,6 +262,8 @@ def scope_text(terms: Terms) -> str:
     return "; ".join(parts)
 
 
+LAST_WORDS_SHOWN = 400
+"""More of them is kept, for the report of each story."""
 RECENT_ITERATIONS = 4
 """How far back a denial may explain an ending: a stall's usual length, and the iteration that led into it."""
 
@@ -278,5 +280,5 @@ def agent_notes(history: Sequence[Iteration]) -> list[str]:
     if denied := [each for entry in reversed(recent) for each in entry.denied]:
         notes.append(denied_note(denied))
     if recent and recent[-1].last_words:
-        notes.append(f'the agent\'s last words: "{end_of(recent[-1].last_words, 400)}"')
+        notes.append(f'the agent\'s last words: "{end_of(recent[-1].last_words, LAST_WORDS_SHOWN)}"')
     return notes

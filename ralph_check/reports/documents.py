@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from ralph_check.ledger.records import LAST_WORDS_SHOWN
 from ralph_check.loop.status import status_reason
 from ralph_check.model.evidence import Evidence
 from ralph_check.model.findings import ReviewItem
@@ -12,6 +13,7 @@ from ralph_check.model.merge import story_answers
 from ralph_check.plans.model import COMPLETE
 from ralph_check.system.documents import JsonObject
 from ralph_check.system.secrets import masked
+from ralph_check.system.text import end_of
 from ralph_check.vocabulary import Outcome
 
 # The check is run in every iteration, so it must not pay for importing the probe.
@@ -210,7 +212,7 @@ def _iteration(entry: "Iteration") -> JsonObject:
         "waiting": entry.waiting,
         "verified": entry.verified,
         "drift": [each.text for each in entry.drift],
-        "last_words": entry.last_words or None,
+        "last_words": end_of(entry.last_words, LAST_WORDS_SHOWN) or None,
         "denied": entry.denied,
         **(_attempt(entry.attempt) if entry.attempt else {}),
     }

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ralph_check.completion.reading import OpenKind
+from ralph_check.ledger.records import LAST_WORDS_SHOWN
 from ralph_check.loop.status import status_reason
 from ralph_check.model.conclusion import reason_text
 from ralph_check.model.drift import Drift, VerifySettingChanged
@@ -131,7 +132,7 @@ def _why_it_stopped(summary: Summary) -> dict[str, Sequence[str | Item]]:
         return {"Denied to the agent": denied}
     failing = [story for story in summary.stories if story.state is StoryState.OPEN and story.why_not_done]
     return {
-        "The agent's last words": [end_of(entry.last_words, 400) for entry in status.iterations[-1:]],
+        "The agent's last words": [end_of(entry.last_words, LAST_WORDS_SHOWN) for entry in status.iterations[-1:]],
         "Denied to the agent": denied,
         "What went wrong last": [_failure(story, f"{story.ref}: ") for story in failing],
     }
