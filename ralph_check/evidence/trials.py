@@ -76,6 +76,7 @@ class Trials:
         self.latest: dict[str, Verification] = {}
         """The last result of each command that was asked for on the project as it stands."""
         self._saved: str | None = None
+        self._changes: dict[tuple[str, str], Change] = {}
         self._why_no_tree = "no earlier state of the project is on record"
 
     def save_tree(self) -> str:
@@ -97,10 +98,12 @@ class Trials:
         """The work between two trees. Raises NotCheckedError if either is missing."""
         if not before or not after:
             raise NotCheckedError(self._why_no_tree)
-        try:
-            return Change(self.trees, before, after, self.rules, self.terms.verify)
-        except RalphError as error:
-            raise NotCheckedError(error.cause) from error
+        if (before, after) not in self._changes:
+            try:
+                self._changes[before, after] = Change(self.trees, before, after, self.rules, self.terms.verify)
+            except RalphError as error:
+                raise NotCheckedError(error.cause) from error
+        return self._changes[before, after]
 
     def own_files(self) -> set[str]:
         """The project's files; none if git cannot say."""

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from ralph_check.model.opinions import Spending
+
 
 @dataclass
 class AgentCall:
@@ -59,7 +61,4 @@ class Checkpoint:
 
     def spend(self, tokens: int | None, cost: float | None) -> None:
         """Add one call's usage. A total stays None for as long as the agent reports none."""
-        if tokens is not None:
-            self.tokens = (self.tokens or 0) + tokens
-        if cost is not None:
-            self.cost = (self.cost or 0) + cost
+        _, self.tokens, self.cost = Spending(0, self.tokens, self.cost).plus(Spending(0, tokens, cost))

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ralph_check.completion.drift import as_asked
 from ralph_check.evidence.binding import criteria_without_test
@@ -82,7 +82,6 @@ class Settlement:
         self._project, self._run, self._log = project, run, run.evidence or EvidenceLog()
         self._trials, self._among, self._telling, self._reviewer = trials, among, telling, reviewer
         self._at_launch = as_asked(run, among)
-        self._changes: dict[str, Collection[str]] = {}
 
     def _previous(self) -> tuple[Story, StoryEvidence] | None:
         """Stories that changed nothing share the `before` of the change that holds their work, and come after it."""
@@ -117,12 +116,11 @@ class Settlement:
 
     def _differs(self, tree: str, paths: Sequence[str] = ()) -> bool:
         """Whether the work, or some files of it, may have changed since a tree."""
-        if tree not in self._changes:
-            try:
-                self._changes[tree] = self._trials.change(tree, self._trials.tree).edits
-            except NotCheckedError:
-                return True
-        return any(path in self._changes[tree] for path in paths) if paths else bool(self._changes[tree])
+        try:
+            edits = self._trials.change(tree, self._trials.tree).edits
+        except NotCheckedError:
+            return True
+        return any(path in edits for path in paths) if paths else bool(edits)
 
     def _found_before(self, stories: Sequence[Story]) -> Iterator[Finding]:
         """What was found of these very files stays found, whatever a second judgement makes of them."""

@@ -26,8 +26,11 @@ def _unread_files(project: Project, run: Run, log: EvidenceLog) -> list[str]:
 
 def answer_now(project: Project, ledger: Ledger, run: Run) -> MergeAnswer:
     """The recorded answer. That of the latest run speaks of the project, and so lasts only while that is unchanged."""
-    answer, latest = merge_answer(run.shown, run.ending), ledger.latest()
-    if answer.merge is Merge.NO or run.evidence is None or latest is None or latest.id != run.id:
+    answer = merge_answer(run.shown, run.ending)
+    if answer.merge is Merge.NO or run.evidence is None:
+        return answer
+    latest = ledger.latest()
+    if latest is None or latest.id != run.id:
         return answer
     reading = read_marks(project, ledger, run)
     if reading.plan and reading.verdict is not Ending.COMPLETE:

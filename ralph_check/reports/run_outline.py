@@ -158,12 +158,10 @@ def _answer(answer: MergeAnswer, has_reviewer: bool) -> str:
         readers = {each.story.read_by for each in answer.stories}
         who = " or ".join(name for reader, name in _READERS.items() if reader in readers)
         return f"Yes. No review item is open, and {who} has read each story against what was asked."
-    to_read = [each.name for each in answer.to_read]
-    text = (
-        f"Not before you have read {some_of(to_read, 3)}" if to_read else f"Not before you have read it: {answer.why}"
-    )
-    if to_read:
-        text += ". Then say so with ralph-check accept STORY"
+    if to_read := [each.name for each in answer.to_read]:
+        text = f"Not before you have read {some_of(to_read, 3)}. Then say so with ralph-check accept STORY"
+    else:
+        text = f"Not before you have read it: {answer.why}"
     if answer.lacks_a_reviewer and not has_reviewer:
         text += f". Only the author has seen this work; {HOW_TO_GET_A_REVIEWER}"
     return f"{text}."

@@ -11,7 +11,7 @@ from ralph_check.model.evidence import StoryEvidence
 from ralph_check.model.findings import ReviewItem
 from ralph_check.model.grades import grade
 from ralph_check.model.merge import StoryAnswer, story_answers
-from ralph_check.model.opinions import CriterionRead
+from ralph_check.model.opinions import CriterionRead, Spending
 from ralph_check.plans.model import COMPLETE, REQUEST
 from ralph_check.summary.changes import ChangedFile, Commit, KeptTrees, commits_by_iteration
 from ralph_check.vocabulary import Grade, Merge
@@ -123,10 +123,6 @@ def _with_times(chain: Sequence[Run], entries: Sequence[Iteration]) -> Iterator[
         began[entry.run_id] = entry.at
 
 
-def _added(total: float | None, amount: float | None) -> float | None:
-    return total if amount is None else (total or 0) + amount
-
-
 def _efforts(chain: Sequence[Run], entries: Sequence[Iteration], commits: Sequence[Commit]) -> dict[str, Effort]:
     """By the id of each story that was worked on."""
     run, accepted = chain[-1], defaultdict(list)
@@ -139,12 +135,14 @@ def _efforts(chain: Sequence[Run], entries: Sequence[Iteration], commits: Sequen
         ids, attempt = _worked_on(entry, accepted), entry.attempt
         for story_id in ids:
             so_far = efforts[story_id]
-            tokens = _added(so_far.tokens, attempt.tokens if attempt else None)
+            spent = Spending(tokens=so_far.tokens, cost=so_far.cost)
+            if attempt:
+                spent = spent.plus(Spending(tokens=attempt.tokens, cost=attempt.cost))
             efforts[story_id] = Effort(
                 iterations=(*so_far.iterations, entry.number),
                 seconds=so_far.seconds + seconds,
-                cost=_added(so_far.cost, attempt.cost if attempt else None),
-                tokens=None if tokens is None else int(tokens),
+                cost=spent.cost,
+                tokens=spent.tokens,
                 commits=(*so_far.commits, *made[entry.number]),
                 is_shared=so_far.is_shared or len(ids) > 1,
                 closing_words=(*so_far.closing_words, *filter(None, [entry.last_words])),
