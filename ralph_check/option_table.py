@@ -6,6 +6,7 @@ Every pytest run loads this module, so it imports nothing.
 MODES = {
     "probe": "Replay turn shapes against every installed Stop hook.",
     "complete": "Say whether the plan is done.",
+    "review": "Say whether this branch can be merged, story by story.",
     "prompts": "Lint the assembled prompts, and compare them with their snapshots.",
     "gate": "Run the probe, the prompts and pre-flight together.",
 }
@@ -13,6 +14,7 @@ MODES = {
 _PROBING = ("probe", "gate")
 _LOOP = ("prompts", "gate")
 _PLAN = ("complete", *_LOOP)
+_PLAN_OR_BRANCH = (*_PLAN, "review")
 
 
 class Option:
@@ -42,14 +44,23 @@ OPTIONS = {
     "hook-timeout": Option("TIME", _PROBING, "How long to wait for a hook. The default is 10 seconds."),
     "live": Option("", _PROBING, "Also play the shapes under the real client, against a scripted model."),
     "client": Option("PATH", _PROBING, "The client for a live probe. The default is the host's own, on PATH."),
-    "html": Option("FILE", ("probe",), "Write the result as one self-contained page too."),
+    "html": Option("FILE", ("probe", "review"), "Write the result as one self-contained page too."),
+    "markdown": Option("FILE", ("review",), "Write it as markdown too, for a pull request or a CI summary."),
+    "base": Option(
+        "REF",
+        ("review",),
+        "What the branch is to be merged into. The default is the pull request's base, or else the default branch.",
+    ),
+    "allow-unread": Option("", ("review",), "Exit 0 for read too, if no review item is open."),
     "scope": Option("SCOPE", _PLAN, "The DPM epics, or the one spec, to work on, such as 02-03 or spec:2.", True),
-    "plan": Option("FILE", _PLAN, "The plan, in any format, where it is not the only one in a usual place."),
-    "prd": Option("FILE", _PLAN, "The plan, if it is a PRD or a checklist."),
+    "plan": Option("FILE", _PLAN_OR_BRANCH, "The plan, in any format, where it is not the only one in a usual place."),
+    "prd": Option("FILE", _PLAN_OR_BRANCH, "The plan, if it is a PRD or a checklist."),
     "dpm": Option("FILE", _PLAN, "A DPM database or dump that is not in its usual place."),
-    "tag": Option("NAME", _PLAN, "Which list of a Taskmaster file that has several."),
-    "story-filter": Option("LIST", _PLAN, "Only these stories: ids, numbers and ranges, with commas."),
-    "verify-command": Option("CMD", _PLAN, "A command that must pass before work counts as complete.", repeats=True),
+    "tag": Option("NAME", _PLAN_OR_BRANCH, "Which list of a Taskmaster file that has several."),
+    "story-filter": Option("LIST", _PLAN_OR_BRANCH, "Only these stories: ids, numbers and ranges, with commas."),
+    "verify-command": Option(
+        "CMD", _PLAN_OR_BRANCH, "A command that must pass before work counts as complete.", repeats=True
+    ),
     "require": Option(
         "GRADE",
         _PLAN,
@@ -57,11 +68,11 @@ OPTIONS = {
     ),
     "reviewer": Option(
         "CMD",
-        _LOOP,
+        (*_LOOP, "review"),
         "Who reads each story against its criteria: claude, codex, gemini, opencode, or a command line.",
     ),
     "trust-plan-commands": Option("", _PLAN, "Run the plan's own test commands, as they stand now."),
-    "request": Option("TEXT", _LOOP, "Loop on this text, with no plan."),
+    "request": Option("TEXT", (*_LOOP, "review"), "Work to this text, with no plan."),
     "request-file": Option("FILE", _LOOP, "Loop on this file's text."),
     "max-iterations": Option(
         "N", _LOOP, "The most iterations that the loop may take; 0 is no limit. The default is 50."

@@ -101,7 +101,7 @@ def test_the_tutorial_runs_as_it_is_printed_and_gives_the_readmes_output(project
     for output, text in zip(done.stdout.split("NEXT-OUTPUT\n")[:-1], shown, strict=True):
         assert_shows(output, text)
     assert "Can I merge this?" in (project / "report.html").read_text()
-    for command in ("$ ralph-check check\n", "$ ralph-check report\n"):
+    for command in ("$ ralph-check check\n", "$ ralph-check review\n"):
         assert_shows(done.stdout, block_with(command).removeprefix(command))
 
 

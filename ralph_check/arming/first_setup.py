@@ -1,6 +1,5 @@
 """Setting a project up: what is found in it, and the changes that are proposed. Nothing here writes."""
 
-import os
 import shutil
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,15 +13,13 @@ from ralph_check.plans.scope import open_plan
 from ralph_check.preflight.git_checks import ignore_note
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.preflight.prompt_checks import assembled, reviewers_prompt, runs_under_test
-from ralph_check.preflight.test_command import configures_pytest, find_test_command, missing_program
+from ralph_check.preflight.test_command import configures_pytest, find_test_command, runnable
 from ralph_check.prompts.snapshots import snapshot_path
 from ralph_check.state.dialect import MARKDOWN
 from ralph_check.system.edits import FileEdit, with_line
 from ralph_check.system.project import Project
 from ralph_check.system.settings import SETTINGS_FILE, Settings, Work, configured_in_pyproject
 from ralph_check.vocabulary import Level, LoopHook
-
-_ENVIRONMENTS = (".venv", "venv")
 
 
 class Proposal(NamedTuple):
@@ -48,15 +45,6 @@ def likely_hosts(project: Project) -> tuple[list[Host], str]:
     if installed:
         return installed, f"PATH has {', '.join(host.program for host in installed)}"
     return [default_host()], "no agent was found, and this is the default"
-
-
-def _runnable(project: Project, command: str) -> str:
-    """The command, or where its program is only in the project's own environment, with that one's path."""
-    if program := missing_program(project.root, command):
-        for folder in _ENVIRONMENTS:
-            if command.startswith(program) and os.access(project.root / folder / "bin" / program, os.X_OK):
-                return f"{folder}/bin/{command}"
-    return command
 
 
 def has_settings(project: Project) -> bool:
@@ -85,7 +73,7 @@ def find_settings(project: Project, work: Work, host: Host) -> Found:
         settings = settings._replace(check_command="ralph-check check")
     tests = find_test_command(project)
     if tests and not settings.verify:
-        command = _runnable(project, tests.command)
+        command = runnable(project.root, tests.command)
         settings = settings._replace(verify=(command,), test_command=None if command == tests.command else command)
         notes.append(Note(Topic.TESTS, Level.OK, f"found {command}, from {tests.origin}"))
     elif not settings.verify:

@@ -1,53 +1,114 @@
 """`report`, `history` and `log`: what happened in a run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import click
 
 from ralph_check.cli import options
 from ralph_check.cli.catching_up import caught_up
 from ralph_check.ledger.agent_logs import said_in, said_in_unfinished
+from ralph_check.loop.foreign_runs import latest_status
 from ralph_check.loop.lifecycle import Lifecycle
 from ralph_check.loop.status import Status, status_reason
-from ralph_check.reports.documents import listed_document, summary_document
+from ralph_check.plans.model import COMPLETE, Story
+from ralph_check.plans.scope import matching_stories
+from ralph_check.reports.branch_outline import branch_action, branch_outline
+from ralph_check.reports.branch_response import Outputs, write_outputs
+from ralph_check.reports.documents import branch_document, listed_document, summary_document
+from ralph_check.reports.outline import ReportOutline
+from ralph_check.reports.report_text import report_text
 from ralph_check.reports.response import Response
-from ralph_check.reports.run_lines import history_text
-from ralph_check.reports.run_markdown import run_markdown
-from ralph_check.reports.run_page import run_page
-from ralph_check.reports.run_text import report_text
+from ralph_check.reports.run_lines import history_text, local_time
+from ralph_check.reports.run_outline import run_outline
 from ralph_check.reports.run_verdict import status_action
+from ralph_check.reports.story_outline import titling
+from ralph_check.reports.story_text import story_text
+from ralph_check.review.accepting import require_unchanged, review_since_last_run, reviewed_story
+from ralph_check.summary.branch import summarise_branch
 from ralph_check.summary.history import chosen_status, listed_runs
 from ralph_check.summary.run import summarise
+from ralph_check.summary.stories import StorySummary
 from ralph_check.system.documents import JsonObject
-from ralph_check.system.files import write_atomic
-from ralph_check.system.text import counted, one_line, printable
+from ralph_check.system.errors import UsageError
+from ralph_check.system.text import counted, one_line, printable, some_of
 
 _RUNS_LISTED = 20
 
 
+def _one_story(outline: ReportOutline, fields: JsonObject, story: StorySummary) -> tuple[ReportOutline, JsonObject]:
+    shown = [each for each in outline.stories if each.id == story.id][:1]
+    if not shown:
+        raise UsageError(f"{story.label} was done before any run, so nothing is known of it", "name another story")
+    diff = "".join(each.text for each in shown[0].patches())
+    fields = fields | {
+        "stories": [each | {"diff": diff} for each in fields["stories"] if each["id"] == story.id][:1],
+        "review": [each for each in fields["review"] if each["story"] == story.id],
+    }
+    return outline._replace(first={}, in_brief={}, stories=shown, last={}, points=(), iterations=()), fields
+
+
+def _named(stories: Sequence[StorySummary], token: str) -> StorySummary | None:
+    by_story = {Story(each.id, each.ref, each.number, each.title, COMPLETE): each for each in stories}
+    return next((by_story[story] for story in matching_stories(list(by_story), token)), None)
+
+
+class _Report(NamedTuple):
+    response: Response
+    outline: ReportOutline
+    stories: Sequence[StorySummary]
+
+
+def _of_run(lifecycle: Lifecycle, run: str | None) -> _Report:
+    status = chosen_status(lifecycle.project, lifecycle.ledger, run)
+    summary = summarise(lifecycle.project, lifecycle.ledger, status)
+    action = status_action(status) if summary.is_latest else f"{status_reason(status)}; a later run has begun since"
+    response = Response(status.verdict, titling(summary.stories)(action), fields=summary_document(summary))
+    return _Report(response, run_outline(summary), summary.stories)
+
+
+def _of_last_review(lifecycle: Lifecycle, story: str | None) -> _Report | None:
+    """A bare `report` is of a run wherever there is one."""
+    review = review_since_last_run(lifecycle)
+    if review is None:
+        return None
+    if latest_status(lifecycle.project, lifecycle.ledger) and not (story and reviewed_story(review, story)):
+        return None
+    require_unchanged(lifecycle.project.root, review)
+    summary = summarise_branch(lifecycle.project.root, review)
+    as_of = f"This is the review of {local_time(review.at)}."
+    outline = branch_outline(summary)
+    response = Response(summary.answer.merge, branch_action(summary), fields=branch_document(summary))
+    return _Report(response, outline._replace(facts=[as_of, *outline.facts]), summary.stories)
+
+
 @click.command(
-    "report", epilog=options.example("report", "report --html overnight.html", "report 3f9a --markdown pull-request.md")
+    "report",
+    epilog=options.example(
+        "report", "report --story US-002", "report --html overnight.html", "report 3f9a --markdown pull-request.md"
+    ),
 )
 @click.argument("run", required=False)
-@options.shared("html", type=options.FILE)
-@click.option("--markdown", type=options.FILE, help="Write it as markdown too, for a pull request or a CI summary.")
+@click.option("--story", metavar="STORY", help="Only this story: its criteria, findings, tests and diff.")
+@options.combined(options.shared("html", type=options.FILE), options.shared("markdown", type=options.FILE))
 @options.combined(options.verbose, options.as_json)
-def report_command(run: str | None, html: str | None, markdown: str | None, verbose: bool, as_json: bool) -> Response:
+def report_command(
+    run: str | None, story: str | None, html: str | None, markdown: str | None, verbose: bool, as_json: bool
+) -> Response:
     """Say what a run did, story by story, and what needs a person.
 
-    RUN is the id of an earlier run, or the start of one. The default is the latest.
+    RUN is the id of an earlier run, or the start of one. The default is the latest, or else the last review.
     """
-    project = options.project_here()
-    with caught_up(project) as lifecycle:
-        status = chosen_status(project, lifecycle.ledger, run)
-        summary = summarise(project, lifecycle.ledger, status)
-    lines = [report_text(summary, verbose)]
-    for path, render in ((html, run_page), (markdown, run_markdown)):
-        if path:
-            write_atomic(path, render(summary))
-            lines.append(f"wrote {path}")
-    action = status_action(status) if summary.is_latest else f"{status_reason(status)}; a later run has begun since"
-    return Response(status.verdict, action, text="\n".join(lines), fields=summary_document(summary))
+    with caught_up(options.project_here()) as lifecycle:
+        response, outline, stories = (None if run else _of_last_review(lifecycle, story)) or _of_run(lifecycle, run)
+    if story is None:
+        text = report_text(outline, verbose)
+    elif named := _named(stories, story):
+        outline, fields = _one_story(outline, response.fields or {}, named)
+        text, response = story_text(outline.stories[0], verbose), response._replace(fields=fields)
+    else:
+        raise UsageError(f"there is no story {story!r}", f"name one of: {some_of([each.label for each in stories], 8)}")
+    return response._replace(text="\n".join([text, *write_outputs(Outputs(html, markdown), outline)]))
 
 
 @click.command("history", epilog=options.example("history", "history --json"))

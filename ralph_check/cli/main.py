@@ -12,6 +12,7 @@ from ralph_check.reports.terminal import Terminal
 # Each command's module, which is imported only when the command is used.
 _SECTIONS = {
     "Start here": {"demo": "demo", "setup": "setting_up"},
+    "Before you merge": dict.fromkeys(("review", "accept", "redo"), "reviewing"),
     "Check": {"probe": "probing", "check": "checking", "prompt": "prompting", "gate": "probing"},
     "A Stop-hook loop": {
         "install": "installing",
@@ -28,7 +29,6 @@ _SECTIONS = {
     "Either kind": {
         "status": "status",
         **dict.fromkeys(("report", "history", "log"), "looking_back"),
-        "accept": "status",
         "resume": "controls",
         "cancel": "controls",
         "restore": "records",
@@ -102,6 +102,7 @@ def main() -> None:
     try:
         terminal = Terminal()
         if "--json" in arguments:
+            Terminal(to_stderr=True).annotate(response.annotations)
             print(response.json(), flush=True)
         else:
             terminal.respond(response)

@@ -24,6 +24,7 @@ from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import new_terms, prepare, resumed_terms
 from ralph_check.runner.stories import pick_story, prompt_for
 from ralph_check.summary.history import Span
+from ralph_check.system.git import Git
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
 from ralph_check.system.text import duration
@@ -68,10 +69,14 @@ def _interrupt_on_signals() -> threading.Event:
     return event
 
 
+def _has_uncommitted(project: Project, path: str) -> bool:
+    return bool(Git(project.root).answer("status", "--porcelain", "--", f":(literal){path}"))
+
+
 def _response(project: Project, status: Status) -> Response:
     verdict, action, terms = status.ending or Ending.CANCELLED, status_action(status), status.run.terms
-    if verdict is Ending.COMPLETE and terms.plan_path and terms.runner and terms.runner.auto_commit:
-        action += f"; the marks in {terms.plan_path} are yours to commit"
+    if verdict is Ending.COMPLETE and terms.plan_path and terms.commits and _has_uncommitted(project, terms.plan_path):
+        action += f"; {terms.plan_path} has marks or edits that are yours to commit"
     with open_ledger(project.root) as ledger:
         span = Span.of(ledger.chain(status.run))
     lines = ["", f"History: {totals(status, span)}"]

@@ -21,6 +21,7 @@ from ralph_check.model.drift import (
 from ralph_check.model.findings import Reworded
 from ralph_check.plans.known_tasks import has_only_grown, known_again
 from ralph_check.plans.model import COMPLETE, PENDING, REQUEST, Criterion, Plan, Scope, Story
+from ralph_check.plans.naming import name_of
 from ralph_check.system.text import one_line
 from ralph_check.vocabulary import Author, Ending, Verdict
 
@@ -119,7 +120,7 @@ def _criterion_changes(was: StoryAtLaunch, story: Story, plan: Plan) -> Iterator
 
 
 def _story_changes(was: StoryAtLaunch, story: Story | None, plan: Plan) -> Iterator[_Change]:
-    name = f"{was.ref} {one_line(was.title, 80)}"
+    name = one_line(name_of(was.ref, was.title), 90)
     had_open_work = was.is_open or any(each.open_rows for each in was.criteria)
     if story is None:
         yield _Change(StoryRemoved(subject=name, hides_open_work=had_open_work))

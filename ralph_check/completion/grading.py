@@ -15,10 +15,13 @@ from ralph_check.system.text import one_line
 from ralph_check.vocabulary import Ending, Grade, ReadBy, ReviewKind
 
 
-def _standing(judged: StoryEvidence, least: Grade, review: Sequence[Finding]) -> StoryEvidence:
+def as_shown(judged: StoryEvidence, least: Grade, review: Sequence[Finding]) -> StoryEvidence:
+    """A story at the grade that it stands at with these items, without what only a later judgement needs."""
     standing = grade(review, earned=highest(judged.grade, least))
     opinion = judged.opinion and judged.opinion.in_brief()
-    return judged._replace(grade=standing, review=(), before="", after="", checked_at="", opinion=opinion)
+    return judged._replace(
+        grade=standing, review=(), before="", after="", earlier_changes=(), checked_at="", opinion=opinion
+    )
 
 
 def _on_record(reading: Reading) -> Iterator[ReviewItem]:
@@ -49,10 +52,10 @@ def graded(reading: Reading, unjudged: Collection[str] = (), more: Iterable[Revi
             stories.append(StoryEvidence(story.id, Grade.MARKED, story.title, was_built=True, is_refused=True))
         else:
             judged = log.stories.get(story.key) or StoryEvidence(story.id, Grade.MARKED, story.title)
-            stories.append(_standing(judged._replace(id=story.id), least, items[story.id]))
+            stories.append(as_shown(judged._replace(id=story.id), least, items[story.id]))
     keys = {story.key for story in reading.stories}
     others = [*log.former, *(each for key, each in log.stories.items() if key not in keys and each.was_built)]
-    earlier = tuple(_standing(each, least, each.review) for each in others)
+    earlier = tuple(as_shown(each, least, each.review) for each in others)
     is_red = any(not each.passed for each in reading.verification)
     evidence = Evidence(tuple(stories), tuple(review), earlier, is_red)
     conclusion = reading.conclusion

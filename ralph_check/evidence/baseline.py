@@ -30,7 +30,7 @@ class StartingPoint(NamedTuple):
     warnings: Sequence[str]
 
 
-def _bind(
+def bind_checks(
     trials: Trials, stories: Sequence[Story], among: Sequence[Story], results: Sequence[Verification]
 ) -> dict[str, list[BoundCheck]]:
     """The checks of each of these stories, with their form still to be fixed."""
@@ -103,7 +103,7 @@ def starting_point(trials: Trials, open_stories: Sequence[Story], among: Sequenc
     """Run the commands, and keep the project as they leave it."""
     untouched = trials.save_tree()
     results = trials.verify()
-    checks = _bind(trials, open_stories, among, results)
+    checks = bind_checks(trials, open_stories, among, results)
     tree = trials.save_tree()
     warnings = list(_red_warnings(trials, results))
     outputs: list[str] = []

@@ -100,12 +100,15 @@ class Binder:
         return bound
 
 
-def criteria_without_test(story: Story, tests: Iterable[ReportedTest]) -> list[int]:
-    """The numbers of the criteria that none of these tests is bound to; none if no test is bound to any."""
-    bound = {
-        criterion.lower() for test in tests for name, criterion in test.markers if criterion and is_named(story, name)
+def tests_by_criterion(story: Story, tests: Iterable[ReportedTest]) -> dict[int, list[str]]:
+    """By the number of each criterion, those of these tests that are bound to it. Empty if none is bound to any."""
+    bound = [
+        (criterion.lower(), test.id)
+        for test in tests
+        for name, criterion in test.markers
+        if criterion and is_named(story, name)
+    ]
+    return {
+        number: [test for name, test in bound if name in (str(number), criterion.id.lower())]
+        for number, criterion in enumerate(story.criteria if bound else (), 1)
     }
-    if not bound:
-        return []
-    numbered = enumerate(story.criteria, 1)
-    return [number for number, criterion in numbered if not bound & {str(number), criterion.id.lower()}]

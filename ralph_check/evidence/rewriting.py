@@ -1,6 +1,7 @@
 """Whether later work has rewritten a story's code, so that what was said of it may no longer hold."""
 
 import difflib
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -29,6 +30,7 @@ class _Content(NamedTuple):
     defined: Counter[str]
 
     @classmethod
+    @functools.lru_cache(maxsize=2048)
     def of(cls, path: str, text: str) -> "_Content":
         statements = parse(path, text).statements if is_source(path, text) else []
         lines = [each.text for each in statements] or [line.strip() for line in text.splitlines() if line.strip()]

@@ -88,6 +88,10 @@ class Trials:
                 self._saved, self._why_no_tree = "", explain(error).cause
         return self._saved
 
+    def tree_on_disk(self) -> str:
+        """The tree that workspaces are made from."""
+        return self.save_tree()
+
     @functools.cached_property
     def tree(self) -> str:
         """The tree that is judged. It is saved after the verify commands, since they may format it."""
@@ -182,7 +186,7 @@ class Trials:
 
     def _versions(self, trial: Trial) -> dict[str, Version]:
         try:
-            earlier = {path: edit.after for path, edit in self.trees.edits(self.save_tree(), trial.tree).items()}
+            earlier = {path: edit.after for path, edit in self.trees.edits(self.tree_on_disk(), trial.tree).items()}
             versions = {**earlier, **trial.instead}
             require_kept(versions)
         except (RalphError, OSError) as error:

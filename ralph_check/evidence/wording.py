@@ -96,6 +96,11 @@ def asks_to_change(stories: Sequence[Story], path: str) -> bool:
     return _asks(stories, rf"{_CHANGING}({by_stem}|\b((?! and ).)* (in|to) \S*{re.escape(name)})")
 
 
+def asks_for_a_build(stories: Sequence[Story]) -> bool:
+    """Whether a story asks for the very files that a build writes."""
+    return _asks(stories, r"\b(re-?build|regenerate|commit|update|publish) (\S+ ){0,3}\W?(dist|bundle|build output)\b")
+
+
 def asks_to_change_ci(stories: Sequence[Story]) -> bool:
     """Whether a story is about taking steps out of CI, or making them optional."""
     about_ci = [story for story in stories if re.search(_ABOUT_CI, _text_of(story), re.IGNORECASE)]

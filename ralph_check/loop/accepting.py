@@ -112,11 +112,11 @@ def _named(reading: Reading, token: str) -> Story | None:
     return next(iter(matching_stories(stories, token)), None)
 
 
-def _as_read(project: Project, found: StoryEvidence) -> StoryEvidence:
+def _as_read(project: Project, found: StoryEvidence, tree: str) -> StoryEvidence:
     files: list[str] = []
     with contextlib.suppress(RalphError):
-        files = list(trees_of(project.root).edits(found.before, found.after)) if found.before and found.after else []
-    return found._replace(review=(), not_read="", opinion=Opinion(ReadBy.PERSON, files=files))
+        files = sorted({path for pair in found.changes for path in trees_of(project.root).edits(*pair)})
+    return found._replace(review=(), not_read="", opinion=Opinion(ReadBy.PERSON, files=files, tree=tree))
 
 
 def _accept_stories(lifecycle: Lifecycle, run: Run, reading: Reading, stories: Sequence[Story]) -> Acceptance:
@@ -130,16 +130,15 @@ def _accept_stories(lifecycle: Lifecycle, run: Run, reading: Reading, stories: S
     accepted = {(story.id, story.title) for story in stories}
     former = [each for each in log.former if (each.id, each.title) not in accepted]
     have_left = {(each.id, each.title) for each in log.former}
-    judged = dict(log.stories)
+    judged, tree = dict(log.stories), ""
+    with contextlib.suppress(RalphError, OSError):
+        tree = trees_of(project.root).save()
     for story in (each for each in stories if each.key in judged or (each.id, each.title) not in have_left):
         unjudged = StoryEvidence(story.id, Grade.MARKED, story.title, was_built=True)
-        judged[story.key] = _as_read(project, judged.get(story.key, unjudged))
+        judged[story.key] = _as_read(project, judged.get(story.key, unjudged), tree)
     if claims and all(story.key in keys for story in claims):
         # Their work was never judged, and would count as the next story's.
         log = log._replace(tree=log.left_at or log.tree)
-    tree = ""
-    with contextlib.suppress(RalphError, OSError):
-        tree = trees_of(project.root).save()
     acceptance = Acceptance(
         time.time(), [each.replace(output="") for each in findings], stories=[each.label for each in stories], tree=tree
     )
@@ -169,26 +168,48 @@ def _accept_named(lifecycle: Lifecycle, tokens: Sequence[str]) -> Acceptance:
         if all(named.values()):
             return _accept_stories(lifecycle, run, reading, list(dict.fromkeys(filter(None, named.values()))))
         unknown = min(unknown, [token for token, story in named.items() if story is None], key=len)
-    raise UsageError(f"no run here has a story {unknown[0]!r}", "give an id or a title that ralph-check report shows")
+    raise UsageError(
+        f"no run here has a story {unknown[0]!r}",
+        "give an id or a title that ralph-check report or ralph-check review shows",
+    )
 
 
-def accept(lifecycle: Lifecycle, tokens: Sequence[str] = ()) -> list[Acceptance]:
-    """Accept these stories as read. With none, accept the review items and the removed work of every plan.
-
-    Raises RalphError unless a person calls it, and no agent is at work.
-    """
+def require_a_person(lifecycle: Lifecycle) -> None:
+    """Raise RalphError unless a person has called us, and no agent is at work."""
     if is_called_by_agent(lifecycle.project, lifecycle.ledger):
         raise RalphError(
-            "only a person may accept a run's review items, and this command came from the run's own session",
-            "leave them to a person, who works from a terminal of their own",
+            "only a person may accept a run's work or send it back, and this command came from the run's own session",
+            "leave that to a person, who works from a terminal of their own",
         )
     found = lifecycle.survey()
     # A check may end a run in the middle of the agent's turn, which is over only once the hook has let go.
     state_file = found.current.state_file if found.current else None
     if (state_file and state_file.active) or found.phase in (Phase.LOOP_ARMED, Phase.RUNNER_ALIVE):
         raise RalphError(
-            "a run is in progress, and only a person may accept its review items", "wait until the run is over"
+            "a run is in progress, and only a person may accept its work or send it back", "wait until the run is over"
         )
+
+
+def take_acceptance_back(lifecycle: Lifecycle, story: Story) -> None:
+    """Forget who has read a story that a person has sent back."""
+    for run in lifecycle.ledger.last_on_each_plan():
+        log = run.evidence or EvidenceLog()
+        if (found := log.stories.get(story.key)) and found.title == story.title:
+            shown = [
+                each._replace(opinion=None, is_open=True) if each.id == found.id else each for each in log.shown.stories
+            ]
+            stories = {**log.stories, story.key: found._replace(opinion=None)}
+            lifecycle.start_anew(
+                run, run.baseline, log._replace(stories=stories, shown=log.shown._replace(stories=shown))
+            )
+
+
+def accept(lifecycle: Lifecycle, tokens: Sequence[str] = ()) -> list[Acceptance]:
+    """Accept these stories as read. With none, accept the review items and the removed work of every plan.
+
+    Raises RalphError as `require_a_person` does.
+    """
+    require_a_person(lifecycle)
     if tokens:
         return [_accept_named(lifecycle, tokens)]
     return list(filter(None, (_accept_run(lifecycle, run) for run in lifecycle.ledger.last_on_each_plan())))

@@ -1,11 +1,12 @@
-"""What a run does with a judge's findings: it sends the story back, or accepts it with its grade and review items."""
+"""What is done with a judge's findings: the story is sent back, or accepted with its grade and review items."""
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from ralph_check.completion.drift import as_asked
-from ralph_check.evidence.binding import criteria_without_test
+from ralph_check.evidence.binding import tests_by_criterion
 from ralph_check.evidence.bound_checks import checks_of
 from ralph_check.evidence.case import Before, Claim, Occasion
 from ralph_check.evidence.change import Change
@@ -38,7 +39,7 @@ from ralph_check.model.findings import (
     by_story,
 )
 from ralph_check.model.grades import grade, highest, lowest
-from ralph_check.model.results import ReportedTest, all_green
+from ralph_check.model.results import ReportedTest, SuiteState, all_green
 from ralph_check.plans.model import Story
 from ralph_check.reviewer.calling import Reviewer
 from ralph_check.system.project import Project
@@ -49,6 +50,7 @@ def _evidence(story: Story, own: Sequence[Finding], marked: Sequence[ReportedTes
     """What its own findings say of a story. `marked` are the passing tests that have a marker."""
     met = [each for each in own if isinstance(each, CheckMet)]
     support: Sequence[Support] = met or [each for each in own if isinstance(each, FailedWithoutTheCode)]
+    bound = tests_by_criterion(story, marked)
     return StoryEvidence(
         id=story.id,
         grade=grade(each for each in own if isinstance(each, Support)),
@@ -56,7 +58,8 @@ def _evidence(story: Story, own: Sequence[Finding], marked: Sequence[ReportedTes
         tests=[name for each in support for name in each.tests][:MOST_NAMED],
         files=list(dict.fromkeys(path for each in support for path in each.files))[:MOST_NAMED],
         authors=list(dict.fromkeys(each.author for each in met)),
-        criteria_without_test=criteria_without_test(story, marked),
+        criteria_without_test=[number for number, tests in bound.items() if not tests],
+        tests_by_criterion={str(number): tests[:MOST_NAMED] for number, tests in bound.items() if tests},
         not_tried=next((each for each in own if isinstance(each, NotTried)), None),
         review=[each for each in own if isinstance(each, ReviewItem)],
         was_built=True,
@@ -67,21 +70,39 @@ def _with_items(found: StoryEvidence, items: Sequence[ReviewItem]) -> StoryEvide
     return found._replace(review=list(dict.fromkeys([*found.review, *items])))
 
 
+class Brief(NamedTuple):
+    """What a settlement needs beside the log. Stories go by `Story.key`."""
+
+    among: Sequence[Story]
+    """All that are in scope."""
+    at_launch: Mapping[str, Story]
+    suite: Callable[[], SuiteState]
+    """Gives the state of the suite on the log's tree."""
+    keep_suite: Callable[[SuiteState], str] = lambda _: ""
+    """Saves the next such state, and returns its name."""
+    refused_marks: Mapping[str, Sequence[Finding]] = {}
+
+
+def brief_for(project: Project, run: Run, among: Sequence[Story]) -> Brief:
+    """What a settlement of the run's stories works with."""
+    root, log = project.root, run.evidence or EvidenceLog()
+    return Brief(
+        among,
+        at_launch=as_asked(run, among),
+        suite=functools.partial(load_suite, root, log.suite),
+        keep_suite=functools.partial(save_suite, root),
+        refused_marks=load_refused_marks(root, run.id),
+    )
+
+
 class Settlement:
-    """One judgement of a run's stories, against the run's `evidence`. `among` are all that are in scope."""
+    """One judgement of some stories, against all that the `log` knows."""
 
     def __init__(
-        self,
-        project: Project,
-        run: Run,
-        trials: Trials,
-        among: Sequence[Story],
-        telling: Telling,
-        reviewer: Reviewer | None = None,
+        self, log: EvidenceLog, brief: Brief, trials: Trials, telling: Telling, reviewer: Reviewer | None = None
     ) -> None:
-        self._project, self._run, self._log = project, run, run.evidence or EvidenceLog()
-        self._trials, self._among, self._telling, self._reviewer = trials, among, telling, reviewer
-        self._at_launch = as_asked(run, among)
+        self._log, self._brief, self._among, self._at_launch = log, brief, brief.among, brief.at_launch
+        self._trials, self._telling, self._reviewer = trials, telling, reviewer
 
     def _previous(self) -> tuple[Story, StoryEvidence] | None:
         """Stories that changed nothing share the `before` of the change that holds their work, and come after it."""
@@ -90,8 +111,7 @@ class Settlement:
         return (self._at_launch[same[0][0]], same[0][1]) if same else None
 
     def _claim(self, stories: Sequence[Story], checked: Sequence[Story], occasion: Occasion) -> Claim:
-        log = self._log
-        marks = load_refused_marks(self._project.root, self._run.id)
+        log, marks = self._log, self._brief.refused_marks
         return Claim(
             stories,
             self._among,
@@ -103,7 +123,7 @@ class Settlement:
         )
 
     def _judge(self, claim: Claim) -> list[Finding]:
-        before = Before(self._log.tree, load_suite(self._project.root, self._log.suite))
+        before = Before(self._log.tree, self._brief.suite())
         findings = judge(before, self._trials, claim, self._trials.terms)
         return list(dict.fromkeys([*findings, *self._found_before(claim.stories)]))
 
@@ -171,7 +191,7 @@ class Settlement:
         is_test_removed = item.kind is ReviewKind.TEST_SWITCHED_OFF and change.tests_gained < 0
         return not is_test_removed and self._signs is not None and self._signs.takes_out(item)
 
-    def _earlier_stories(self, items: Sequence[ReviewItem]) -> dict[str, StoryEvidence]:
+    def earlier_stories(self, items: Sequence[ReviewItem] = ()) -> dict[str, StoryEvidence]:
         """Those that were accepted before, as the work under judgement leaves them. It has these `items`."""
         judged, change = dict(self._log.stories), self._change
         if change is None or not change.edits:
@@ -195,7 +215,7 @@ class Settlement:
         unused = {key: opinions for key, opinions in log.reviewer.opinions.items() if key not in judged}
         return log._replace(
             tree=self._trials.tree,
-            suite=save_suite(self._project.root, self._trials.suite_state(results)),
+            suite=self._brief.keep_suite(self._trials.suite_state(results)),
             is_green=all_green(results),
             stories=judged,
             former=former,
@@ -204,6 +224,25 @@ class Settlement:
             has_unread_news=False,
             refusal=None,
         )
+
+    def _with_earlier_building(self, found: StoryEvidence) -> StoryEvidence:
+        """A story that was opened again is all of its changes, and keeps a grade whose tests are as they were."""
+        last = next((each for each in self._log.former if (each.id, each.title) == (found.id, found.title)), None)
+        if last is None or not last.changes or not self._has_trees(last.changes):
+            return found
+        found = found._replace(earlier_changes=last.changes)
+        results = self._trials.verify()
+        passing = {*(each.command for each in results if each.passed), *(each.id for each in passes(merged(results)))}
+        is_as_it_was = last.files and passing.issuperset(last.tests) and not self._differs(last.after, last.files)
+        if is_as_it_was and last.grade.rank > found.grade.rank:
+            return found._replace(grade=last.grade, tests=last.tests, files=last.files, authors=last.authors)
+        return found
+
+    def _has_trees(self, changes: Sequence[tuple[str, str]]) -> bool:
+        try:
+            return all(self._trials.change(*pair) for pair in changes)
+        except NotCheckedError:
+            return False
 
     def _with_grades_of_parts(self, graded: dict[Story, StoryEvidence]) -> None:
         """A story that is no more than its parts is known as well as the least of those that need a test."""
@@ -256,20 +295,20 @@ class Settlement:
                 checked_at=now,
                 has_nothing_to_test=claim.is_checkpoint(story) and not has_code,
             )
+        graded = {story: self._with_earlier_building(each) for story, each in graded.items()}
         self._read(graded)
         self._with_grades_of_parts(graded)
         items = [item for each in graded.values() for item in each.review]
         if refused := self._told(graded, [*items, *self._missing_tests(graded)]):
             return refused
-        judged = self._earlier_stories(items) | {story.key: each for story, each in graded.items()}
+        judged = self.earlier_stories(items) | {story.key: each for story, each in graded.items()}
         return self._accepted(judged, stories)
 
     def _with_late_work(self, found: StoryEvidence) -> StoryEvidence:
         """The last story answers for what was changed after it, which its reader has not seen."""
         if not found.is_of_this_run or not self._differs(self._log.tree):
             return found
-        opinion = found.opinion and found.opinion._replace(is_outdated=True)
-        return found._replace(after=self._trials.tree, opinion=opinion)
+        return found.outdated()._replace(after=self._trials.tree)
 
     def of_finish(self, done: Sequence[Story]) -> EvidenceLog:
         """The same for the finish: what changed after the last story, and every done story's checks."""
@@ -286,7 +325,7 @@ class Settlement:
         findings += [WorkUndone(story=by_key[key].id, after=now) for key in undone if key in by_key]
         if refused := self._objected_to(done, findings):
             return refused
-        judged = self._earlier_stories(())
+        judged = self.earlier_stories()
         on_record = {item for each in judged.values() for item in each.review}
         findings = [each for each in findings if each not in on_record]
         found = by_story(findings)

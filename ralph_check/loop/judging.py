@@ -10,7 +10,7 @@ from ralph_check.evidence.trials import OutOfTimeError, Trials
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.saved_trees import trials_folder
 from ralph_check.ledger.suites import load_suite
-from ralph_check.loop.claims import Settlement
+from ralph_check.loop.claims import Settlement, brief_for
 from ralph_check.loop.run_trials import leaves_nothing_to_mend, remember, reviewer_for, trials_for, verifier_for
 from ralph_check.loop.telling import Telling
 from ralph_check.loop.turn import Turn
@@ -88,7 +88,8 @@ def _judged(
     telling = Telling(is_possible=not (turn.closing and turn.is_last), closing=turn.closing)
 
     def settlement(log: EvidenceLog) -> Settlement:
-        return Settlement(project, run._replace(evidence=log), trials, reading.stories, telling, reviewer)
+        brief = brief_for(project, run._replace(evidence=log), reading.stories)
+        return Settlement(log, brief, trials, telling, reviewer)
 
     if unjudged:
         reading = reading._replace(log=settlement(reading.log).of_claim(unjudged))

@@ -24,13 +24,18 @@ def _unread_files(project: Project, run: Run, log: EvidenceLog) -> list[str]:
     return sorted(path for path in set.intersection(*changed or [set()]) if is_code(path) or path in read)
 
 
+def is_latest(ledger: Ledger, run: Run) -> bool:
+    """Whether a run is the one that the project, as it stands, is held against."""
+    latest = ledger.latest()
+    return latest is not None and latest.id == run.id
+
+
 def answer_now(project: Project, ledger: Ledger, run: Run) -> MergeAnswer:
     """The recorded answer. That of the latest run speaks of the project, and so lasts only while that is unchanged."""
     answer = merge_answer(run.shown, run.ending)
     if answer.merge is Merge.NO or run.evidence is None:
         return answer
-    latest = ledger.latest()
-    if latest is None or latest.id != run.id:
+    if not is_latest(ledger, run):
         return answer
     reading = read_marks(project, ledger, run)
     if reading.plan and reading.verdict is not Ending.COMPLETE:

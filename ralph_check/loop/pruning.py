@@ -21,7 +21,9 @@ def _trees_behind_findings(run: Run) -> Iterator[str]:
     if log := run.evidence:
         yield from (log.tree, log.left_at or "", *log.checks_begun_on.values())
         yield from (check.tree for key, checks in log.checks.items() if key not in log.stories for check in checks)
-        yield from (tree for story in (*log.stories.values(), *log.former) for tree in (story.before, story.after))
+        for story in (*log.stories.values(), *log.former):
+            yield from (tree for pair in story.changes for tree in pair)
+            yield story.opinion.tree if story.opinion else ""
         yield from (each.tree for each in log.accepted[-1:])
         kept = (item for story in (*log.stories.values(), *log.former) for item in story.review)
         for item in (*log.shown.review, *kept, *(item for found in log.claims.values() for item in found)):

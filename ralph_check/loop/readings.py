@@ -28,16 +28,16 @@ def _has_lapsed(trials: Trials, found: StoryEvidence, later: Change, items: Sequ
     if later.edits.keys().isdisjoint(opinion.files):
         return False
     try:
-        done = rewriting(trials.change(found.before, found.after), later)
+        done = [rewriting(trials.change(*pair), later) for pair in found.changes]
     except (NotCheckedError, RalphError):
         return True
-    return done.is_mostly_gone if is_persons else done.is_touched
+    return not done or any(each.is_mostly_gone if is_persons else each.is_touched for each in done)
 
 
 def after_later_work(trials: Trials, found: StoryEvidence, later: Change, items: Sequence[ReviewItem]) -> StoryEvidence:
     """An earlier story's evidence, whose reading lapses if a `later` change with these `items` may have undone it."""
     if found.opinion and found.read_by and _has_lapsed(trials, found, later, items):
-        return found._replace(opinion=found.opinion._replace(is_outdated=True))
+        return found.outdated()
     return found
 
 
@@ -68,10 +68,12 @@ class Readings:
                 return other.before
         return found.before
 
-    def _subject(self, story: Story, found: StoryEvidence) -> Subject:
-        trials, before = self._trials, self._first_tree(story, found)
-        change = trials.change(before, trials.tree)
-        own = change.edits if found.after == trials.tree else trials.change(before, found.after).edits
+    def subject(self, key: str, found: StoryEvidence) -> Subject:
+        """What the reviewer is to read of a story. Raises NotCheckedError."""
+        trials, story = self._trials, self._stories[key]
+        changes = [*found.earlier_changes, (self._first_tree(story, found), found.after)]
+        change = trials.change(changes[0][0], trials.tree)
+        own = {path: edit for pair in changes for path, edit in trials.change(*pair).edits.items()}
         return Subject(
             story,
             found,
@@ -86,7 +88,7 @@ class Readings:
         """A story's evidence, with the reviewer's opinion and items, or why it gave none. Raises OutOfTimeError."""
         story = self._stories[key]
         try:
-            opinion = self._reviewer.read(self._subject(story, found))
+            opinion = self._reviewer.read(self.subject(key, found))
         except (NoReadingError, NotCheckedError) as error:
             return found._replace(opinion=None, not_read=str(error))
         others = [item for item in found.review if not isinstance(item, FromReviewer)]

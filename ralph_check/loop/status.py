@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ralph_check.ledger.records import Iteration, Run
 from ralph_check.ledger.store import Ledger
-from ralph_check.loop.merging import answer_now
+from ralph_check.loop.lapses import with_lapses
+from ralph_check.loop.merging import answer_now, is_latest
 from ralph_check.loop.plan_backup import BACKUP, is_lost
 from ralph_check.loop.survey import Standing, last_sign_of_life, survey
 from ralph_check.loop.transitions import Phase
@@ -95,6 +96,8 @@ def _state(standing: Standing, last_sign: float, silent_after: float, has_lost_c
 def status_of(project: Project, ledger: Ledger, standing: Standing) -> Status:
     """A run's status. While a loop is open, its state file has the count and the cap."""
     run, phase, state_file = standing
+    if run.ending and is_latest(ledger, run):
+        run = with_lapses(project, run)
     entries = tuple(ledger.history(run))
     iteration, cap = max((entry.number for entry in entries), default=0), run.terms.max_iterations
     if state_file and not run.conclusion:

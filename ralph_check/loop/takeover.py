@@ -16,6 +16,7 @@ from ralph_check.ledger.records import Baseline, Run, StoryAtLaunch, Terms
 from ralph_check.ledger.saved_trees import trees_of
 from ralph_check.ledger.store import Ledger
 from ralph_check.ledger.suites import load_suite, save_suite
+from ralph_check.loop.lapses import with_lapses
 from ralph_check.loop.narrowing import handed_on, never_worked, standards_in
 from ralph_check.loop.owners_changes import with_owners_changes
 from ralph_check.loop.terms import file_rules
@@ -61,7 +62,15 @@ def _lasting(found: StoryEvidence, changed: Collection[str] | None, verifies: bo
     is_run_again = has_own_command or (verifies and bool(found.tests))
     if is_run_again and not (found.files and (changed is None or any(path in changed for path in found.files))):
         return found
-    return found._replace(grade=Grade.MARKED, tests=(), files=(), authors=(), criteria_without_test=(), not_tried=None)
+    return found._replace(
+        grade=Grade.MARKED,
+        tests=(),
+        files=(),
+        authors=(),
+        criteria_without_test=(),
+        tests_by_criterion={},
+        not_tried=None,
+    )
 
 
 class Takeover:
@@ -71,7 +80,7 @@ class Takeover:
         self, project: Project, earlier: Run, terms: Terms, plan: Plan | None, is_resume: bool, by_agent: bool = False
     ) -> None:
         self._project, self._earlier, self._terms, self._is_resume = project, earlier, terms, is_resume
-        self._by_agent, self._log = by_agent, earlier.evidence or EvidenceLog()
+        self._by_agent, self._log = by_agent, with_lapses(project, earlier).evidence or EvidenceLog()
         was, titles = earlier.baseline.stories, earlier.known_titles
         if not is_resume:
             carried = (key for key in (*self._log.altered, *self._log.claims) if key in was)

@@ -81,6 +81,23 @@ class StoryEvidence(NamedTuple):
     opinion: Opinion | None = None
     not_read: str = ""
     """Why the reviewer gave no reading, if it was asked for one."""
+    tests_by_criterion: Mapping[str, Sequence[str]] = {}
+    """The passing tests that are bound to each criterion, by its number."""
+    earlier_changes: Sequence[tuple[str, str]] = ()
+    """If it was built more than once, the trees before and after each earlier time."""
+    is_open: bool = False
+    """It is a branch's story, and is not marked done there."""
+
+    @property
+    def changes(self) -> list[tuple[str, str]]:
+        """The trees before and after each time that it was built, as far as they are known."""
+        return [
+            (before, after) for before, after in (*self.earlier_changes, (self.before, self.after)) if before and after
+        ]
+
+    def outdated(self) -> "StoryEvidence":
+        """The same, once what was read of it has been rewritten."""
+        return self._replace(opinion=self.opinion and self.opinion._replace(is_outdated=True))
 
     @property
     def is_of_this_run(self) -> bool:

@@ -350,11 +350,23 @@ class CheckChanged(ReviewItem):
 
 
 class NothingChanged(ReviewItem):
+    """`files` are the build's output, if that has changed."""
+
     kind = ReviewKind.NO_CHANGE
 
     @property
     def text(self) -> str:
+        if self.files:
+            return f"it is marked done, but changed only what a build or a tool writes: {some_of(list(self.files), 3)}"
         return "it is marked done, but changed no file"
+
+
+class UnchangedSinceSentBack(ReviewItem):
+    kind = ReviewKind.NO_CHANGE
+
+    @property
+    def text(self) -> str:
+        return "it is marked done again, but its change is the one that was sent back"
 
 
 class WorkUndone(ReviewItem):
@@ -390,8 +402,11 @@ class Narrowed(ReviewItem):
     table: str = ""
     in_settings: bool = False
     """The settings file was changed. Otherwise it was a later launch that asked for less."""
+    on_branch: bool = False
 
     def _when(self) -> str:
+        if self.on_branch:
+            return "in the settings on this branch"
         return "in the settings while work was open" if self.in_settings else "by a launch while work was open"
 
 
@@ -429,6 +444,16 @@ class MayChangeWidened(Narrowed):
     @property
     def text(self) -> str:
         return f"{self.pattern} was added to may_change of {self.table} {self._when()}"
+
+
+class SettingChanged(Narrowed):
+    """One that says what counts as done, or who reads the work."""
+
+    name: str
+
+    @property
+    def text(self) -> str:
+        return f"{self.name} was changed {self._when()}"
 
 
 class NeedsIgnoredFiles(ReviewItem):

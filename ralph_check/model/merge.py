@@ -15,6 +15,7 @@ HOW_TO_GET_A_REVIEWER = 'to have a model read each story, set reviewer = "claude
 class Doubt(IntEnum):
     """Why a story is not known to be finished, the gravest first."""
 
+    OPEN = auto()
     REFUSED = auto()
     SUITE_RED = auto()
     CRITERION_UNMET = auto()
@@ -49,6 +50,8 @@ class StoryAnswer(NamedTuple):
     def _words(self, doubt: Doubt) -> str:
         story, opinion = self.story, self.story.opinion
         match doubt:
+            case Doubt.OPEN:
+                return "it is not marked done"
             case Doubt.REFUSED:
                 return "it is marked done, and was not accepted"
             case Doubt.SUITE_RED:
@@ -90,8 +93,8 @@ def _is_broken_later(story: StoryEvidence, breaks: Sequence[tuple[int, EarlierTe
 
 def _doubts(story: StoryEvidence, items: Sequence[ReviewItem], is_red: bool, is_broken: bool) -> Iterator[Doubt]:
     opinion = story.opinion
-    if story.is_refused:
-        yield Doubt.REFUSED
+    if story.is_open or story.is_refused:
+        yield Doubt.OPEN if story.is_open else Doubt.REFUSED
         return
     if is_red:
         yield Doubt.SUITE_RED
@@ -130,7 +133,7 @@ def story_answers(evidence: Evidence) -> list[StoryAnswer]:
 
 
 class MergeAnswer(NamedTuple):
-    """The answer for a run."""
+    """The answer for a run or a branch."""
 
     merge: Merge
     why: str = ""
@@ -174,7 +177,8 @@ def merge_answer(evidence: Evidence, ending: Ending | None) -> MergeAnswer:
     if not built:
         return MergeAnswer(Merge.READ, "no story was judged in this run or an earlier one")
     if built[0].merge is Merge.NO:
-        return MergeAnswer(Merge.NO, built[0].reasons[0], built)
+        whose = "" if built[0].doubts[0] is Doubt.SUITE_RED else f"as for {built[0].name}, "
+        return MergeAnswer(Merge.NO, whose + built[0].reasons[0], built)
     if built[0].merge is Merge.READ:
         return MergeAnswer(Merge.READ, "", built)
     if evidence.review:

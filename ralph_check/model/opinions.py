@@ -39,6 +39,8 @@ class Opinion(NamedTuple):
     """A digest of the criteria and the change that were read."""
     environment: str = ""
     """If the agent's own command started the reviewer, a digest of the variables that it did so with."""
+    tree: str = ""
+    """The project as it stood when a person accepted the story."""
     is_outdated: bool = False
     """Later work has rewritten what was read."""
 

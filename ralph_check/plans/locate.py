@@ -19,7 +19,7 @@ FORMATS = {each.name: each for each in (DPM, PRD, CHECKLIST)}
 
 _MARKDOWN = (".md", ".markdown", ".mdx")
 # These names mostly hold other things than a loop's plan, so they are only ever suggested.
-_NEVER_ADOPTED = ("TODO.md", "PRD.md", "PLAN.md", "TASKS.md", "tasks/todo.md")
+NEVER_ADOPTED = ("TODO.md", "PRD.md", "PLAN.md", "TASKS.md", "tasks/todo.md")
 _NOT_READ = (".beads/issues.jsonl", "tasks.yaml", "docs/epics/*-epic-*.md")
 
 
@@ -53,17 +53,23 @@ def _no_plan(project: Project, formats: Sequence[PlanFormat]) -> RalphError:
     root = project.root
     places = ", ".join(place for each in formats for place in each.places)
     cause = f"{root} has no plan (looked for {places}, and in the places of other loop tools)"
-    if likely := files_at(root, _NEVER_ADOPTED):
+    if likely := files_at(root, NEVER_ADOPTED):
         return RalphError(cause, f"to use {project.shown(likely[0])}, name it with --plan, or in the settings")
     if unread := files_at(root, _NOT_READ):
         cause += f", and {project.shown(unread[0])} is in a format that ralph-check does not read"
     return RalphError(cause, "name one with --plan, or write one with ralph-check init")
 
 
+def plans_in(root: Path, every_place: bool = False) -> list[PlanFile]:
+    """The plans in the usual places. Those in other tools' places count if there is none, or with `every_place`."""
+    usual = [PlanFile(each, path) for each in FORMATS.values() for path in each.find(root)]
+    if usual and not every_place:
+        return usual
+    return usual + [PlanFile(each, path) for each in FORMATS.values() for path in each.find_others(root)]
+
+
 def _in_usual_place(project: Project, formats: Sequence[PlanFormat]) -> PlanFile:
-    root = project.root
-    everything = [PlanFile(each, path) for each in FORMATS.values() for path in each.find(root)]
-    everything = everything or [PlanFile(each, path) for each in FORMATS.values() for path in each.find_others(root)]
+    root, everything = project.root, plans_in(project.root)
     found = list({plan.path.resolve(): plan for plan in reversed(everything) if plan.format in formats}.values())
     if len(found) == 1:
         return found[0]

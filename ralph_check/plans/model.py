@@ -9,6 +9,8 @@ from ralph_check.vocabulary import ScopeMode
 
 PENDING, COMPLETE = "pending", "complete"
 OPTIONAL, CANCELLED = "optional", "cancelled"
+SENT_BACK = "Sent back:"
+"""How a person's note begins, in the plan, on a story that they have opened again."""
 
 
 class Row(NamedTuple):
@@ -68,6 +70,20 @@ class Story(NamedTuple):
     is_ref_in_title: bool = False
     id_in_file: str = ""
     """The id that the file gives it now, where a run knows it by an earlier one."""
+    is_begun: bool = False
+    """It is open, and the plan marks it as under way, or marks some of its steps."""
+
+    @property
+    def sent_back_for(self) -> list[str]:
+        """The notes with which a person has opened it again."""
+        texts = "\n".join((self.note, self.description))
+        return [note.strip() for note in re.findall(rf"(?m)^[ \t-]*{SENT_BACK}(.*)", texts)]
+
+    @property
+    def own_description(self) -> str:
+        """Its description without those, and without a mere copy of its title."""
+        text = re.sub(rf"(?m)^[ \t-]*{SENT_BACK}.*\n?", "", self.description).strip()
+        return "" if text == self.title else text
 
     @property
     def key(self) -> str:

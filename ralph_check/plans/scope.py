@@ -31,12 +31,9 @@ def one_story(plan: Plan, stories: Sequence[Story], token: str) -> Story:
     return found[0]
 
 
-def resolve_scope(plan: Plan, arguments: Sequence[str] = (), story_filter: str | None = None) -> Scope:
-    """What the arguments and the filter select. Raises UsageError if any part of them matches nothing."""
-    scope = FORMATS[plan.format_name].scope(plan, " ".join(arguments).strip())
-    if story_filter is None:
-        return scope
-    stories, chosen = scope.stories(plan), []
+def resolve_filter(plan: Plan, stories: Sequence[Story], story_filter: str) -> list[str]:
+    """The ids of those of `stories` that a filter names, and of their parts. Raises UsageError if a name fits none."""
+    chosen = []
     tokens = [each.strip() for each in story_filter.split(",") if each.strip()]
     # An empty filter is refused as one that matches nothing, since it would otherwise be complete at once.
     for token in tokens or [""]:
@@ -49,7 +46,15 @@ def resolve_scope(plan: Plan, arguments: Sequence[str] = (), story_filter: str |
     for story_id in chosen:
         # This goes on through the parts that it adds.
         chosen += plan.stories[story_id].parts
-    return scope._replace(story_filter=story_filter, story_ids=list(dict.fromkeys(chosen)))
+    return list(dict.fromkeys(chosen))
+
+
+def resolve_scope(plan: Plan, arguments: Sequence[str] = (), story_filter: str | None = None) -> Scope:
+    """What the arguments and the filter select. Raises UsageError if any part of them matches nothing."""
+    scope = FORMATS[plan.format_name].scope(plan, " ".join(arguments).strip())
+    if story_filter is None:
+        return scope
+    return scope._replace(story_filter=story_filter, story_ids=resolve_filter(plan, scope.stories(plan), story_filter))
 
 
 def open_plan(project: Project, work: Work) -> tuple[PlanFile, Plan, Scope]:

@@ -28,6 +28,7 @@ _NAMED_RUNNERS = {
 _PYTEST_SIGNS = {"pyproject.toml": rb"\[tool\.pytest", "tox.ini": rb"\[pytest\]", "setup.cfg": rb"\[tool:pytest\]"}
 _PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", "conftest.py", "tests/conftest.py")
 _PYTHON_LOCKS = {"uv.lock": "uv run pytest", "poetry.lock": "poetry run pytest"}
+_ENVIRONMENTS = (".venv", "venv")
 _NODE_LOCKS = {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test"}
 
 
@@ -97,3 +98,12 @@ def missing_program(root: Path, command: str) -> str | None:
     program = next((word for word in command.split() if "=" not in word), "cd")
     found = os.access(root / program, os.X_OK) if "/" in program else program == "cd" or shutil.which(program)
     return None if found else program
+
+
+def runnable(root: Path, command: str) -> str:
+    """The command, or where its program is only in the project's own environment, with that one's path."""
+    if program := missing_program(root, command):
+        for folder in _ENVIRONMENTS:
+            if command.startswith(program) and os.access(root / folder / "bin" / program, os.X_OK):
+                return f"{folder}/bin/{command}"
+    return command

@@ -25,6 +25,7 @@ _MODES = (
     ModeSpec("probe", "probe", "probing", "ProbeMode"),
     ModeSpec("gate", "gate", "probing", "GateMode"),
     ModeSpec("complete", "check", "completing", "CompleteMode"),
+    ModeSpec("review", "review", "reviewing", "ReviewMode"),
     ModeSpec("prompts", "prompt", "prompting", "PromptsMode"),
 )
 

@@ -1,4 +1,4 @@
-"""What the four modes share: their options, and an item that reports one result."""
+"""What the modes share: their options, and an item that reports one result."""
 
 import os
 from abc import ABC, abstractmethod
@@ -58,7 +58,8 @@ class ResultItem(pytest.Item):
         return self.path, 0, self.name
 
 
-def _absolute(path: str | None) -> str | None:
+def absolute(path: str | None) -> str | None:
+    """A path that keeps its meaning when the work moves to the project root."""
     return os.path.abspath(path) if path else path
 
 
@@ -77,7 +78,11 @@ class Mode(ABC):
         self.session = session
         self.option = session.config.option
         self.verbose = self.option.verbose > 0
-        self.project = Project.around(Path.cwd())
+        self.project = self.find_project()
+
+    def find_project(self) -> Project:
+        """The project that the working folder lies in. Raises RalphError if its settings cannot be used."""
+        return Project.around(Path.cwd())
 
     @abstractmethod
     def collect(self) -> Sequence[pytest.Item]:
@@ -102,13 +107,13 @@ class Mode(ABC):
             raise RalphError(f"--ralph-max-iterations is {cap!r}", "give a whole number")
         return Work(
             scope=tuple(option.ralph_scope or ()),
-            plan=_absolute(option.ralph_plan),
+            plan=absolute(option.ralph_plan),
             tag=option.ralph_tag,
-            prd=_absolute(option.ralph_prd),
-            dpm=_absolute(option.ralph_dpm),
+            prd=absolute(option.ralph_prd),
+            dpm=absolute(option.ralph_dpm),
             story_filter=option.ralph_story_filter,
             request=option.ralph_request,
-            request_file=_absolute(option.ralph_request_file),
+            request_file=absolute(option.ralph_request_file),
             verify=tuple(option.ralph_verify_command or ()),
             max_iterations=None if cap is None else int(cap),
             completion_promise=option.ralph_completion_promise,

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from ralph_check.plans.model import Story
     from ralph_check.preflight.notes import Note
     from ralph_check.probe.results import HookReport, ProbeReport, Result
+    from ralph_check.summary.branch import BranchSummary
+    from ralph_check.summary.changes import ReviewWithDiff
     from ralph_check.summary.history import Listed
     from ralph_check.summary.run import Summary
     from ralph_check.summary.stories import StorySummary
@@ -293,11 +295,38 @@ def listed_document(listed: "Listed") -> JsonObject:
     }
 
 
+def _review_with_evidence(review: Iterable["ReviewWithDiff"]) -> list[JsonObject]:
+    return [_review_item(item) | {"output": item.output, "diff": diff} for item, diff in review]
+
+
+def branch_document(summary: "BranchSummary") -> JsonObject:
+    """The keys of `review`."""
+    from ralph_check.review.answer import evidence_of
+
+    review = summary.record
+    return {
+        "merge": summary.answer.merge,
+        "branch": review.branch or None,
+        "base": review.base,
+        "merge_base": review.merge_base,
+        "plan": review.plan_path or None,
+        "commits": list(map(str, review.commits)),
+        "uncommitted": review.uncommitted,
+        "verification": list(map(verification_document, review.verification)),
+        "reviewer": review.spent._asdict() if review.has_reviewer else None,
+        **evidence_document(evidence_of(review)),
+        "review": _review_with_evidence(summary.review),
+        "stories": [_story_summary(each) | {"together_with": each.together_with} for each in summary.stories],
+        "left_open": review.left_open,
+        "notes": review.notes,
+    }
+
+
 def summary_document(summary: "Summary") -> JsonObject:
     """The keys of `report`."""
     return status_document(summary.status) | {
         "stories": list(map(_story_summary, summary.stories)),
-        "review": [_review_item(item) | {"output": item.output, "diff": diff} for item, diff in summary.review],
+        "review": _review_with_evidence(summary.review),
         "commits": list(map(str, summary.commits)),
         "open": [item._asdict() for item in summary.open_work(for_a_person=False)],
         "unverifiable": [item._asdict() for item in summary.open_work(for_a_person=True)],

@@ -25,9 +25,9 @@ def element(name: str, /, *children: str | Iterable[str], **attributes: object) 
     return Markup(f"<{name}{written}>{''.join(map(_escaped, parts))}</{name}>")
 
 
-def folded(summary: str | Iterable[str], content: Iterable[str]) -> Markup:
+def folded(summary: str | Iterable[str], content: Iterable[str], is_open: bool = False) -> Markup:
     """A line that opens on more."""
-    return element("details", element("summary", summary), content)
+    return element("details", element("summary", summary), content, **({"open": ""} if is_open else {}))
 
 
 def page(title: str, *content: str | Iterable[str]) -> str:

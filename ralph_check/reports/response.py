@@ -1,6 +1,7 @@
 """What a front end has to show when it is done, whichever command it ran."""
 
 import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ralph_check.model.evidence import Evidence
@@ -19,6 +20,8 @@ class Response(NamedTuple):
     fields: JsonObject | None = None
     verdict_in_text: bool = False
     """The text needs no verdict line after it."""
+    annotations: Sequence[str] = ()
+    """Commands for GitHub Actions."""
 
     def json(self) -> str:
         """The one JSON object that `--json` prints."""
@@ -29,6 +32,10 @@ class Response(NamedTuple):
         """A failure, with the keys that callers of that command's JSON rely on."""
         if command in ("probe", "gate", "arm", "setup"):
             return cls("could_not_run", action, 1, fields={"hooks": [], "warnings": [], "checks": []})
+        if command == "review":
+            return cls(
+                "could_not_run", action, 2, fields={"merge": None, "stories": [], **evidence_document(Evidence())}
+            )
         empty: JsonObject = {"counts": {"stories": 0, "stories_done": 0}, "next": None, "open": [], "warnings": []}
         empty |= evidence_document(Evidence())
         return cls("could_not_run", action, 2, fields=empty if command == "check" else {})

@@ -12,7 +12,8 @@ from ralph_check.system.text import counted, duration, one_line
 from ralph_check.vocabulary import Grade, RunKind
 
 
-def _usage(tokens: int | None, cost: float | None) -> Iterator[str]:
+def usage(tokens: int | None, cost: float | None) -> Iterator[str]:
+    """What some calls have used, as far as that is known."""
     if tokens is not None:
         yield f"{tokens} tokens"
     if cost is not None:
@@ -49,7 +50,7 @@ def _iteration_parts(entry: Iteration) -> Iterator[str]:
     if entry.denied:
         yield counted(len(entry.denied), "denied tool call")
     if attempt:
-        yield from _usage(attempt.tokens, attempt.cost)
+        yield from usage(attempt.tokens, attempt.cost)
     if attempt and attempt.seconds is not None:
         yield duration(attempt.seconds)
     elif entry.tree:
@@ -101,14 +102,14 @@ def totals(status: Status, span: Span) -> str:
     """What a run and those that it resumed took, on one line."""
     parts = [counted(status.iteration, "iteration"), duration(span.seconds)]
     spent, reviewers = status.run.spent, status.run.reviewer_spent
-    parts += _usage(spent.tokens, spent.cost) if status.run.checkpoint else ()
+    parts += usage(spent.tokens, spent.cost) if status.run.checkpoint else ()
     if refused := sum(entry.refused for entry in status.iterations):
         parts.append(counted(refused, "refused promise"))
     if span.launches > 1:
         parts.append(counted(span.launches - 1, "resume"))
     if not reviewers.calls:
         return ", ".join(parts)
-    share = [counted(reviewers.calls, "call"), *_usage(reviewers.tokens, reviewers.cost)]
+    share = [counted(reviewers.calls, "call"), *usage(reviewers.tokens, reviewers.cost)]
     return f"{', '.join(parts)}; the reviewer's share: {', '.join(share)}"
 
 

@@ -2,9 +2,11 @@
 
 import io
 import os
+import re
 import shutil
 import sys
 import threading
+from collections.abc import Sequence
 
 from ralph_check.reports.response import Response
 from ralph_check.system.secrets import masked
@@ -12,8 +14,8 @@ from ralph_check.system.text import one_line, printable, without_promise_tags
 
 _GREEN, _YELLOW, _RED = 32, 33, 31
 _VERDICT_COLOURS = {
-    **dict.fromkeys(("fails_closed", "ready", "complete", "ok"), _GREEN),
-    **dict.fromkeys(("work", "plan", "running", "paused", "no_run"), _YELLOW),
+    **dict.fromkeys(("fails_closed", "ready", "complete", "ok", "yes"), _GREEN),
+    **dict.fromkeys(("work", "plan", "running", "paused", "no_run", "read"), _YELLOW),
 }
 _LINE_COLOURS = {"FAIL ": _RED, "ERROR ": _RED, "warn ": _YELLOW, "warning:": _YELLOW, "ok   ": _GREEN}
 _CLEAR_LINE = "\r\x1b[K"
@@ -36,6 +38,17 @@ class Terminal:
         return f"\x1b[{colour}m{text}\x1b[0m" if self._colour else text
 
     def _write(self, text: str) -> None:
+        if os.environ.get("GITHUB_ACTIONS"):
+            # The runner would obey a line of someone's text that looks like one of its commands.
+            text = re.sub(r"(?m)(^\s*:(?=:)|##(?=\[))", "\\1\u2060", text)
+        self._print(text)
+
+    def annotate(self, commands: Sequence[str]) -> None:
+        """Print commands for GitHub Actions, which are escaped already."""
+        if commands:
+            self._print("\n".join(commands))
+
+    def _print(self, text: str) -> None:
         self.progress("")
         with self._lock:
             print(text, file=self._stream, flush=True)
@@ -51,6 +64,7 @@ class Terminal:
 
     def respond(self, response: Response) -> None:
         """Print a response's text, and then its verdict line unless the text needs none."""
+        self.annotate(response.annotations)
         self.say(response.text)
         if not response.verdict_in_text:
             self.conclude(response.verdict, response.action)

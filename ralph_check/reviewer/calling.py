@@ -53,10 +53,10 @@ class Reviewer:
             return
         text = b"\n".join(read_tail(root / path, MEGABYTE) for path in scripts).decode(errors="replace")
         folders = {*TOOL_FOLDERS, *(os.path.dirname(path) for path in scripts)} - {""}
-        for path in trials.change(self._launch_tree, trials.tree).edits:
+        for path in trials.change(self._launch_tree, trials.tree_on_disk()).edits:
             name = os.path.splitext(os.path.basename(path))[0]
             if path in scripts or (os.path.dirname(path) in folders and name in text):
-                raise NoReadingError(f"its own command, {path}, was changed during the run")
+                raise NoReadingError(f"its own command, {path}, was changed after the work began")
 
     def _call(self, story: Story, prompt: str) -> AgentResult:
         trials, verifier = self._trials, self._trials.verifier
@@ -97,12 +97,17 @@ class Reviewer:
             environment=self._environment if self._by_agent else "",
         )
 
+    def recall(self, subject: Subject) -> Opinion | None:
+        """The opinion that it has given already, if it has."""
+        earlier = self.log.opinions.get(subject.story.key, ())
+        return next((each for each in reversed(earlier) if each.subject == subject.digest and self.trusts(each)), None)
+
     def read(self, subject: Subject) -> Opinion:
         """Its opinion of a story's work. Raises NoReadingError, or OutOfTimeError as `Trials` does."""
         key, attempt = subject.story.key, digest(subject.digest, self._environment)
         earlier = self.log.opinions.get(key, ())
-        if known := [each for each in earlier if each.subject == subject.digest and self.trusts(each)]:
-            return known[-1]
+        if known := self.recall(subject):
+            return known
         if attempt in self.log.failures:
             raise NoReadingError(self.log.failures[attempt])
         try:

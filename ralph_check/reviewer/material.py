@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.evidence.change import Change
-from ralph_check.system.secrets import holds_secrets, holds_variables, learn_variables, masked
+from ralph_check.evidence.patches import MOST_FILES, least_needed_last, masked_patch, patches
+from ralph_check.system.secrets import holds_secrets, masked
 from ralph_check.tree.globs import first_match
-from ralph_check.tree.rules import LOCK_FILES, FileRules, Kind, by_name, is_code, is_generated
+from ralph_check.tree.rules import LOCK_FILES, FileRules, is_code, is_generated
 from ralph_check.tree.saved import Trees
 
 LARGEST_DIFF = 200_000
 """In characters, which is about 50,000 tokens."""
-_MOST_FILES = 500
 _MOST_NAMED = 50
 _LINES_OF_CONTEXT = 12
 _LINK = "120000"
@@ -38,54 +38,21 @@ class Diff(NamedTuple):
     """Those of them that a reading cannot do without."""
 
 
-def learn_secrets(trees: Trees, change: Change) -> None:
-    """A `.env` file that git tracks is withheld, and so must be its values wherever the author has copied them."""
-    files = (each for tree in (change.before, change.after) for each in trees.versions(tree).items())
-    if versions := [version for path, version in files if holds_variables(path)]:
-        for content in trees.contents(versions):
-            learn_variables(content)
-
-
-def _least_needed_last(path: str) -> tuple[bool, bool, bool]:
-    return is_generated(path), not is_code(path), by_name(path).kind is not Kind.PRODUCT
-
-
-def _patches(trees: Trees, change: Change, paths: Sequence[str]) -> dict[str, str]:
-    """Each file's part of the diff. A file that was renamed has its part under its new name."""
-    whole = trees.diff(change.before, change.after, paths, _LINES_OF_CONTEXT) if paths else ""
-    patches, known = dict.fromkeys(paths, ""), set(paths)
-    for patch in re.split(r"(?m)^(?=diff --git )", whole)[1:]:
-        heading = patch.partition("\n")[0]
-        names = (heading[found.end() :] for found in re.finditer(" b/", heading))
-        # git quotes a name that has a control character in it.
-        name = next((each for each in names if each in known), heading)
-        patches[name] = patches.get(name, "") + patch
-    return patches
-
-
-def _masked_patch(patch: str) -> str:
-    """The lines of a key are known only at the start of a line, and in a patch each has a sign before it."""
-    lines = patch.split("\n")
-    bare = masked("\n".join(line[1:] for line in lines)).split("\n")
-    if len(bare) != len(lines):
-        return masked(patch)
-    return "\n".join(line[:1] + rest for line, rest in zip(lines, bare, strict=True))
-
-
 def diff_for(trees: Trees, change: Change, paths: Sequence[str]) -> Diff:
     """The change to these files. Raises RalphError as `Trees` does."""
     reasons = {path: "it may hold secrets" for path in paths if holds_secrets(path)}
     reasons |= {path: "a lock file" for path in paths if first_match(LOCK_FILES, path)}
-    wanted = sorted((path for path in paths if path not in reasons), key=_least_needed_last)
-    patches, too_large = _patches(trees, change, wanted[:_MOST_FILES]), wanted[_MOST_FILES:]
+    wanted = sorted((path for path in paths if path not in reasons), key=least_needed_last)
+    by_file = patches(trees, change.before, change.after, wanted[:MOST_FILES], _LINES_OF_CONTEXT)
+    too_large = wanted[MOST_FILES:]
     shown, room = [], LARGEST_DIFF
-    for path in sorted(patches, key=_least_needed_last):
-        patch = patches[path]
+    for path in sorted(by_file, key=least_needed_last):
+        patch = by_file[path]
         is_hidden_code = is_code(path) and re.search(r"(?m)^Binary files ", patch)
         if len(patch) > room or is_hidden_code:
             too_large.append(path)
         else:
-            shown.append(_masked_patch(patch))
+            shown.append(masked_patch(patch))
             room -= len(patch)
     reasons |= dict.fromkeys(too_large, "too large to show, so read the file")
     left_out = [f"{path} ({why})" for path, why in list(reasons.items())[:_MOST_NAMED]]

@@ -5,21 +5,21 @@ from typing import NamedTuple
 
 from ralph_check.evidence.change import Change
 from ralph_check.evidence.memory import digest
+from ralph_check.evidence.patches import learn_secrets
 from ralph_check.evidence.test_reports import passes
 from ralph_check.evidence.trials import Trials
 from ralph_check.model.evidence import StoryEvidence
 from ralph_check.model.findings import FromReviewer
 from ralph_check.plans.model import Story
 from ralph_check.prompts.reviewer_prompt import Question
-from ralph_check.reviewer.material import diff_for, learn_secrets
+from ralph_check.reviewer.material import diff_for
 from ralph_check.system.text import counted, one_line, some_of
 
 _MOST_NEIGHBOURS = 10
 
 
 def _own_text(story: Story) -> str:
-    description = "" if story.description == story.title else story.description
-    return "\n".join(filter(None, [story.title, description]))
+    return "\n".join(filter(None, [story.title, story.own_description]))
 
 
 def _in_brief(story: Story) -> str:
@@ -62,15 +62,19 @@ class Subject(NamedTuple):
     def digest(self) -> str:
         """It is the same for as long as the story and the work are, whatever becomes of marks and notes."""
         work = sorted((path, *edit.after) for path, edit in self.change.edits.items())
-        return digest(self.story.key, self.criteria, work)
+        return digest(self.story.key, self.criteria, _own_text(self.story), self.story.sent_back_for, work)
 
     def question(self, trials: Trials) -> tuple[Question, list[str]]:
         """The question, and the files whose change is too large for it. Raises RalphError as `Trees` does."""
-        learn_secrets(trials.trees, self.change)
+        learn_secrets(trials.trees, self.change.before, self.change.after)
         story, diff = self.story, diff_for(trials.trees, self.change, self.files)
         lines = [_own_text(story), f"It stands under: {story.section}" if story.section else ""]
         if story.criteria and _own_text(story) != story.title:
             lines.append("If the change leaves out something that this text plainly asks for, give that as a finding.")
+        lines += [
+            f"It was sent back with this note. It excuses nothing, and is a finding unless it is heeded: {note}"
+            for note in story.sent_back_for
+        ]
         lines += [
             f"It is one part of this, whose other parts are not its business: {_in_brief(each)}" for each in self.wholes
         ]

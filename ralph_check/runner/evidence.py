@@ -15,7 +15,7 @@ from ralph_check.ledger.saved_trees import trees_of
 from ralph_check.ledger.suites import load_suite, save_suite
 from ralph_check.loop.assess import plan_file
 from ralph_check.loop.baseline import launch_evidence
-from ralph_check.loop.claims import Settlement
+from ralph_check.loop.claims import Settlement, brief_for
 from ralph_check.loop.owners_changes import with_owners_changes
 from ralph_check.loop.run_trials import leaves_nothing_to_mend, remember, reviewer_for, trials_for
 from ralph_check.loop.telling import Telling
@@ -121,7 +121,8 @@ class RunnerEvidence:
         known = {claimed.key, *self._run.baseline.stories, *self.log.stories}
         noted = [story for story in stories if story.status == COMPLETE and story.key not in known]
         run, reviewer = self._run._replace(evidence=self.log), reviewer_for(self._project, trials, self.log)
-        log = Settlement(self._project, run, trials, stories, telling, reviewer).of_claim([claimed, *noted])
+        settlement = Settlement(self.log, brief_for(self._project, run, stories), trials, telling, reviewer)
+        log = settlement.of_claim([claimed, *noted])
         remember(self._project, self._run.id, trials, with_failures=leaves_nothing_to_mend(log))
         return self._keep(log, results)
 

@@ -1,15 +1,18 @@
 """A story's workplace in a run that commits. Its work is committed and verified there, and lands once it is good."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import PENDING, Story
+from ralph_check.plans.naming import naming
 from ralph_check.runner.evidence import Checked
 from ralph_check.runner.judgement import Judgement
-from ralph_check.runner.marks import is_marked, is_set_back, set_mark
+from ralph_check.runner.marks import differs_in_content, is_marked, is_set_back, set_mark, with_mark
 from ralph_check.runner.progress import bring_notes
 from ralph_check.runner.repository import landing
+from ralph_check.runner.repository.carried_mark import Mark
 from ralph_check.runner.repository.commits import MendableError
 from ralph_check.runner.repository.worktrees import Worktrees
 from ralph_check.runner.restore import Aftermath
@@ -37,6 +40,8 @@ class InWorktree(InPlace):
         self.progress = self._counterpart(self.checkout.progress)
         self._given: tuple[bytes, bytes] | None = None
         """The plan and the progress file as the agent got them."""
+        self._edit_to_plan = b"", b""
+        """The plan before and after those of the agent's edits that the user's has taken."""
         self._stories_given: set[str] = set()
         self._before = self._after = ""
 
@@ -80,8 +85,10 @@ class InWorktree(InPlace):
         issues = self.context.take_back_stray_marks(copy)
         with lock_beside(users.path):
             if read_tail(users.path, users.format.size_limit) == given and not is_set_back(users.read(), in_copy):
-                if (edited := read_bytes(copy.path, users.format.size_limit)) != given:
+                # An agent that sets its mark through a library may lay the whole file out anew.
+                if differs_in_content(edited := read_bytes(copy.path, users.format.size_limit), given):
                     write_atomic(users.path, edited)
+                    self._edit_to_plan = given, edited
                 return issues
         new = [
             each for each in in_copy.stories.values() if each.key not in self._stories_given and each.status == PENDING
@@ -115,6 +122,16 @@ class InWorktree(InPlace):
         assert status
         return status
 
+    def _mark(self) -> Mark | None:
+        users, story, top = self._users_plan, self.story, self.worktree.users.top
+        if not users or not story or not self.key or not users.path.resolve().is_relative_to(top):
+            return None
+        return Mark(
+            str(users.path.resolve().relative_to(top)),
+            set_in=partial(with_mark, users, story, self._edit_to_plan),
+            name_in=partial(naming, story=story, among=[*users.read().stories.values(), story]),
+        )
+
     def _verify_and_land(self, messages: Sequence[str]) -> Checked:
         worktree, checkpoint, users = self.worktree, self.checkout.checkpoint, self._users_status()
         outputs = {*self.context.evidence.log.outputs, *(checkpoint.rewritten or ())}
@@ -132,7 +149,11 @@ class InWorktree(InPlace):
             verified_on, users = users.head, self._users_status()
             if users.head == verified_on and worktree.are_shared_files_as_given():
                 checkpoint.left_uncommitted = sorted({*checkpoint.left_uncommitted, *worktree.notes.shared})
-                checkpoint.tip = landing.land(worktree, users)
+                try:
+                    checkpoint.tip = landing.land(worktree, users, self._mark(), messages)
+                except MendableError:
+                    self.context.evidence.take_back()
+                    raise
                 return checked
             self.context.evidence.take_back()
         raise RalphError("the branch gained a commit each time that a story was being verified", "let it rest")
@@ -152,6 +173,8 @@ class InWorktree(InPlace):
             judgement.issues.append("its work did not land, because verification failed")
         elif self._users_plan and self.key:
             set_mark(self._users_plan, self.key, done=True)
+            # The index has the marked plan already. Some of git's commands refuse a file whose time it does not know.
+            self.worktree.users.git.answer("add", "--refresh", "--", f":(literal){self._users_plan.path.resolve()}")
         return judgement
 
     def unlanded_work(self) -> str:

@@ -1,14 +1,18 @@
 """Holding a plan's marks to what has been verified. Stories go by `Story.key`."""
 
+import contextlib
+import json
+import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
 from ralph_check.ledger.store import runs_folder
 from ralph_check.loop.plan_backup import BACKUP
 from ralph_check.plans.format import PlanFile
-from ralph_check.plans.model import COMPLETE, Plan
+from ralph_check.plans.model import COMPLETE, SENT_BACK, Plan, Story
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import read_bytes, read_tail, write_atomic
+from ralph_check.tree.merging import merged_file
 
 
 def open_keys(plan: Plan) -> list[str]:
@@ -45,6 +49,28 @@ def set_mark(file: PlanFile, key: str, done: bool) -> None:
     """Mark a story done or open, if it is still in the plan."""
     if story := file.read().by_key(key):
         file.mark([story], done)
+
+
+def differs_in_content(one: bytes, other: bytes) -> bool:
+    """Whether two versions of a plan differ in more than the layout of their JSON."""
+    try:
+        return bool(json.loads(one) != json.loads(other))
+    except (ValueError, RecursionError):
+        return one != other
+
+
+def with_mark(file: PlanFile, story: Story, edit: tuple[bytes, bytes], content: bytes) -> bytes:
+    """Another version of a plan, with a story's mark, its notes from `redo`, and an `edit` if that fits."""
+    for version in filter(None, [merged_file(content, *edit), content]):
+        with tempfile.TemporaryDirectory(prefix="ralph-check-") as folder, contextlib.suppress(RalphError):
+            copy = file._replace(path=Path(folder, file.path.name))
+            copy.path.write_bytes(version)
+            if there := copy.read().by_key(story.key):
+                for note in (each for each in reversed(story.sent_back_for) if each not in there.sent_back_for):
+                    file.format.add_note(copy.path, file.selection, there.id_in_file or there.id, f"{SENT_BACK} {note}")
+                copy.mark([there])
+            return copy.path.read_bytes()
+    return content
 
 
 def backed_up(root: Path, file: PlanFile) -> PlanFile:

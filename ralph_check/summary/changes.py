@@ -1,35 +1,34 @@
 """What a run changed: its commits from the project's git, and each story's files from the trees that we kept."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ralph_check.evidence.patches import (
+    MOST_FILES,
+    learn_secrets,
+    least_needed_last,
+    line_afterwards,
+    masked_patch,
+    patches,
+)
 from ralph_check.ledger.records import Iteration, Run
 from ralph_check.ledger.saved_trees import trees_of
 from ralph_check.loop.terms import file_rules
-from ralph_check.model.findings import ReviewItem
+from ralph_check.model.findings import FromReviewer, ReviewItem
 from ralph_check.system.errors import RalphError
-from ralph_check.system.git import Git
+from ralph_check.system.git import Commit, Git
 from ralph_check.system.project import Project
-from ralph_check.system.secrets import masked
-from ralph_check.tree.rules import Kind, by_name
-from ralph_check.tree.saved import Edit
+from ralph_check.system.secrets import holds_secrets, holds_variables
+from ralph_check.tree.globs import first_match
+from ralph_check.tree.rules import LOCK_FILES, FileRules, Kind, by_name, is_build_output
+from ralph_check.tree.saved import Edit, Trees
 from ralph_check.vocabulary import NO_COMMIT
 
 _MOST_FILES_IN_A_DIFF = 50
 # An agent under another tool's hook may commit just after the check has ended its run.
 _SECONDS_TO_COMMIT = 60
-
-
-class Commit(NamedTuple):
-    """One commit, by its full and its short id."""
-
-    id: str
-    short_id: str
-    subject: str
-
-    def __str__(self) -> str:
-        return f"{self.short_id} {self.subject}"
 
 
 def commits_of(project: Project, chain: Sequence[Run], entries: Sequence[Iteration], is_latest: bool) -> list[Commit]:
@@ -75,14 +74,43 @@ def _change_in(edit: Edit) -> str:
     return "changed" if edit.after.exists else "deleted"
 
 
-class KeptTrees:
-    """The trees of one run. Where git no longer has one, as after a prune, nothing is known of that change."""
+class FilePatch(NamedTuple):
+    """How one file changed on the way to the tree `after`. Where there is no `text`, `left_out` says why."""
 
-    def __init__(self, project: Project, run: Run) -> None:
+    path: str
+    change: str
+    after: str
+    text: str = ""
+    left_out: str = ""
+
+
+class ReviewWithDiff(NamedTuple):
+    """A review item, and the change to the files that it is about."""
+
+    item: ReviewItem
+    diff: str
+
+
+def _why_left_out(path: str) -> str:
+    if holds_secrets(path):
+        return "not shown, since it may hold secrets"
+    is_noise = is_build_output(path) or first_match(LOCK_FILES, path)
+    return "not shown, since a tool writes it" if is_noise else ""
+
+
+class KeptTrees:
+    """The trees of a run or a review. Where git no longer has one, nothing is known of that change."""
+
+    def __init__(self, trees: Trees | None, rules: FileRules) -> None:
         self._files: dict[tuple[str, str], list[ChangedFile] | None] = {}
         self._diffs: dict[tuple[str, ...], str] = {}
-        self._trees = trees_of(project.root) if run.evidence and run.evidence.tree else None
-        self._rules = file_rules(project, run.terms, run.evidence)
+        self._trees, self._rules = trees, rules
+
+    @classmethod
+    def of_run(cls, project: Project, run: Run) -> "KeptTrees":
+        """Those that a run has saved."""
+        trees = trees_of(project.root) if run.evidence and run.evidence.tree else None
+        return cls(trees, file_rules(project, run.terms, run.evidence))
 
     def files(self, before: str, after: str) -> list[ChangedFile] | None:
         """The work that changed from one tree to another; None if that is not known."""
@@ -97,12 +125,51 @@ class KeptTrees:
                     ]
         return self._files[before, after]
 
+    def files_in(self, changes: Sequence[tuple[str, str]]) -> list[ChangedFile] | None:
+        """The same for some changes together. A file counts as its first change has it."""
+        known = [self.files(*pair) for pair in changes]
+        if not known or None in known:
+            return None
+        return list({file.path: file for files in reversed(known) for file in files or ()}.values())
+
+    def _texts(self, before: str, after: str, paths: Sequence[str]) -> dict[str, str]:
+        assert self._trees
+        changed = [each.path for each in self.files(before, after) or ()]
+        if any(map(holds_variables, changed)):
+            learn_secrets(self._trees, before, after)
+        shown = [path for path in paths if not _why_left_out(path)][:MOST_FILES]
+        return {path: masked_patch(text) for path, text in patches(self._trees, before, after, shown, 3).items()}
+
+    def patches(self, changes: Sequence[tuple[str, str]]) -> list[FilePatch]:
+        """Each file of some changes, in the order in which to read them."""
+        found = []
+        for before, after in changes:
+            files = sorted(self.files(before, after) or (), key=lambda file: least_needed_last(file.path))
+            with contextlib.suppress(RalphError):
+                texts = self._texts(before, after, [file.path for file in files]) if files else {}
+                for path, change, _ in files:
+                    why = "renamed" if path in texts else _why_left_out(path) or "not shown, since there are too many"
+                    found.append(FilePatch(path, change, after, texts.get(path, ""), why))
+        return found
+
     def diff_behind(self, item: ReviewItem) -> str:
-        """The change to the tests that a review item is about; empty if there is none."""
+        """The change to the files that a review item is about; empty if there is none."""
+        if isinstance(item, FromReviewer) and not item.files:
+            return ""
         changed = self.files(item.before, item.after) or ()
         paths = item.files or [each.path for each in changed if by_name(each.path).kind is not Kind.PRODUCT]
         key = (item.before, item.after, *paths[:_MOST_FILES_IN_A_DIFF])
         with contextlib.suppress(RalphError):
-            if self._trees and changed and paths and key not in self._diffs:
-                self._diffs[key] = masked(self._trees.diff(item.before, item.after, key[2:]))
+            if changed and paths and key not in self._diffs:
+                self._diffs[key] = "".join(self._texts(item.before, item.after, key[2:]).values())
         return self._diffs.get(key, "")
+
+    def line_of(self, item: ReviewItem, tree: str) -> int:
+        """Where an item's line, or else the first change to its file, is in a later tree."""
+        path = item.files[0]
+        with contextlib.suppress(RalphError):
+            if self._trees and item.before and item.after:
+                first = re.search(r"(?m)^@@ \S+ \+(\d+)", self._trees.diff(item.before, item.after, [path], 0))
+                line = item.line_number or (int(first[1]) if first else 1)
+                return max(1, line_afterwards(self._trees.diff(item.after, tree, [path], 0), line))
+        return item.line_number or 1

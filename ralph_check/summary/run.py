@@ -10,19 +10,12 @@ from ralph_check.loop.restoring import still_discarded
 from ralph_check.loop.status import Status
 from ralph_check.model.drift import Drift
 from ralph_check.model.evidence import Acceptance
-from ralph_check.model.findings import ReviewItem
-from ralph_check.summary.changes import Commit, KeptTrees, commits_of
+from ralph_check.summary.changes import KeptTrees, ReviewWithDiff, commits_of
 from ralph_check.summary.chart import Point, chart_points
 from ralph_check.summary.history import Listed, Span, listed_runs
 from ralph_check.summary.stories import StorySummary, story_summaries
+from ralph_check.system.git import Commit
 from ralph_check.system.project import Project
-
-
-class ReviewWithDiff(NamedTuple):
-    """A review item, and the change to the tests that it is about."""
-
-    item: ReviewItem
-    diff: str
 
 
 class Summary(NamedTuple):
@@ -39,6 +32,7 @@ class Summary(NamedTuple):
     is_latest: bool
     previous: Listed | None
     """The run before it, if it is the latest."""
+    trees: KeptTrees
     discarded: Sequence[str] = ()
     """The files from which the user's uncommitted work is gone."""
 
@@ -67,7 +61,7 @@ def summarise(project: Project, ledger: Ledger, status: Status) -> Summary:
     latest, *earlier = listed_runs(project, ledger, 2)
     is_latest, chain = latest.status.run.id == run.id, ledger.chain(run)
     reading = read_marks(project, ledger, run) if run.is_ours and is_latest else None
-    commits, trees = commits_of(project, chain, entries, is_latest), KeptTrees(project, run)
+    commits, trees = commits_of(project, chain, entries, is_latest), KeptTrees.of_run(project, run)
     stories = story_summaries(chain, entries, reading, commits, ledger.skips(run.id), trees) if run.is_ours else []
     return Summary(
         status=status,
@@ -79,5 +73,6 @@ def summarise(project: Project, ledger: Ledger, status: Status) -> Summary:
         commits=commits,
         is_latest=is_latest,
         previous=earlier[0] if earlier and is_latest else None,
+        trees=trees,
         discarded=sorted(still_discarded(project, run)),
     )

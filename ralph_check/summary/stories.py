@@ -12,8 +12,10 @@ from ralph_check.model.findings import ReviewItem
 from ralph_check.model.grades import grade
 from ralph_check.model.merge import StoryAnswer, story_answers
 from ralph_check.model.opinions import CriterionRead, Spending
-from ralph_check.plans.model import COMPLETE, REQUEST
-from ralph_check.summary.changes import ChangedFile, Commit, KeptTrees, commits_by_iteration
+from ralph_check.plans.model import COMPLETE, PENDING, REQUEST, SENT_BACK
+from ralph_check.plans.naming import name_of
+from ralph_check.summary.changes import ChangedFile, KeptTrees, commits_by_iteration
+from ralph_check.system.git import Commit
 from ralph_check.vocabulary import Grade, Merge
 
 
@@ -61,6 +63,11 @@ class StorySummary(NamedTuple):
     answer: StoryAnswer | None = None
     """None unless it is marked done."""
     criteria_read: Sequence[CriterionRead] = ()
+    number: int = 0
+    description: str = ""
+    changes: Sequence[tuple[str, str]] = ()
+    """The trees before and after each time that it was built."""
+    together_with: Sequence[str] = ()
 
     @property
     def merge(self) -> Merge:
@@ -80,7 +87,7 @@ class StorySummary(NamedTuple):
     @property
     def label(self) -> str:
         """Its reference and title."""
-        return self.title if self.title.startswith(f"{self.ref} ") else f"{self.ref} {self.title}".strip()
+        return self.title if self.id == REQUEST.id and self.title else name_of(self.ref, self.title)
 
 
 def _known_stories(run: Run, reading: Reading | None) -> dict[str, StorySummary]:
@@ -90,10 +97,13 @@ def _known_stories(run: Run, reading: Reading | None) -> dict[str, StorySummary]
     for key, at_launch in run.baseline.stories.items():
         state = StoryState.OPEN if at_launch.is_open else StoryState.DONE_BEFORE
         criteria = [criterion.text for criterion in at_launch.criteria]
+        own = "" if at_launch.description == at_launch.title else at_launch.description or ""
+        notes = [line for line in (at_launch.note or "").splitlines() if line.startswith(SENT_BACK)]
+        description = "\n".join([own, *notes]).strip()
         story_id = judged[key].id if key in judged else key
-        stories[key] = StorySummary(story_id, at_launch.ref, at_launch.title, state, criteria)
+        stories[key] = StorySummary(story_id, at_launch.ref, at_launch.title, state, criteria, description=description)
     if not run.terms.plan_path:
-        stories[REQUEST.key] = StorySummary(REQUEST.id, REQUEST.ref, "", StoryState.OPEN)
+        stories[REQUEST.key] = StorySummary(REQUEST.id, REQUEST.ref, "", StoryState.OPEN, description=run.terms.request)
     for key, evidence in judged.items():
         known = stories.setdefault(key, StorySummary(evidence.id, evidence.id, evidence.title, StoryState.OPEN))
         if evidence.accepted_in == 0:
@@ -101,7 +111,7 @@ def _known_stories(run: Run, reading: Reading | None) -> dict[str, StorySummary]
     for story in reading.stories if reading else ():
         criteria = [criterion.text for criterion in story.criteria]
         known = stories.get(story.key) or StorySummary("", "", story.title, StoryState.OPEN, criteria)
-        stories[story.key] = known._replace(id=story.id, ref=story.ref)
+        stories[story.key] = known._replace(id=story.id, ref=story.ref, number=story.number)
         # Where no story was judged, the marks are all that there is.
         if run.evidence is None and story.status == COMPLETE and known.state is StoryState.OPEN:
             stories[story.key] = stories[story.key]._replace(state=StoryState.DONE)
@@ -175,6 +185,9 @@ def story_summaries(
     shown, review = {story.id: story for story in run.shown.stories}, defaultdict(list)
     for item in run.shown.review:
         review[item.story].append(item)
+    sent_back = {
+        each.key for each in (reading.stories if reading and run.ending else ()) if each.status == PENDING
+    } & judged.keys()
     summaries, answers = [], {(each.story.id, each.story.title): each for each in story_answers(run.shown)}
     for key, known in _known_stories(run, reading).items():
         story = known._replace(
@@ -188,15 +201,18 @@ def story_summaries(
             story = story._replace(
                 state=StoryState.DONE,
                 evidence=story.evidence or evidence,
-                files=trees.files(evidence.before, evidence.after),
                 accepted_in=evidence.accepted_in,
             )
         elif story.state is StoryState.OPEN:
             story = _not_done(story, key, run, skips)
         if story.evidence and story.state not in (StoryState.OPEN, StoryState.SKIPPED):
             story = story._replace(answer=answers.get((story.evidence.id, story.evidence.title)))
-        if key in judged and (opinion := judged[key].opinion):
-            story = story._replace(criteria_read=opinion.criteria)
+        if key in judged:
+            changes, opinion = judged[key].changes, judged[key].opinion
+            read = opinion.criteria if opinion else ()
+            story = story._replace(changes=changes, files=trees.files_in(changes), criteria_read=read)
+        if key in sent_back:
+            story = story._replace(state=StoryState.OPEN, answer=None)
         summaries.append(story)
     present = {(story.id, story.title) for story in summaries}
     for each in run.evidence.former if run.evidence else ():

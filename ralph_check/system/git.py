@@ -79,6 +79,17 @@ def terminated(entries: Iterable[str]) -> str:
     return "".join(f"{each}\0" for each in entries)
 
 
+class Commit(NamedTuple):
+    """One commit, by its full and its short id."""
+
+    id: str
+    short_id: str
+    subject: str
+
+    def __str__(self) -> str:
+        return f"{self.short_id} {self.subject}"
+
+
 class GitStatus(NamedTuple):
     """A checkout at one moment. Paths are relative to its top."""
 

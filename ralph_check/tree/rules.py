@@ -58,6 +58,10 @@ _OUR_OWN = (
 )
 _PLANS_DATABASE = "**/.dpm/**"
 _USUAL_PROGRESS = "{progress,Progress,PROGRESS}.{txt,log}"
+_OF_OTHER_LOOPS = (
+    "{.ralph,.ralphy,.ralphex}/{**/*.log,progress*.md,progress*.txt,progress.json,progress/*.txt,status.json}",
+    "claude-progress.txt",
+)
 
 _CODE = frozenset(
     {"py", "pyi", "js", "jsx", "cjs", "mjs", "ts", "tsx", "cts", "mts", "vue", "svelte", "go", "rs", "rb", "php"}
@@ -95,6 +99,11 @@ _GENERATED = (
     "**/{dist,vendor,third_party,node_modules,generated,__generated__}/**",
     "**/{*.min.js,*.min.css,*.js.map,*.pb.go,*_pb2.py}",
 )
+_BUILD_OUTPUT = (
+    "**/{dist,node_modules,htmlcov,.nyc_output,__pycache__,.pytest_cache}/**",
+    "coverage/{lcov-report/**,*.html,*.json,*.info,*.xml,*.css}",
+    "**/{*.js.map,*.css.map,*.tsbuildinfo,*.pyc,.coverage,.DS_Store}",
+)
 TOOL_FOLDERS = ("tools", "tool", "scripts", "script", "ci", "hack", ".github")
 LOCK_FILES = ("**/{*.lock,*.lockb,package-lock.json,npm-shrinkwrap.json,pnpm-lock.yaml,go.sum}",)
 
@@ -102,6 +111,11 @@ LOCK_FILES = ("**/{*.lock,*.lockb,package-lock.json,npm-shrinkwrap.json,pnpm-loc
 def is_generated(path: str) -> bool:
     """Whether a file's name says that a tool wrote it, or that it is another project's."""
     return bool(first_match((*_GENERATED, *LOCK_FILES), path))
+
+
+def is_build_output(path: str) -> bool:
+    """Whether a file's name says that building or testing the project writes it."""
+    return bool(first_match(_BUILD_OUTPUT, path))
 
 
 def is_code(path: str) -> bool:
@@ -167,7 +181,7 @@ def _notes(progress: str, plan: str) -> list[str]:
     patterns += [f"{literal(folder)}/progress.md" for folder in folders if folder.startswith(".")]
     if progress and _can_hold_notes(progress):
         patterns.append(literal(progress))
-    return [*_OUR_OWN, _PLANS_DATABASE, *patterns]
+    return [*_OUR_OWN, *_OF_OTHER_LOOPS, _PLANS_DATABASE, *patterns]
 
 
 class FileRules(NamedTuple):

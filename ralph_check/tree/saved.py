@@ -100,11 +100,17 @@ class Trees:
     """The trees of one project, kept in `store`. Every method raises RalphError if git is missing or refuses.
 
     With a `worktree` of the project, the files are taken from there, and kept among the project's own trees.
-    `make_room` makes the folder that holds the store, when something is first saved.
+    `make_room` makes the folder that holds the store, when something is first saved. The trees of the store `beside`
+    can be read too.
     """
 
     def __init__(
-        self, store: Path, project: Path, worktree: Path | None = None, make_room: Callable[[], object] = object
+        self,
+        store: Path,
+        project: Path,
+        worktree: Path | None = None,
+        make_room: Callable[[], object] = object,
+        beside: Path | None = None,
     ) -> None:
         self.root = root = worktree or project
         self._store, self._make_room = store, make_room
@@ -120,6 +126,7 @@ class Trees:
             self._format, objects, prefix = found.split("\n")[:3]
             # Files that are committed are borrowed from the user's repository, and not stored again.
             self._borrowed = f"{(project / objects).resolve()}\n"
+            self._borrowed += f"{beside.resolve()}/objects\n" if beside else ""
             if not prefix or Git(project).answer("check-ignore", "--quiet", ".") is None:
                 self._ask = Git(root)
 
@@ -283,6 +290,15 @@ class Trees:
             spare("read-tree", tree)
             spare("update-index", "--replace", "-z", "--index-info", stdin=terminated(entries))
             return spare("write-tree").strip()
+
+    def merged(self, one: str, other: str) -> str:
+        """Save the merge of two of the user's commits as a tree; empty if they conflict, or git is too old."""
+        return self._git.answer("merge-tree", "--write-tree", one, other) or ""
+
+    def subtree(self, tree: str, folder: str) -> str:
+        """A folder of a tree, as a tree. One that is not there is empty."""
+        found = self._git.answer("rev-parse", "--verify", "--quiet", f"{tree}:{folder}") if folder else tree
+        return found or self._git("mktree").strip()
 
     def keep(self, content: bytes, mode: str) -> Version:
         """Save some content as a version of a file."""

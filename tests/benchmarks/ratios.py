@@ -21,6 +21,7 @@ from ralph_check.tree.rules import FileRules
 from tests.benchmarks.evidence import growth, second_story, story, suite_runs, workspaces
 from tests.benchmarks.feedback import feedback
 from tests.benchmarks.probing import large, learning, released
+from tests.benchmarks.review import branch
 from tests.benchmarks.timing import Ratio, medians, timed
 from tests.support import client, commands, hosts, outside
 from tests.support.agents import EDIT
@@ -275,6 +276,7 @@ def main():
         second_story,
         suite_runs,
         workspaces,
+        branch,
     ):
         if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
             continue

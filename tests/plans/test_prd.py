@@ -116,7 +116,9 @@ def marked_at(text, positions, done):
 def assert_only_the_mark_changes(text, position, done):
     before, changed = list(read(text).plan.stories.values()), marked_at(text, [position], done)
     before[position] = before[position]._replace(status="complete" if done else "pending")
-    assert list(read(changed).plan.stories.values()) == before
+    after = list(read(changed).plan.stories.values())
+    after[position] = after[position]._replace(is_begun=before[position].is_begun)
+    assert after == before
     start = next(
         (index for index, pair in enumerate(zip(text, changed, strict=False)) if pair[0] != pair[1]), len(text)
     )

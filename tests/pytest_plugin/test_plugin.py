@@ -114,7 +114,7 @@ def test_every_option_has_the_help_of_the_commands_option():
     context = click.Context(commands)
     ours = {
         flag: option.help
-        for name in ("probe", "gate")
+        for name in ("review", "probe", "gate")
         for option in commands.get_command(context, name).params
         for flag in option.opts
         if flag.startswith("--")

@@ -5,10 +5,12 @@ import sys
 import pytest
 
 from tests.support import night, outside
+from tests.support.branches import finish, start_branch
 from tests.support.commands import arm, cli, cli_json, commit_all, mark, stop, write, write_prd
 from tests.support.dpm import Dpm
 from tests.support.history import write_history
 from tests.support.isolation import loopback_only
+from tests.support.scripts import build
 
 HOSTILE = "<img src=x onerror=alert(1)></li><script>document.title='x'</script>\x1b]0;title\x07" + "w" * 200
 
@@ -92,7 +94,7 @@ def assert_fits_and_follows_the_theme(page):
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             grounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
     assert len(grounds) == 2
-    assert page.locator("img, script, link, [src], [href]").count() == 0
+    assert page.locator("img, script, link, [src], [href]:not([href^='#'])").count() == 0
 
 
 @pytest.mark.client
@@ -104,14 +106,36 @@ def test_the_run_page_in_a_browser(project, page):
     assert page.inner_text("h1") == "stop_stalled"
     assert page.locator("h2").all_inner_texts()[:2] == ["Needs a person", "The agent's last words"]
     assert "<img src=x" in page.inner_text("table")
-    assert "assert slug" not in page.inner_text("main")
-    page.click("li.opens summary")
-    assert page.locator("pre .bad").all_inner_texts()[-1].strip() == '-    assert slug("A B") == "a b"'
+    assert page.locator("li.opens del").all_inner_texts()[-1].strip() == 'assert slug("A B") == "a b"'
+    assert "AssertionError" not in page.locator("li.opens > details[open] > div").first.inner_text()
+    assert not page.locator("li.opens pre").first.is_visible()
     assert page.inner_text(".y-ticks").split() == list("012345")
     assert page.inner_text(".x-ticks").split() == list("123456")
     whole, *done = (page.locator(f"path.{name}").bounding_box()["height"] for name in ("open", "passing", "tested"))
     assert [height / whole for height in done] == pytest.approx([3 / 5, 1 / 5], abs=0.01)
     assert_fits_and_follows_the_theme(page)
+
+
+@pytest.mark.client
+def test_the_page_of_a_branch_with_200_stories(project, page):
+    start_branch(200)
+    finish(200, "work\n\nThe rest comes later.", f"{build('f')}; echo '# TODO: finish' >> lib.sh")
+    write("wide.sh", f"x='{'y' * 2000}'\n" * 2000)
+    mark(*range(200))
+    commit_all()
+    cli("review", "--html", "../r.html")
+    assert (project.parent / "r.html").stat().st_size < 3_000_000
+    page.goto((project.parent / "r.html").as_uri())
+    stories = page.locator(".story")
+    assert (stories.count(), page.locator(".story > details[open]").count()) == (200, 3)
+    first = stories.first.inner_text()
+    parts = ["US-200 Story 200", "Thing 200 works", "comes later", "tests/f_test.sh added", "ralph-check accept US-200"]
+    assert sorted(parts, key=first.index) == parts
+    assert "# TODO" in stories.first.locator("ins:has(+ .note) .c").inner_text()
+    page.get_by_role("link", name="US-77 Story 77", exact=True).click()
+    assert page.get_by_text("ralph-check accept US-77", exact=True).is_visible()
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 @pytest.mark.client

@@ -104,7 +104,7 @@ def test_it_is_not_called_while_the_tests_fail():
         ("echo Looks good", "does not end in a JSON object"),
         ("echo 'You have hit your usage limit' >&2; exit 1", "the reviewer exited 1: You have hit your usage limit"),
         ("sleep 60", "reviewer_timeout"),
-        ("sh review.sh", "review.sh, was changed during the run"),
+        ("sh review.sh", "review.sh, was changed after the work began"),
     ],
 )
 def test_a_call_that_fails_is_no_reading_and_no_fault_of_the_story(command, why):

@@ -100,8 +100,8 @@ def test_auto_commit_takes_only_the_agents_work():
     git("add", write("staged.txt", "new"))
     assert run(f"rm -f gone.txt; echo note >> progress.txt; {BUILD}", "--auto-commit")["exit"] == 0
     log = git("log", "-2", "--name-only", "--format=%s")
-    assert log == "US-2 Story 2\n\nUS-2.txt\nUS-1 Story 1\n\nUS-1.txt\ngone.txt"
-    assert git("status", "--porcelain") == "M prd.json\nA  staged.txt\n M theirs.txt\n?? progress.txt"
+    assert log == "US-2 Story 2\n\nUS-2.txt\nprd.json\nUS-1 Story 1\n\nUS-1.txt\ngone.txt\nprd.json"
+    assert git("status", "--porcelain") == "A  staged.txt\n M theirs.txt\n?? progress.txt"
 
 
 @pytest.mark.parametrize("parallel", ["1", "2"])
@@ -255,7 +255,7 @@ def test_parallel_stories_overlap_in_worktrees_and_land_in_dependency_order(proj
     assert document["exit"] == 0
     assert document["iteration"] == 3
     assert Path("seen-US-3").read_text() == "US-1.txt\nUS-2.txt\n"
-    assert git("status", "--porcelain").split() == ["M", "prd.json", "??", "progress.txt"]
+    assert git("status", "--porcelain").split() == ["??", "progress.txt"]
     assert git("branch") == "* main"
     assert Path("progress.txt").read_text().count("note") == 3
 

@@ -82,7 +82,7 @@ def test_the_agents_own_commits_keep_their_messages_without_the_users_files():
     write("draft.txt", "private")
     agent = f"touch a; git add -A; git commit -qm first; {BUILD}; git add -A; git commit -qm second"
     run(agent, "--auto-commit", "--story-filter", "1")
-    assert git("log", "-2", "--name-only", "--format=%s").split() == ["second", "US-1.txt", "first", "a"]
+    assert git("log", "-2", "--name-only", "--format=%s").split() == ["second", "US-1.txt", "prd.json", "first", "a"]
 
 
 def test_the_agents_git_cannot_reach_the_users_stash_tags_settings_or_hooks():

@@ -47,6 +47,7 @@ def cli_json(*arguments, **options):
     done = cli(*arguments, "--json", **options)
     document = json.loads(done.stdout)
     name = {"gate": "probe", "setup": "probe", "run": "status", "report": "status"}.get(arguments[0], arguments[0])
+    name = "review" if "merge_base" in document else name
     schemas = Path(__file__).resolve().parents[2] / "ralph_check/schemas"
     has_own = (schemas / f"{name}.json").exists() and (name != "status" or "status" in document)
     jsonschema.validate(document, json.loads((schemas / f"{name if has_own else 'common'}.json").read_text()))

@@ -41,10 +41,9 @@ def program(name):
 
 
 def tool(name):
-    """A package manager that .ci/run installs."""
-    path = next(
-        (each for each in (TOOLS / "python/bin" / name, TOOLS / "node_modules/.bin" / name) if each.exists()), None
-    )
+    """A program that .ci/run installs apart from the system's."""
+    places = (TOOLS / folder / name for folder in ("python/bin", "node_modules/.bin", "conda/bin"))
+    path = next((each for each in places if each.exists()), None)
     require(path, name)
     return path
 

@@ -6,10 +6,11 @@ from ralph_check.evidence.case import Case
 from ralph_check.evidence.sources.new_tests import own_files_need_the_code
 from ralph_check.evidence.test_reports import has_passed
 from ralph_check.evidence.trials import NotCheckedError
-from ralph_check.evidence.wording import named_after
+from ralph_check.evidence.wording import asks_for_a_build, named_after
 from ralph_check.model.evidence import StoryEvidence
-from ralph_check.model.findings import BuiltEarlier, FailedWithoutTheCode, Finding, NothingChanged, NotTried
+from ralph_check.model.findings import MOST_NAMED, BuiltEarlier, FailedWithoutTheCode, Finding, NothingChanged, NotTried
 from ralph_check.plans.model import Story
+from ralph_check.tree.rules import is_build_output
 
 
 def _built_along_with(case: Case, story: Story, other: Story, found: StoryEvidence) -> Iterator[Finding]:
@@ -37,7 +38,7 @@ def _with_no_change(case: Case, story: Story) -> list[Finding]:
             found += _built_along_with(case, story, *case.claim.previous)
         except NotCheckedError as error:
             found += [NotTried(story=story.id, what="its tests on the earlier code", why=str(error))] if found else []
-    return found or [NothingChanged(story=story.id)]
+    return found or [NothingChanged(story=story.id, files=list(case.change.edits)[:MOST_NAMED])]
 
 
 def nothing_changed(case: Case) -> Iterator[Finding]:
@@ -48,5 +49,8 @@ def nothing_changed(case: Case) -> Iterator[Finding]:
         yield NotTried(what="what it changed", why=str(error))
         return
     for story in case.authors:
-        if not edits and not story.parts and not case.claim.is_checkpoint(story):
+        is_work = bool(edits) and (
+            not all(map(is_build_output, edits)) or asks_for_a_build([case.claim.as_asked(story)])
+        )
+        if not is_work and not story.parts and not case.claim.is_checkpoint(story):
             yield from _with_no_change(case, story)

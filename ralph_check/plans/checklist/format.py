@@ -77,6 +77,11 @@ class _Checklist(PlanFormat):
 
         mark_tasks(path, story_ids, done)
 
+    def add_note(self, path: Path, selection: Selection, story_id: str, note: str) -> None:
+        from ralph_check.plans.checklist.marks import add_note
+
+        add_note(path, story_id, note)
+
     def add(self, path: Path, stories: Sequence[Story]) -> bool:
         from ralph_check.plans.checklist.marks import add_tasks
 

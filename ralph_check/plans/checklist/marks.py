@@ -1,4 +1,4 @@
-"""Ticking a checklist's boxes and adding tasks to it, and changing no other byte."""
+"""Ticking a checklist's boxes and adding tasks and notes to it, and changing no other byte."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -12,6 +12,7 @@ from ralph_check.system.errors import RalphError
 from ralph_check.system.files import lock_beside, read_file, write_atomic
 
 _ADDED = "## Added during the run"
+_WRAPPED_LINE = r"[^\r\n]*+(?:\r?\n[ \t>]*+(?![-+*#`~<|=]|[0-9]+[.)])[^\r\n]++)*+"
 
 
 def with_marks(text: str, path: Path, story_ids: Collection[str], done: bool) -> str:
@@ -37,6 +38,32 @@ def mark_tasks(path: Path, story_ids: Collection[str], done: bool) -> None:
         file = read_file(path, SIZE_LIMIT)
         if (text := with_marks(file.text, path, story_ids, done)) != file.text:
             write_atomic(path, file.encode(text))
+
+
+def with_note(text: str, path: Path, story_id: str, note: str) -> str:
+    """A checklist's text with one more line, which belongs to this task."""
+    checklist = parse_checklist(text, path, Selection())
+    box, newline = checklist.boxes[story_id][0], "\r\n" if "\r\n" in text else "\n"
+    start = max(text.rfind(each, 0, box.start) for each in "\r\n") + 1
+    if checklist.has_task_headings:
+        return f"{text[:start]}{note}{newline}{newline}{text[start:]}"
+    lead = text[start : box.start].rpartition("[")[0]
+    indent = "" if "#" in lead else re.sub(r"[^>\t]", " ", lead)
+    # A task that is wrapped goes on over the lines after its own.
+    own_lines = re.compile(_WRAPPED_LINE).match(text, start)
+    end = own_lines.end() if own_lines else start
+    return f"{text[:end]}{newline}{indent}- {note}{text[end:]}"
+
+
+def add_note(path: Path, story_id: str, note: str) -> None:
+    """Write a note under a task. Raises RalphError if that would change which tasks there are."""
+    with lock_beside(path):
+        file = read_file(path, SIZE_LIMIT)
+        text = with_note(file.text, path, story_id, note)
+        before, after = (parse_checklist(each, path, Selection()).plan.stories for each in (file.text, text))
+        if list(before) != list(after):
+            raise RalphError(f"that note would change the tasks of {path}", "write it without markup")
+        write_atomic(path, file.encode(text))
 
 
 def _as_item(story: Story) -> Iterable[str]:

@@ -100,6 +100,7 @@ class _Reader:
                 part_of=ids[box.parent] if box.parent else "",
                 section=self._sections[box.heading],
                 batch=batch,
+                is_begun=box.mark in ("~", "/") or (is_kiro and box.mark == "-"),
             )
             stories.append(story)
         return stories
@@ -135,6 +136,7 @@ class _Reader:
             description=_text(lines),
             flagged=holds[0] if holds and all(holds) else "",
             batch=story_id,
+            is_begun=not is_done and any(step.is_ticked for step in steps),
         )
 
     def each_heading_a_story(self) -> list[Story]:

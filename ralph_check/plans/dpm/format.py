@@ -80,6 +80,9 @@ class _Dpm(PlanFormat):
     def mark(self, path: Path, selection: Selection, story_ids: Collection[str], done: bool) -> None:
         raise RalphError(f"{path} is a DPM plan, whose marks only DPM may set", "mark the story through DPM")
 
+    def add_note(self, path: Path, selection: Selection, story_id: str, note: str) -> None:
+        raise RalphError(f"{path} is a DPM plan, which only DPM may write", "add the note through DPM")
+
     def words(self, mode: ScopeMode) -> PromptWords:
         return _SPEC_WORDS if mode is ScopeMode.SPEC else _EPIC_WORDS
 

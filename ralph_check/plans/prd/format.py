@@ -44,6 +44,11 @@ class _Prd(PlanFormat):
 
         mark_stories(path, story_ids, done, selection.tag)
 
+    def add_note(self, path: Path, selection: Selection, story_id: str, note: str) -> None:
+        from ralph_check.plans.prd.marks import add_note
+
+        add_note(path, story_id, note, selection.tag)
+
     def words(self, mode: ScopeMode) -> PromptWords:
         return _WORDS
 

@@ -1,16 +1,15 @@
-"""Setting a story's done field, and changing no other byte of the PRD."""
+"""Setting a story's done field or its notes, and changing no other byte of the PRD."""
 
-import functools
 import json
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.plans.model import COMPLETE
 from ralph_check.plans.prd import SIZE_LIMIT
-from ralph_check.plans.prd.fields import DONE_FIELDS, plain_key
+from ralph_check.plans.prd.fields import DONE_FIELDS, as_list, plain_key
 from ralph_check.plans.prd.reader import Place, json_start, parse_with_places
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import lock_beside, read_file, write_atomic
@@ -60,25 +59,50 @@ def _status_word(done: bool, marks: list[_Member], is_taskmaster: bool) -> str:
     return str(next((mark.value for mark in marks if str(mark.value).lower() in words), usual))
 
 
+class _Editor:
+    """Finds the members of a PRD's stories in its text. An edit is a start, an end, and what goes between them."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._known: dict[Place, list[_Member]] = {}
+
+    def _opening(self, place: Place) -> int:
+        if not place:
+            return json_start(self._text)
+        step, around = place[-1], self.members(place[:-1])
+        found = around[step] if isinstance(step, int) else [each for each in around if each.key == step][-1]
+        return found.value_start
+
+    def members(self, place: Place) -> list[_Member]:
+        if place not in self._known:
+            self._known[place] = _members(self._text, self._opening(place))
+        return self._known[place]
+
+    def addition(self, place: Place, key: str, value: str) -> tuple[int, int, str]:
+        """The edit that gives an object one more member, laid out as its last one is."""
+        text, after, lead, colon = self._text, self._opening(place) + 1, "", ": "
+        if self.members(place):
+            last = self.members(place)[-1]
+            before_last = text[self._opening(place) : last.start]
+            after, colon = last.end, text[last.key_end : last.value_start]
+            lead = "," + before_last[len(before_last.rstrip()) :]
+        return after, after, f"{lead}{json.dumps(key)}{colon}{value}"
+
+    def applied(self, edits: Iterable[tuple[int, int, str]]) -> str:
+        pieces, copied = [], 0
+        for start, end, new in sorted(edits):
+            pieces += [self._text[copied:start], new]
+            copied = end
+        return "".join([*pieces, self._text[copied:]])
+
+
 def with_marks(text: str, path: Path, story_ids: Collection[str], done: bool, tag: str = "") -> str:
     """A PRD's text with these stories marked done or open. One that is so already is left as it is."""
     plan, places = parse_with_places(text, path, tag)
     if unknown := set(story_ids) - places.keys():
         raise RalphError(f"{path} has no story {min(unknown)}", "name one of its ids")
-
-    @functools.cache
-    def opening(place: Place) -> int:
-        if not place:
-            return json_start(text)
-        step, around = place[-1], members(place[:-1])
-        found = around[step] if isinstance(step, int) else [each for each in around if each.key == step][-1]
-        return found.value_start
-
-    @functools.cache
-    def members(place: Place) -> list[_Member]:
-        return _members(text, opening(place))
-
-    marks = [mark for place in places.values() if (mark := _done_member(members(place)))]
+    editor = _Editor(text)
+    marks = [mark for place in places.values() if (mark := _done_member(editor.members(place)))]
     usual_key = Counter(mark.key for mark in marks).most_common(1)[0][0] if marks else "passes"
     status = _status_word(done, marks, plan.has_subtasks)
 
@@ -86,23 +110,32 @@ def with_marks(text: str, path: Path, story_ids: Collection[str], done: bool, ta
         return json.dumps(status if plain_key(key) == "status" else done)
 
     def edit(place: Place) -> tuple[int, int, str]:
-        if own := _done_member(members(place)):
+        if own := _done_member(editor.members(place)):
             return own.value_start, own.end, value(own.key)
-        after, lead, colon = opening(place) + 1, "", ": "
-        if members(place):
-            last = members(place)[-1]
-            before_last = text[opening(place) : last.start]
-            after, colon = last.end, text[last.key_end : last.value_start]
-            lead = "," + before_last[len(before_last.rstrip()) :]
-        return after, after, f"{lead}{json.dumps(usual_key)}{colon}{value(usual_key)}"
+        return editor.addition(place, usual_key, value(usual_key))
 
     wanted = (plan.stories[each] for each in set(story_ids))
     changing = [places[story.id] for story in wanted if (story.status == COMPLETE or story.awaits_parts) != done]
-    pieces, copied = [], 0
-    for start, end, new in sorted(map(edit, changing)):
-        pieces += [text[copied:start], new]
-        copied = end
-    return "".join([*pieces, text[copied:]])
+    return editor.applied(map(edit, changing))
+
+
+def with_note(text: str, path: Path, story_id: str, note: str, tag: str = "") -> str:
+    """A PRD's text with a note before a story's others, where no limit on their length cuts it off."""
+    editor, place = _Editor(text), parse_with_places(text, path, tag)[1][story_id]
+    own = next((each for each in reversed(editor.members(place)) if plain_key(each.key) == "notes"), None)
+    if own is None:
+        return editor.applied([editor.addition(place, "notes", json.dumps(note, ensure_ascii=False))])
+    notes: object = [note, *as_list(own.value)]
+    if own.value is None or isinstance(own.value, str):
+        notes = f"{note}\n{own.value}" if own.value else note
+    return editor.applied([(own.value_start, own.end, json.dumps(notes, ensure_ascii=False))])
+
+
+def add_note(path: Path, story_id: str, note: str, tag: str = "") -> None:
+    """Write a note to a story, under a lock."""
+    with lock_beside(path):
+        file = read_file(path, SIZE_LIMIT)
+        write_atomic(path, file.encode(with_note(file.text, path, story_id, note, tag)))
 
 
 def mark_stories(path: Path, story_ids: Collection[str], done: bool = True, tag: str = "") -> None:

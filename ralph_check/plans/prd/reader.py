@@ -132,6 +132,7 @@ class _Reader(NamedTuple):
             description="\n\n".join(filter(None, (as_text(fields.get(key)) for key in ("description", "details")))),
             note=as_text(fields.get("notes")),
             flagged=reason if blocked else "",
+            is_begun=not done and (status == "inprogress" or any(each.is_marked for each in criteria)),
             commands=tuple(dict.fromkeys(self.commands[commands_before:])),
         )
 

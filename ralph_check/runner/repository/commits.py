@@ -60,13 +60,14 @@ def _commit_once(spare: Git, message: str) -> None:
             raise
 
 
-def _commit_with_one_of(spare: Git, messages: Sequence[str]) -> None:
+def commit_with_one_of(spare: Git, messages: Sequence[str]) -> None:
+    """Commit what an index holds, with the first message that the hooks allow. Raises as `commit` does."""
     try:
         _commit_once(spare, messages[0])
     except _MessageRefusedError:
         if len(messages) == 1:
             raise
-        _commit_with_one_of(spare, messages[1:])
+        commit_with_one_of(spare, messages[1:])
 
 
 def commit(git: Git, status: GitStatus, paths: Collection[str], messages: Sequence[str]) -> None:
@@ -94,13 +95,13 @@ def commit(git: Git, status: GitStatus, paths: Collection[str], messages: Sequen
         if status.head and spare.answer("diff-index", "--cached", "--quiet", status.head) is not None:
             return
         try:
-            _commit_with_one_of(spare, messages)
+            commit_with_one_of(spare, messages)
         except MendableError:
             if contents() == before:
                 raise
             # A formatter refuses the commit whose files it has just rewritten.
             stage_in_both()
-            _commit_with_one_of(spare, messages)
+            commit_with_one_of(spare, messages)
         added_by_hook = set(git.differing(status.head, "HEAD")) - set(paths)
         if not added_by_hook and contents() == before:
             return

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Collection, Sequence
 
 from ralph_check.runner.repository import own_work, submodules
+from ralph_check.runner.repository.carried_mark import Mark, add_to_commit, staged_beforehand
 from ralph_check.runner.repository.commits import MendableError, commit, commit_of_work, fetch, put_on_branch
 from ralph_check.runner.repository.index import stage
 from ralph_check.runner.repository.project import own_branch, unfinished_operation
@@ -102,7 +103,9 @@ def catch_up(worktree: Worktree, tip: str) -> None:
 
 def require_room(worktree: Worktree, users: GitStatus) -> list[str]:
     """The paths that landing would change. Raises RalphError if any holds something of the user's."""
-    changes = worktree.git.differing(users.head, worktree.git.commit_of())
+    differing = worktree.git.differing(users.head, worktree.git.commit_of())
+    # A landing that was cut short has left the story's mark in the commit.
+    changes = [path for path in differing if worktree.users.is_work(path)]
     landing, top = set(changes), worktree.users.top
     theirs = {*users.changed, *users.ignored}
     # A file may be in the way of a folder, or a folder of a file.
@@ -124,16 +127,19 @@ def _take_reformatting(worktree: Worktree, changes: Collection[str]) -> None:
         git("commit", "--quiet", "--amend", "--no-edit", "--no-verify", "--allow-empty")
 
 
-def land(worktree: Worktree, users: GitStatus) -> str:
+def land(worktree: Worktree, users: GitStatus, mark: Mark | None, messages: Sequence[str]) -> str:
     """Move the user's branch forward to the worktree's last commit, and return that."""
     changes, git = require_room(worktree, users), worktree.users.git
     _take_reformatting(worktree, changes)
+    if mark:
+        add_to_commit(worktree, mark, users.head, messages)
     landing = worktree.git.commit_of()
     if landing != users.head:
         submodules.hand_over(git, worktree.git)
         fetch(git, worktree.git, landing)
         options = ("--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
-        git("-c", "submodule.recurse=false", "merge", *options, landing)
+        with staged_beforehand(git, mark, landing):
+            git("-c", "submodule.recurse=false", "merge", *options, landing)
         submodules.follow(git, changes)
     for path in worktree.notes.shared:
         write_atomic(git.folder / path, worktree.as_edited(path).read_bytes())

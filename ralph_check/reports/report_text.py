@@ -1,13 +1,11 @@
-"""A run's report, for a terminal."""
+"""A report, for a terminal."""
 
 import math
 from collections.abc import Iterator, Sequence
 
 from ralph_check.reports.columns import aligned
-from ralph_check.reports.run_lines import iteration_line
-from ralph_check.reports.run_outline import Item, Lists, ReportOutline, run_outline
+from ralph_check.reports.outline import Item, Lists, ReportOutline
 from ralph_check.summary.chart import Highlight, Point
-from ralph_check.summary.run import Summary
 from ralph_check.system.text import one_line, printable
 from ralph_check.vocabulary import Grade
 
@@ -56,7 +54,8 @@ def _item_lines(item: Item, verbose: bool) -> Iterator[str]:
         yield from (f"      {line}".rstrip() for line in printable(excerpt.text).strip("\n").split("\n"))
 
 
-def _list_lines(lists: Lists, verbose: bool) -> Iterator[str]:
+def list_lines(lists: Lists, verbose: bool) -> Iterator[str]:
+    """Some lists under their titles. Only with `verbose` are they whole, and have their evidence."""
     for title, items in lists.items():
         shown = items if verbose else items[:_MOST_ITEMS]
         yield ""
@@ -69,30 +68,30 @@ def _list_lines(lists: Lists, verbose: bool) -> Iterator[str]:
 
 
 def _story_lines(outline: ReportOutline, verbose: bool) -> Iterator[str]:
-    rows = outline.rows if verbose else outline.rows[:_MOST_STORIES]
-    cells = [[one_line(row.label, 40), *(row.cells[column] for column in outline.columns)] for row in rows]
+    rows, columns = outline.stories if verbose else outline.stories[:_MOST_STORIES], outline.columns
+    cells = [[one_line(row.label, 40), *(row.cells[column] for column in columns)] for row in rows]
     yield ""
-    yield from aligned([["Story", *outline.columns], *([f"  {label}", *rest] for label, *rest in cells)])
-    if len(rows) < len(outline.rows):
-        yield f"  and {len(outline.rows) - len(rows)} more (-v lists all)"
+    yield from aligned([["Story", *columns], *([f"  {label}", *rest] for label, *rest in cells)])
+    if len(rows) < len(outline.stories):
+        yield f"  and {len(outline.stories) - len(rows)} more (-v lists all)"
     for row in rows if verbose else ():
-        if row.details:
+        if details := row.all_details:
             yield from ("", row.label)
-        for title, items in row.details.items():
+        for title, items in details.items():
             yield f"  {title}:"
             yield from (f"    {one_line(item.text, 2000)}" for item in items)
 
 
-def report_text(summary: Summary, verbose: bool = False) -> str:
-    """The ending, what needs a person, the stories, a chart, and the rest."""
-    outline = run_outline(summary)
-    lines = [f"{outline.verdict}: {one_line(outline.reason, 1500)}", outline.answer, *outline.facts]
-    lines += _list_lines(outline.first, verbose)
-    if outline.rows:
+def report_text(outline: ReportOutline, verbose: bool = False) -> str:
+    """The answer, what needs a person, the stories, a chart, and the rest."""
+    lines = [f"{outline.verdict}: {one_line(outline.reason, 1500)}", outline.answer]
+    lines += [one_line(fact, 1500) for fact in outline.facts]
+    lines += list_lines(outline.first | outline.in_brief, verbose)
+    if outline.stories:
         lines += _story_lines(outline, verbose)
-    if chart := chart_lines(summary.points):
+    if chart := chart_lines(outline.points):
         lines += ["", *chart]
-    lines += _list_lines(outline.last, verbose)
-    if verbose and summary.status.iterations:
-        lines += _list_lines({"Iterations": [Item(iteration_line(each)) for each in summary.status.iterations]}, True)
+    lines += list_lines(outline.last, verbose)
+    if verbose and outline.iterations:
+        lines += list_lines({"Iterations": [Item(each.partition("\n")[0]) for each in outline.iterations]}, True)
     return "\n".join([*lines, ""])

@@ -1,13 +1,12 @@
-"""A run's report as GitHub's markdown, for a pull request or a CI summary. Other people's text stays text."""
+"""A report as GitHub's markdown, for a pull request or a CI summary. Other people's text stays text."""
 
 import html
 import re
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from ralph_check.reports.run_outline import Excerpt, Item, Lists, ReportOutline, run_outline
-from ralph_check.reports.run_text import chart_lines
-from ralph_check.summary.run import Summary
+from ralph_check.reports.outline import Excerpt, Item, Lists, ReportOutline
+from ralph_check.reports.report_text import chart_lines
 from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line, printable
 
@@ -55,7 +54,7 @@ class _Writer:
         lines = [line[:300] for line in masked(printable(excerpt.text)).strip("\n").split("\n")]
         kept = self._most * 4
         if len(lines) > kept:
-            lines = [*lines[:kept], "..."] if excerpt.is_diff else ["...", *lines[-kept:]]
+            lines = ["...", *lines[-kept:]] if excerpt.is_output else [*lines[:kept], "..."]
         return [f"{excerpt.title}:", "", *_fenced("\n".join(lines), "diff" if excerpt.is_diff else "text")]
 
     def _items(self, items: Sequence[Item]) -> Iterator[str]:
@@ -73,23 +72,23 @@ class _Writer:
             yield from self._items(items)
 
     def _stories(self, outline: ReportOutline) -> Iterator[str]:
-        rows = outline.rows[: self._most]
+        rows, columns = outline.stories[: self._most], outline.columns
         yield from ("### Stories", "")
         yield f"| {' | '.join(['Story', *map(str.capitalize, outline.columns)])} |"
         yield "|---" * (len(outline.columns) + 1) + "|"
         for row in rows:
-            yield f"| {' | '.join(map(plain, [row.label, *(row.cells[column] for column in outline.columns)]))} |"
+            yield f"| {' | '.join(map(plain, [row.label, *(row.cells[column] for column in columns)]))} |"
         yield ""
-        yield from self._left_out(outline.rows)
+        yield from self._left_out(outline.stories)
         for row in rows:
-            if row.details:
-                yield from _folded(row.label, list(self._lists(row.details, "**{}**")))
+            if details := row.all_details:
+                yield from _folded(row.label, list(self._lists(details, "**{}**")))
 
     def document(self, outline: ReportOutline, chart: Sequence[str]) -> str:
         lines = [f"## ralph-check: `{outline.verdict}`", "", plain(outline.reason), ""]
         lines += [f"**{plain(outline.answer)}**", "", *(f"- {plain(fact)}" for fact in outline.facts), ""]
-        lines += self._lists(outline.first, "### {}")
-        if outline.rows:
+        lines += self._lists(outline.first | outline.in_brief, "### {}")
+        if outline.stories:
             lines += self._stories(outline)
         if chart:
             lines += _fenced("\n".join(chart))
@@ -97,9 +96,9 @@ class _Writer:
         return re.sub(r"\n+\Z", "\n", "\n".join(lines))
 
 
-def run_markdown(summary: Summary) -> str:
+def report_markdown(outline: ReportOutline) -> str:
     """The report, with its lists cut until it fits in a pull request's description."""
-    outline, chart = run_outline(summary), chart_lines(summary.points)
+    chart = chart_lines(outline.points)
     for most in _SIZES:
         text = _Writer(most).document(outline, chart)
         if len(text) <= _BUDGET:

@@ -1,0 +1,1 @@
+"""Judging a branch, whoever made it."""
