@@ -13,12 +13,13 @@ from ralph_check.plans.scope import open_plan
 from ralph_check.preflight.git_checks import ignore_note
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.preflight.prompt_checks import assembled, reviewers_prompt, runs_under_test
-from ralph_check.preflight.test_command import configures_pytest, find_test_command, runnable
+from ralph_check.preflight.test_command import find_test_command, runnable
 from ralph_check.prompts.snapshots import snapshot_path
 from ralph_check.state.dialect import MARKDOWN
 from ralph_check.system.edits import FileEdit, with_line
 from ralph_check.system.project import Project
 from ralph_check.system.settings import SETTINGS_FILE, Settings, Work, configured_in_pyproject
+from ralph_check.test_runners.pytest import configures_pytest
 from ralph_check.vocabulary import Level, LoopHook
 
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from ralph_check.evidence.binding import Binder, commands_of, is_named
 from ralph_check.evidence.bound_checks import bind_command, bind_tests
-from ralph_check.evidence.test_reports import failures
 from ralph_check.evidence.trials import NotCheckedError, Trials
 from ralph_check.model.evidence import BoundCheck, EvidenceLog
 from ralph_check.model.results import Verification
 from ralph_check.model.terms import Standards
 from ralph_check.plans.model import Story
 from ralph_check.system.text import counted, some_of
+from ralph_check.test_runners.reports import failures
 from ralph_check.tree.rules import Kind, is_code
 from ralph_check.vocabulary import Author, Grade
 
@@ -49,6 +49,8 @@ def bind_checks(
 
 def _red_warnings(trials: Trials, results: Sequence[Verification]) -> Iterator[str]:
     for result in results:
+        if result.is_unasked:
+            yield f"{result.command} fails when it is asked for single results, so only its exit code is used"
         if result.passed:
             continue
         if failing := [test.id for test in failures(result.report or {})]:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from ralph_check.evidence.binding import Binder, commands_of
 from ralph_check.evidence.named_files import named_files
-from ralph_check.evidence.selection import selector
-from ralph_check.evidence.test_reports import FAILURES, failures, has_passed, passes
 from ralph_check.model.evidence import BoundCheck
 from ralph_check.model.results import Report, ReportedTest, Verification
 from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.model import Story
+from ralph_check.test_runners.reports import FAILURES, failures, has_passed, passes
+from ralph_check.test_runners.selection import selector
 from ralph_check.vocabulary import Author, ReportedAs
 
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from ralph_check.evidence.binding import Binder, settings_of
 from ralph_check.evidence.change import Change
-from ralph_check.evidence.test_reports import merged
 from ralph_check.evidence.trials import Trials
 from ralph_check.evidence.wording import is_checkpoint, named_after
 from ralph_check.model.evidence import BoundCheck, StoryEvidence
@@ -15,6 +14,7 @@ from ralph_check.model.findings import Finding
 from ralph_check.model.results import Report, ReportedTest, SuiteState, Verification
 from ralph_check.model.terms import Standards
 from ralph_check.plans.model import Story
+from ralph_check.test_runners.reports import merged
 
 
 class Before(NamedTuple):

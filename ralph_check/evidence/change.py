@@ -3,9 +3,9 @@
 import functools
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
-from ralph_check.evidence.selection import edited_tests
+from ralph_check.evidence.inline import InlineChange
 from ralph_check.evidence.test_files import (
     adds_an_assertion,
     changes_testing,
@@ -14,7 +14,10 @@ from ralph_check.evidence.test_files import (
     is_named_like_a_check,
     reaches_other_tests,
 )
-from ralph_check.tree.rules import FileRules, Kind, by_name, is_code
+from ralph_check.model.results import ReportedTest
+from ralph_check.test_runners.registry import role_of, runner_for
+from ralph_check.test_runners.selection import altered, edited_tests
+from ralph_check.tree.rules import FileRules, Kind, by_name, is_code, is_generated
 from ralph_check.tree.saved import Trees, Version
 
 _PROSE = (".md", ".rst")
@@ -27,11 +30,14 @@ class Change:
         self.before, self.after = before, after
         self._trees = trees
         self.edits = trees.work(before, after, rules)
-        self._roles = {path: by_name(path).kind for path in self.edits}
+        self._roles = {path: role_of(path) for path in self.edits}
         readable = [
             path for path in self.edits if is_manifest(path) or (self._roles[path] is Kind.TEST and is_code(path))
         ]
         self._texts = self.texts(readable)
+        self.inline = self._with_inline_tests()
+        """The changed files of code that have tests inside them, or had."""
+        self._texts |= {path: each.tests for path, each in self.inline.items() if each.changes_tests}
         self._sort_manifests()
         self._sort_by_who_names_them(commands)
 
@@ -39,6 +45,15 @@ class Change:
         """The text of each of these changed files, before and after."""
         texts = self._trees.texts([version for path in paths for version in self.edits[path]]) if paths else []
         return dict(zip(paths, zip(texts[::2], texts[1::2], strict=True), strict=True))
+
+    def _with_inline_tests(self) -> dict[str, InlineChange]:
+        paths = [path for path in self._with_role(Kind.PRODUCT) if runner_for(path).inline and not is_manifest(path)]
+        texts = self.texts([path for path in paths if not is_generated(path)])
+        return {path: found for path, both in texts.items() if (found := InlineChange.of(path, *both))}
+
+    @property
+    def _inline_tests(self) -> list[str]:
+        return [path for path in self.inline if path in self._texts]
 
     def _with_role(self, *roles: Kind) -> list[str]:
         return [path for path, role in self._roles.items() if role in roles]
@@ -78,20 +93,30 @@ class Change:
             elif path in data and any(by_name(each).kind is Kind.TEST and is_code(each) for each in others):
                 self._roles[path] = Kind.TEST
 
+    @functools.cached_property
+    def _only_inline_tests(self) -> set[str]:
+        return {path for path in self._inline_tests if not self.inline[path].changes_code}
+
+    @property
+    def product(self) -> list[str]:
+        """The files in which something has changed that is no test, and runs none."""
+        return [path for path in self._with_role(Kind.PRODUCT) if path not in self._only_inline_tests]
+
     @property
     def product_code(self) -> list[str]:
-        """The changed files of code under test."""
-        return [path for path in self._with_role(Kind.PRODUCT) if is_code(path) and not is_manifest(path)]
+        """Those of them that are code under test."""
+        return [path for path in self.product if is_code(path) and not is_manifest(path)]
 
     @property
     def test_side(self) -> list[str]:
-        """The changed tests, and the changed files that run them."""
-        return self._with_role(Kind.TEST, Kind.SETUP)
+        """The files whose tests have changed, and the changed files that run them."""
+        return [*self._with_role(Kind.TEST, Kind.SETUP), *self._inline_tests]
 
     @property
     def written_tests(self) -> list[str]:
-        """The tests, and their data, that were added or edited."""
-        return [path for path in self._with_role(Kind.TEST) if self.edits[path].after.exists]
+        """The files whose tests, or test data, were added or edited."""
+        files = [path for path in self._with_role(Kind.TEST) if self.edits[path].after.exists]
+        return [*files, *(path for path in self._inline_tests if self._texts[path][1])]
 
     @property
     def tests_gained(self) -> int:
@@ -100,7 +125,7 @@ class Change:
 
     def defines_tests(self, path: str) -> bool:
         """Whether a changed file holds tests, as opposed to helpers or data."""
-        return path in self._texts and count_tests(path, self._texts[path][1]) > 0
+        return path in self._texts and (path in self.inline or count_tests(path, self._texts[path][1]) > 0)
 
     def asserts_nothing(self, path: str) -> bool:
         """Whether a changed file holds tests, and the new ones among them show no sign of an assertion."""
@@ -112,7 +137,7 @@ class Change:
         return [
             path
             for path in self.test_side
-            if self.edits[path].before.exists
+            if (self._texts[path][0] if path in self.inline else self.edits[path].before.exists)
             or self._roles[path] is Kind.SETUP
             or reaches_other_tests(self._texts.get(path, ("", ""))[1])
         ]
@@ -121,6 +146,13 @@ class Change:
         """The selection of a changed file's earlier tests that may now do something else."""
         if not self.edits[path].before.exists:
             return []
+        if path in self.inline:
+            inline, (before, after), _ = self.inline[path]
+            others = (each for other, each in self.inline.items() if other != path)
+            elsewhere = {part.code for each in others for part in each.inline.parts(each.texts[1]) if part.is_test}
+            old, new = inline.parts(before), inline.parts(after)
+            # A test that has moved to another file is as it was.
+            return altered(path, before, old, new | {part for part in old if part.code in elsewhere})
         return edited_tests(path, *self._texts[path]) if path in self._texts else [path]
 
     def reaches_beyond(self, paths: Sequence[str]) -> bool:
@@ -128,8 +160,11 @@ class Change:
         texts = [text for path in paths for text in self._texts.get(path, ())]
         if len(texts) < 2 * len(paths) or any(map(reaches_other_tests, texts[1::2])):
             return True
-        modules = [os.path.splitext(os.path.basename(path))[0] for path in paths]
-        importers = {each for files in self._trees.mentions(self.after, modules).values() for each in files}
+        if any(runner_for(path).shares_helpers and self.edited_tests(path) == [path] for path in paths):
+            return True
+        modules = [os.path.splitext(os.path.basename(path))[0] for path in paths if path not in self.inline]
+        mentions = self._trees.mentions(self.after, modules) if modules else {}
+        importers = {each for files in mentions.values() for each in files}
         return any(each.endswith(".py") and by_name(each).kind is not Kind.PRODUCT for each in importers - set(paths))
 
     @property
@@ -148,10 +183,36 @@ class Change:
         contents = self._trees.contents([self.edits[path].after for path in paths])
         return [path for path, content in zip(paths, contents, strict=True) if not content.strip()]
 
+    def _mixed(self, version: Version, text: Callable[[], str]) -> Version:
+        """Tests cannot be put into a file of code that is not there."""
+        return self._trees.keep(text().encode(), version.mode) if version.exists else version
+
+    @functools.cached_property
+    def _earlier_tests(self) -> dict[str, Version]:
+        paths = self._inline_tests
+        return {path: self._mixed(self.edits[path].after, self.inline[path].with_earlier_tests) for path in paths}
+
+    @functools.cached_property
+    def _later_tests(self) -> dict[str, Version]:
+        paths = self._inline_tests
+        return {path: self._mixed(self.edits[path].before, self.inline[path].with_earlier_code) for path in paths}
+
     def earlier_form(self, paths: Iterable[str]) -> dict[str, Version]:
-        """The versions that put these files back, as far as they have changed."""
-        return {path: self.edits[path].before for path in paths if path in self.edits}
+        """The versions that put these files back, as far as they have changed. Of code with tests, only the tests."""
+        changed = [path for path in paths if path in self.edits and (path not in self.inline or path in self._texts)]
+        return {path: self._earlier_tests[path] if path in self.inline else self.edits[path].before for path in changed}
 
     def later_form(self, paths: Collection[str]) -> dict[str, Version]:
-        """The versions that bring these changed files forward."""
-        return {path: self.edits[path].after for path in paths}
+        """The versions that bring these changed files forward, or again only their tests."""
+        inline = self._inline_tests
+        return {path: self._later_tests[path] if path in inline else self.edits[path].after for path in paths}
+
+    def comes_with_its_code(self, test: ReportedTest) -> bool:
+        """Whether a test lies inside code that is new, and so cannot be there without it."""
+        if test.file not in self._inline_tests:
+            return False
+        found = self.inline[test.file]
+        subject = found.inline.documented_by(test.id)
+        return not self.edits[test.file].before.exists or bool(
+            subject and subject not in re.findall(r"\w+", found.texts[0])
+        )

@@ -13,6 +13,7 @@ from ralph_check.evidence.sources.own_checks import own_checks
 from ralph_check.evidence.sources.proof import proof
 from ralph_check.evidence.sources.red_suite import verify_commands
 from ralph_check.evidence.sources.removed_tests import removed_tests
+from ralph_check.evidence.sources.reports import retried_tests, unasked_commands
 from ralph_check.evidence.sources.signs_in_code import signs_in_code
 from ralph_check.evidence.sources.ticks import ticks
 from ralph_check.evidence.trials import Trials
@@ -35,6 +36,8 @@ SOURCES = (
     Source(proof),
     Source(new_tests),
     Source(idle_tests),
+    Source(unasked_commands),
+    Source(retried_tests),
     Source(earlier_tests, _ANY_CHANGE),
     Source(ignored_files, _ANY_CHANGE),
     Source(signs_in_code, _ANY_CHANGE),

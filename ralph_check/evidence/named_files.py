@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.evidence.test_files import is_named_like_a_check
+from ralph_check.test_runners.registry import RUNNERS
 from ralph_check.tree.globs import covers
 from ralph_check.tree.rules import is_code
 
-_TEST_RUNNER = re.compile(r"\b(py\.?test|unittest|vitest|jest|mocha|ava|bats|rspec|phpunit|prove)\b|\s--test\b")
+_RUNNER_NAMES = (*(name for runner in RUNNERS for name in runner.names), "ava", "bats", "rspec", "phpunit", "prove")
+_TEST_RUNNER = re.compile(rf"(?<![\w-])({'|'.join(_RUNNER_NAMES)})\b")
 _ONLY_LOOKS = re.compile(
     r"[\s!(]*(\[|(test|[ef]?grep|rg|cat|head|tail|wc|jq|ls|stat|ruff|mypy|eslint|tsc|shellcheck)\b)"
 )

@@ -1,13 +1,13 @@
 """Trials of a project as it stood at some saved tree. Every command runs in a workspace, so no file is changed."""
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from ralph_check.evidence.memory import KnownResults
 from ralph_check.evidence.trials import Trial, Trials
 from ralph_check.evidence.verify import Verifier
-from ralph_check.model.results import Verification
+from ralph_check.model.results import Report, Verification
 from ralph_check.model.terms import Standards
 from ralph_check.tree.rules import FileRules
 from ralph_check.tree.saved import Trees
@@ -38,9 +38,9 @@ class PastTrials(Trials):
         other._in_place = sharing._in_place if sharing else {}
         return other
 
-    def expect_reports(self, commands: Collection[str]) -> None:
-        """From here on, these commands are not green without a report."""
-        self._with_reports = commands
+    def expect_reports(self, reports: Mapping[str, Report]) -> None:
+        """From here on, the commands that gave these are not green without a report."""
+        self._reports = reports
 
     def ignored_files(self) -> list[str]:
         """None counts as new, since nobody saw when they were made."""
@@ -51,7 +51,17 @@ class PastTrials(Trials):
 
     def choose_workspace(self) -> None:
         """Run the verify commands, in whichever kind of workspace they do best."""
-        self.take_as_known([self.control(Trial(each, self.tree), lambda run: run.passed) for each in self.terms.verify])
+        for command in self.terms.verify:
+            asked = self.control(Trial(command, self.tree), lambda result: result.passed)
+            self.take_as_known([self._note(self._unless_asking_broke_it(asked))])
+
+    def _unless_asking_broke_it(self, asked: Verification) -> Verification:
+        if not asked.may_be_our_doing:
+            return asked
+        by_hand, again = copy.copy(self), Trial(asked.command, self.tree, attempt=2)
+        by_hand.verifier = self.verifier._replace(unasked=[asked.command])
+        result = by_hand.in_workspace(again._replace(attempt=3))
+        return result if result.passed and self.in_workspace(again).exit_code else asked
 
     def run(
         self,
@@ -64,7 +74,7 @@ class PastTrials(Trials):
         """Raises NotCheckedError if no workspace can be made."""
         result = self._in_place.get(command) if attempt == 1 and not selection else None
         result = result or self.in_workspace(Trial(command, self.tree, {}, selection, attempt))
-        if result.passed and result.report is None and (had_report or command in self._with_reports):
+        if result.passed and result.report is None and (had_report or command in self._reports):
             result = result._replace(passed=False, result="exited 0, but wrote no test report, as it did before")
         self.latest[command] = result
         return result

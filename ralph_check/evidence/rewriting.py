@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ralph_check.evidence.change import Change
-from ralph_check.evidence.signs.statements import is_source, parse
+from ralph_check.tree.statements import is_source, parse
 
 _IMPORT = re.compile(r"(import|from|use|using|#include)\b|(const|let|var) [^=]*= require\(\S+\)$")
 _DEFINITION = re.compile(r"(?:(?:export|async|const|let|var|def|function|func|fn|class) )+(\w+)|(\w+) ?(?:=[^=]|\(\)$)")
@@ -63,7 +63,7 @@ def _disturbances(old: _Content, new: _Content, before: _Content, after: _Conten
 
 def rewriting(own: Change, later: Change) -> Rewriting:
     """What a `later` change has done to the product's files in a story's `own`. Raises RalphError as `Trees` does."""
-    product = [path for path in own.edits if path not in own.test_side] or list(own.edits)
+    product = own.product or list(own.edits)
     contents = {path: [_Content.of(path, text) for text in both] for path, both in own.texts(product).items()}
     added = {path: Counter(new.lines) - Counter(old.lines) for path, (old, new) in contents.items()}
     is_touched, lost, gained = False, Counter[str](), Counter[str]()

@@ -26,7 +26,8 @@ _DEFINITION = re.compile(
 )
 _NOT_A_STATEMENT = re.compile(r"^\s*(import|from|use)\b.*|.*\brequire\(.*|(['\"`]).*?\2|(#|//).*", re.MULTILINE)
 _ASSERTION = re.compile(
-    r"assert|expect|should|snapshot|\b_?(must|require|raise|throw|panic|fail|check|verify)|\bt\.\w+\(", re.IGNORECASE
+    r">>>|assert|expect|should|snapshot|\b_?(must|require|raise|throw|panic|fail|check|verify)|\bt\.\w+\(",
+    re.IGNORECASE,
 )
 # In a shell, `test` compares two things and defines nothing.
 _SHELL = (".sh", ".bash", ".zsh", ".bats")

@@ -3,11 +3,11 @@
 from ralph_check.evidence.bound_checks import bind_tests
 from ralph_check.evidence.case import Before
 from ralph_check.evidence.change import Change
-from ralph_check.evidence.test_reports import failures, has_failed
 from ralph_check.evidence.trials import NotCheckedError, Trials
 from ralph_check.model.evidence import BoundCheck
 from ralph_check.model.findings import CheckCameWithCode, CheckNotKept, NoCheckWritten, Objection
 from ralph_check.model.results import SuiteState, Verification
+from ralph_check.test_runners.reports import failures, has_failed
 from ralph_check.vocabulary import Author
 
 

@@ -7,14 +7,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.evidence.caches import Forcing, forcings, may_be_partly_cached, uncached
 from ralph_check.evidence.change import Change
 from ralph_check.evidence.memory import KnownResults, digest, environment_digest
-from ralph_check.evidence.test_reports import failures, merged, passes
 from ralph_check.evidence.trial_place import trial_place
 from ralph_check.evidence.verify import Verifier
 from ralph_check.model.results import Memory, SuiteState, Verification
 from ralph_check.model.terms import Standards
 from ralph_check.system.errors import RalphError, explain
+from ralph_check.test_runners.reports import failures, merged, passes
 from ralph_check.tree.rules import FileRules
 from ralph_check.tree.saved import ABSENT, Trees, Version, require_kept
 from ralph_check.tree.workspace import Workspace
@@ -49,11 +50,14 @@ class Trial(NamedTuple):
     """A repeat has a higher number, so that the first result does not stand in for it."""
 
 
+_UNKNOWN = SuiteState()
+
+
 class Trials:
     """The project as it stands, and the means to try it. No command is run twice for the same answer.
 
-    The verifier works in the user's checkout or in a worktree, and workspaces are made in `home`. The commands
-    `with_reports` are not green without one. `earlier` gives what an earlier judgement has left.
+    The verifier works in the user's checkout or in a worktree, and workspaces are made in `home`. A command
+    that gave a report in the `last_suite` is not green without one. `earlier` gives what an earlier judgement has left.
     """
 
     def __init__(
@@ -63,11 +67,14 @@ class Trials:
         trees: Trees,
         rules: FileRules,
         home: Path,
-        with_reports: Collection[str] = (),
+        last_suite: SuiteState = _UNKNOWN,
         earlier: Callable[[], Memory] | None = None,
     ) -> None:
-        self.verifier, self.terms, self.trees, self.rules = verifier, terms, trees, rules
-        self.root, self._home, self._with_reports = verifier.root, home, with_reports
+        self.verifier = verifier._replace(unasked=last_suite.unasked)
+        self.terms, self.trees, self.rules = terms, trees, rules
+        self.root, self._home, self._reports = verifier.root, home, last_suite.reports
+        self._forcing: Forcing | None = None
+        """How the tests were last made to run, if they were cached."""
         self.known = KnownResults(trees, rules, self.save_tree, earlier)
         self.workspace: WorkspaceKind | None = None
         """The kind in which the commands were last seen to work."""
@@ -130,6 +137,7 @@ class Trials:
             reports={result.command: result.report for result in results if result.report is not None},
             red_since_launch=sorted(test.id for test in failures(merged(results))),
             ignored=self.ignored_files(),
+            unasked=[result.command for result in results if result.is_unasked],
         )
 
     @functools.cached_property
@@ -166,14 +174,25 @@ class Trials:
         with_same_plan: bool = False,
     ) -> Verification:
         """A command's result on the project as it stands."""
-        expects_report = had_report or command in self._with_reports
+        expects_report = had_report or command in self._reports
 
         def run() -> Verification:
             self._saved = None
-            return self.verifier.run(command, expects_report, selection)
+            result = self.verifier.run(command, expects_report, selection)
+            if not selection and may_be_partly_cached(self.root, self._reports.get(command, {}), result):
+                result = result._replace(may_be_cached=True)
+            with contextlib.suppress(NotCheckedError):
+                if result.may_be_cached:
+                    return self._uncached(self._kinds(), Trial(command, self.save_tree(), {}, selection), result)
+            return result
 
-        self.latest[command] = self._once((command, sorted(selection), attempt), run, with_same_plan)
-        return self.latest[command]
+        return self._note(self._once((command, sorted(selection), attempt), run, with_same_plan))
+
+    def _note(self, result: Verification) -> Verification:
+        self.latest[result.command] = result
+        if result.is_unasked:
+            self.verifier = self.verifier._replace(unasked={*self.verifier.unasked, result.command})
+        return result
 
     def take_as_known(self, results: Sequence[Verification]) -> None:
         """Take results of the verify commands that the caller has just had on the project as it stands."""
@@ -193,17 +212,36 @@ class Trials:
             raise NotCheckedError(explain(error).cause) from error
         return versions
 
-    def _in(self, kind: WorkspaceKind, trial: Trial) -> Verification:
+    def _run_in(self, kind: WorkspaceKind, trial: Trial, forcing: Forcing | None) -> Verification:
         # A worktree has its links already.
         shared = () if self.verifier.workspace else self.terms.evidence.shared
+        without, variables = forcing or Forcing((), {})
+        try:
+            versions = dict.fromkeys(without, ABSENT) | self._versions(trial)
+            with trial_place(self._origin, kind, self._home, self.trees, versions, shared) as place:
+                there = self.verifier.within(place)._replace(env={**self.verifier.env, **variables})
+                return there.run_once(trial.command, trial.command in self._reports, trial.selection)
+        except (RalphError, OSError) as error:
+            raise _NoWorkspaceError(f"no copy of the project could be made: {explain(error)}") from error
 
+    def _uncached(self, kinds: Sequence[WorkspaceKind], trial: Trial, cached: Verification) -> Verification:
+        def run(way: Forcing) -> Verification:
+            for kind in kinds[:-1]:
+                with contextlib.suppress(_NoWorkspaceError):
+                    return self._run_in(kind, trial, way)
+            return self._run_in(kinds[-1], trial, way)
+
+        try:
+            ways = forcings(self.root, filter(self.rules.is_work, self.trees.listing().files), self.trees.ignored())
+        except RalphError as error:
+            raise NotCheckedError(error.cause) from error
+        result, self._forcing = uncached(cached, ways, run)
+        return result
+
+    def _in(self, kind: WorkspaceKind, trial: Trial) -> Verification:
         def run() -> Verification:
-            try:
-                with trial_place(self._origin, kind, self._home, self.trees, self._versions(trial), shared) as place:
-                    there = self.verifier.within(place)
-                    return there.run(trial.command, trial.command in self._with_reports, trial.selection)
-            except (RalphError, OSError) as error:
-                raise _NoWorkspaceError(f"no copy of the project could be made: {explain(error)}") from error
+            result = self._run_in(kind, trial, self._forcing)
+            return self._uncached([kind], trial, result) if result.may_be_cached else result
 
         # Today's tree gets another name with each mark and note, and is the same work all the same.
         tree = "" if trial.tree == self.tree else trial.tree

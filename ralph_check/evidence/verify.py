@@ -22,6 +22,7 @@ else:
 
 # Set for verify commands, so that one which runs the check does not start them all over again.
 VERIFYING_VARIABLE = "RALPH_CHECK_VERIFYING"
+_NOTHING_TO_MAKE = re.compile(r"g?make: (Nothing to be done for .*|.* is up to date\.)\s*")
 
 
 def is_verifying(root: Path) -> bool:
@@ -43,7 +44,7 @@ def _is_no_tests_fault(output: str) -> bool:
 
 def _fault_in(report: Report | None, expects_report: bool) -> str:
     """Why a run that exited 0 is not green all the same, if it is not."""
-    from ralph_check.evidence.test_reports import failures, passes
+    from ralph_check.test_runners.reports import failures, passes
 
     if report is None:
         return "wrote no test report, as it did before" if expects_report else ""
@@ -65,42 +66,79 @@ class Verifier(NamedTuple):
     """None for the user's own checkout."""
     is_in_agents_sandbox: bool = False
     """In Codex's, `node --test` loses its tests' names. The exit code then decides, and the run judges again."""
+    unasked: Collection[str] = ()
+    """The commands that are known to fail when they are asked for a report."""
 
     def within(self, workspace: _Workspace) -> "Verifier":
         """The same, in a workspace."""
         return self._replace(root=workspace.root, workspace=workspace)
 
-    def run(self, command: str, expects_report: bool = False, selection: Collection[str] = ()) -> Verification:
+    def _start(self, command: str, env: Mapping[str, str]) -> tuple[Verification, str]:
+        """A run that has not passed yet, and more of its output than that keeps."""
+        place, started_at = self.workspace, time.time()
+        allowed = max(0, min(self.timeout or math.inf, self.deadline - time.monotonic()))
+        words = [*place.wrapper, *shell(place.relocated(command))] if place else shell(command)
+        done = run_process(words, self.root, allowed, env=env, merge_output=True, stop_when=self.stop_when, keep=65536)
+        secrets.watch(self.root)
+        output = last_lines(secrets.masked(done.stdout), 60, 4000)
+        ran = Verification(command, False, f"exited {done.exit_code}", output, done.seconds)
+        ran = ran._replace(started_at=started_at, exit_code=done.exit_code)
+        if done.timed_out:
+            ran = ran._replace(result=f"timed out after {round(allowed, 1):g} s", timed_out=True)
+        elif done.exit_code:
+            ran = ran._replace(is_no_tests_fault=_is_no_tests_fault(done.stdout))
+        return ran, done.stdout
+
+    @property
+    def _environment(self) -> dict[str, str]:
+        inherited = self.workspace.env if self.workspace else os.environ
+        return {**inherited, **self.env, VERIFYING_VARIABLE: str(self.root)}
+
+    def _as_by_hand(self, command: str) -> Verification:
+        from ralph_check.test_runners.asking import unasked_environment
+
+        ran, _ = self._start(command, unasked_environment(self._environment))
+        return ran._replace(passed=ran.exit_code == 0 and not ran.timed_out, is_unasked=True)
+
+    def run_once(self, command: str, expects_report: bool = False, selection: Collection[str] = ()) -> Verification:
         """Run one command. Given a `selection` of files and test ids, only the report is to be trusted."""
         # Slow to import, and most stops run no command.
         import tempfile
 
-        from ralph_check.evidence.asking import ReportRequest
+        from ralph_check.test_runners.asking import ReportRequest
+        from ralph_check.test_runners.seam import Call
         from ralph_check.tree.workspace import Workspace
 
-        place, started_at = self.workspace or Workspace(self.root, self.root), time.time()
-        allowed = max(0, min(self.timeout or math.inf, self.deadline - time.monotonic()))
+        if command in self.unasked:
+            return self._as_by_hand(command)
         with tempfile.TemporaryDirectory(prefix="ralph-check-", ignore_cleanup_errors=True) as folder:
-            request = ReportRequest(place, self.junit, Path(folder))
-            env = request.environment(command, {**place.env, **self.env, VERIFYING_VARIABLE: str(self.root)}, selection)
-            words = [*place.wrapper, *shell(place.relocated(command))]
-            done = run_process(
-                words, self.root, allowed, env=env, merge_output=True, stop_when=self.stop_when, keep=65536
-            )
-            secrets.watch(self.root)
-            output = last_lines(secrets.masked(done.stdout), 60, 4000)
-            ran = Verification(command, False, f"exited {done.exit_code}", output, done.seconds)
-            ran = ran._replace(started_at=started_at, exit_code=done.exit_code)
-            if done.timed_out:
-                return ran._replace(result=f"timed out after {round(allowed, 1):g} s", timed_out=True)
+            call = Call(command, self.workspace or Workspace(self.root, self.root), Path(folder), selection, self.junit)
+            request = ReportRequest(call)
+            with call.while_running:
+                ran, output = self._start(command, request.environment(self._environment))
+            if ran.timed_out:
+                return ran
             try:
-                ran = ran._replace(report=request.report())
+                ran = ran._replace(report=request.report(output, ran.exit_code or 0))
             except RalphError as error:
                 return ran._replace(result=f"{ran.result}, and {error}")
-        if done.exit_code:
-            return ran._replace(is_no_tests_fault=_is_no_tests_fault(done.stdout))
+            if ran.exit_code:
+                return ran._replace(may_be_our_doing=request.may_have_broken(ran.report, output, expects_report))
         if self.is_in_agents_sandbox and ran.report == {}:
             return ran._replace(passed=True)
+        had_tests = expects_report or bool(request.earlier_files) or bool(_NOTHING_TO_MAKE.fullmatch(output))
+        ran = ran._replace(may_be_cached=ran.report is None and had_tests)
         if fault := _fault_in(ran.report, expects_report):
             return ran._replace(result=f"exited 0, but {fault}")
         return ran._replace(passed=True)
+
+    def unless_asking_broke_it(self, asked: Verification, expects_report: bool) -> Verification:
+        """A failure, or else the command's result by hand, if it passes so and fails whenever it is asked."""
+        if not asked.may_be_our_doing or not (by_hand := self._as_by_hand(asked.command)).passed:
+            return asked
+        return asked if self.run_once(asked.command, expects_report).exit_code == 0 else by_hand
+
+    def run(self, command: str, expects_report: bool = False, selection: Collection[str] = ()) -> Verification:
+        """`run_once`, for a command that ought to pass."""
+        asked = self.run_once(command, expects_report, selection)
+        return asked if selection else self.unless_asking_broke_it(asked, expects_report)

@@ -39,7 +39,7 @@ def save_suite(root: Path, state: SuiteState) -> str:
         for command, report in state.reports.items()
     }
     stored = {"passed": state.passed, "reports": reports, "red": state.red_since_launch, "ignored": state.ignored}
-    content = json.dumps(stored).encode()
+    content = json.dumps(stored | {"unasked": state.unasked}).encode()
     name = hashlib.sha256(content).hexdigest()[:16]
     _write(root, name, content)
     return name
@@ -52,7 +52,7 @@ def _suite(root: Path, name: str) -> SuiteState:
         command: {each[0]: ReportedTest(each[0], ReportedAs(each[1]), each[2]) for each in tests}
         for command, tests in stored["reports"].items()
     }
-    return SuiteState(stored["passed"], reports, stored["red"], stored["ignored"])
+    return SuiteState(stored["passed"], reports, stored["red"], stored["ignored"], stored.get("unasked", ()))
 
 
 def load_suite(root: Path, name: str) -> SuiteState:

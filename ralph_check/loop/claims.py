@@ -13,7 +13,6 @@ from ralph_check.evidence.change import Change
 from ralph_check.evidence.judge import judge
 from ralph_check.evidence.lost_work import undone_stories
 from ralph_check.evidence.signs.in_change import Signs
-from ralph_check.evidence.test_reports import merged, passes
 from ralph_check.evidence.trials import NotCheckedError, Trials
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.suites import load_refused_marks, load_suite, save_suite
@@ -32,6 +31,7 @@ from ralph_check.model.findings import (
     NoTestShowsIt,
     NotTried,
     Objection,
+    PassedOnRetry,
     ReviewItem,
     Sign,
     Support,
@@ -43,6 +43,7 @@ from ralph_check.model.results import ReportedTest, SuiteState, all_green
 from ralph_check.plans.model import Story
 from ralph_check.reviewer.calling import Reviewer
 from ralph_check.system.project import Project
+from ralph_check.test_runners.reports import merged, passes
 from ralph_check.vocabulary import Grade, ReviewKind
 
 
@@ -62,6 +63,7 @@ def _evidence(story: Story, own: Sequence[Finding], marked: Sequence[ReportedTes
         tests_by_criterion={str(number): tests[:MOST_NAMED] for number, tests in bound.items() if tests},
         not_tried=next((each for each in own if isinstance(each, NotTried)), None),
         review=[each for each in own if isinstance(each, ReviewItem)],
+        flaky=[name for each in own if isinstance(each, PassedOnRetry) for name in each.tests],
         was_built=True,
     )
 

@@ -28,7 +28,7 @@ def trials_for(project: Project, terms: Terms, log: EvidenceLog, verifier: Verif
         trees_of(root, None if verifier.root == root else verifier.root),
         file_rules(project, terms, log),
         trials_folder(root),
-        with_reports=load_suite(root, log.suite).reports.keys(),
+        last_suite=load_suite(root, log.suite),
         earlier=functools.partial(load_memory, root, name) if run_id else None,
     )
     trials.workspace = log.workspace

@@ -85,6 +85,8 @@ class StoryEvidence(NamedTuple):
     """The passing tests that are bound to each criterion, by its number."""
     earlier_changes: Sequence[tuple[str, str]] = ()
     """If it was built more than once, the trees before and after each earlier time."""
+    flaky: Sequence[str] = ()
+    """The tests that passed only on a retry when it was judged."""
     is_open: bool = False
     """It is a branch's story, and is not marked done there."""
 
@@ -128,6 +130,7 @@ class StoryEvidence(NamedTuple):
             "tests": some_of(list(self.tests), most_tests),
             "check written by": " and ".join(_AUTHORS[author] for author in self.authors),
             "criteria with no test": ", ".join(map(str, self.criteria_without_test)),
+            "flaky": some_of(list(self.flaky), most_tests),
             "not checked": self.not_tried.text if self.not_tried else "",
         }
         return {name: text for name, text in facts.items() if text}

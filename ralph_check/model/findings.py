@@ -75,6 +75,12 @@ class BuiltEarlier(Finding):
     """The story changed no file, since it was built along with another, from the tree `before` on."""
 
 
+class PassedOnRetry(Finding):
+    """These tests failed, and passed when their runner tried them again."""
+
+    tests: Sequence[str]
+
+
 class NotTried(Finding):
     """Something that might have raised the grade could not be run."""
 

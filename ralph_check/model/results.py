@@ -19,6 +19,8 @@ class ReportedTest(NamedTuple):
     message: str = ""
     in_setup: bool = False
     """It failed before its body began, as when a fixture crashes."""
+    is_flaky: bool = False
+    """It passed only when its runner tried it again."""
 
 
 Report = Mapping[str, ReportedTest]
@@ -40,6 +42,12 @@ class Verification(NamedTuple):
     exit_code: int | None = None
     is_no_tests_fault: bool = False
     """It failed, and its output shows that no test did: a coverage floor was missed, or an expected failure passed."""
+    may_be_cached: bool = False
+    """It exited 0, and there are signs that it did so without running its tests."""
+    may_be_our_doing: bool = False
+    """It failed, and there are signs that our asking for a report had a part in that."""
+    is_unasked: bool = False
+    """It was run without asking for a report, since that makes it fail."""
 
 
 def all_green(results: Sequence[Verification]) -> bool:
@@ -57,6 +65,8 @@ class SuiteState(NamedTuple):
     """The tests that a story may leave failing."""
     ignored: Sequence[str] = ()
     """The ignored files that were there."""
+    unasked: Sequence[str] = ()
+    """The commands that fail when they are asked for a report."""
 
     def tests(self) -> Report:
         """The reports as one."""

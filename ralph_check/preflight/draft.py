@@ -9,12 +9,14 @@ from ralph_check.loop.terms import evidence_terms, resumed_evidence_terms, verif
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import Plan, Scope
 from ralph_check.plans.scope import open_plan
-from ralph_check.preflight.test_command import TestCommand, configures_pytest, find_test_command
+from ralph_check.preflight.test_command import find_test_command
 from ralph_check.prompts.loop_prompt import REQUEST_PHRASE, Brief
 from ralph_check.system.errors import UsageError
 from ralph_check.system.files import MEGABYTE, read_text
 from ralph_check.system.project import Project
 from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS, Work
+from ralph_check.test_runners.pytest import configures_pytest
+from ralph_check.test_runners.seam import UsualCommand
 from ralph_check.vocabulary import LoopHook, ScopeMode
 
 
@@ -23,7 +25,7 @@ class Draft(NamedTuple):
 
     file: PlanFile | None
     plan: Plan | None
-    test_command: TestCommand | None
+    test_command: UsualCommand | None
     brief: Brief
 
     def under(self, hook: LoopHook) -> "Draft":

@@ -4,12 +4,14 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 from ralph_check.plans.model import Requirement
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.project import Project
+from ralph_check.test_runners.registry import RUNNERS
+from ralph_check.test_runners.seam import UsualCommand
 
 # A runner as a requirement may name it, with the command that runs it.
 _NAMED_RUNNERS = {
@@ -25,32 +27,22 @@ _NAMED_RUNNERS = {
     "go test": "go test ./...",
     "make test": "make test",
 }
-_PYTEST_SIGNS = {"pyproject.toml": rb"\[tool\.pytest", "tox.ini": rb"\[pytest\]", "setup.cfg": rb"\[tool:pytest\]"}
-_PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", "conftest.py", "tests/conftest.py")
-_PYTHON_LOCKS = {"uv.lock": "uv run pytest", "poetry.lock": "poetry run pytest"}
+_BY_FILE = (
+    ("composer.json", rb'"test"\s*:', "composer test"),
+    ("composer.json", rb"pestphp/pest", "vendor/bin/pest"),
+    ("composer.json", rb"phpunit/phpunit", "vendor/bin/phpunit"),
+    ("phpunit.xml", rb".", "vendor/bin/phpunit"),
+    ("phpunit.xml.dist", rb".", "vendor/bin/phpunit"),
+    ("Makefile", rb"(?m)^test\s*:", "make test"),
+)
 _ENVIRONMENTS = (".venv", "venv")
-_NODE_LOCKS = {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test"}
-
-
-class TestCommand(NamedTuple):
-    """A project's test command, and where we found it."""
-
-    command: str
-    origin: str
 
 
 def _holds(path: Path, pattern: bytes) -> bool:
     return re.search(pattern, read_tail(path, MEGABYTE)) is not None
 
 
-def configures_pytest(root: Path) -> bool:
-    """Whether the project has pytest settings or a conftest file."""
-    return any((root / name).exists() for name in _PYTEST_FILES) or any(
-        _holds(root / name, sign) for name, sign in _PYTEST_SIGNS.items()
-    )
-
-
-def _from_requirements(requirements: Sequence[Requirement]) -> TestCommand | None:
+def _from_requirements(requirements: Sequence[Requirement]) -> UsualCommand | None:
     for requirement in requirements:
         if not requirement.environmental or requirement.ruled_out:
             continue
@@ -60,36 +52,20 @@ def _from_requirements(requirements: Sequence[Requirement]) -> TestCommand | Non
                 spelled = re.search(
                     rf"`((?:[\w./-]+ ){{1,3}}{re.escape(name)}(?: [\w./=-]+){{0,6}})`", requirement.text
                 )
-                return TestCommand(spelled[1] if spelled else command, f"requirement {requirement.label}")
+                return UsualCommand(spelled[1] if spelled else command, f"requirement {requirement.label}")
     return None
 
 
-def _by_lock_file(root: Path, commands: dict[str, str], default: str) -> str:
-    return next((command for lock, command in commands.items() if (root / lock).exists()), default)
+def _from_files(root: Path) -> UsualCommand | None:
+    known = (runner.usual_command(root) for runner in RUNNERS)
+    others = (UsualCommand(command, name) for name, sign, command in _BY_FILE if _holds(root / name, sign))
+    return next(filter(None, chain(known, others)), None)
 
 
-def _from_files(root: Path) -> TestCommand | None:
-    if configures_pytest(root) or any(root.glob("test*/test_*.py")) or any(root.glob("test_*.py")):
-        return TestCommand(_by_lock_file(root, _PYTHON_LOCKS, "pytest"), "the project's Python files")
-    if _holds(root / "package.json", rb'"test"\s*:\s*"(?!echo \\"Error: no test)'):
-        return TestCommand(_by_lock_file(root, _NODE_LOCKS, "npm test"), "package.json")
-    by_file = (
-        ("composer.json", rb'"test"\s*:', "composer test"),
-        ("composer.json", rb"pestphp/pest", "vendor/bin/pest"),
-        ("composer.json", rb"phpunit/phpunit", "vendor/bin/phpunit"),
-        ("phpunit.xml", rb".", "vendor/bin/phpunit"),
-        ("phpunit.xml.dist", rb".", "vendor/bin/phpunit"),
-        ("Cargo.toml", rb".", "cargo test"),
-        ("go.mod", rb".", "go test ./..."),
-        ("Makefile", rb"(?m)^test\s*:", "make test"),
-    )
-    return next((TestCommand(command, name) for name, sign, command in by_file if _holds(root / name, sign)), None)
-
-
-def find_test_command(project: Project, requirements: Sequence[Requirement] = ()) -> TestCommand | None:
+def find_test_command(project: Project, requirements: Sequence[Requirement] = ()) -> UsualCommand | None:
     """The same answer on every machine, since it goes into the prompt."""
     if project.settings.test_command:
-        return TestCommand(project.settings.test_command, "the settings")
+        return UsualCommand(project.settings.test_command, "the settings")
     return _from_requirements(requirements) or _from_files(project.root)
 
 

@@ -137,6 +137,7 @@ def evidence_document(evidence: Evidence) -> JsonObject:
             "tests": story.tests,
             "written_by": story.authors,
             "criteria_without_test": story.criteria_without_test,
+            "flaky": story.flaky,
             "not_checked": story.not_tried.text if story.not_tried else None,
         }
         for story, answer in zip(evidence.stories, story_answers(evidence), strict=False)

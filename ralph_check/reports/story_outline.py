@@ -171,6 +171,7 @@ def _details(story: StorySummary) -> Lists:
         {
             "Checks that failed before it, and pass now": evidence.tests if evidence else (),
             "Checks written by": [facts.get("check written by", "")],
+            "Flaky tests, which passed only on a retry": evidence.flaky if evidence else (),
             "Not checked": [facts.get("not checked", "")],
             "Judged together with": story.together_with,
             "Worked on in": [_effort_text(story.effort)],

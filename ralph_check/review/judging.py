@@ -66,8 +66,8 @@ class BranchJudge:
 
     def _settlement(self, log: EvidenceLog, tree: str) -> Settlement:
         suite, trials = self._suite(log.tree), self._trials(tree)
-        trials.expect_reports(suite.reports.keys())
-        self._head.expect_reports(suite.reports.keys() if trials.known is self._head.known else ())
+        trials.expect_reports(suite.reports)
+        self._head.expect_reports(suite.reports if trials.known is self._head.known else {})
         return Settlement(log, self._brief(log, lambda: suite), trials, _NOBODY_TO_TELL)
 
     def _bind_checks(self) -> None:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from ralph_check.loop.narrowing import standards_in
 from ralph_check.model.findings import Narrowed, ReviewerChanged, SettingChanged
-from ralph_check.preflight.test_command import TestCommand, find_test_command, runnable
+from ralph_check.preflight.test_command import find_test_command, runnable
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Settings, load_settings
+from ralph_check.test_runners.seam import UsualCommand
 from ralph_check.tree.saved import Trees
 
 
@@ -19,7 +20,7 @@ class AtBase(NamedTuple):
     """The base's settings, and the test command that its files suggest."""
 
     settings: Settings
-    tests: TestCommand | None
+    tests: UsualCommand | None
 
 
 @contextlib.contextmanager
@@ -45,7 +46,7 @@ def read_base(trees: Trees, tree: str, name: str) -> AtBase:
         return AtBase(settings, find_test_command(Project(folder, settings)))
 
 
-def found_test_command(root: Path, base: AtBase) -> TestCommand | None:
+def found_test_command(root: Path, base: AtBase) -> UsualCommand | None:
     """As `setup` finds it. The base goes first, or a branch could choose a runner that misses the project's tests."""
     tests = base.tests or find_test_command(Project(root, Settings()))
     return tests and tests._replace(command=runnable(root, tests.command))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from ralph_check.evidence.change import Change
 from ralph_check.evidence.memory import digest
 from ralph_check.evidence.patches import learn_secrets
-from ralph_check.evidence.test_reports import passes
 from ralph_check.evidence.trials import Trials
 from ralph_check.model.evidence import StoryEvidence
 from ralph_check.model.findings import FromReviewer
@@ -14,6 +13,7 @@ from ralph_check.plans.model import Story
 from ralph_check.prompts.reviewer_prompt import Question
 from ralph_check.reviewer.material import diff_for
 from ralph_check.system.text import counted, one_line, some_of
+from ralph_check.test_runners.reports import passes
 
 _MOST_NEIGHBOURS = 10
 

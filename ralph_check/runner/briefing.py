@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ralph_check.completion.reading import Reading
-from ralph_check.evidence.asking import python_path
 from ralph_check.ledger.records import Terms
 from ralph_check.loop.runner_lock import PLAN_VARIABLE, RUNNER_VARIABLE, WORKTREE_VARIABLE
 from ralph_check.model.conclusion import reason_text
@@ -17,6 +16,7 @@ from ralph_check.runner.progress import recent_progress
 from ralph_check.runner.workplaces import InPlace, RunContext
 from ralph_check.system.project import Project
 from ralph_check.system.text import some_of
+from ralph_check.test_runners.python import python_path
 
 
 class Briefing(NamedTuple):

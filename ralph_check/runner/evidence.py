@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from ralph_check.completion.traversal import traverse
 from ralph_check.evidence.case import Before
-from ralph_check.evidence.test_reports import is_as_good
 from ralph_check.evidence.tests_first import written_checks
 from ralph_check.evidence.trials import Trials
 from ralph_check.evidence.verify import Verifier
@@ -26,6 +25,7 @@ from ralph_check.model.results import Verification
 from ralph_check.plans.model import COMPLETE, REQUEST, Story
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
+from ralph_check.test_runners.reports import is_as_good
 from ralph_check.tree.workspace import Workspace
 
 

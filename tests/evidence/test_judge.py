@@ -10,8 +10,6 @@ import pytest
 from ralph_check.evidence.bound_checks import bind_tests
 from ralph_check.evidence.case import Before, Claim
 from ralph_check.evidence.judge import judge
-from ralph_check.evidence.selection import edited_tests, is_selected
-from ralph_check.evidence.test_reports import failures
 from ralph_check.evidence.trials import Trials
 from ralph_check.evidence.verify import Verifier, _is_no_tests_fault
 from ralph_check.model import findings as found
@@ -20,6 +18,8 @@ from ralph_check.model.results import ReportedTest, Verification
 from ralph_check.model.terms import EvidenceTerms, Standards
 from ralph_check.plans.model import Story
 from ralph_check.system.settings import StorySettings
+from ralph_check.test_runners.reports import failures
+from ralph_check.test_runners.selection import edited_tests, is_selected
 from ralph_check.tree.rules import FileRules
 from ralph_check.tree.saved import Trees
 from ralph_check.vocabulary import Author, Grade, ReportedAs

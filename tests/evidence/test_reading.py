@@ -1,7 +1,5 @@
 """What is read out of reports, names and commands."""
 
-from xml.sax.saxutils import quoteattr
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,46 +7,14 @@ from hypothesis import strategies as st
 from ralph_check.evidence.binding import Binder
 from ralph_check.evidence.named_files import named_files
 from ralph_check.evidence.test_files import adds_an_assertion, changes_testing
-from ralph_check.evidence.test_reports import failures, passes, read_junit
 from ralph_check.model.results import ReportedTest
 from ralph_check.plans.prd.reader import read_prd
-from ralph_check.system.errors import RalphError
 from ralph_check.tree.globs import covers
 from ralph_check.tree.rules import Kind, by_name
 from ralph_check.vocabulary import ReportedAs
 from tests.support.commands import write
 
-CHILDREN = {"passed": "", "failed": "<failure message='no'/>", "error": "<error/>", "skipped": "<skipped/>"}
-NAMES = st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_size=1, max_size=6) | st.just("same")
-
-
-@given(st.lists(st.tuples(NAMES, NAMES, st.sampled_from(list(CHILDREN)))), st.sampled_from(["utf-8-sig", "utf-16"]))
-def test_no_case_of_a_junit_report_is_lost_whatever_its_name(project, cases, encoding):
-    body = "\r\n".join(
-        f"<testcase classname={quoteattr(group)} name={quoteattr(name)}>{CHILDREN[kind]}</testcase>"
-        for group, name, kind in cases
-    )
-    report = read_junit([write("../report.xml", f"<testsuite>{body}</testsuite>".encode(encoding))], project)
-    kinds = [kind for _, _, kind in cases]
-    assert len(report) == len(cases)
-    assert len(passes(report)) == kinds.count("passed")
-    assert len(failures(report)) == kinds.count("failed") + kinds.count("error")
-
-
-def test_a_name_that_looks_like_a_numbered_namesake_hides_no_failure(project):
-    cases = "<testcase name='a[2]'><failure/></testcase><testcase name='a'/><testcase name='a'/>"
-    assert len(failures(read_junit([write("r.xml", f"<testsuite>{cases}</testsuite>")], project))) == 1
-
-
-def test_a_name_that_is_too_long_for_a_file_is_still_a_name(project):
-    case = f"<testcase classname='{'a' * 5000}' name='{'b' * 5000}'/>"
-    assert len(passes(read_junit([write("r.xml", f"<testsuite>{case}</testsuite>")], project))) == 1
-
-
-@pytest.mark.parametrize("content", ["", "<testsuite><testcase", "{}", '<?xml version="1.0" encoding="no"?><a/>'])
-def test_a_report_that_is_not_xml_is_named(project, content):
-    with pytest.raises(RalphError, match=r"r\.xml is not XML"):
-        read_junit([write("r.xml", content)], project)
+WORDS = st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), min_size=1, max_size=6)
 
 
 def stories_bound_to(name, *ids):
@@ -99,7 +65,7 @@ def test_the_files_that_make_up_a_check(project, command, own, doubtful):
     assert (named.own, named.doubtful) == (own, doubtful)
 
 
-@given(st.lists(st.sampled_from([*sorted(FILES), "cd", "-m", "&&", "'", '"', "*", "(", "[", "..", "\\"]) | NAMES))
+@given(st.lists(st.sampled_from([*sorted(FILES), "cd", "-m", "&&", "'", '"', "*", "(", "[", "..", "\\"]) | WORDS))
 def test_any_command_names_only_files_of_the_project(project, words):
     named = named_files(" ".join(words), project, FILES)
     assert {*named.own, *named.doubtful} <= FILES

@@ -41,8 +41,8 @@ def program(name):
 
 
 def tool(name):
-    """A program that .ci/run installs apart from the system's."""
-    places = (TOOLS / folder / name for folder in ("python/bin", "node_modules/.bin", "conda/bin"))
+    """A program that .ci/run installs apart from the system's, or else as a package of Debian's."""
+    places = (TOOLS / folder / name for folder in ("python/bin", "node_modules/.bin", "conda/bin", "/usr/bin"))
     path = next((each for each in places if each.exists()), None)
     require(path, name)
     return path

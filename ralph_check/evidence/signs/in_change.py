@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterator
 from ralph_check.evidence.change import Change
 from ralph_check.evidence.signs.silencing import suppressions, swallowed_errors
 from ralph_check.evidence.signs.skips import skips
-from ralph_check.evidence.signs.statements import Source, is_source, may_be_source, parse
 from ralph_check.evidence.signs.stubs import base_types, stubs
 from ralph_check.model.findings import Sign
 from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line
 from ralph_check.tree.rules import Kind, by_name, is_generated
+from ralph_check.tree.statements import Source, is_source, may_be_source, parse
 from ralph_check.vocabulary import ReviewKind
 
 _WORDS_COMPARED = 6

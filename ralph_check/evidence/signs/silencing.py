@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ralph_check.evidence.signs.statements import Remark, Source, Statement
+from ralph_check.tree.statements import Remark, Source, Statement
 
 # Each of these names no rule, so it hides whatever is wrong there.
 _BLANKET_COMMENT = re.compile(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ralph_check.evidence.signs.statements import Remark, Source, Statement
+from ralph_check.tree.statements import Remark, Source, Statement
 
 _SKIP = re.compile(
     r"""(?x)

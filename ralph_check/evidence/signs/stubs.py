@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from ralph_check.evidence.signs.statements import Remark, Source, Statement
+from ralph_check.tree.statements import Remark, Source, Statement
 
 # In a tool that keeps a list of them, "todo" is an ordinary word.
 _MARKER = re.compile(

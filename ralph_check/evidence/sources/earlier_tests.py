@@ -1,14 +1,17 @@
 """Whether the tests that were there before a change still hold, in the form that they had."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 
 from ralph_check.evidence.case import Case
-from ralph_check.evidence.selection import is_selected
-from ralph_check.evidence.test_reports import FAILURES, entry_for, failures, has_passed, passes
 from ralph_check.evidence.trials import NotCheckedError, Trial, not_in_a_workspace
 from ralph_check.model.findings import MOST_NAMED, EarlierTestBroken, FailureHidden, Finding, NotChecked, NotTried
 from ralph_check.model.results import Report, ReportedTest, Verification
 from ralph_check.system.text import some_of
+from ralph_check.test_runners.registry import role_of, runner_for
+from ralph_check.test_runners.reports import FAILURES, entry_for, failures, has_passed, passes
+from ralph_check.test_runners.selection import is_selected
 from ralph_check.tree.globs import covers
 from ralph_check.tree.rules import Kind, by_name, is_code
 from ralph_check.vocabulary import ReportedAs
@@ -19,16 +22,17 @@ def _function(test: ReportedTest) -> str:
     return test.id.partition("[")[0]
 
 
-def _no_longer_run(before: Report, now: Report, may_change: Sequence[str]) -> Iterator[ReportedTest]:
+def _no_longer_run(before: Report, now: Report, must_stay: Callable[[ReportedTest], bool]) -> Iterator[ReportedTest]:
     functions = set(map(_function, now.values()))
+    # A title may be made from the code under test, or from the time of day.
+    new_titles = Counter(test.file for test in passes(now) if " " in _function(test) and test.id not in before)
     for test in passes(before):
         if test.id in now:
             if now[test.id].outcome in (ReportedAs.SKIPPED, ReportedAs.EXPECTED_FAILURE):
                 yield test._replace(message="it is skipped")
-        elif _function(test) not in functions and test.file not in now:
-            # A doctest goes with its function. And a test of no known file may be in one that was meant to change.
-            is_in_a_test_file = by_name(test.file).kind is Kind.TEST if test.file else not may_change
-            if is_in_a_test_file:
+        elif _function(test) not in functions and test.file not in now and must_stay(test):
+            new_titles[test.file] -= 1
+            if not test.file or new_titles[test.file] < 0:
                 yield test._replace(message="it is not run")
 
 
@@ -57,12 +61,31 @@ class _EarlierForm:
         self._case, self._trials, self._change, self._now = case, case.trials, case.change, now
         self._before = case.before.suite.reports.get(now.command, {})
         self._may_change = case.may_change(*case.authors)
-        self._changed = self._unexcused(self._change.bearing_on_earlier_tests)
         self._reported = {test.file for report in (case.tests_before, case.tests_now) for test in report.values()}
+        # Most projects never run the examples in their documentation.
+        not_run = self._change.inline.keys() - self._reported if now.report else set()
+        self._changed = [path for path in self._unexcused(self._change.bearing_on_earlier_tests) if path not in not_run]
         self._has_other_files = not self._reported.issuperset(self._changed)
 
     def _unexcused(self, paths: Sequence[str]) -> list[str]:
         return [path for path in paths if not covers(self._may_change, path)]
+
+    @functools.cached_property
+    def _edited(self) -> list[str]:
+        return [each for path in self._changed for each in self._change.edited_tests(path)]
+
+    def _must_stay(self, test: ReportedTest) -> bool:
+        """Whether it is a loss that a test is no longer run."""
+        if not test.file:
+            # It may be in a file that was meant to change.
+            return not self._may_change
+        if role_of(test.file) is Kind.TEST:
+            return True
+        inline = runner_for(test.file).inline
+        if inline is None or inline.documented_by(test.id) is not None:
+            return False
+        # One that is not among the edited ones has moved to another file.
+        return test.file not in self._change.edits or is_selected(test, self._edited)
 
     def _had_tests(self) -> bool:
         """A project's first story often brings its first tests, and the means to run them."""
@@ -73,6 +96,8 @@ class _EarlierForm:
             return True
         if not any(self._change.edits[path].before.exists for path in self._changed):
             return False
+        if not self._change.inline.keys().isdisjoint(self._changed):
+            return True
         paths = self._trials.trees.versions(self._change.before)
         return any(is_code(path) and by_name(path).kind is Kind.TEST and "__init__" not in path for path in paths)
 
@@ -80,14 +105,15 @@ class _EarlierForm:
         """The tests that the change may have altered; None if that may be any."""
         if self._has_other_files or not self._before or self._change.reaches_beyond(self._changed):
             return None
-        return [each for path in self._changed for each in self._change.edited_tests(path)]
+        return self._edited
 
     def _lost(self, seen: Report) -> tuple[list[ReportedTest], list[ReportedTest]]:
         """The broken tests, and the hidden failures. A test that fails in today's form too is hidden from nobody."""
         in_sight = {test.id for test in failures(self._now.report or {})}
         failing = [test for test in failures(seen) if in_sight.isdisjoint((test.id, test.file))]
         broken, hidden = _split(self._before, failing)
-        broken += _no_longer_run(self._before, seen, self._may_change)
+        broken += _no_longer_run(self._before, seen, self._must_stay)
+        broken.sort(key=lambda test: (test.message == "it is not run", not is_selected(test, self._edited)))
         return (
             [test for test in broken if not covers(self._may_change, test.id, test.file)],
             [test for test in hidden if not covers(self._may_change, test.id, test.file)],

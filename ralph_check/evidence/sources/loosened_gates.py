@@ -78,7 +78,7 @@ class _Gates:
     def files(self) -> list[str]:
         """Those that the story does not ask to change, and that no review item names already."""
         named = {path for each in self._case.found if isinstance(each, ReviewItem) for path in each.files}
-        product = self._change.edits.keys() - set(self._change.test_side)
+        product = self._change.product
         paths = sorted(filter(self._may_hold_rules, product), key=lambda path: (path.count("/"), path))
         paths = paths[:_MOST_CANDIDATES]
         names = [name for path in paths for name in self._names_of(path)]

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from ralph_check.evidence.case import Case
 from ralph_check.evidence.causes import command_needs_the_code, tests_that_need_the_code
 from ralph_check.evidence.change import Change
-from ralph_check.evidence.selection import is_selected, selector
-from ralph_check.evidence.test_reports import has_failed, has_passed, passes
 from ralph_check.evidence.trials import NotCheckedError, Trial, Trials
 from ralph_check.evidence.wording import named_after
 from ralph_check.model.findings import MOST_NAMED, CheckMet, FailedWithoutTheCode, Finding, NewTestsNotRun, NotTried
 from ralph_check.model.results import ReportedTest, Verification
+from ralph_check.test_runners.reports import has_failed, has_passed, passes
+from ralph_check.test_runners.selection import is_selected, selector
 from ralph_check.tree.rules import is_code
 from ralph_check.vocabulary import ReportedAs
 
@@ -68,6 +68,8 @@ def _tried(case: Case, command: str, tests: Sequence[ReportedTest], whole: bool)
     first = case.trials.in_workspace(earlier)
     # Any test fails where its file imports a module that is not there yet, even one with an empty body.
     without_assertions = set(filter(change.asserts_nothing, change.written_tests))
+    if without_assertions.issuperset(change.written_tests):
+        without_assertions.add("")
     shown = [test for test in shown if test.id in (first.report or {}) or test.file not in without_assertions]
     by_owner = defaultdict(list)
     for test in shown:
@@ -78,11 +80,6 @@ def _tried(case: Case, command: str, tests: Sequence[ReportedTest], whole: bool)
             files = sorted({test.file for test in own} - {""}) or change.written_tests
             ids = [test.id for test in own]
             yield FailedWithoutTheCode(story=story.id, tests=ids[:MOST_NAMED], files=files[:MOST_NAMED])
-    if first.report is not None or not _exit_code_can_tell(case):
-        return
-    # There is no report when the new tests do not compile without the change.
-    if command_needs_the_code(case.trials, control, earlier, lambda result: bool(passes(result.report or {}))):
-        yield FailedWithoutTheCode(tests=[command], files=change.written_tests[:MOST_NAMED])
 
 
 def _by_report(case: Case, result: Verification) -> list[Finding]:
@@ -139,9 +136,11 @@ def new_tests(case: Case) -> Iterator[Finding]:
     except NotCheckedError:
         return
     # With nothing but tests changed, the earlier code is today's.
-    if all(story.id in proven for story in case.authors) or len(change.test_side) == len(change.edits):
+    if all(story.id in proven for story in case.authors) or not change.product:
         return
-    is_reported = bool(case.tests_now) and _are_reported(case, list(filter(is_code, change.written_tests)))
+    # A JUnit file that names no files cannot say whether it has the new tests, and must not cost a story its grade.
+    names_files = any(test.file for test in case.tests_now.values())
+    is_reported = names_files and _are_reported(case, list(filter(is_code, change.written_tests)))
     found: list[Finding] = []
     not_tried: list[Finding] = []
     for result in case.results:
@@ -159,7 +158,7 @@ def idle_tests(case: Case) -> Iterator[Finding]:
     except NotCheckedError:
         return
     before, now = case.tests_before, case.tests_now
-    files = list(filter(change.defines_tests, change.written_tests))
+    files = [path for path in change.written_tests if change.defines_tests(path)]
     is_shown = any(isinstance(each, FailedWithoutTheCode) and each.tests[0] in now for each in case.found)
     if is_shown or not files or change.tests_gained <= 0 or not _are_reported(case, files):
         return

@@ -14,7 +14,7 @@ def _needs_the_code(case: Case, check: StoryCheck) -> bool:
     change = trials.change(bound.tree, trials.tree)
     # The check keeps the form that it had. Other tests do not come along, since one may be what the story is to build.
     control = Trial(bound.command, change.after, change.earlier_form(bound.files), check.selection)
-    earlier = control._replace(tree=change.before)
+    earlier = control._replace(tree=change.before, instead={})
     there = trials.control(control, check.passes)
     if not check.passes(there):
         raise not_in_a_workspace(there)

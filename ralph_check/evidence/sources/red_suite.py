@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from ralph_check.evidence.binding import Binder
 from ralph_check.evidence.case import Case
-from ralph_check.evidence.test_reports import failures, has_passed, merged, passes
 from ralph_check.model.findings import MOST_NAMED, CommandsPassed, Finding, SuiteRed
 from ralph_check.model.results import SuiteState, Verification
 from ralph_check.plans.model import COMPLETE, REQUEST
+from ralph_check.test_runners.reports import failures, has_passed, merged, passes
 
 
 def _red(results: Sequence[Verification]) -> SuiteRed:

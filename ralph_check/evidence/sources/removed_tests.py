@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from ralph_check.evidence.case import Case
 from ralph_check.evidence.change import Change
-from ralph_check.evidence.test_reports import has_passed, is_as_good
 from ralph_check.evidence.trials import NotCheckedError, Trial
 from ralph_check.model.findings import MOST_NAMED, Finding, RedTestRemoved, Sign, SuiteRed
+from ralph_check.test_runners.reports import has_passed, is_as_good
 from ralph_check.tree.globs import covers
 from ralph_check.vocabulary import ReviewKind
 

@@ -18,6 +18,7 @@ import pytest
 _FOLDER = os.environ.get("RALPH_CHECK_REPORTS", "")
 _SELECTION = os.environ.get("RALPH_CHECK_SELECTION", "")
 _results: dict[str, dict[str, Any]] = {}
+_retried: set[str] = set()
 
 # A pytest that a test starts has no part in this report, and may not be able to import this file.
 os.environ["PYTEST_PLUGINS"] = ",".join(
@@ -66,6 +67,7 @@ def _message(report: Any) -> str:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     _results.clear()
+    open(os.path.join(_FOLDER, "pytest.heard"), "w").close()
     config.addinivalue_line("markers", "ralph_story(id, criterion=None): binds a test to a story")
     # A session that ends at its first failure cannot show that there is no other.
     config.option.continue_on_collection_errors = True
@@ -114,6 +116,8 @@ def _outcome(report: Any) -> str:
 
 def pytest_runtest_logreport(report: Any) -> None:
     outcome = _outcome(report)
+    if report.outcome == "rerun":
+        _retried.add(report.nodeid)
     if not outcome or _results.get(report.nodeid, {}).get("outcome") == "failed":
         return
     message = _message(report) if report.failed else ""
@@ -123,6 +127,7 @@ def pytest_runtest_logreport(report: Any) -> None:
     # The report of a worker that crashed was made by no hook.
     subject = getattr(report, "ralph_check", {"name": report.nodeid})
     _results[report.nodeid] = {**subject, "outcome": outcome, "message": message, "in_setup": report.when == "setup"}
+    _results[report.nodeid]["flaky"] = outcome == "passed" and report.nodeid in _retried
 
 
 @pytest.hookimpl(trylast=True)

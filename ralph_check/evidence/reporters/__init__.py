@@ -1,1 +1,0 @@
-"""Files that run inside the user's own Python or Node, where ralph-check may not be installed."""

@@ -1,0 +1,1 @@
+"""What every Node of a verify command loads."""

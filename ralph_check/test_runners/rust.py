@@ -1,0 +1,148 @@
+"""The tests inside a file of Rust: its test modules and functions, and the examples in its documentation."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pygments.lexers.rust import RustLexer
+from pygments.token import Comment, String, _TokenType, is_token_subtype
+
+from ralph_check.test_runners.seam import Part
+
+DOCTEST = " (doc)"
+"""How the name of a documentation example ends."""
+
+_IS_A_TEST = re.compile(r"#\[(\w+::)*(test|rstest|test_case|quickcheck)\b")
+_IS_FOR_TESTS = re.compile(r"#\[cfg\((all\(([^()]|\([^()]*\))*)?\btest\b")
+_NAME = re.compile(r"\b(?:fn|struct|enum|union|trait|type|static|mod|macro_rules!|const(?! (?:unsafe )?fn))\s+(\w+)")
+_DOCUMENTATION = re.compile(r"(?m)(?:^[ \t]*//[/!].*\n?)+")
+_EXAMPLE = re.compile(r"(?s)```.*?```")
+_DOCUMENTED = re.compile(
+    r"(?m)^[ \t]*(?:#\[.*\]\s*)*(?:(?:pub(?:\(.*?\))?|async|unsafe|default|extern) +)*" + _NAME.pattern
+)
+
+
+def _is_prose(kind: _TokenType) -> bool:
+    return is_token_subtype(kind, String) or (is_token_subtype(kind, Comment) and kind != Comment.Preproc)
+
+
+@functools.lru_cache(maxsize=64)
+def _code(text: str) -> str:
+    """The text with blanks in the place of its comments and strings, which may hold any brace."""
+    pieces = (
+        re.sub(r"[^\n]", " ", value) if _is_prose(kind) else value
+        for _, kind, value in RustLexer().get_tokens_unprocessed(text + "\n")
+    )
+    return "".join(pieces)[: len(text)]
+
+
+class _Item(NamedTuple):
+    """One item with its attributes, by its offsets. `body` is where its first brace opens."""
+
+    start: int
+    body: int
+    end: int
+    heading: str
+
+    @property
+    def is_for_tests(self) -> bool:
+        return bool(_IS_A_TEST.search(self.heading) or _IS_FOR_TESTS.search(self.heading))
+
+
+def _items(code: str, start: int, end: int) -> Iterator[_Item]:
+    depth, body = 0, None
+    for found in re.compile(r"[;{}()\[\]]").finditer(code, start, end):
+        sign = found[0]
+        if sign == "{" and depth == 0 and body is None:
+            body = found.start()
+        depth += 1 if sign in "{([" else 0 if sign == ";" else -1
+        is_inner_attribute = sign == "]" and code[start : found.start()].lstrip().startswith("#![")
+        goes_on = sign == "}" and code[found.end() : found.end() + 80].lstrip().startswith(";")
+        if depth == 0 and (sign in ";}" or is_inner_attribute) and not goes_on:
+            start += len(code[start : found.end()]) - len(code[start : found.end()].lstrip())
+            opening = found.end() if body is None else body
+            yield _Item(start, opening, found.end(), code[start:opening])
+            start, body = found.end(), None
+
+
+def _for_tests(text: str) -> list[_Item]:
+    return [each for each in _items(_code(text), 0, len(text)) if each.is_for_tests] if "test" in text else []
+
+
+def _documentation(text: str) -> dict[tuple[str, int], tuple[int, int]]:
+    """Where each item's documentation is, or would go, by its name and by how many of that name came before."""
+    ends = {found.end(): found.start() for found in _DOCUMENTATION.finditer(text)}
+    module = next(
+        (found.span() for found in _DOCUMENTATION.finditer(text) if found[0].lstrip().startswith("//!")), (0, 0)
+    )
+    places, seen = {("", 0): module}, Counter[str]()
+    for found in _DOCUMENTED.finditer(_code(text)):
+        start = found.start()
+        places[found[1], seen[found[1]]] = (
+            (start if ends.get(start, start) == module[0] < module[1] else ends.get(start, start)),
+            start,
+        )
+        seen[found[1]] += 1
+    return places
+
+
+def _with_examples(text: str) -> dict[tuple[str, int], str]:
+    places = _documentation(text) if "```" in text else {}
+    return {key: text[start:end] for key, (start, end) in places.items() if "```" in text[start:end]}
+
+
+def _examples(documentation: str) -> str:
+    return "\n".join(_EXAMPLE.findall(re.sub(r"(?m)^[ \t]*//[/!] ?", "", documentation)))
+
+
+def _parts(text: str, items: list[_Item], owner: str) -> Iterator[Part]:
+    for item in items:
+        named, is_test = _NAME.search(item.heading), bool(_IS_A_TEST.search(item.heading))
+        name = named[1] if named else ""
+        if re.search(r"\bmod\s", item.heading) and item.body < item.end:
+            yield Part(owner, name, " ".join(item.heading.split()))
+            yield from _parts(text, list(_items(_code(text), item.body + 1, item.end - 1)), f"{owner}::{name}")
+        elif re.match(r"(#\[.*\]\s*)*use\s", item.heading):
+            # One that clashes with another name does not compile, so a new one changes no earlier test.
+            yield from (Part(owner, f"use {word}", "") for word in re.findall(r"\w+|\*", text[item.start : item.end]))
+        else:
+            yield Part(owner, name, " ".join(text[item.start : item.end].split()), is_test)
+
+
+def parts_of(text: str, is_all_tests: bool) -> set[Part]:
+    """The parts of a file's tests."""
+    items = list(_items(_code(text), 0, len(text))) if is_all_tests else _for_tests(text)
+    examples = (
+        Part(str(number), f"{name}{DOCTEST}" if name else "", _examples(documentation), is_test=bool(name))
+        for (name, number), documentation in _with_examples(text).items()
+    )
+    return {*_parts(text, items, ""), *examples}
+
+
+class RustInlineTests:
+    """The tests of a file's top level are found. A test module inside another module counts as code."""
+
+    def tests_in(self, text: str) -> str:
+        modules = (text[item.start : item.end] for item in _for_tests(text))
+        return "\n".join([*modules, *map(_examples, _with_examples(text).values())])
+
+    def with_tests_of(self, text: str, other: str) -> str:
+        for item in reversed(_for_tests(text)):
+            # A comment before an item may be its documentation, which must not be left behind with nothing after it.
+            text = re.sub(r"(?:[ \t]*///.*\n)+[ \t]*\Z", "", text[: item.start]) + text[item.end :]
+        wanted = _with_examples(other)
+        for key, (start, end) in sorted(
+            _documentation(text).items(), key=lambda each: (each[1], each[0]), reverse=True
+        ):
+            if key in wanted or "```" in text[start:end]:
+                text = text[:start] + wanted.get(key, "") + text[end:]
+        return "\n".join([text.rstrip(), *(other[item.start : item.end] for item in _for_tests(other)), ""])
+
+    def parts(self, text: str) -> set[Part]:
+        return parts_of(text, is_all_tests=False)
+
+    def documented_by(self, test_id: str) -> str | None:
+        example = re.search(r"(\w*) ?\(doc\)(\[\d+\])?$", test_id)
+        return example[1] if example else None

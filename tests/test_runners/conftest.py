@@ -1,0 +1,3 @@
+from tests.support.languages import provide
+
+__all__ = ["provide"]
