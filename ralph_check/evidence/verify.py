@@ -14,7 +14,7 @@ from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.text import counted, last_lines, some_of
 
-# Most stops have no use for one, and both the module and a quoted annotation are slow to import.
+# Most checks have no use for one, and both the module and a quoted annotation are slow to import.
 if TYPE_CHECKING:
     from ralph_check.tree.workspace import Workspace as _Workspace
 else:
@@ -102,7 +102,7 @@ class Verifier(NamedTuple):
 
     def run_once(self, command: str, expects_report: bool = False, selection: Collection[str] = ()) -> Verification:
         """Run one command. Given a `selection` of files and test ids, only the report is to be trusted."""
-        # Slow to import, and most stops run no command.
+        # Slow to import, and most checks run no command.
         import tempfile
 
         from ralph_check.test_runners.asking import ReportRequest

@@ -2,11 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ralph_check.evidence.verify import Verifier
 from ralph_check.model.results import Verification
 from ralph_check.system.client_process import ClientProcess
+
+# Running commands takes installed libraries, which the hook loads only to judge. A quoted annotation is slow to import.
+if TYPE_CHECKING:
+    from ralph_check.evidence.verify import Verifier as _Verifier
+else:
+    _Verifier = object
 
 
 class Turn(NamedTuple):
@@ -24,7 +29,7 @@ class Turn(NamedTuple):
     verification: Sequence[Verification] | None = None
     """Results for the tree as it stands, if the caller has them already."""
     fingerprint: str = ""
-    verifier: Callable[[], Verifier] | None = None
+    verifier: Callable[[], _Verifier] | None = None
     """Gives the way to run commands, if that is not plainly at the project's root."""
     work_elsewhere: str = ""
     """A fingerprint of the work that has not reached the project."""

@@ -144,7 +144,7 @@ def test_status_says_what_the_second_release_said(name):
         name
     ]
     for story in now["evidence"]["stories"]:
-        del story["read_by"], story["read_for"]
+        del story["read_by"], story["read_for"], story["flaky"]
     for item in now["review"]:
         del item["file"], item["line"]
     for key in then.keys() - {"idle_seconds", "action", "reason"}:
