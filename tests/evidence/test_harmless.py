@@ -70,7 +70,7 @@ def test_a_run_keeps_one_copy_for_all_of_its_trials(without_namespaces):
         mark(number)
         hook_stop()
     places = [line.split()[0] for line in (Path.home() / "runs").read_text().splitlines() if "trials" in line]
-    assert len(places) == 6, "for each story, the control and two runs on the earlier code"
+    assert len(places) == 4, "for each story, the control and a run on the earlier code"
     assert len(set(places)) == 1
 
 
@@ -191,11 +191,22 @@ def test_old_trees_go_and_the_history_and_an_open_findings_diff_stay():
         write_prd(1, "other.json")
         commit_all()
         run(f"date +%N > code; {EDIT}", "--prd", "other.json", "--verify-command", "head -c 250000 /dev/urandom > app")
+        assert cli("accept", "US-1").returncode == 0
         sizes.append(size_of_records())
     assert max(sizes[3:]) < sizes[2] + 200_000
     assert cli_json("prune")["kept_bytes"] < 2_000_000
     assert len(cli_json("history")["runs"]) == 7
     assert "-    assert calc.double(-1) == -2" in cli_json("report", first)["review"][0]["diff"]
+
+
+def test_a_story_that_nobody_has_accepted_keeps_the_change_of_each_time_that_it_was_built():
+    for time in range(4):
+        write_prd(1)
+        commit_all()
+        run(f"echo part {time} > part{time}; {EDIT}")
+    cli("prune")
+    [story] = cli_json("report", "--story", "US-1")["stories"]
+    assert [time for time in range(4) if f"+part {time}" in story["diff"]] == [0, 1, 2, 3]
 
 
 def test_pruning_where_nothing_has_run_makes_nothing():
