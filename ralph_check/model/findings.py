@@ -59,7 +59,7 @@ class CommandsPassed(Support):
 
 
 class FailedWithoutTheCode(Support):
-    """These fail on the earlier code, twice, and pass on the new code in the same workspace."""
+    """These fail on the earlier code, and pass on the new code in the same workspace."""
 
     grade = Grade.TESTED
 
@@ -115,6 +115,9 @@ class SuiteRed(Objection):
             return f"{failed}; these are bound to a story that is marked done: {some_of(list(self.own_failures), 3)}"
         if self.made_no_test_pass:
             return f"{failed}; it failed at launch too, and the story made no test pass"
+        # The end of the output often holds no test's name. After exit code 0, the result gives the names itself.
+        if self.failing and self.failing[0] not in self.result:
+            return f"{failed}; these fail: {some_of(list(self.failing), 3)}"
         return failed
 
 

@@ -1,5 +1,6 @@
 """One table of stories, against every real runner."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -54,7 +55,7 @@ def test_a_flake_costs_one_refusal_which_names_it(provide, name):
     story = language.files({"calc": Module(FEATURE, [ONE, flaky, THREE])})
     status = under_runner(story | {trap: ""}, story | {"notes.txt": "It was a flake."})
     assert outcome(status) == TESTED, status
-    assert ["two" in prompt_of_call(number) for number in (1, 2)] == [False, True]
+    assert re.search(r"these fail: [^,\n]*two\n", prompt_of_call(2)), prompt_of_call(2)
 
 
 @EVERY_RUNNER
