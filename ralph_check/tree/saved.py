@@ -76,14 +76,19 @@ def mark_as_new(file: Path, earlier: float) -> None:
     os.utime(file, (moment, moment), follow_symlinks=False)
 
 
-def _delete(root: Path, path: str) -> None:
+def _delete(root: Path, paths: Collection[str]) -> None:
     """Python can import an empty folder, so one that this leaves empty goes too."""
-    if any((root / each).is_symlink() for each in Path(path).parents[:-1]):
-        return
-    if (root / path).is_symlink() or not (root / path).is_dir():
-        remove(root / path)
-    with contextlib.suppress(OSError):
-        for folder in (root / each for each in Path(path).parents[:-1]):
+    folders: set[Path] = set()
+    for path in paths:
+        above = [root / each for each in Path(path).parents[:-1]]
+        if any(folder.is_symlink() for folder in above):
+            continue
+        if (root / path).is_symlink() or not (root / path).is_dir():
+            remove(root / path)
+        folders.update(above)
+    # In this order, a folder comes after those inside it.
+    for folder in sorted(folders, reverse=True):
+        with contextlib.suppress(OSError):
             if os.listdir(folder) == ["__pycache__"]:
                 remove(folder / "__pycache__")
             folder.rmdir()
@@ -275,8 +280,7 @@ class Trees:
             if present:
                 spare("update-index", "-z", "--index-info", stdin=terminated(entries))
                 spare("checkout-index", "--all", f"--prefix={folder}/files/")
-            for path in versions.keys() - present.keys():
-                _delete(root, path)
+            _delete(root, versions.keys() - present.keys())
             for path in present:
                 earlier = os.lstat(root / path).st_mtime if os.path.lexists(root / path) else 0
                 shutil.copy(f"{folder}/files/{path}", make_way(root, path), follow_symlinks=False)

@@ -177,6 +177,16 @@ def test_random_commands_change_nothing_of_the_users(project, users_folders, way
     assert succeeded > len(COMMANDS) / 2
 
 
+def test_removing_files_removes_the_folders_that_are_left_empty_and_follows_no_link():
+    removed = ["a/one.py", "a/b/two.py", "a/b/c/three.py", "a-b/four.py", "kept/b/five.py", "link/six.py"]
+    for path in (*removed[:-1], "a/b/__pycache__/two.pyc", "kept/seven.py", "../elsewhere/six.py"):
+        write(path, "")
+    os.symlink("../elsewhere", "link")
+    trees_of(Path.cwd()).write(dict.fromkeys(removed, ABSENT), Path.cwd())
+    assert sorted(set(os.listdir()) - {".git"}) == ["kept", "link"]
+    assert (os.listdir("kept"), os.listdir("link")) == (["seven.py"], ["six.py"])
+
+
 @pytest.mark.slow
 def test_it_is_complete_and_its_tools_work_on_its_own_code(users_folders, way):
     write("src/code.py", "VERSION = 2\n")
