@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from ralph_check.evidence.change import Change
 from ralph_check.evidence.trials import Trial, Trials, not_in_a_workspace
 from ralph_check.model.results import ReportedTest, Verification
-from ralph_check.test_runners.reports import FAILURES, entry_for, has_passed
+from ralph_check.test_runners.reports import entry_for, has_failed, has_passed
 from ralph_check.test_runners.selection import selector
 from ralph_check.vocabulary import ReportedAs
 
@@ -30,7 +30,7 @@ def _failure(change: Change, result: Verification, test: ReportedTest) -> Report
     """Many a tool says nothing of the tests in a file that does not load or compile, and only fails."""
     report = result.report or {}
     if entry := entry_for(report, test):
-        return entry if entry.outcome in (*FAILURES, ReportedAs.EXPECTED_FAILURE) else None
+        return entry if has_failed(report, test) else None
     has_crashed = bool(result.exit_code) and has_failed_by_itself(result)
     is_unloaded = has_crashed and not (test.file and any(each.file == test.file for each in report.values()))
     is_missing = not result.timed_out and change.comes_with_its_code(test)

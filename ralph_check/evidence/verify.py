@@ -132,7 +132,7 @@ class Verifier(NamedTuple):
             return ran._replace(result=f"exited 0, but {fault}")
         return ran._replace(passed=True)
 
-    def unless_asking_broke_it(self, asked: Verification, expects_report: bool) -> Verification:
+    def _unless_asking_broke_it(self, asked: Verification, expects_report: bool) -> Verification:
         """A failure, or else the command's result by hand, if it passes so and fails whenever it is asked."""
         if not asked.may_be_our_doing or not (by_hand := self._as_by_hand(asked.command)).passed:
             return asked
@@ -141,4 +141,4 @@ class Verifier(NamedTuple):
     def run(self, command: str, expects_report: bool = False, selection: Collection[str] = ()) -> Verification:
         """`run_once`, for a command that ought to pass."""
         asked = self.run_once(command, expects_report, selection)
-        return asked if selection else self.unless_asking_broke_it(asked, expects_report)
+        return asked if selection else self._unless_asking_broke_it(asked, expects_report)

@@ -63,14 +63,10 @@ class Acceptances:
             return True
         return False
 
-    def of_story(self, key: str, found: StoryEvidence, change: str) -> list[AcceptedChange]:
-        """Those that hold for a story whose change has this digest."""
-        given = [*(each for each in self._recorded if each.key == key), *self._in_the_ledger(key)]
-        return [
-            each for each in given if each.change == change and not (each.is_read and self._is_undone(found, each.tree))
-        ]
+    def given(self, key: str) -> list[AcceptedChange]:
+        """Those of a story, in whichever form it had."""
+        return [*(each for each in self._recorded if each.key == key), *self._in_the_ledger(key)]
 
-    def has_lapsed(self, key: str, holding: Sequence[AcceptedChange]) -> bool:
-        """Whether a person has accepted the story in another form than this."""
-        given = [*(each for each in self._recorded if each.key == key), *self._in_the_ledger(key)]
-        return any(each.is_read for each in given) and not any(each.is_read for each in holding)
+    def holds(self, accepted: AcceptedChange, found: StoryEvidence, change: str) -> bool:
+        """Whether one of them holds for the story, whose change now has this digest."""
+        return accepted.change == change and not (accepted.is_read and self._is_undone(found, accepted.tree))

@@ -179,8 +179,8 @@ class BranchJudge:
         while self._waiting and (objections := self._settle(self._head.tree)):
             self._refuse(objections)
         refused = self._without_commands(unsettled)
-        if self._refused and all(isinstance(each[0], SuiteRed) for each in self._refused.values()):
-            # The rest of the branch is theirs, and no accepted story answers for it.
-            return Judged({**self._log.stories, **refused}, self._refused, stretch)
-        self._finish(is_checked)
+        # The rest of the branch is that of the stories which leave the suite red, and no accepted one answers for it.
+        is_left_red = self._refused and all(isinstance(each[0], SuiteRed) for each in self._refused.values())
+        if not is_left_red:
+            self._finish(is_checked)
         return Judged({**self._log.stories, **refused}, self._refused, stretch)

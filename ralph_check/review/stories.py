@@ -1,5 +1,6 @@
 """Putting together all that is known of each story of a branch."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -99,12 +100,14 @@ class BranchStories:
     def read(self, reader: BranchReader, may_call: bool, acceptances: Acceptances) -> None:
         """Add what people have accepted, and the reviewer's opinion of the rest."""
         for key, found in self._found.items():
-            holding = acceptances.of_story(key, found, self._changes[key])
+            given = acceptances.given(key)
+            holding = [each for each in given if acceptances.holds(each, found, self._changes[key])]
             if not any(each.is_read for each in holding):
                 found = reader.read(key, self._found, may_call and not found.is_open and not found.is_refused)
             for accepted in holding:
                 found = with_acceptance(found, accepted)
-            if found.opinion is None and not found.not_read and acceptances.has_lapsed(key, holding):
+            if found.opinion is None and not found.not_read and any(each.is_read for each in given):
+                # One that held would have given it an opinion, so a person has accepted it in another form.
                 found = found._replace(opinion=Opinion(ReadBy.PERSON, is_outdated=True))
             self._found[key] = found
 
@@ -117,6 +120,7 @@ class BranchStories:
                 commits[key] += branch.commits_in(span.first, last)
         return commits
 
+    @functools.cached_property
     def _sharing_a_change(self) -> list[list[str]]:
         """The groups of stories whose work cannot be told apart. A story that has parts shares theirs by nature."""
         branch, by_start = self._branch, defaultdict(list)
@@ -149,7 +153,7 @@ class BranchStories:
 
     def reviewed(self, from_runs: Mapping[str, Sequence[str]]) -> list[ReviewedStory]:
         """`from_runs` has the agent's closing words on each story whose results are a run's."""
-        branch, commits, groups, stories = self._branch, self._commits(), self._sharing_a_change(), []
+        branch, commits, groups, stories = self._branch, self._commits(), self._sharing_a_change, []
         for key in self._keys:
             bodies = [body for each in commits[key] if (body := each.message.strip().partition("\n")[2].strip())]
             others = dict.fromkeys(other for keys in groups if key in keys for other in keys if other != key)
@@ -189,6 +193,6 @@ class BranchStories:
             yield f"{plan.path} came with the branch, and is taken as it was first committed."
         if plan and plan.is_in_git and (keys := plan.ticked[-1]):
             yield f"The marks of {some_of([_name(branch.asked[key]) for key in keys], 3)} are not committed."
-        for keys in self._sharing_a_change():
+        for keys in self._sharing_a_change:
             names = some_of([f'"{one_line(_name(branch.asked[key]), 60)}"' for key in keys], 6)
             yield f"These are judged together, since their work cannot be told apart: {names}."

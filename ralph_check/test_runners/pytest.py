@@ -13,6 +13,7 @@ from ralph_check.model.results import ReportedTest
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.test_runners.junit import JUnitReader
 from ralph_check.test_runners.python import PythonRunner
+from ralph_check.test_runners.reports import LARGEST_REPORT
 from ralph_check.test_runners.seam import Call, UsualCommand
 
 _SIGNS = {"pyproject.toml": rb"\[tool\.pytest", "tox.ini": rb"\[pytest\]", "setup.cfg": rb"\[tool:pytest\]"}
@@ -82,5 +83,5 @@ class Pytest(PythonRunner):
 
     def read(self, call: Call, output: str) -> Iterator[Sequence[ReportedTest]]:
         written, reader = call.results / "pytest.sessions", JUnitReader(call.place)
-        for session in read_tail(written, 256 * MEGABYTE).split(b"<?xml")[1:]:
+        for session in read_tail(written, LARGEST_REPORT).split(b"<?xml")[1:]:
             yield reader.tests(b"<?xml" + session, written)
