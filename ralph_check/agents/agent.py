@@ -98,10 +98,11 @@ class Agent(NamedTuple):
         env: Mapping[str, str],
         on_text: Callable[[str], None],
         stop_when: Callable[[], bool] | None = None,
+        patience: Callable[[], float] = lambda: 0,
     ) -> AgentResult:
         """Run the agent once, and end all that it has started.
 
-        A `timeout` of 0 is none. Whatever goes wrong is a fault in the result.
+        A `timeout` of 0 is none, and `patience` is as in `Reader.hangs`. Whatever goes wrong is a fault in the result.
         """
         reader, tag = self.reader(on_text, self.role), new_tag()
         started: list[psutil.Process] = []
@@ -114,7 +115,7 @@ class Agent(NamedTuple):
                 env={**env, **self.variables, "PWD": str(cwd), tag: "1"},
                 stdin=prompt,
                 on_stdout=reader.feed,
-                stop_when=lambda: reader.hangs() or bool(stop_when and stop_when()),
+                stop_when=lambda: reader.hangs(patience) or bool(stop_when and stop_when()),
                 keep=8192,
                 before_kill=lambda session: started.extend(tagged_processes(tag, session=session)),
             )

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ralph_check.agents.faults import fault_in, is_clients_own, refusal_in
+from ralph_check.agents.faults import clients_message, fault_in, refusal_in
 from ralph_check.agents.reset_times import reset_time
 from ralph_check.system.documents import mapping
 from ralph_check.system.files import MEGABYTE
@@ -17,7 +17,8 @@ from ralph_check.vocabulary import AgentFault
 
 _KEPT_TEXT = 4 * MEGABYTE
 GRACE_SECONDS = 10
-_LONGEST_LIMIT = 40 * 86400
+_DAY = 86400
+_LONGEST_LIMIT = 40 * _DAY
 
 
 class AgentResult(NamedTuple):
@@ -36,6 +37,8 @@ class AgentResult(NamedTuple):
     """When a limit lifts, on the wall clock."""
     waited: float = 0
     """The seconds for which the agent itself has waited for its provider."""
+    cut_off: tuple[str, ...] = ()
+    """What it still had running in the background when it was ended."""
 
 
 def amount_in(value: object) -> float:
@@ -69,6 +72,10 @@ class Reader:
         self.is_at_its_end = False
         """Its last event was its result."""
         self.heard_at = time.monotonic()
+        self.shells: dict[str, str] = {}
+        """What each of its background commands is, by its id. The end of one starts another turn."""
+        self._is_given_up = False
+        self._cut_off: tuple[str, ...] = ()
 
     def say(self, text: object) -> None:
         """Keep a piece of the agent's text, and pass it on."""
@@ -84,7 +91,7 @@ class Reader:
         for line in (each.decode(errors="replace") for each in lines):
             if not self.headless:
                 self.say(line)
-                if not line.startswith('{"type"'):
+                if not line.startswith("{") or '"type"' not in line:
                     continue
             with contextlib.suppress(ValueError, RecursionError):
                 parsed = json.loads(line)
@@ -119,20 +126,32 @@ class Reader:
             if (wait := str(mapping(data.get("responseHeaders")).get("retry-after"))[:9]).isdecimal():
                 self.resets_at = time.time() + int(wait)
 
-    def hangs(self) -> bool:
-        """Whether it gave its result a while ago, and has neither left nor gone on."""
-        return self.is_at_its_end and time.monotonic() - self.heard_at > GRACE_SECONDS
+    def hangs(self, patience: Callable[[], float]) -> bool:
+        """Whether it gave its result a while ago, and has neither left nor gone on.
+
+        `patience` gives the seconds for which its background commands are waited for.
+        """
+        silence = time.monotonic() - self.heard_at
+        # A client that is being ended reports its commands as stopped, so they are noted now.
+        self._cut_off = tuple(self.shells.values()) if self.is_at_its_end else ()
+        self._is_given_up = self.is_at_its_end and silence > GRACE_SECONDS and (not self.shells or silence > patience())
+        return self._is_given_up
 
     def deny(self, what: object) -> None:
         """Note a tool that the agent was refused."""
         self.seen = self.seen._replace(denied=(*self.seen.denied, str(what)))
 
+    @staticmethod
+    def _printed_message(done: Finished) -> str:
+        messages = [clients_message(each, has_failed=done.exit_code != 0) for each in (done.stderr, done.stdout)]
+        return next((each for each in messages if fault_in(0, each)), messages[0] or messages[1])
+
     def _failure(self, done: Finished, message: str) -> AgentResult:
         """The result of a call that failed, for the reason that its output gives."""
         seen, now = self.seen, time.time()
-        ends = [last_lines(masked(each), 3, 400) for each in (done.stderr, done.stdout) if each.strip()]
-        said = self.error or next((each for each in ends if fault_in(0, each)), ends[0] if ends else "")
-        fault = fault_in(self.status, said)
+        reported = self.error or self._printed_message(done)
+        fault = fault_in(self.status, reported)
+        said = reported or last_lines(masked(done.stderr.strip() or done.stdout), 3, 400)
         if self.resets_at and fault is None:
             fault = AgentFault.RATE_LIMIT
         if not self.error and not seen.tokens and (refusal := refusal_in(f"{done.stderr}\n{done.stdout}")):
@@ -140,7 +159,10 @@ class Reader:
             said, fault = refusal, AgentFault.COMMAND_LINE if self.headless else AgentFault.ERROR
         if fault is None and done.exit_code in (126, 127) and not any(self._texts):
             fault = AgentFault.MISSING
-        resets_at = self.resets_at or reset_time(said, now)
+        resets_at = self.resets_at or reset_time(reported, now)
+        if fault is AgentFault.BILLING and resets_at and now < resets_at < now + _DAY:
+            # The credit for going beyond a limit is used up, and the limit itself lifts soon.
+            fault = AgentFault.RATE_LIMIT
         return seen._replace(
             fault=fault or AgentFault.ERROR,
             message=f"{message}: {one_line(masked(said), 400)}" if said else message,
@@ -149,20 +171,19 @@ class Reader:
 
     def result(self, done: Finished) -> AgentResult:
         """What the call came to, once its process is over."""
-        if self.hangs():
+        if self._is_given_up:
             # We ended it, so how it exited says nothing.
             done = done._replace(exit_code=0, timed_out=False)
         if self._pending:
             self.feed(b"\n")
-        self.seen = self.seen._replace(text="\n".join(self._texts))
+        self.seen = self.seen._replace(text="\n".join(self._texts), cut_off=self._cut_off)
         if done.timed_out and not self.is_at_its_end:
             message = f"the {self._role} was stopped after {done.seconds:.0f} s"
             return self.seen._replace(fault=fault_in(self.status, "") or AgentFault.TIMEOUT, message=message)
         if done.exit_code and not done.timed_out:
             return self._failure(done, f"the {self._role} exited {done.exit_code}")
         if not self.headless and not self.error:
-            last = (last_lines(each, 1, 400) for each in (done.stderr, done.stdout))
-            self.error = next(filter(is_clients_own, last), "")
+            self.error = self._printed_message(done)
         if self.error:
             return self._failure(done, f"the {self._role} reported an error")
         return self.seen if self.finished else self._failure(done, f"the {self._role} gave no result that can be read")

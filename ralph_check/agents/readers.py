@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ralph_check.agents.output import GRACE_SECONDS, AgentResult, Reader, amount_in, count_in
+from ralph_check.model.background import is_service
 from ralph_check.system.documents import mapping, sequence
 from ralph_check.system.process import Finished
 from ralph_check.vocabulary import AgentFault
@@ -23,13 +24,20 @@ class _Claude(Reader):
         self._by_message: dict[str, int] = {}
         self._model = ""
         self._subagents: set[str] = set()
+        self._commands: dict[str, str] = {}
+        """By the id of each tool call."""
 
     def _system_event(self, event: dict[str, Any]) -> None:
         subtype, task = event.get("subtype"), str(event.get("task_id"))
         if subtype == "task_started" and event.get("task_type") != "local_bash":
             self._subagents.add(task)
+        elif subtype == "task_started":
+            command = self._commands.get(str(event.get("tool_use_id"))) or str(event.get("description") or task)
+            if not is_service(command):
+                self.shells[task] = command
         elif subtype == "task_notification":
             self._subagents.discard(task)
+            self.shells.pop(task, None)
         elif subtype == "api_retry":
             # Should it run out of time now, that is the provider's doing.
             self.status = count_in(event.get("error_status"))
@@ -52,6 +60,8 @@ class _Claude(Reader):
                 for block in map(mapping, sequence(message.get("content"))):
                     if block.get("type") == "text":
                         self.say(block.get("text", ""))
+                    elif command := mapping(block.get("input")).get("command"):
+                        self._commands[str(block.get("id"))] = str(command)
         elif event.get("type") == "result":
             self.finished, usage = True, mapping(event.get("usage"))
             if "structured_output" in event:

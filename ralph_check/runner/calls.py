@@ -1,5 +1,6 @@
 """The calls of the agent that are under way."""
 
+import functools
 import math
 import threading
 import time
@@ -10,9 +11,13 @@ from typing import NamedTuple
 from ralph_check.agents.agent import Agent
 from ralph_check.agents.output import AgentResult
 from ralph_check.ledger.agent_logs import AgentLog
+from ralph_check.ledger.records import RunOptions
 from ralph_check.runner.workplaces import InPlace
 
 POLL_SECONDS = 0.1
+# A command may be a server that never ends. An agent that has marked its story is likely to be done with it.
+_WAIT_AFTER_A_CLAIM = 30.0
+_LEAST_WAIT_FOR_A_COMMAND = 600.0
 
 
 class Job(NamedTuple):
@@ -27,9 +32,12 @@ class Job(NamedTuple):
 class Calls:
     """Calls one run's agent, each call in a thread. Leaving it as a context ends those that are still under way."""
 
-    def __init__(self, agent: Agent, most: int, timeout: float, time_left: Callable[[], float]) -> None:
-        self._agent, self._timeout, self._time_left = agent, timeout, time_left
-        self._pool, self._halt = ThreadPoolExecutor(most), threading.Event()
+    def __init__(
+        self, agent: Agent, options: RunOptions, verify_timeout: float, time_left: Callable[[], float]
+    ) -> None:
+        self._agent, self._timeout, self._time_left = agent, options.timeout, time_left
+        self._longest_wait = max(_LEAST_WAIT_FOR_A_COMMAND, verify_timeout)
+        self._pool, self._halt = ThreadPoolExecutor(options.parallel), threading.Event()
         self.jobs: dict[Future[AgentResult], Job] = {}
 
     def __enter__(self) -> None:
@@ -46,10 +54,18 @@ class Calls:
             job.log.add(text)
             on_text(text)
 
+        @functools.lru_cache(maxsize=1)
+        def is_claimed(second: int) -> bool:
+            """It is asked many times a second, and a plan can be large."""
+            return job.place.is_claimed()
+
+        def patience() -> float:
+            return _WAIT_AFTER_A_CLAIM if is_claimed(int(time.monotonic())) else self._longest_wait
+
         def call() -> AgentResult:
             timeout, workspace = max(0.001, min(self._timeout or math.inf, self._time_left())), job.place.workspace
             agent = self._agent.within(workspace) if workspace else self._agent
-            result = agent.call(prompt, job.place.root, timeout, env, say, self._halt.is_set)
+            result = agent.call(prompt, job.place.root, timeout, env, say, self._halt.is_set, patience)
             if result.message and not self._halt.is_set():
                 job.log.add(f"[{result.message}]")
             return result

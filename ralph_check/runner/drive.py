@@ -67,7 +67,7 @@ class Driver:
         self._observer, self._interrupt = observer, interrupt
         self._checkpoint = run.checkpoint or Checkpoint()
         self._clock = RunClock(self._checkpoint, self._options.max_time, interrupt)
-        self._calls = Calls(prepared.agent, self._options.parallel, self._options.timeout, self._clock.time_left)
+        self._calls = Calls(prepared.agent, self._options, run.terms.verify_timeout, self._clock.time_left)
         self._wait = Wait()
         self._spent_on_cut_calls: dict[str, Checkpoint] = defaultdict(Checkpoint)
         """By story, the usage of the calls that a limit or an outage cut short, which its next iteration shows."""
@@ -212,7 +212,7 @@ class Driver:
             passed=judgement.passed,
             story=place.story_id or None,
             score=judgement.score(len(self._run.terms.verify), has_story),
-            issues=judgement.all_issues(result.message, has_story),
+            issues=judgement.all_issues(result, has_story),
             tokens=spent.tokens,
             cost=spent.cost,
             seconds=time.monotonic() - job.started,

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ralph_check.agents.output import AgentResult
 from ralph_check.model.results import Verification
 from ralph_check.runner.evidence import Checked
-from ralph_check.system.text import last_lines
+from ralph_check.system.secrets import masked
+from ralph_check.system.text import last_lines, one_line, some_of
 
 
 class Judgement(NamedTuple):
@@ -51,9 +53,12 @@ class Judgement(NamedTuple):
             return []
         return [each for each in self.checked.verification if not each.passed]
 
-    def all_issues(self, agent_fault: str, has_story: bool) -> list[str]:
+    def all_issues(self, result: AgentResult, has_story: bool) -> list[str]:
         """Everything that went wrong, for the next prompt and the report."""
-        issues = [agent_fault] if agent_fault else []
+        issues = [result.message] if result.message else []
+        if result.cut_off and not self.passed:
+            commands = some_of([one_line(masked(each), 80) for each in result.cut_off], 3)
+            issues.append(f"the agent was ended while it waited for a background command that did not end: {commands}")
         if has_story and not self.claimed:
             issues.append("the agent did not mark the story done")
         failed = [f"{each.command} {each.result}" for each in self._failed_commands()]

@@ -188,6 +188,14 @@ def test_a_refused_command_line_shows_its_error(agent, flag):
     assert "Usage" not in document["action"], document
 
 
+def test_claude_is_let_finish_its_background_command_and_its_dev_server_is_not_waited_for():
+    write_prd(1)
+    server = calling("Bash", command="sleep 794; npm run dev", run_in_background=True)
+    tests = calling("Bash", command="sleep 12", run_in_background=True)
+    document = run_claude(Script(server, tests, "Waiting for the tests.", bash(WORK), "Done."), TOOLS)
+    assert [each["passed"] for each in document["iterations"]] == [True], document
+
+
 @pytest.mark.parametrize("in_background", [False, True])
 def test_a_subagents_tokens_and_work_count(in_background):
     requests = []

@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_check.agents.faults import fault_in
-from ralph_check.agents.output import AgentResult
+from ralph_check.agents.output import AgentResult, Reader
 from ralph_check.agents.reset_times import reset_time
 from ralph_check.runner.waiting import Wait
+from ralph_check.system.process import Finished
 from tests.support.agents import BUILD, once, run, story_log
 from tests.support.commands import cli, cli_json, commit_all, marks, write, write_prd
 
@@ -130,6 +131,72 @@ def test_a_billing_error_stops_at_once_and_can_be_resumed(said):
     assert stopped["iteration"] == 1
     assert "resume" in stopped["action"]
     assert story_log(cli_json("resume")) == [("US-1", True), ("US-2", True)]
+
+
+def fault_of_script(printed, code=1):
+    reader = Reader(lambda _: None)
+    reader.feed(printed.encode())
+    return reader.result(Finished(code, printed, "", False, 0)).fault
+
+
+CLIENTS_WORDS = {
+    "You've hit your monthly spend limit": "billing",
+    "You're out of usage credits. Run /usage-credits to continue.": "billing",
+    "Your org is out of usage · contact your admin": "billing",
+    "Your usage allocation has been disabled by your admin": "billing",
+    "Your workspace is out of credits. Add credits to continue.": "billing",
+    "You hit your spend cap set in your workspace.": "billing",
+    "You're out of usage credits · resets in 2 hours": "rate_limit",
+    "You\u2019ve hit your usage limit.": "rate_limit",
+    "You've reached your Opus limit for this week.": "rate_limit",
+    "TerminalQuotaError: You have exhausted your daily quota on this model.": "rate_limit",
+    "[API Error: You have exhausted your capacity on this model. Your quota will reset after 3h2m1s.]": "rate_limit",
+    "API Error: Request rejected (429) · mock error": "rate_limit",
+    "litellm.RateLimitError: AnthropicException": "rate_limit",
+    "Not logged in · Please run /login": "login",
+    "API Error: 529 Overloaded": "outage",
+}
+
+
+@pytest.mark.parametrize("said", CLIENTS_WORDS)
+@pytest.mark.parametrize(
+    ("wrapping", "code"),
+    [
+        ("Working on it.\n{}\n", 0),
+        ("\x1b[31m{}\x1b[0m\r\n", 1),
+        ("2026-12-30 22:10:01 [agent] ERROR: {}\n" + "    at retry (cli.js:12)\n" * 12 + "the agent exited 1\n", 1),
+    ],
+)
+def test_a_clients_words_are_known_behind_a_script(said, wrapping, code):
+    assert fault_of_script(wrapping.format(said), code) == CLIENTS_WORDS[said]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "I could not finish the rate limit middleware",
+        "Rate limit middleware: 2 tests fail",
+        "FAILED test_api.py::test_burst - AssertionError: 429 Too Many Requests",
+        "Rate limit exceeded.\n1 failed, 4 passed",
+        "The page should say: You've hit your usage limit. Try again in 5 hours.",
+        "E   assert 'out of credits' in response.text",
+        "Expected 401 Unauthorized for a user who is not logged in",
+        "Not logged in users still see the page",
+    ],
+)
+def test_talk_of_limits_is_an_ordinary_failure(said):
+    assert fault_of_script(said) == "error"
+    assert fault_of_script(said, code=0) is None
+
+
+def test_a_bare_limit_counts_as_the_last_words_of_a_script_that_fails():
+    assert fault_of_script("Error: 429 Too Many Requests") == "rate_limit"
+    assert fault_of_script("Error: 429 Too Many Requests", code=0) is None
+
+
+def test_a_result_that_a_script_passes_on_is_read_whatever_key_it_begins_with():
+    event = {"duration_api_ms": 90, "type": "result", "is_error": True, "api_error_status": 429}
+    assert fault_of_script(json.dumps(event) + "\n", code=0) == "rate_limit"
 
 
 def test_a_story_about_rate_limits_is_no_rate_limit():
