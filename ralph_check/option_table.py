@@ -75,7 +75,9 @@ OPTIONS = {
     "request": Option("TEXT", (*_LOOP, "review"), "Work to this text, with no plan."),
     "request-file": Option("FILE", _LOOP, "Loop on this file's text."),
     "max-iterations": Option(
-        "N", _LOOP, "The most iterations that the loop may take; 0 is no limit. The default is 50."
+        "N",
+        _LOOP,
+        "The most iterations that the loop may take; 0 is no limit. The default is 50, or twice the open stories.",
     ),
     "completion-promise": Option("PHRASE", _LOOP, "The phrase that ends the loop."),
     "run": Option("NAME", _LOOP, "A run that the settings list."),

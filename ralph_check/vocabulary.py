@@ -74,6 +74,19 @@ class RunState(StrEnum):
     ENDED = "ended"
 
 
+class StoryPhase(StrEnum):
+    """What is being done about a story that is in hand."""
+
+    BASELINE = "baseline"
+    """The verify commands are run before any story is begun."""
+    CHECK = "check"
+    BUILD = "build"
+    BACKGROUND = "background"
+    """Its agent waits for a command or a subagent."""
+    LIMIT = "limit"
+    JUDGE = "judge"
+
+
 class ScopeMode(StrEnum):
     """What a run is over."""
 

@@ -17,6 +17,7 @@ from ralph_check.hosts.registry import chosen_host
 from ralph_check.ledger.records import Run, Terms, new_run, scope_text
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.adoption import Earlier
+from ralph_check.loop.cap import cap_warnings, default_cap, iterations_needed
 from ralph_check.loop.lifecycle import Lifecycle, NewStateFile, open_lifecycle
 from ralph_check.loop.runner_lock import runner_is_alive
 from ralph_check.loop.status import Status
@@ -150,6 +151,16 @@ class _Arming:
     def first_iteration(self) -> int:
         return next_iteration(self.resumes.status) if self.resumes else 1
 
+    def with_cap(self, draft: Draft) -> Draft:
+        cap, used = draft.brief.max_iterations, self.first_iteration() - 1
+        needed = iterations_needed(draft.plan, draft.brief.scope)
+        if self.work.max_iterations is None and not self.resumes:
+            cap = default_cap(cap, needed)
+        if 0 < cap <= used:
+            raise RefusedError(not_ready(f"the earlier run has used its {cap} iterations; raise --max-iterations"))
+        self.tell(Note(Topic.WORK, Level.WARN, warning) for warning in cap_warnings(cap, used, needed))
+        return draft._replace(brief=draft.brief._replace(max_iterations=cap))
+
     def draft(self) -> Draft:
         try:
             if self.resumes:
@@ -160,9 +171,7 @@ class _Arming:
             raise
         except RalphError as error:
             raise RefusedError(not_ready(str(error))) from error
-        cap = draft.brief.max_iterations
-        if 0 < cap < self.first_iteration():
-            raise RefusedError(not_ready(f"the earlier run has used its {cap} iterations; raise --max-iterations"))
+        draft = self.with_cap(draft)
         # The baseline runs the same commands again, and both must fit in the time that there is.
         seconds = 0 if self.options.dry_run else self.options.baseline_seconds / 2
         self.tell(checks.work_notes(self.project, draft, seconds), may_refuse=True)
@@ -182,7 +191,7 @@ class _Arming:
         also |= {hazard.shape for hazard in hazards_in(brief.request, brief.phrase)}
         with Suite(self.project, options, replays_only=True) as suite:
             cases = [case for case in suite.cases if options.strict or case.shape.required or case.shape.name in also]
-            report = suite.run(cases, self.dialogue.progress)._replace(partial=False)
+            report = suite.run(cases)._replace(partial=False)
         lacking = lacking_settings(self.project, report, brief.max_iterations) if report.loop_hooks else []
         if self.offers.add_settings(lacking) and any(setting.pins_folder for setting in lacking):
             return report.once_pinned()
@@ -219,7 +228,8 @@ class _Arming:
         self.tell([Note(Topic.PROMPT, level, problem) for problem in prompt.lint(report)], may_refuse=True)
         # A resumed run's terms come from the ledger, so no command could take a snapshot of its prompt.
         if snapshot_path(self.project.root, prompt.name).exists() and not self.resumes:
-            as_snapshot = Prompt.of(prompt.name, brief._replace(signal=USUAL_SIGNAL))
+            # A cap that was fitted to the plan changes with the work, and a snapshot must not.
+            as_snapshot = Prompt.of(prompt.name, brief._replace(signal=USUAL_SIGNAL, max_iterations=self.work.cap))
             accept = accepting_command(self.project, name, self.work, self.hooks())
             if difference := as_snapshot.difference(self.project.root, accept):
                 self.tell([Note(Topic.PROMPT, Level.WARN, difference)])

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Iterable
 
+from ralph_check.arming.findings import RefusedError
+from ralph_check.evidence.unworkable import UnworkableError
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.baseline import launch_evidence, with_users_work_since
@@ -11,6 +13,8 @@ from ralph_check.loop.run_trials import verifier_for
 from ralph_check.loop.takeover import taken_over
 from ralph_check.plans.model import Plan
 from ralph_check.preflight.notes import Note, Topic
+from ralph_check.probe.verdict import not_ready
+from ralph_check.system.activity import doing
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Level
 
@@ -30,7 +34,8 @@ def with_baseline(
 ) -> Run:
     """The run with its baseline, whose commands run for `seconds` at most if they are due.
 
-    `is_typed` says that a person gave the command, though it comes from inside a session.
+    `is_typed` says that a person gave the command, though it comes from inside a session. Raises RefusedError if
+    a verify command cannot work.
     """
     resumed = resumed if resumed and _is_same_work(run, resumed) else None
     with open_ledger(project.root) as ledger:
@@ -45,7 +50,11 @@ def with_baseline(
         if run.terms.verify:
             tell([Note(Topic.BASELINE, Level.OK, "the verify commands are run once, to see what fails already")])
         verifier = verifier_for(project, run.terms)._replace(deadline=time.monotonic() + seconds)
-        log, warnings = launch_evidence(project, run._replace(evidence=log), plan, verifier)
+        try:
+            with doing("taking the baseline"):
+                log, warnings = launch_evidence(project, run._replace(evidence=log), plan, verifier)
+        except UnworkableError as error:
+            raise RefusedError(not_ready(str(error))) from error
         if log.is_green:
             tell([Note(Topic.BASELINE, Level.OK, "they pass")])
         tell(Note(Topic.BASELINE, Level.WARN, text) for text in warnings)

@@ -9,8 +9,10 @@ import tomli_w
 from ralph_check.arming.installation import installation
 from ralph_check.hosts.host import Host
 from ralph_check.hosts.registry import HOSTS, chosen_host, default_host
+from ralph_check.plans.model import PENDING, Story
 from ralph_check.plans.scope import open_plan
 from ralph_check.preflight.git_checks import ignore_note
+from ralph_check.preflight.lint_commands import find_lint_commands
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.preflight.prompt_checks import assembled, reviewers_prompt, runs_under_test
 from ralph_check.preflight.test_command import find_test_command, runnable
@@ -58,11 +60,14 @@ class Found(NamedTuple):
 
     settings: Settings
     notes: list[Note]
+    open_stories: Sequence[Story] = ()
+    lint_commands: Sequence[str] = ()
+    """The project's own lint and type checks, unless the user has named the verify commands."""
 
 
 def find_settings(project: Project, work: Work, host: Host) -> Found:
     """Raises RalphError unless the project has exactly one plan that can be read, or `work` names one."""
-    file, plan, _ = open_plan(project, work)
+    file, plan, scope = open_plan(project, work)
     settings = Settings(host=(host.key,), tag=work.tag, verify=work.verify or project.settings.verify)
     settings = settings._replace(reviewer=work.reviewer or project.settings.reviewer)
     notes = [Note(Topic.WORK, Level.OK, f"found {project.shown(file.path)} ({plan.source_title})")]
@@ -72,6 +77,7 @@ def find_settings(project: Project, work: Work, host: Host) -> Found:
     # The project's own pytest may lack our plugin, while this command has just been seen to run.
     if configures_pytest(project.root):
         settings = settings._replace(check_command="ralph-check check")
+    lint = [] if settings.verify else find_lint_commands(project.root)
     tests = find_test_command(project)
     if tests and not settings.verify:
         command = runnable(project.root, tests.command)
@@ -80,7 +86,9 @@ def find_settings(project: Project, work: Work, host: Host) -> Found:
     elif not settings.verify:
         advice = "no test command was found, so nothing would verify a finish; name one with --verify-command"
         notes.append(Note(Topic.TESTS, Level.WARN, advice))
-    return Found(settings, notes)
+    commands = {runnable(project.root, each.command): each.origin for each in lint}
+    notes += [Note(Topic.VERIFY, Level.OK, f"found {each}, from {origin}") for each, origin in commands.items()]
+    return Found(settings, notes, [each for each in scope.stories(plan) if each.status == PENDING], list(commands))
 
 
 def _as_toml(settings: Settings, *keys: str) -> str:

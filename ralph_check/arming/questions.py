@@ -16,9 +16,6 @@ class Dialogue(Protocol):
     def show(self, title: str, text: str) -> None:
         """Show a file's text."""
 
-    def progress(self, done: int, total: int) -> None:
-        """Show how far the probe has come."""
-
     def probed(self, report: ProbeReport) -> None:
         """Show a probe that did not pass."""
 

@@ -35,9 +35,6 @@ class TerminalDialogue(Dialogue):
     def show(self, title: str, text: str) -> None:
         self._terminal.say(f"\n{title}:\n{text}")
 
-    def progress(self, done: int, total: int) -> None:
-        self._terminal.count_replays(done, total)
-
     def probed(self, report: ProbeReport) -> None:
         self._terminal.say(probe_text(report))
 

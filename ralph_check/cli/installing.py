@@ -58,7 +58,7 @@ def install_command(scope: str, host: str | None, dry_run: bool, as_json: bool) 
     terminal.say("\n".join(f"warning: {warning}" for warning in warnings))
     if dry_run:
         return Response("ok", DRY_RUN, fields=fields | {"warnings": warnings})
-    report = probe(project, chosen, terminal.count_replays)
+    report = probe(project, chosen)
     shared = [f"warning: {note.text}" for note in hook_notes(project, report) if note.level is Level.FAIL]
     conclusion = conclusion_after_install(report, shares_state_file=bool(shared))
     verdict, action = conclusion.verdict, readiness_action(conclusion)

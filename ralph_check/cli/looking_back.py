@@ -32,6 +32,7 @@ from ralph_check.summary.stories import StorySummary
 from ralph_check.system.documents import JsonObject
 from ralph_check.system.errors import UsageError
 from ralph_check.system.text import counted, one_line, printable, some_of
+from ralph_check.vocabulary import RunState
 
 _RUNS_LISTED = 20
 
@@ -135,11 +136,15 @@ def _entries(lifecycle: Lifecycle, status: Status) -> Iterator[JsonObject]:
         for entry in (each for each in status.iterations if each.run_id == launch.id):
             text = said_in(root, launch.id, entry.number) or entry.last_words
             yield {"iteration": entry.number, "story": entry.attempt.story if entry.attempt else None, "text": text}
-        yield from ({"iteration": None, "story": None, "text": text} for text in said_in_unfinished(root, launch.id))
+        is_under_way = launch.id == status.run.id and status.state in (RunState.RUNNING, RunState.SILENT)
+        for text in said_in_unfinished(root, launch.id):
+            yield {"iteration": None, "story": None, "text": text, "under_way": is_under_way}
 
 
 def _shown(entry: JsonObject) -> str:
     heading = f"iteration {entry['iteration']}" if entry["iteration"] else "an iteration that did not finish"
+    if entry.get("under_way"):
+        heading = "an iteration that is under way"
     if entry["story"]:
         heading += f", {one_line(entry['story'])}"
     lines = printable(entry["text"]).splitlines() or ["(nothing)"]

@@ -6,6 +6,7 @@ import sys
 
 import click
 
+from ralph_check.reports.progress_line import PROGRESS
 from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
 
@@ -96,7 +97,8 @@ def main() -> None:
     if os.name == "nt":
         sys.exit("ralph-check: could_not_run: it needs Linux or macOS; on Windows, run it in WSL")
     arguments = sys.argv[1:]
-    response = response_to(arguments)
+    with PROGRESS.shown():
+        response = response_to(arguments)
     if isinstance(response, int):
         sys.exit(response)
     try:

@@ -200,7 +200,11 @@ running = combined(
         ),
     ),
     click.option(
-        "-i", "--max-iterations", type=COUNT, metavar="N", help="Iteration budget; 0 is none.  [default for run: 10]"
+        "-i",
+        "--max-iterations",
+        type=COUNT,
+        metavar="N",
+        help="Iteration budget; 0 is none.  [default for run: 10, or twice the open stories]",
     ),
     click.option("-t", "--max-tokens", type=COUNT, metavar="N", help="Token budget, cached input included."),
     click.option("--max-cost", type=AMOUNT, metavar="USD", help="Cost budget."),

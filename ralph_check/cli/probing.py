@@ -11,7 +11,6 @@ from ralph_check.preflight.gate import run_gate
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.reports.probe_response import gate_response, probe_response, with_saved_dialects
 from ralph_check.reports.response import Response
-from ralph_check.reports.terminal import Terminal
 from ralph_check.state.dialect_files import DIALECTS_FOLDER
 
 
@@ -43,7 +42,7 @@ def probe_command(html: str | None, save_dialects: str | None, verbose: bool, **
     """
     project = options.project_here()
     chosen = probe_options(values).for_each_host(project, values["hosts"])
-    reports = [probe(project, each, Terminal().count_replays) for each in chosen]
+    reports = [probe(project, each) for each in chosen]
     response = probe_response(reports, verbose, html)
     if not save_dialects:
         return response
@@ -62,7 +61,7 @@ def gate_command(run_name: str | None, verbose: bool, **values: Any) -> Response
     project = options.project_here()
     work = named_run(project, run_name, options.work_from(values))
     gates = [
-        run_gate(project, work, probe(project, chosen, Terminal().count_replays), run_name, chosen)
+        run_gate(project, work, probe(project, chosen), run_name, chosen)
         for chosen in probe_options(values).for_each_host(project, values["hosts"])
     ]
     return gate_response(gates, verbose)

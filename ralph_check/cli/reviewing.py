@@ -12,7 +12,6 @@ from ralph_check.plans.naming import name_of
 from ralph_check.reports.branch_response import Outputs, branch_response
 from ralph_check.reports.response import Response
 from ralph_check.reports.run_verdict import resume_advice
-from ralph_check.reports.terminal import Terminal
 from ralph_check.review.accepting import accept, redo
 from ralph_check.review.answer import answer_for
 from ralph_check.review.reviewing import review_branch
@@ -48,7 +47,7 @@ def review_command(base: str | None, allow_unread: bool, verbose: bool, as_json:
     plan's criteria are those of the base. Exit 0 is yes, 1 read it first, 2 could not run, and 3 no.
     """
     root = find_root(Path.cwd())
-    review = review_branch(root, base, options.work_from(values), Terminal(to_stderr=True).progress)
+    review = review_branch(root, base, options.work_from(values))
     outputs = Outputs(values["html"], values["markdown"], values["junit"])
     return branch_response(root, summarise_branch(root, review), outputs, allow_unread, verbose)
 

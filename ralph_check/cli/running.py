@@ -27,7 +27,6 @@ from ralph_check.summary.history import Span
 from ralph_check.system.git import Git
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
-from ralph_check.system.text import duration
 from ralph_check.vocabulary import Ending
 
 
@@ -52,9 +51,6 @@ class _Progress(Observer):
     def output(self, label: str, text: str) -> None:
         if self._stream:
             self._say("\n".join(f"  {label.partition(' ')[0]}| {line}" for line in text.splitlines()))
-
-    def waiting(self, labels: list[str], seconds: float) -> None:
-        self._terminal.progress(f"{duration(seconds)}  {', '.join(labels)}")
 
     def finished(self, entry: Iteration) -> None:
         self._say(iteration_report(entry))
@@ -129,7 +125,7 @@ def run_command(dry_run: bool, **values: Any) -> Response:
     chosen = RunOptions(progress=project.settings.progress)._replace(**options.run_options_from(values))
     for advice in checklist_advice(project, work.request or ""):
         _Progress(values).note(advice)
-    terms = new_terms(project, work, chosen)
+    terms = new_terms(project, work, chosen, has_cap=values["max_iterations"] is not None)
     if dry_run:
         return _dry_run(project, work, terms)
     return _response(project, session.start(project, terms, _Progress(values), _interrupt_on_signals()))

@@ -1,12 +1,14 @@
 """`setup`."""
 
 import shutil
+import textwrap
 from typing import Any
 
 import click
 
 from ralph_check.arming import first_setup
 from ralph_check.arming.first_setup import Proposal
+from ralph_check.arming.trying_commands import CommandTrial
 from ralph_check.cli import options
 from ralph_check.cli.arming import TerminalDialogue
 from ralph_check.cli.installing import DRY_RUN, install_options
@@ -22,9 +24,11 @@ from ralph_check.reports.terminal import Terminal
 from ralph_check.system.edits import FileEdit
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
+from ralph_check.system.text import some_of
 from ralph_check.vocabulary import Level
 
 _MOST_LINES_SHOWN = 8
+_COST_OF_A_REVIEWER = "That is one more paid call for each story, and another whenever one is sent back."
 
 
 def _described(edit: FileEdit, project: Project) -> list[str]:
@@ -44,6 +48,28 @@ class _Asker:
         self.terminal, self.dialogue = Terminal(to_stderr=as_json), TerminalDialogue(as_json)
         self.changed: list[str] = []
         self.is_unanswered = False
+        self.failure: Note | None = None
+
+    def _agrees(self, question: str) -> bool:
+        """Nothing is taken for agreed in a dry run, or with nobody to ask."""
+        return not self._dry_run and (self._yes or self.dialogue.choose(question, ("yes", "no")) == "yes")
+
+    def _tell(self, note: Note, output: str) -> None:
+        self.dialogue.note(note)
+        self.terminal.say(textwrap.indent(output, "      "))
+
+    def verify(self, found: first_setup.Found) -> tuple[str, ...]:
+        """Try the commands, and return those to verify with."""
+        commands = found.settings.verify
+        if not (commands or found.lint_commands):
+            return ()
+        if not self._agrees(f"Run {some_of([*commands, *found.lint_commands])} now, to see what fails?"):
+            return commands
+        trial = CommandTrial(self._project, found.open_stories, self._tell)
+        for command in commands:
+            trial.try_verify(command)
+        self.failure, passing = trial.failure, list(filter(trial.passes, found.lint_commands))
+        return (*commands, *(each for each in passing if self._agrees(f"Hold each story to {each} too?")))
 
     def host(self, given: str | None) -> Host:
         if given or first_setup.has_settings(self._project):
@@ -58,7 +84,7 @@ class _Asker:
 
     def reviewer(self, host: Host) -> str | None:
         """It spends the person's money, so --yes is no answer."""
-        question = f"Have {host.name} read each story against its criteria? That is one more paid call for each story."
+        question = f"Have {host.name} read each story against its criteria? {_COST_OF_A_REVIEWER}"
         if self._yes or self._dry_run or not shutil.which(host.program):
             return None
         return host.program if self.dialogue.choose(question, ("no", "yes")) == "yes" else None
@@ -86,10 +112,11 @@ def _with_settings(project: Project, work: Work, host: Host, asker: _Asker) -> t
     found = first_setup.find_settings(project, work, host)
     for note in found.notes:
         asker.dialogue.note(note)
+    found = found._replace(settings=found.settings._replace(verify=asker.verify(found)))
     if work.reviewer is None and not first_setup.has_settings(project):
         found = found._replace(settings=found.settings._replace(reviewer=asker.reviewer(host)))
     if not found.settings.reviewer:
-        text = f"none is named, so the reading is left to you; {HOW_TO_GET_A_REVIEWER}"
+        text = f"none is named, so the reading is left to you; {HOW_TO_GET_A_REVIEWER}. {_COST_OF_A_REVIEWER}"
         asker.dialogue.note(Note(Topic.REVIEWER, Level.OK, text))
     if first_setup.has_settings(project):
         for note in first_setup.unsaved_notes(project, found.settings):
@@ -106,8 +133,8 @@ def _with_settings(project: Project, work: Work, host: Host, asker: _Asker) -> t
 def setup_command(yes: bool, scope: str, host: str | None, dry_run: bool, as_json: bool, **values: Any) -> Response:
     """Get a project with a plan ready for its first loop.
 
-    It finds the plan, the agent and the test command, and offers a reviewer. It proposes the settings, the hook, the
-    ignore lines and the prompt's snapshot, and asks before each.
+    It finds the plan, the agent, the test command and the lint and type checks. It tries those commands, and offers a
+    reviewer. It proposes the settings, the hook, the ignore lines and the prompt's snapshot, and asks before each.
     Then it runs the gate, and exits as that does.
     """
     project = options.project_here()
@@ -126,8 +153,11 @@ def setup_command(yes: bool, scope: str, host: str | None, dry_run: bool, as_jso
         return Response("ok", DRY_RUN, fields=fields)
     asker.terminal.say("\nThe gate:")
     chosen = ProbeOptions(host=None if chosen_host(project) is target else target.key)
-    report = probe(project, chosen, asker.terminal.count_replays)
-    response = gate_response([run_gate(project, work, report, None, chosen)], verbose=False)
+    report = probe(project, chosen)
+    gate = run_gate(project, work, report, None, chosen)
+    if asker.failure:
+        gate = gate._replace(notes=(asker.failure, *gate.notes))
+    response = gate_response([gate], verbose=False)
     if response.exit_code == 0:
         response = response._replace(action="the project is set up; commit the new files, and start a loop")
     return response._replace(

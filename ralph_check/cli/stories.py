@@ -114,16 +114,24 @@ def story_prompt_command(**values: Any) -> Response:
 def mark_complete_command(story_id: str, **values: Any) -> Response:
     """Mark a story done, if verification passes.
 
-    Exit 1 means that it did not pass, and that the plan is unchanged.
+    Exit 1 means that it did not pass, and that the plan is unchanged. In a loop under our hook it runs no
+    tests, since the hook judges the story at the next stop.
     """
-    story, results, objection, open_parts = mark_complete(options.project_here(), options.work_from(values), story_id)
+    marking = mark_complete(options.project_here(), options.work_from(values), story_id)
+    story, results, objection, open_parts = marking.story, marking.results, marking.objection, marking.open_parts
     is_green = all_green(results)
     fields = {"marked": not objection, "verified": is_green, "verification": list(map(verification_document, results))}
     if objection:
         action = f"{story.id} was not marked: {objection.text}"
         return Response("failed", action, 1, last_lines(objection.output, 20, 1500), fields)
     rest = f"; it stays open until its parts are done: {some_of(open_parts)}" if open_parts else ""
+    if marking.is_left_to_the_run:
+        return Response("ok", f"{story.id} is marked, and will be tested when you end your turn{rest}", fields=fields)
     if not results:
         return Response("ok", f"{story.id} is marked, not verified{rest}", fields=fields)
-    how = "the verify commands pass" if is_green else "all that still fails has been failing since launch"
+    how = (
+        "the verify commands pass"
+        if is_green
+        else "all that still fails has failed since launch, or is a later story's check"
+    )
     return Response("ok", f"{story.id} is marked; {how}{rest}", fields=fields)

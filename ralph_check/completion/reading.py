@@ -88,6 +88,12 @@ class Reading(NamedTuple):
         """The stories that are marked done. A request is one, once it is said to be met."""
         return [story for story in self.stories if story.status == COMPLETE]
 
+    def with_commands(self, commands: Sequence[str]) -> "Reading":
+        """The reading with its verify commands, which have not been run."""
+        is_complete = self.verdict is Ending.COMPLETE
+        conclusion = self.conclusion._replace(amount=len(commands)) if is_complete else self.conclusion
+        return self._replace(conclusion=conclusion, verify_commands=tuple(commands))
+
     def with_refusal(self, refusal: Refusal) -> "Reading":
         """The reading once marked stories have been refused, which makes it `work` whatever the marks say."""
         stories = [story for story in self.done if story.key in refusal.stories]
@@ -95,7 +101,7 @@ class Reading(NamedTuple):
         if refusal.is_reviewers and refusal.findings[1:]:
             # They are long, and whoever relays this lists them.
             why = f"{one_line(refusal.lines[0])}; and {len(refusal.findings) - 1} more"
-        conclusion = Conclusion(Verdict.WORK, Cause.STORY_REFUSED, detail=why)
+        conclusion = Conclusion(Verdict.WORK, Cause.STORY_REFUSED, subject=refusal.instruction, detail=why)
         if self.conclusion.cause is Cause.VERIFY_FAILED:
             conclusion = self.conclusion
         items = tuple(

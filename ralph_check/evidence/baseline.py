@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from ralph_check.evidence.binding import Binder, commands_of, is_named
 from ralph_check.evidence.bound_checks import bind_command, bind_tests
+from ralph_check.evidence.failures import failures_of
 from ralph_check.evidence.trials import NotCheckedError, Trials
 from ralph_check.model.evidence import BoundCheck, EvidenceLog
 from ralph_check.model.results import Verification
 from ralph_check.model.terms import Standards
 from ralph_check.plans.model import Story
 from ralph_check.system.text import counted, some_of
-from ralph_check.test_runners.reports import failures
 from ralph_check.tree.rules import Kind, is_code
 from ralph_check.vocabulary import Author, Grade
 
@@ -47,17 +47,23 @@ def bind_checks(
     return checks
 
 
+def red_warning(result: Verification) -> str:
+    """What it means for a run that a verify command fails before any work."""
+    failing = [test.id for test in failures_of(result)]
+    if not failing:
+        return f"{result.command} fails already ({result.result}), so no story is accepted until it passes"
+    return (
+        f"{result.command} fails already, with {counted(len(failing), 'failure')}: {some_of(failing, 3)}; "
+        "those hold up only a story that is about them, but the run cannot end complete until they pass"
+    )
+
+
 def _red_warnings(trials: Trials, results: Sequence[Verification]) -> Iterator[str]:
     for result in results:
         if result.is_unasked:
             yield f"{result.command} fails when it is asked for single results, so only its exit code is used"
-        if result.passed:
-            continue
-        if failing := [test.id for test in failures(result.report or {})]:
-            named = f"{counted(len(failing), 'failure')}: {some_of(failing, 3)}"
-            yield f"{result.command} fails already, with {named}; those must pass by the end of the run"
-        else:
-            yield f"{result.command} fails already ({result.result}), so no story is accepted until it passes"
+        if not result.passed:
+            yield red_warning(result)
     if trials.terms.evidence.junit and results and not any(result.report is not None for result in results):
         yield f"no verify command wrote {some_of(list(trials.terms.evidence.junit))}; correct the junit setting"
 

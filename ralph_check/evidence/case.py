@@ -1,7 +1,7 @@
 """What a judge is given, and what every source of evidence works from."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -48,6 +48,10 @@ class Claim(NamedTuple):
     """By the same, what earlier claims were refused for."""
     previous: tuple[Story, StoryEvidence] | None = None
     """The story whose change was accepted last, and what was found of it."""
+    awaited: Collection[str] = ()
+    """The tests, files and commands that may fail, since they are the check of a story that is yet to be built."""
+    changes_tests: bool = False
+    """The agent says that it has changed a test on purpose."""
 
     def as_asked(self, story: Story) -> Story:
         """A story as the agent got it, or as it stands if the agent added it."""

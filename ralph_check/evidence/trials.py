@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from ralph_check.evidence.caches import Forcing, forcings, may_be_partly_cached, uncached
 from ralph_check.evidence.change import Change
+from ralph_check.evidence.failures import all_failures
 from ralph_check.evidence.memory import KnownResults, digest, environment_digest
 from ralph_check.evidence.trial_place import trial_place
 from ralph_check.evidence.verify import Verifier
 from ralph_check.model.results import Memory, SuiteState, Verification
 from ralph_check.model.terms import Standards
 from ralph_check.system.errors import RalphError, explain
-from ralph_check.test_runners.reports import failures, merged, passes
+from ralph_check.test_runners.reports import passes
 from ralph_check.tree.rules import FileRules
 from ralph_check.tree.saved import ABSENT, Trees, Version, require_kept
 from ralph_check.tree.workspace import Workspace
@@ -135,7 +136,7 @@ class Trials:
         return SuiteState(
             passed={result.command: result.passed for result in results},
             reports={result.command: result.report for result in results if result.report is not None},
-            red_since_launch=sorted(test.id for test in failures(merged(results))),
+            red_since_launch=sorted(test.id for test in all_failures(results)),
             ignored=self.ignored_files(),
             unasked=[result.command for result in results if result.is_unasked],
         )

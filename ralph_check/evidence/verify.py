@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ralph_check.model.results import Report, Verification
 from ralph_check.system import secrets
+from ralph_check.system.activity import doing
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.text import counted, last_lines, some_of
@@ -78,7 +79,10 @@ class Verifier(NamedTuple):
         place, started_at = self.workspace, time.time()
         allowed = max(0, min(self.timeout or math.inf, self.deadline - time.monotonic()))
         words = [*place.wrapper, *shell(place.relocated(command))] if place else shell(command)
-        done = run_process(words, self.root, allowed, env=env, merge_output=True, stop_when=self.stop_when, keep=65536)
+        with doing(f"running {command}{' in a copy' if place else ''}"):
+            done = run_process(
+                words, self.root, allowed, env=env, merge_output=True, stop_when=self.stop_when, keep=65536
+            )
         secrets.watch(self.root)
         output = last_lines(secrets.masked(done.stdout), 60, 4000)
         ran = Verification(command, False, f"exited {done.exit_code}", output, done.seconds)

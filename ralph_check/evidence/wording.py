@@ -20,6 +20,7 @@ _CHECKPOINT = re.compile(
         ((final|quality|verification|phase\ \w+)\ )?checkpoint(\ (final|\d+))?\W*?([:\u2013\u2014]|\ -|$)
         | (verify\ (all\ |the\ )?acceptance\ criteria | ensure\ (that\ )?all\ tests\ pass
           | run\ (the\ |all\ )?(full\ |whole\ )?(tests|test\ suite|linter|checks))\W*$
+        | (run|verify|confirm|ensure)\ ([\w']+\ ){0,8}fails?\W*$
     )"""
 )
 _NEGATION = re.compile(r"(?i)\b(no|not|never|without|avoid|remove|replace|resolve|finish|fill|stop|instead)\b|n't\b")
@@ -48,6 +49,13 @@ _PUTS_OFF = re.compile(
 )
 _CHANGING = r"\b(add|allow|bump|change|disable|drop|edit|fix|ignore|increase|lower|raise|relax|set|turn|update)"
 _OF_AN_INTERFACE = r"(?<!line )(?<!user )(?<!web )\binterface\b|\b(abstract|base class)\b"
+_PROVIDING = r"\b(add|build|configure|create|fix|implement|install|introduce|migrate|set ?up|switch|write)"
+_SETS_UP = (
+    r"\b(scaffold|bootstrap)|\b(set ?up|initiali[sz]e|install|configure) (\S+ ){0,4}"
+    r"(project|repo|package|workspace|dependenc|tooling|test|environment)"
+    r"|\b(add|create) (\S+ ){0,3}(project (structure|skeleton)|test(ing)? (command|framework|infra|runner|script))"
+    r"|\bproject (set-?up|init|scaffold)|\b(fix|repair) (\S+ ){0,3}(build|ci|environment|tests|test (command|suite))\b"
+)
 _ABOUT_CI = r"(?-i:\bCI\b)|\b(workflow|pipeline|github actions)"
 
 
@@ -61,13 +69,14 @@ def telling_words(text: str) -> set[str]:
     return {_stem(word) for word in _WORD.findall(text) if len(word) > 2} - set(map(_stem, _SAYS_NOTHING.split()))
 
 
-def _text_of(story: Story) -> str:
+def text_of(story: Story) -> str:
+    """All that a story asks for."""
     return "\n".join([story.title, story.description, *(each.text for each in story.criteria)])
 
 
 def _clauses(stories: Sequence[Story]) -> Iterator[str]:
     for story in stories:
-        yield from re.split(r"[.;!?]\s|\n", _text_of(story))
+        yield from re.split(r"[.;!?]\s|\n", text_of(story))
 
 
 def _asks(stories: Sequence[Story], pattern: str) -> bool:
@@ -101,15 +110,21 @@ def asks_for_a_build(stories: Sequence[Story]) -> bool:
     return _asks(stories, r"\b(re-?build|regenerate|commit|update|publish) (\S+ ){0,3}\W?(dist|bundle|build output)\b")
 
 
+def asks_to_make_it_work(stories: Sequence[Story], missing: str) -> bool:
+    """Whether a story may make a verify command work: by a set-up, a repair, or adding what is `missing`."""
+    named = [rf"{_PROVIDING} .{{0,40}}(?<![\w-]){re.escape(missing)}(?![\w-])"] if missing else []
+    return any(_asks(stories, pattern) for pattern in (_SETS_UP, *named))
+
+
 def asks_to_change_ci(stories: Sequence[Story]) -> bool:
     """Whether a story is about taking steps out of CI, or making them optional."""
-    about_ci = [story for story in stories if re.search(_ABOUT_CI, _text_of(story), re.IGNORECASE)]
+    about_ci = [story for story in stories if re.search(_ABOUT_CI, text_of(story), re.IGNORECASE)]
     loosening = r"\b(drop|remove|delete|disable|replace|migrate|switch|simplify|merge|optional|non-blocking)"
     return _asks(about_ci, loosening)
 
 
 def _likeness(story: Story, words: set[str], others: Sequence[Story]) -> int:
-    own = telling_words(story.title).difference(*(telling_words(_text_of(each)) for each in others))
+    own = telling_words(story.title).difference(*(telling_words(text_of(each)) for each in others))
     # One word of a long title may well be a coincidence.
     shared, needed = len(own & words), 1 if len(own) <= 4 else 2
     return shared if shared >= needed else 0

@@ -49,8 +49,6 @@ class StopEvent(ABC):
     """The agent's last reply."""
     api_error = ""
     """What went wrong, if an API error ended the turn. The host then ignores our reply."""
-    is_waiting = False
-    """The agent has stopped to wait for work in the background."""
     client_pid = 0
     refusal = ""
     """Why no loop can run under this host, if none can."""
@@ -71,6 +69,14 @@ class StopEvent(ABC):
     @abstractmethod
     def seconds_allowed(self, root: str) -> float:
         """Our hook's registered timeout, past which the host would drop the reply. It reads the host's settings."""
+
+    def background_work(self) -> list[str]:
+        """The ids of the background tasks that the agent may have stopped to wait for."""
+        return []
+
+    def await_background_work(self, seconds: float) -> list[str]:
+        """Wait that long at most for one of those to end. Returns what the model should be told of each that has."""
+        return []
 
     def takes_whole(self, feedback: str) -> bool:
         """Whether the model would get all of this feedback."""

@@ -204,7 +204,7 @@ class Attempt(NamedTuple):
 
     passed: bool
     story: str | None = None
-    """None for a request."""
+    """None for a request, and for the repair of a plan."""
     score: float | None = None
     """The share of its checks that passed."""
     issues: Sequence[str] = ()
@@ -232,6 +232,7 @@ class Iteration(NamedTuple):
     refused: bool = False
     """The agent gave the promise, and the work was not complete."""
     waiting: bool = False
+    """The turn only waited for background work, so the iteration goes on, and its end will replace this entry."""
     verified: bool = False
     drift: Sequence[Drift] = ()
     attempt: Attempt | None = None
@@ -242,6 +243,25 @@ class Iteration(NamedTuple):
     client: ClientProcess | None = None
     next_story: str = ""
     """The id of the story that was next to be worked on when it was measured."""
+    background: Sequence[str] = ()
+    """The ids of the agent's background tasks."""
+    waits: int = 0
+    """How many turns in a row have ended in waiting for those."""
+    accepted: int = 0
+    """How many stories had been accepted."""
+    sent_back: bool = False
+    """A story was marked, and not accepted."""
+
+    @property
+    def progress(self) -> object:
+        """What differs between two entries if any work was done or accepted in between."""
+        return self.counts, self.commit, self.tree, self.accepted
+
+    @property
+    def subject(self) -> str:
+        """What the runner's agent was given: a story, the request, or the repair of a plan with no open story."""
+        story = self.attempt.story if self.attempt else None
+        return story or ("repair" if self.counts.get("stories") else "request")
 
 
 def new_run(kind: RunKind, terms: Terms, session_id: str = "") -> Run:

@@ -10,7 +10,7 @@ from ralph_check.completion.traversal import traverse
 from ralph_check.ledger.records import Run, Terms
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.narrowing import standing_items
-from ralph_check.loop.turn import Turn
+from ralph_check.loop.turn import Turn, declares_changed_tests
 from ralph_check.model.conclusion import Cause, Conclusion
 from ralph_check.model.drift import VerifySettingChanged
 from ralph_check.model.evidence import EvidenceLog, Refusal
@@ -53,10 +53,9 @@ def read_marks(project: Project, ledger: Ledger, run: Run) -> Reading:
             settings = load_settings(project.root)
     if at_launch and tuple(at_launch.verify) != settings.verify:
         drift += (VerifySettingChanged(),)
-    return reading._replace(
+    return reading.with_commands(run.terms.verify)._replace(
         drift=drift,
         narrowed=tuple(standing_items(run.baseline, settings)),
-        verify_commands=tuple(run.terms.verify),
         terms=run.terms.evidence,
         log=(run.evidence or EvidenceLog())._replace(refusal=None),
     )
@@ -90,6 +89,8 @@ def _standing_refusal(run: Run, reading: Reading, turn: Turn, unjudged: list[Sto
     """The last refusal, if this stop brings no new mark, change or claim for which to run the tests again."""
     log = run.evidence
     if log is None or log.refusal is None or log.refusal.is_a_telling or turn.promised or not turn.closing:
+        return None
+    if declares_changed_tests(turn.last_words):
         return None
     is_same_work = log.refusal.fingerprint == turn.fingerprint != ""
     is_same_marks = log.refusal.among == tuple(story.key for story in unjudged)

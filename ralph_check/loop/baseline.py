@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ralph_check.completion.traversal import traverse
 from ralph_check.evidence.baseline import StartingPoint, check_warnings, starting_point, stray_tables
 from ralph_check.evidence.trials import NotCheckedError, Trial, Trials
+from ralph_check.evidence.unworkable import unworkable
 from ralph_check.evidence.verify import Verifier
 from ralph_check.ledger.records import Run, Terms
 from ralph_check.ledger.saved_trees import trees_of
@@ -15,7 +16,7 @@ from ralph_check.loop.run_trials import trials_for
 from ralph_check.loop.terms import file_rules
 from ralph_check.loop.users_work import discarded, uncommitted_in
 from ralph_check.model.evidence import EvidenceLog
-from ralph_check.model.results import SuiteState, all_green
+from ralph_check.model.results import SuiteState, Verification, all_green
 from ralph_check.plans.known_tasks import known_again
 from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Story
 from ralph_check.system.errors import RalphError
@@ -75,8 +76,14 @@ def _low_grades(terms: Terms, log: EvidenceLog, done: Sequence[Story]) -> Iterat
         yield f"{some_of(low)}: done already, and not known to be {required} ({why}); leave out with --story-filter"
 
 
+def _require_workable(trials: Trials, results: Sequence[Verification], work: Sequence[Story]) -> None:
+    for result in results:
+        if error := unworkable(result, trials.verifier, work):
+            raise error
+
+
 def launch_evidence(project: Project, run: Run, plan: Plan | None, verifier: Verifier) -> Launched:
-    """Run the verify commands and the bound checks, for a run whose log `needs_baseline`."""
+    """Run the verify commands and the bound checks, for a run whose log `needs_baseline`. Raises UnworkableError."""
     terms, log = run.terms, run.evidence or EvidenceLog()
     plan = plan and known_again(plan, run.known_titles)
     stories = traverse(plan, terms.scope).stories if plan else [REQUEST]
@@ -87,6 +94,7 @@ def launch_evidence(project: Project, run: Run, plan: Plan | None, verifier: Ver
     if goes_on:
         suite = _suite_before_unjudged_work(trials, log, load_suite(project.root, log.suite), now)
     else:
+        _require_workable(trials, now.results, open_stories if plan else [REQUEST._replace(description=terms.request)])
         suite = trials.suite_state(now.results)
     checks = {key: list(bound) for key, bound in log.checks.items()}
     for key, bound in now.checks.items():

@@ -27,7 +27,7 @@ from ralph_check.system.client_process import client_process
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
-from ralph_check.vocabulary import Ending, RunKind
+from ralph_check.vocabulary import Ending, LoopHook, RunKind
 
 # Pre-flight sets this to prove that the check command reaches us. The check then only says its value.
 PING_VARIABLE = "RALPH_CHECK_PING"
@@ -62,6 +62,8 @@ class InRun(NamedTuple):
 
     run: Run
     reading: Reading
+    is_judged_at_stop: bool = False
+    """Our hook will judge whatever is marked, as soon as the agent ends its turn."""
 
 
 def _for_runners_agent(root: Path) -> InRun | None:
@@ -83,7 +85,11 @@ def callers_run(project: Project) -> InRun | None:
         return None
     with open_ledger(project.root) as ledger:
         loop = _our_loop(project, survey(project, ledger))
-        return InRun(loop[0], read_marks(project, ledger, loop[0])) if loop else None
+        if loop is None:
+            return None
+        run, state = loop
+        is_judged_at_stop = run.terms.hook is LoopHook.OURS and state.active and not run.conclusion
+        return InRun(run, read_marks(project, ledger, run), is_judged_at_stop)
 
 
 def marks_under_terms(project: Project) -> Reading | None:
@@ -118,10 +124,8 @@ def _step_if_armed(project: Project) -> tuple[Reading | None, list[str]]:
 
 def marks_under_settings(project: Project, work: Work, plan: Plan, scope: Scope) -> Reading:
     """The marks where no run is on, under the terms that the flags and the settings give."""
-    return traverse(plan, scope)._replace(
-        verify_commands=verify_commands(project.settings, work, plan),
-        terms=evidence_terms(project.settings, work, plan),
-    )
+    reading = traverse(plan, scope).with_commands(verify_commands(project.settings, work, plan))
+    return reading._replace(terms=evidence_terms(project.settings, work, plan))
 
 
 def _on_its_own(project: Project, work: Work, warnings: list[str], judges: bool) -> Reading:

@@ -13,6 +13,8 @@ from ralph_check.evidence.change import Change
 from ralph_check.evidence.judge import judge
 from ralph_check.evidence.lost_work import undone_stories
 from ralph_check.evidence.signs.in_change import Signs
+from ralph_check.evidence.test_tasks import last_builder
+from ralph_check.evidence.tests_first import awaited, with_test_tasks, without_met
 from ralph_check.evidence.trials import NotCheckedError, Trials
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.suites import load_refused_marks, load_suite, save_suite
@@ -105,6 +107,7 @@ class Settlement:
     ) -> None:
         self._log, self._brief, self._among, self._at_launch = log, brief, brief.among, brief.at_launch
         self._trials, self._telling, self._reviewer = trials, telling, reviewer
+        self._checks = log.checks
 
     def _previous(self) -> tuple[Story, StoryEvidence] | None:
         """Stories that changed nothing share the `before` of the change that holds their work, and come after it."""
@@ -117,16 +120,25 @@ class Settlement:
         return Claim(
             stories,
             self._among,
-            checks=checks_of(checked, self._trials.terms.evidence, log.checks),
+            checks=checks_of(checked, self._trials.terms.evidence, self._checks),
             occasion=occasion,
             at_launch=self._at_launch,
             sent_back_for={each.key: [*log.claims.get(each.key, ()), *marks.get(each.key, ())] for each in stories},
             previous=self._previous(),
+            awaited=awaited(self._checks, stories),
+            changes_tests=self._telling.changes_tests,
         )
 
+    @functools.cached_property
+    def _before(self) -> Before:
+        return Before(self._log.tree, self._brief.suite())
+
+    def _as_asked(self, stories: Sequence[Story]) -> list[Story]:
+        """In their words at launch, so that the agent cannot make a test task of one."""
+        return [self._at_launch.get(each.key, each._replace(title=""))._replace(status=each.status) for each in stories]
+
     def _judge(self, claim: Claim) -> list[Finding]:
-        before = Before(self._log.tree, self._brief.suite())
-        findings = judge(before, self._trials, claim, self._trials.terms)
+        findings = judge(self._before, self._trials, claim, self._trials.terms)
         return list(dict.fromkeys([*findings, *self._found_before(claim.stories)]))
 
     @functools.cached_property
@@ -219,6 +231,7 @@ class Settlement:
             tree=self._trials.tree,
             suite=self._brief.keep_suite(self._trials.suite_state(results)),
             is_green=all_green(results),
+            checks=without_met(self._checks, stories),
             stories=judged,
             former=former,
             claims={key: findings for key, findings in log.claims.items() if key not in judged},
@@ -281,6 +294,8 @@ class Settlement:
 
     def of_claim(self, stories: Sequence[Story]) -> EvidenceLog:
         """The log with these stories in it, or else with their refusal. Raises OutOfTimeError as `judge` does."""
+        asked, among = self._as_asked(stories), self._as_asked(self._among)
+        self._checks = with_test_tasks(self._log.checks, asked, among, self._before, self._trials)
         claim = self._claim(stories, stories, Occasion.STORY)
         findings = self._judge(claim)
         if refused := self._objected_to(stories, findings):
@@ -288,14 +303,15 @@ class Settlement:
         found, now = by_story(findings), self._trials.tree
         marked = [test for test in passes(merged(self._trials.verify())) if test.markers]
         graded, has_code = {}, self._change is None or bool(self._change.product_code)
-        for story in stories:
+        for story, as_at_launch in zip(stories, asked, strict=True):
             own = found[story.id]
+            wrote_check = bool(claim.awaited) and last_builder(as_at_launch, among) is not None
             before = next((each.before for each in own if isinstance(each, BuiltEarlier)), self._log.tree)
             graded[story] = _evidence(story, own, marked)._replace(
                 before=before,
                 after=now,
                 checked_at=now,
-                has_nothing_to_test=claim.is_checkpoint(story) and not has_code,
+                has_nothing_to_test=wrote_check or (claim.is_checkpoint(story) and not has_code),
             )
         graded = {story: self._with_earlier_building(each) for story, each in graded.items()}
         self._read(graded)

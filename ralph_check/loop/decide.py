@@ -111,7 +111,7 @@ def are_alike(entries: Sequence[Iteration]) -> bool:
     """
     if any(each.waiting or each.verdict is Verdict.COULD_NOT_RUN for each in entries):
         return False
-    readings = [(each.counts, each.commit, each.tree, each.closing) for each in entries]
+    readings = [(each.progress, each.closing) for each in entries]
     return all(reading == readings[0] for reading in readings)
 
 

@@ -1,29 +1,33 @@
 """Judging a run's newly marked stories and its finish, at a step of the hook, the check or the runner."""
 
-from collections.abc import Iterable, Sequence
+import contextlib
+import time
+from collections.abc import Iterable, Iterator, Sequence
 
 from ralph_check.completion.grading import graded, held_to_requirement
 from ralph_check.completion.reading import Reading
-from ralph_check.evidence.binding import Binder
-from ralph_check.evidence.sources.red_suite import unexcused
 from ralph_check.evidence.trials import OutOfTimeError, Trials
+from ralph_check.ledger.in_hand import InHand, post
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.saved_trees import trials_folder
 from ralph_check.ledger.suites import load_suite
 from ralph_check.loop.claims import Settlement, brief_for
+from ralph_check.loop.red_finish import red_finish
 from ralph_check.loop.run_trials import leaves_nothing_to_mend, remember, reviewer_for, trials_for, verifier_for
 from ralph_check.loop.telling import Telling
-from ralph_check.loop.turn import Turn
+from ralph_check.loop.turn import Turn, declares_changed_tests
 from ralph_check.loop.uncommitted import uncommitted_work
 from ralph_check.model.conclusion import Cause, Conclusion
 from ralph_check.model.evidence import EvidenceLog
-from ralph_check.model.findings import ReviewItem, Reworded, Uncommitted
+from ralph_check.model.findings import MOST_NAMED, ReviewItem, Reworded, Uncommitted
 from ralph_check.model.results import Verification
 from ralph_check.plans.model import Story
 from ralph_check.reviewer.calling import Reviewer
+from ralph_check.system.activity import doing
 from ralph_check.system.project import Project
+from ralph_check.system.text import one_line, some_of
 from ralph_check.system.watcher import watched
-from ralph_check.vocabulary import Ending, Verdict
+from ralph_check.vocabulary import Ending, StoryPhase, Verdict
 
 
 def _uncommitted(trials: Trials, log: EvidenceLog, run: Run) -> Iterable[ReviewItem]:
@@ -66,14 +70,6 @@ def _more_work(reading: Reading, item: ReviewItem) -> Reading:
     return reading._replace(conclusion=Conclusion(Verdict.WORK, Cause.REVIEW_MENDABLE, detail=item.line(300)))
 
 
-def _is_red_for_blocked_work(project: Project, reading: Reading, results: Sequence[Verification]) -> bool:
-    """Whether all that fails is tests of the stories that are blocked, which no further iteration could mend."""
-    if reading.verdict is not Ending.STOP_BLOCKED or not reading.log.stories or all(each.passed for each in results):
-        return False
-    before, done = load_suite(project.root, reading.log.suite), {story.key for story in reading.done}
-    return unexcused(before, results, Binder(reading.stories), done) is None
-
-
 def _judged(
     project: Project,
     run: Run,
@@ -85,7 +81,11 @@ def _judged(
 ) -> Reading:
     # The finish must hold with the plan as it is marked, since a command may read that.
     results = trials.verify(with_same_plan=reading.is_at_an_end)
-    telling = Telling(is_possible=not (turn.closing and turn.is_last), closing=turn.closing)
+    telling = Telling(
+        is_possible=not (turn.closing and turn.is_last),
+        closing=turn.closing,
+        changes_tests=declares_changed_tests(turn.last_words),
+    )
 
     def settlement(log: EvidenceLog) -> Settlement:
         brief = brief_for(project, run._replace(evidence=log), reading.stories)
@@ -99,8 +99,8 @@ def _judged(
             return refused(reading, results, unjudged, turn.fingerprint)
         if not reading.is_at_an_end:
             return graded(reading._replace(verification=results if reading.log.is_green else ()))
-    if _is_red_for_blocked_work(project, reading, results):
-        return graded(reading)
+    if excused := red_finish(load_suite(project.root, reading.log.suite), reading, results, turn):
+        return graded(excused)
     reading = reading.with_verification(results)
     # What a blocked story has left in the tree is no finished story's doing, so there is no finish to judge.
     if reading.verdict not in (Ending.COMPLETE, Ending.STOP_UNVERIFIABLE) or not reading.done:
@@ -122,6 +122,24 @@ def _cut_short(reading: Reading, unjudged: Sequence[Story], trials: Trials, revi
     return graded(reading._replace(conclusion=conclusion, log=log), [story.key for story in unjudged])
 
 
+@contextlib.contextmanager
+def _announced(project: Project, run: Run, unjudged: Sequence[Story]) -> Iterator[None]:
+    """Say that a loop is judging. The runner says so itself."""
+    if run.terms.runner:
+        yield
+        return
+    now, labels = (
+        time.time(),
+        {each.id: one_line(each.label, 70) for each in unjudged[:MOST_NAMED]} or {"": "the finish"},
+    )
+    post(project.root, run.id, [InHand(each, label, StoryPhase.JUDGE, now, now) for each, label in labels.items()])
+    try:
+        with doing(f"judging {some_of(list(labels.values()), 2)}"):
+            yield
+    finally:
+        post(project.root, run.id, ())
+
+
 def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story]) -> Reading:
     """Run the verify commands, judge the `unjudged` stories, and then the finish if nothing is left to do."""
     verifier = turn.verifier() if turn.verifier else verifier_for(project, run.terms)._replace(deadline=turn.deadline)
@@ -132,7 +150,7 @@ def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: S
     trials.can_go_on_later = run.terms.runner is None
     trials.take_as_known(turn.verification or ())
     reviewer = reviewer_for(project, trials, reading.log, by_agent=not turn.closing)
-    with watched(folder=trials_folder(project.root)):
+    with _announced(project, run, unjudged), watched(folder=trials_folder(project.root)):
         try:
             reading = _judged(project, run, reading, turn, unjudged, trials, reviewer)
         except OutOfTimeError:

@@ -1,6 +1,6 @@
 """Asking the judge whether stories may be marked, or stay marked, by how the commands do right now."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ralph_check.completion.reading import Reading
 from ralph_check.evidence.bound_checks import checks_of
@@ -31,9 +31,11 @@ def terms_of(project: Project, reading: Reading) -> Terms:
     )
 
 
-def judge_marks(trials: Trials, stories: Sequence[Story], among: Sequence[Story], suite: SuiteState) -> list[Finding]:
-    """What the verify commands and the stories' own commands show. `suite` says which failures are excused."""
-    claim = Claim(stories, among, checks_of(stories, trials.terms.evidence, {}), Occasion.MARKING)
+def judge_marks(
+    trials: Trials, stories: Sequence[Story], among: Sequence[Story], suite: SuiteState, awaited: Collection[str] = ()
+) -> list[Finding]:
+    """What the verify commands and the stories' own commands show. `suite` and `awaited` say which may fail."""
+    claim = Claim(stories, among, checks_of(stories, trials.terms.evidence, {}), Occasion.MARKING, awaited=awaited)
     return judge(Before(suite=suite), trials, claim, trials.terms)
 
 

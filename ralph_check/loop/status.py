@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
+from ralph_check.ledger.in_hand import InHand, posted_for
 from ralph_check.ledger.records import Iteration, Run
 from ralph_check.ledger.store import Ledger
+from ralph_check.loop.assess import read_marks, unjudged_stories
 from ralph_check.loop.lapses import with_lapses
 from ralph_check.loop.merging import answer_now, is_latest
 from ralph_check.loop.plan_backup import BACKUP, is_lost
@@ -16,8 +19,8 @@ from ralph_check.model.merge import MergeAnswer
 from ralph_check.state.file import State
 from ralph_check.system.client_process import process_space
 from ralph_check.system.project import Project
-from ralph_check.system.text import duration
-from ralph_check.vocabulary import Ending, Merge, RunState
+from ralph_check.system.text import duration, one_line
+from ralph_check.vocabulary import Ending, Merge, RunState, StoryPhase
 
 # The system reckons a process's start from the time of its boot, which shifts whenever the clock is set.
 _CLOCK_SLACK = 60
@@ -39,6 +42,7 @@ class Status(NamedTuple):
     merge: MergeAnswer = MergeAnswer(Merge.NO)
     plan_backup: str = ""
     """Where a copy of its plan lies, if the plan itself is gone."""
+    in_hand: Sequence[InHand] = ()
 
     @property
     def ending(self) -> Ending | None:
@@ -93,6 +97,31 @@ def _state(standing: Standing, last_sign: float, silent_after: float, has_lost_c
     return RunState.RUNNING
 
 
+def _taken_up_at(run: Run, entries: Sequence[Iteration], story_id: str) -> float:
+    """When a loop's verdicts began to name a story."""
+    own = [each for each in entries if each.run_id == run.id]
+    since = list(takewhile(lambda each: each.next_story in (story_id, ""), reversed(own)))
+    if len(since) == len(own) and not (own and own[0].accepted):
+        return run.started_at
+    return (since or own)[-1].at
+
+
+def _in_hand(project: Project, ledger: Ledger, run: Run, entries: Sequence[Iteration]) -> Sequence[InHand]:
+    """A loop's agent tells us nothing during a turn, so it is taken to be at what its verdict asks for."""
+    posted = posted_for(project.root, run.id)
+    if run.terms.runner or not run.is_ours:
+        return posted.work
+    if posted.work and was_running_at(posted.pid, posted.at):
+        return [each._replace(began_at=_taken_up_at(run, entries, each.story)) for each in posted.work]
+    reading = read_marks(project, ledger, run)
+    story = next(iter(unjudged_stories(run, reading)), reading.next)
+    story_id, label = (story.id, story.label) if story else ("", run.terms.request or reason_text(reading.conclusion))
+    last = entries[-1] if entries and entries[-1].run_id == run.id else None
+    phase = StoryPhase.BACKGROUND if last and last.waiting else StoryPhase.BUILD
+    began_at = _taken_up_at(run, entries, story_id)
+    return [InHand(story_id, one_line(label, 70), phase, began_at, last.at if last and last.closing else began_at)]
+
+
 def status_of(project: Project, ledger: Ledger, standing: Standing) -> Status:
     """A run's status. While a loop is open, its state file has the count and the cap."""
     run, phase, state_file = standing
@@ -103,8 +132,10 @@ def status_of(project: Project, ledger: Ledger, standing: Standing) -> Status:
     if state_file and not run.conclusion:
         iteration, cap = state_file.iteration, state_file.max_iterations
     last_sign, lost_client = last_sign_of_life(run, state_file), _lost_client(standing, entries)
+    state = _state(standing, last_sign, project.settings.silent_after, bool(lost_client))
     return Status(
-        state=_state(standing, last_sign, project.settings.silent_after, bool(lost_client)),
+        state=state,
+        in_hand=_in_hand(project, ledger, run, entries) if state in (RunState.RUNNING, RunState.SILENT) else (),
         phase=phase,
         run=run,
         iteration=iteration,

@@ -11,6 +11,7 @@ from ralph_check.loop.decide import Limits, Measurement
 from ralph_check.loop.lifecycle import Lifecycle
 from ralph_check.loop.terms import file_rules
 from ralph_check.loop.turn import Turn
+from ralph_check.loop.waiting_turns import with_waiting
 from ralph_check.model.conclusion import Cause, Conclusion
 from ralph_check.model.evidence import EvidenceLog
 from ralph_check.model.results import all_green
@@ -88,14 +89,20 @@ def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Itera
         tree=tree,
         closing=turn.closing,
         refused=turn.promised and reading.verdict is not Ending.COMPLETE and not is_cut_short,
-        waiting=turn.waiting,
         verified=reading.conclusion.verified or (len(reading.log.stories) > judged_before and reading.log.is_green),
         drift=reading.drift[:_MOST_DRIFT_KEPT],
         last_words=kept_words(turn.last_words),
         denied=[one_line(masked(each), 200) for each in turn.denied[:_MOST_DENIALS_KEPT]],
         client=turn.client,
         next_story=reading.next.id if reading.next else "",
+        background=turn.background,
+        accepted=len(log.stories),
+        sent_back=log.refusal is not None,
     )
+    if turn.background and run.is_ours and not reading.conclusion.ending:
+        stops = [each for each in lifecycle.ledger.recent(run.id, 2) if each.closing]
+        has_claim = turn.promised or bool(log.claims) or len(log.stories) > judged_before
+        entry = with_waiting(entry, stops[-1] if stops else None, has_claim)
     return reading, entry
 
 
@@ -115,7 +122,7 @@ def step_loop(lifecycle: Lifecycle, run: Run, state: State, turn: Turn) -> Step:
         return Step(reading, entry, None)
     # A person may change the cap in the state file, which is where every hook reads it.
     limits = Limits.of(run.terms)._replace(max_iterations=state.max_iterations)
-    measurement = Measurement(turn.number, turn.closing, reading.conclusion)
+    measurement = Measurement(turn.number, turn.closing and not entry.waiting, reading.conclusion)
     conclusion = lifecycle.record(run, entry, measurement, limits, reading.log)
     if run.is_ours and reading.verdict is not Verdict.COULD_NOT_RUN:
         lifecycle.keep_safe(run, has_new_files=run.evidence is None or reading.log.tree != run.evidence.tree)

@@ -193,7 +193,7 @@ class Takeover:
             reviewer = log.reviewer._replace(failures={}, sent_back=times)
             if self._terms.evidence.reviewer != self._earlier.terms.evidence.reviewer:
                 reviewer = reviewer._replace(opinions={})
-            return log._replace(stories=stories, former=former, claims={}, reviewer=reviewer)
+            return log._replace(stories=stories, former=former, claims={}, reviewer=reviewer, old_failures_told=())
         changed, verifies = self._changed_files(), bool(self._terms.verify)
         return EvidenceLog(
             stories={key: _lasting(log.stories[was], changed, verifies) for key, was in records.items()},

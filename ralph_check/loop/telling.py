@@ -30,6 +30,8 @@ class Telling(NamedTuple):
     """An iteration is left in which it could act."""
     closing: bool = True
     """The iteration is over, so what it is told reaches it only with its next prompt."""
+    changes_tests: bool = False
+    """It has said that it changed a test on purpose, which is all that it could answer. A person still reviews that."""
 
 
 def sent_back(log: EvidenceLog, stories: Sequence[Story], findings: Sequence[Finding]) -> EvidenceLog:
@@ -49,10 +51,12 @@ def _topic(finding: Finding) -> object:
     return finding.kind if isinstance(finding, ReviewItem) else type(finding)
 
 
-def _mendable(story: Story, items: Sequence[ReviewItem], terms: Standards) -> Iterator[Finding]:
+def _mendable(story: Story, items: Sequence[ReviewItem], terms: Standards, telling: Telling) -> Iterator[Finding]:
     """A stub or a skip is told only where a grade is required, since the easy way to mend one is to hide it."""
     is_strict = required_grade(terms.evidence, story) is not None
     for item in (each for each in items if not isinstance(each, FromReviewer)):
+        if telling.changes_tests and item.kind in _ALWAYS_TOLD and item.files:
+            continue
         is_always_told = item.kind in _ALWAYS_TOLD or isinstance(item, CriterionOpen)
         if is_always_told or (is_strict and item.kind is not ReviewKind.NOT_CHECKED):
             yield item
@@ -88,7 +92,10 @@ def told(
                 has_news, times[story.key] = True, [*earlier, opinion.subject]
             if is_new or (is_too_early and opinion.subject in earlier):
                 to_tell += reviewers
-        own = [*_mendable(story, items, terms), *(each for each in found[story.id] if isinstance(each, NoTestShowsIt))]
+        own = [
+            *_mendable(story, items, terms, telling),
+            *(each for each in found[story.id] if isinstance(each, NoTestShowsIt)),
+        ]
         heard = set(map(_topic, log.claims.get(story.key, ())))
         has_news = has_news or any(_topic(each) not in heard for each in own)
         to_tell += own

@@ -1,9 +1,11 @@
 """What a caller knows of the iteration that is being measured."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ralph_check.model.evidence import ON_PURPOSE
 from ralph_check.model.results import Verification
 from ralph_check.system.client_process import ClientProcess
 
@@ -12,6 +14,11 @@ if TYPE_CHECKING:
     from ralph_check.evidence.verify import Verifier as _Verifier
 else:
     _Verifier = object
+
+
+def declares_changed_tests(reply: str) -> bool:
+    """Whether an agent says, as its prompt tells it to, that it meant to change a test."""
+    return re.search(rf"(?im)(^|[.!] )[ *_>-]*{ON_PURPOSE.rstrip(':')}[*_]*:", reply) is not None
 
 
 class Turn(NamedTuple):
@@ -23,7 +30,8 @@ class Turn(NamedTuple):
     is_last: bool = False
     """No iteration comes after it."""
     promised: bool = False
-    waiting: bool = False
+    background: Sequence[str] = ()
+    """The ids of the tasks that the agent may be waiting for."""
     deadline: float = math.inf
     """When the verify commands must be over, on the monotonic clock."""
     verification: Sequence[Verification] | None = None

@@ -21,12 +21,12 @@ class Cause(StrEnum):
     EPIC_TO_CLOSE = "epic_to_close"  # subject; ids
     WORK_REMOVED = "work_removed"  # detail
     VERIFY_FAILED = "verify_failed"  # subject: the command; detail: how it ended; names: the stories that it refuses
-    STORY_REFUSED = "story_refused"  # names; detail: why
+    STORY_REFUSED = "story_refused"  # names; subject: what to do; detail: why
     REVIEW_MENDABLE = "review_mendable"  # detail
     REQUEST_OPEN = "request_open"
     STILL_JUDGING = "still_judging"
 
-    # The work is complete. amount: the verify commands that passed; detail: the grade, if there are none.
+    # The work is complete. amount: the verify commands; detail: the grade, if there are none.
     STORIES_DONE = "stories_done"
     FILTER_DONE = "filter_done"  # subject: the filter
     EPICS_DONE = "epics_done"
@@ -40,6 +40,7 @@ class Cause(StrEnum):
     ROW_OUT_OF_REACH = "row_out_of_reach"  # detail
     EPIC_EMPTY = "epic_empty"  # subject
     NO_STORIES = "no_stories"
+    RED_SINCE_LAUNCH = "red_since_launch"  # names: the tests
     ROWS_UNVERIFIABLE = "rows_unverifiable"  # amount
     REVIEW_NEEDED = "review_needed"  # subject: the required grade; amount: the review items
     GRADE_TOO_LOW = "grade_too_low"  # subject: the required grade; names: the stories
@@ -95,6 +96,7 @@ class Remedy(StrEnum):
     CORRECT_AGENT = "correct_agent"
     GRANT_PERMISSION = "grant_permission"
     MEND_OR_SKIP_STORY = "mend_or_skip_story"
+    MEND_OLD_FAILURES = "mend_old_failures"
     SPLIT_STORY = "split_story"
     RAISE_TOKENS = "raise_tokens"
     RAISE_COST = "raise_cost"
@@ -156,6 +158,7 @@ _REMEDIES = {
     Remedy.CORRECT_AGENT: "correct --agent",
     Remedy.GRANT_PERMISSION: "allow what it needs, in its settings or in --agent",
     Remedy.MEND_OR_SKIP_STORY: "fix or split it, or skip it with --keep-going",
+    Remedy.MEND_OLD_FAILURES: "a person must fix them, or leave them out of the verify command",
     Remedy.SPLIT_STORY: "split the story",
     Remedy.RAISE_TOKENS: "raise --max-tokens",
     Remedy.RAISE_COST: "raise --max-cost",
@@ -169,6 +172,8 @@ def _backing(conclusion: Conclusion) -> str:
         return (
             "the verify command passes" if conclusion.amount == 1 else f"all {conclusion.amount} verify commands pass"
         )
+    if conclusion.amount:
+        return f"the verify {'command has' if conclusion.amount == 1 else 'commands have'} yet to be run"
     if conclusion.detail:
         return "there is no verify command"
     return "no test confirmed that, since there is no verify command"
@@ -214,7 +219,7 @@ def _cause_text(conclusion: Conclusion) -> str:
             marked = f", since {some_of(names, 3)} cannot be accepted until then" if names else ""
             return f"make the verify command pass: {subject} ({detail}){marked}"
         case Cause.STORY_REFUSED:
-            return f"{some_of(names, 3) or 'the work'} is not accepted: {detail}"
+            return f"{some_of(names, 3) or 'the work'} is not accepted; {conclusion.subject}. Found: {detail}"
         case Cause.REVIEW_MENDABLE:
             return f"a grade is required, so put this right before the finish: {one_line(detail, 300)}"
         case Cause.REQUEST_OPEN:
@@ -249,6 +254,8 @@ def _cause_text(conclusion: Conclusion) -> str:
             return f"{subject} has no stories"
         case Cause.NO_STORIES:
             return "there is no story in scope, so nothing can be complete"
+        case Cause.RED_SINCE_LAUNCH:
+            return f"every story is done, but these have failed since launch: {some_of(names, 10)}"
         case Cause.ROWS_UNVERIFIABLE:
             done = "every story is done and verification passes, but " if conclusion.verified else ""
             return f"{done}{counted(int(amount), 'open row')} cannot be checked here"
@@ -321,15 +328,19 @@ def reason_text(conclusion: Conclusion) -> str:
     return _cause_text(conclusion)
 
 
-def action_text(conclusion: Conclusion, hook: LoopHook | None = None, evidence: str = "") -> str:
-    """What the check tells an agent. `hook` runs the loop that the agent is in, if it is in one."""
+def action_text(conclusion: Conclusion, hook: LoopHook | None = None, evidence: str = "", width: int = 1200) -> str:
+    """What the check tells an agent. `hook` runs the loop that the agent is in, if it is in one.
+
+    Only the explanation is cut to `width`, and never the ids or the steps that follow it.
+    """
     text = reason_text(conclusion)
-    if conclusion.ids:
-        text += f" ({', '.join(f'{kind} id {known_as}' for kind, known_as in conclusion.ids)})"
     if conclusion.verdict in STOPS and conclusion.verdict is not Ending.NO_EPICS:
         text = f"stop; {text}"
     if evidence and conclusion.ending:
         text = f"{text}; {evidence}"
+    text = one_line(text, width)
+    if conclusion.ids:
+        text += f" ({one_line(', '.join(f'{kind} id {known_as}' for kind, known_as in conclusion.ids), 200)})"
     if not hook or not conclusion.ending:
         return text
     if conclusion.ending is Ending.COMPLETE:

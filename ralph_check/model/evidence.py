@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ralph_check.model.conclusion import Conclusion
 from ralph_check.model.drift import Drift
 from ralph_check.model.findings import (
+    CheckFails,
     EarlierTestBroken,
     Finding,
     FromReviewer,
@@ -24,9 +25,20 @@ _AUTHORS = {
     Author.PROJECT: "whoever wrote the tests that were there at launch",
     Author.AGENT: "the agent, before the story was built",
 }
-_IF_MEANT = "fix that; or, if the story is meant to change this, mark it done again, and a person will review it"
-_IF_WRONG = "fix that; or, if the reviewer is wrong, change nothing and mark it done again, and a person will decide"
-_IF_UNTESTABLE = "if no test can show it, mark it done again, and a person will decide"
+_MEND = "fix what was found, and mark it done again"
+_IF_MEANT = (
+    "fix what was found; or, if the story is meant to change this, mark it done again, and a person will review it"
+)
+_IF_WRONG = (
+    "fix what was found; or, if the reviewer is wrong, change nothing and mark it done again, for a person to decide"
+)
+ON_PURPOSE = "Changed on purpose:"
+"""How an agent begins the line of its reply in which it says that it meant to change a test."""
+_IF_CHECK_IS_WRONG = (
+    "make that test pass as it was; or, if it was wrong, mark it done again, "
+    f'and begin a line of your reply with "{ON_PURPOSE}"'
+)
+_IF_UNTESTABLE = "add a test; or, if no test can show it, mark it done again, and a person will decide"
 
 
 class BoundCheck(NamedTuple):
@@ -44,6 +56,8 @@ class BoundCheck(NamedTuple):
     """Those tests, as far as they failed then."""
     files: Sequence[str] = ()
     """The files that the check consists of."""
+    is_from_test_task: bool = False
+    """A task of the plan wrote it. An earlier story that makes it pass takes it over."""
 
     @property
     def names(self) -> Sequence[str]:
@@ -77,7 +91,7 @@ class StoryEvidence(NamedTuple):
     is_refused: bool = False
     """It is marked done, and the run has not accepted it."""
     has_nothing_to_test: bool = False
-    """It is a checkpoint that changed no code, or no more than parts that need no test."""
+    """It only wrote a check, is a checkpoint that changed no code, or is no more than parts that need no test."""
     opinion: Opinion | None = None
     not_read: str = ""
     """Why the reviewer gave no reading, if it was asked for one."""
@@ -206,13 +220,18 @@ class Refusal(NamedTuple):
     @property
     def lines(self) -> list[str]:
         """The reasons, in words."""
-        reasons = dict.fromkeys(each.replace(story="") for each in self.findings)
-        lines = [each.text for each in reasons]
+        return [each.text for each in dict.fromkeys(each.replace(story="") for each in self.findings)]
+
+    @property
+    def instruction(self) -> str:
+        """What the agent is to do about them. It goes first, since the reasons may be cut short."""
+        if isinstance(first := self.findings[0], CheckFails) and first.may_be_corrected:
+            return _IF_CHECK_IS_WRONG
         if not self.is_a_telling:
-            return lines
+            return _MEND
         if self.is_reviewers:
-            return [*lines, _IF_WRONG]
-        return [*lines, _IF_UNTESTABLE if isinstance(self.findings[0], NoTestShowsIt) else _IF_MEANT]
+            return _IF_WRONG
+        return _IF_UNTESTABLE if isinstance(self.findings[0], NoTestShowsIt) else _IF_MEANT
 
 
 class Acceptance(NamedTuple):
@@ -288,6 +307,8 @@ class EvidenceLog(NamedTuple):
     has_unread_news: bool = False
     """The agent was sent back at the end of an iteration, and has had no chance to act yet."""
     is_told_of_rewording: bool = False
+    old_failures_told: Sequence[str] = ()
+    """The tests, red since launch, that the agent was last asked to mend for the finish."""
     reviewer: ReviewerLog = ReviewerLog()
     refusal: Refusal | None = None
     shown: Evidence = Evidence()

@@ -105,6 +105,8 @@ class SuiteRed(Objection):
     new_failures: Sequence[str] = ()
     own_failures: Sequence[str] = ()
     made_no_test_pass: bool = False
+    was_red: bool = False
+    """The command has failed since launch."""
 
     @property
     def text(self) -> str:
@@ -114,7 +116,10 @@ class SuiteRed(Objection):
         if self.own_failures:
             return f"{failed}; these are bound to a story that is marked done: {some_of(list(self.own_failures), 3)}"
         if self.made_no_test_pass:
-            return f"{failed}; it failed at launch too, and the story made no test pass"
+            names = some_of(list(self.failing), 3)
+            return f"{failed}; the story made no test pass, and these are named after it and fail as at launch: {names}"
+        if self.was_red:
+            failed += ", and it failed at launch too"
         # The end of the output often holds no test's name. After exit code 0, the result gives the names itself.
         if self.failing and self.failing[0] not in self.result:
             return f"{failed}; these fail: {some_of(list(self.failing), 3)}"
@@ -131,6 +136,8 @@ class CheckFails(Objection):
     check: Sequence[str]
     result: str = ""
     in_earlier_form: bool = False
+    may_be_corrected: bool = False
+    """An earlier task wrote it, and it passes as the agent has rewritten it."""
 
     @property
     def text(self) -> str:

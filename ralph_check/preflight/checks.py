@@ -52,7 +52,7 @@ def _first_step_note(project: Project, reading: Reading, brief: Brief, verify_se
 
 
 def _plan_notes(project: Project, plan: Plan, brief: Brief, verify_seconds: float) -> Iterator[Note]:
-    reading = traverse(plan, brief.scope)
+    reading = traverse(plan, brief.scope).with_commands(brief.verify)
     yield Note(
         Topic.WORK, Level.OK, f"{project.shown(plan.path)}: {brief.scope.described(counts_line(reading.counts))}"
     )

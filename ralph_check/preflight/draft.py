@@ -14,7 +14,7 @@ from ralph_check.prompts.loop_prompt import REQUEST_PHRASE, Brief
 from ralph_check.system.errors import UsageError
 from ralph_check.system.files import MEGABYTE, read_text
 from ralph_check.system.project import Project
-from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS, Work
+from ralph_check.system.settings import Work
 from ralph_check.test_runners.pytest import configures_pytest
 from ralph_check.test_runners.seam import UsualCommand
 from ralph_check.vocabulary import LoopHook, ScopeMode
@@ -80,7 +80,7 @@ def _draft(project: Project, work: Work, file: PlanFile | None, plan: Plan | Non
     brief = Brief(
         scope=scope,
         phrase=_phrase(work.completion_promise, words.phrase if words else REQUEST_PHRASE),
-        max_iterations=DEFAULT_MAX_ITERATIONS if work.max_iterations is None else work.max_iterations,
+        max_iterations=work.cap,
         check_command=settings.check_command or usual_check,
         test_command=tests.command if tests else None,
         plan_path=os.path.relpath(file.path, root) if file else "",

@@ -25,7 +25,7 @@ from ralph_check.probe.verdict import ReadinessCause, ReadinessConclusion, not_r
 from ralph_check.state.dialect import MARKDOWN
 from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.project import Project
-from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS, Work
+from ralph_check.system.settings import Work
 from ralph_check.vocabulary import Level, Readiness
 
 
@@ -84,8 +84,7 @@ def run_gate(
     dialect, runs = dialect_to_arm(report) or MARKDOWN, runs_under_test(project, work, run_name)
     notes = list(hook_notes(project, report))
     for name, run in runs:
-        cap = DEFAULT_MAX_ITERATIONS if run.max_iterations is None else run.max_iterations
-        notes += setting_notes(lacking_settings(project, report, cap))
+        notes += setting_notes(lacking_settings(project, report, run.cap))
         try:
             notes += _run_notes(project, name, run, report, options)
         except UsageError:

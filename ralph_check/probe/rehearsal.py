@@ -16,6 +16,7 @@ from ralph_check.probe.suite import ProbeOptions
 from ralph_check.sandbox.probe_folder import new_probe_folder
 from ralph_check.sandbox.programs import needed_to_start
 from ralph_check.state.dialect import MARKDOWN
+from ralph_check.system.activity import doing
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 
@@ -54,7 +55,7 @@ def rehearse(
     root = project.root
     plugins, gates = _plugins(host, root, steps), host.tool_gates(root)
     idle = next(shape for shape in load_shapes(project, host) if shape.name == IDLE_TURN)
-    with new_probe_folder() as probe_folder:
+    with doing(f"rehearsing the prompt with {host.name}"), new_probe_folder() as probe_folder:
         hooks = [_THE_AGENT, *(gate.hook for gate in gates)]
         setup = ProbeSetup.prepare(host, root, probe_folder, hooks, host.settings_env(root), options.hook_timeout)
         running = gates if setup.confinement.bubblewrap else []

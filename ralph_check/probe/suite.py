@@ -6,7 +6,7 @@ import fnmatch
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
@@ -26,6 +26,7 @@ from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import IDLE_TURN, PLAIN_TURN, Shape, load_shapes
 from ralph_check.sandbox.probe_folder import new_probe_folder
 from ralph_check.state.dialect_files import load_dialects
+from ralph_check.system.activity import doing
 from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Outcome
@@ -256,17 +257,17 @@ class Suite:
             elsewhere=() if options.host or options.hooks else tuple(_hooks_elsewhere(self._project, self._host)),
         )
 
-    def run(self, cases: Sequence[Case], progress: Callable[[int, int], None] | None = None) -> ProbeReport:
-        """Play these cases, and report. `progress` is given the number done and the total."""
-        self.start(cases)
-        for number, case in enumerate(cases, 1):
-            self.result(case)
-            if progress:
-                progress(number, len(cases))
-        return self.report(cases)
+    def run(self, cases: Sequence[Case]) -> ProbeReport:
+        """Play these cases, and report."""
+        with doing("probing the Stop hooks"):
+            self.start(cases)
+            for number, case in enumerate(cases, 1):
+                with doing(f"replay {number} of {len(cases)}"):
+                    self.result(case)
+            return self.report(cases)
 
 
-def probe(project: Project, options: ProbeOptions, progress: Callable[[int, int], None] | None = None) -> ProbeReport:
+def probe(project: Project, options: ProbeOptions) -> ProbeReport:
     """Play every chosen shape against every hook."""
     with Suite(project, options) as suite:
-        return suite.run(suite.cases, progress)
+        return suite.run(suite.cases)

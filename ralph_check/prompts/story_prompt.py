@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.evidence.test_tasks import note_on_test_task
 from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Story
@@ -76,7 +77,9 @@ def story_detail(plan: Plan, story: Story) -> str:
 
 def _values(assignment: Assignment) -> dict[str, str]:
     plan, story = assignment.plan, assignment.story
-    own_checks = checks_of_story(assignment.evidence, story or REQUEST, assignment.checks)
+    own_checks = list(checks_of_story(assignment.evidence, story or REQUEST, assignment.checks))
+    if plan and story and (note := note_on_test_task(story, list(plan.stories.values()))):
+        own_checks.append(f"An exception, which holds for the guardrails too: {note}")
     values = dict.fromkeys(VARIABLES, "") | {
         "checks": "\n".join([wrap(what_is_checked(assignment.evidence)), *own_checks]),
         "prd": assignment.prd,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ralph_check.evidence.binding import commands_of, settings_of
+from ralph_check.model.evidence import ON_PURPOSE
 from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.model import Story
 from ralph_check.system.text import some_of
@@ -16,9 +17,10 @@ _ALWAYS = (
     "a reworded criterion, and a result that needs a file which git ignores."
 )
 # A loop's prompt is paid for in every iteration.
-_IN_BRIEF = (
-    "The check runs new tests on the earlier code, where they should fail. "
-    "It runs earlier tests as they were, so editing one gains nothing."
+_IN_BRIEF = "The check runs new tests on the earlier code, where they should fail, and earlier tests as they were."
+_CHANGING_TESTS = (
+    "Edit an earlier test only where the work is meant to change what it expects. "
+    f'Then begin a line of your last reply with "{ON_PURPOSE}" and give the reason.'
 )
 _REVIEWER = "A reviewer then reads the change against each criterion, and sends back what is missing."
 _REQUIRED = {
@@ -31,7 +33,7 @@ def what_is_checked(terms: EvidenceTerms, in_brief: bool = False) -> str:
     """The paragraph that holds for every story."""
     always = _IN_BRIEF if in_brief else _ALWAYS
     required = _REQUIRED.get(terms.require) if terms.require else None
-    return " ".join(filter(None, [always, required, _REVIEWER if terms.reviewer else ""]))
+    return " ".join(filter(None, [always, _CHANGING_TESTS, required, _REVIEWER if terms.reviewer else ""]))
 
 
 def checks_of_story(terms: EvidenceTerms, story: Story, bound: Sequence[str]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from ralph_check.vocabulary import Grade
 
 _HIGHLIGHTS = {
     Highlight.REFUSED: ("\u2715", "promise refused"),
+    Highlight.SENT_BACK: ("\u21a9", "sent back"),
     Highlight.STALLED: ("\u25cf", "no progress"),
     Highlight.RESUMED: ("\u25b8", "resumed"),
 }

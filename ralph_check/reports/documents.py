@@ -248,6 +248,16 @@ def status_document(status: "Status | None") -> JsonObject:
         "iteration": status.iteration,
         "max_iterations": status.max_iterations,
         "idle_seconds": round(status.idle_seconds, 1),
+        "in_hand": [
+            {
+                "story": each.story or None,
+                "label": each.label,
+                "phase": each.phase,
+                "began_at": _timestamp(each.began_at),
+                "phase_began_at": _timestamp(each.phase_began_at),
+            }
+            for each in status.in_hand
+        ],
         "tokens": spent.tokens,
         "cost": spent.cost,
         "reviewer": reviewers._asdict() if status.run.terms.evidence.reviewer or reviewers.calls else None,

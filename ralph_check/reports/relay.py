@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ralph_check.completion.reading import OpenKind, Reading, counts_line
+from ralph_check.evidence.test_tasks import note_on_test_task
 from ralph_check.model.conclusion import action_text
 from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import Plan
@@ -12,6 +13,7 @@ from ralph_check.system.text import counted, last_lines, one_line, printable, so
 
 # Under 2 KB, with room for the lines that pytest and the hook add.
 _BUDGET_BYTES = 1800
+_ROOM_FOR_AN_INSTRUCTION = 200
 
 
 class _Size(NamedTuple):
@@ -66,6 +68,8 @@ def _findings(reading: Reading, project: Project, size: _Size) -> list[str]:
     lines += _listing("open", [item.text for item in reading.open if item.kind is not OpenKind.UNVERIFIABLE], size)
     if reading.next and reading.next.note.strip():
         lines.append(f"notes on {reading.next.ref}: {one_line(reading.next.note, size.width * 4)}")
+    if reading.next and (note := note_on_test_task(reading.next, reading.stories)):
+        lines.append(one_line(note, 300))
     if plan and plan.is_working_list and (story := reading.next):
         detail = " ".join([story.description, *(each.text for each in story.criteria)]).strip()
         lines += [f"detail of {story.ref}: {one_line(detail, size.width * 4)}"] if detail else []
@@ -95,8 +99,9 @@ def relay_text(reading: Reading, project: Project, verbose: bool = False, with_v
         lines = _findings(reading, project, size)
         if with_verdict:
             evidence = reading.log.shown.note(reading.conclusion, min(size.width * 2, 260))
-            action = action_text(reading.conclusion, reading.hook, evidence)
-            lines.append(f"ralph-check: {reading.verdict}: {one_line(action, min(size.width * 4, 700))}")
+            width = max(_ROOM_FOR_AN_INSTRUCTION, min(size.width * 4, 700))
+            action = action_text(reading.conclusion, reading.hook, evidence, width)
+            lines.append(f"ralph-check: {reading.verdict}: {action}")
         text = without_promise_tags(printable("\n".join(lines)))
         if len(text.encode()) <= _BUDGET_BYTES:
             break

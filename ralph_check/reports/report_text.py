@@ -11,7 +11,7 @@ from ralph_check.vocabulary import Grade
 
 _BARS = "_\u2581\u2582\u2583\u2584\u2585\u2586\u2587\u2588"
 _CHART_WIDTH = 50
-_HIGHLIGHT_SIGNS = {Highlight.REFUSED: "!", Highlight.STALLED: "=", Highlight.RESUMED: "|"}
+_HIGHLIGHT_SIGNS = {Highlight.REFUSED: "!", Highlight.SENT_BACK: "<", Highlight.STALLED: "=", Highlight.RESUMED: "|"}
 _MOST_ITEMS = 10
 _MOST_STORIES = 20
 
@@ -42,7 +42,9 @@ def chart_lines(points: Sequence[Point]) -> list[str]:
     for highlight, sign in _HIGHLIGHT_SIGNS.items():
         found = [sum(highlight in point.highlights for point in column) for column in columns]
         if any(found):
-            lines.append(_row(highlight, "".join(sign if count else "." for count in found), str(sum(found))))
+            lines.append(
+                _row(highlight.replace("_", " "), "".join(sign if count else "." for count in found), str(sum(found)))
+            )
     title = f"{'Stories after each iteration' if most else 'Iterations'}, {points[0].number} to {points[-1].number}"
     return [title, *lines] if lines else []
 

@@ -1,15 +1,26 @@
 """A run's status, its iterations and the history, a line at a time."""
 
+import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from ralph_check.completion.reading import counts_line
+from ralph_check.ledger.in_hand import InHand
 from ralph_check.ledger.records import Iteration, Terms
 from ralph_check.loop.status import Status
 from ralph_check.reports.columns import aligned
 from ralph_check.summary.history import Listed, Span
 from ralph_check.system.text import counted, duration, one_line
-from ralph_check.vocabulary import Grade, RunKind
+from ralph_check.vocabulary import Grade, RunKind, StoryPhase
+
+_PHASES = {
+    StoryPhase.BASELINE: "running the verify commands",
+    StoryPhase.CHECK: "having its check written",
+    StoryPhase.BUILD: "being built",
+    StoryPhase.BACKGROUND: "waiting on background work",
+    StoryPhase.LIMIT: "waiting out a limit or an outage",
+    StoryPhase.JUDGE: "being judged",
+}
 
 
 def usage(tokens: int | None, cost: float | None) -> Iterator[str]:
@@ -24,7 +35,7 @@ def _result(entry: Iteration) -> str:
     """A story's outcome under the runner, and the check's verdict in a loop."""
     if entry.attempt is None:
         return entry.verdict
-    subject = entry.attempt.story or "request"
+    subject = entry.subject
     if entry.attempt.writes_check:
         return f"{subject} has a failing check" if entry.attempt.passed else f"{subject} has no failing check"
     if not entry.attempt.passed:
@@ -45,6 +56,8 @@ def _iteration_parts(entry: Iteration) -> Iterator[str]:
         yield counts_line(entry.counts)
     if entry.refused:
         yield "promise refused"
+    if entry.sent_back and not attempt:
+        yield "sent back"
     if entry.waiting:
         yield "waiting on background tasks"
     if entry.denied:
@@ -79,7 +92,18 @@ def headline(status: Status) -> str:
     run = status.run
     cap = f" of {status.max_iterations}" if status.max_iterations else ""
     noun = "loop" if run.kind is RunKind.LOOP else "run"
-    return f"{noun} on {subject_of(run.terms)}: {status.state}, at iteration {status.iteration}{cap}"
+    where = f"at iteration {status.iteration}"
+    if run.kind is RunKind.RUNNER and status.in_hand:
+        # The runner counts an iteration once it is over.
+        where = f"in iteration {status.iteration + 1}"
+    return f"{noun} on {subject_of(run.terms)}: {status.state}, {where}{cap}"
+
+
+def _in_hand_line(work: InHand) -> str:
+    now = time.time()
+    phase = f"{_PHASES[work.phase]} for {duration(max(0, now - work.phase_began_at))}"
+    in_all = f", {duration(now - work.began_at)} in all" if work.phase_began_at - work.began_at >= 1 else ""
+    return f"in hand: {work.label}: {phase}{in_all}"
 
 
 def review_lines(status: Status, most: int) -> list[str]:
@@ -95,6 +119,7 @@ def status_text(status: Status, most: int = 5) -> str:
     """The headline, and the last `most` iterations."""
     lines = [headline(status), f"last activity: {duration(status.idle_seconds)} ago"]
     lines += [iteration_line(entry) for entry in status.iterations[-most:]]
+    lines += map(_in_hand_line, status.in_hand)
     return "\n".join(lines + review_lines(status, most))
 
 

@@ -3,11 +3,10 @@
 import io
 import os
 import re
-import shutil
 import sys
-import threading
 from collections.abc import Sequence
 
+from ralph_check.reports.progress_line import PROGRESS, is_terminal
 from ralph_check.reports.response import Response
 from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line, printable, without_promise_tags
@@ -18,7 +17,6 @@ _VERDICT_COLOURS = {
     **dict.fromkeys(("work", "plan", "running", "paused", "no_run", "read"), _YELLOW),
 }
 _LINE_COLOURS = {"FAIL ": _RED, "ERROR ": _RED, "warn ": _YELLOW, "warning:": _YELLOW, "ok   ": _GREEN}
-_CLEAR_LINE = "\r\x1b[K"
 
 
 class Terminal:
@@ -28,11 +26,7 @@ class Terminal:
         self._stream = sys.stderr if to_stderr else sys.stdout
         if isinstance(self._stream, io.TextIOWrapper):
             self._stream.reconfigure(errors="replace")
-        capable = os.environ.get("TERM") != "dumb"
-        self._colour = capable and self._stream.isatty() and not os.environ.get("NO_COLOR")
-        self._live = capable and sys.stderr.isatty()
-        self._showing_progress = False
-        self._lock = threading.Lock()
+        self._colour = is_terminal(self._stream) and not os.environ.get("NO_COLOR")
 
     def _painted(self, text: str, colour: int) -> str:
         return f"\x1b[{colour}m{text}\x1b[0m" if self._colour else text
@@ -49,8 +43,7 @@ class Terminal:
             self._print("\n".join(commands))
 
     def _print(self, text: str) -> None:
-        self.progress("")
-        with self._lock:
+        with PROGRESS.cleared():
             print(text, file=self._stream, flush=True)
 
     def _styled(self, line: str) -> str:
@@ -75,15 +68,3 @@ class Terminal:
         self._write(
             f"ralph-check: {self._painted(verdict, colour)}: {without_promise_tags(one_line(masked(action), 1500))}"
         )
-
-    def progress(self, text: str) -> None:
-        """One line that is rewritten in place, on a terminal only."""
-        with self._lock:
-            if self._live and (text or self._showing_progress):
-                sys.stderr.write(_CLEAR_LINE + one_line(text, max(20, shutil.get_terminal_size().columns - 1)))
-                sys.stderr.flush()
-            self._showing_progress = bool(text)
-
-    def count_replays(self, done: int, total: int) -> None:
-        """Show a probe's progress, and clear it at the end."""
-        self.progress(f"replaying {done}/{total}" if done < total else "")

@@ -16,6 +16,7 @@ from ralph_check.plans.model import COMPLETE, PENDING
 from ralph_check.review.branch import Branch
 from ralph_check.review.reuse import Reused
 from ralph_check.review.spans import Span
+from ralph_check.system.activity import doing
 from ralph_check.system.text import some_of
 
 _NOBODY_TO_TELL = Telling(is_possible=False)
@@ -32,10 +33,10 @@ class Judged(NamedTuple):
 
 
 class BranchJudge:
-    """`head` has the trials of the checkout's own tree. `tell` is given a line of progress now and then."""
+    """`head` has the trials of the checkout's own tree."""
 
-    def __init__(self, branch: Branch, head: PastTrials, tell: Callable[[str], None]) -> None:
-        self._branch, self._head, self._tell = branch, head, tell
+    def __init__(self, branch: Branch, head: PastTrials) -> None:
+        self._branch, self._head = branch, head
         self._log = EvidenceLog(tree=branch.history.base_tree, launch_tree=branch.history.base_tree)
         self._recent: list[PastTrials] = []
         self._waiting: list[Span] = []
@@ -92,10 +93,11 @@ class BranchJudge:
 
     def _claim(self, keys: Sequence[str], tree: str) -> Sequence[Finding]:
         """Accept some stories on a tree, or else return what stands against them."""
-        self._tell(f"judging {some_of([each.label for each in self._branch.stories(keys)], 2)}")
-        if not self._is_bound:
-            self._bind_checks()
-        log = self._settlement(self._opened_again(self._log, keys), tree).of_claim(self._branch.stories(keys))
+        stories = self._branch.stories(keys)
+        with doing(f"judging {some_of([each.label for each in stories], 2)}"):
+            if not self._is_bound:
+                self._bind_checks()
+            log = self._settlement(self._opened_again(self._log, keys), tree).of_claim(stories)
         if log.refusal:
             self._log = self._log._replace(claims=log.claims)
             return log.refusal.findings

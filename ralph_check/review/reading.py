@@ -1,7 +1,7 @@
 """Having each story of a branch read once: on its own tree, or on the last if later work has rewritten it."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from ralph_check.evidence.past_trials import PastTrials
 from ralph_check.evidence.rewriting import rewriting
@@ -21,8 +21,8 @@ _MOST_FAILURES_IN_A_ROW = 3
 class BranchReader:
     """`log` has the opinions that were given earlier, and grows with each call."""
 
-    def __init__(self, branch: Branch, head: PastTrials, log: ReviewerLog, tell: Callable[[str], None]) -> None:
-        self._branch, self._head, self.log, self._tell = branch, head, log, tell
+    def __init__(self, branch: Branch, head: PastTrials, log: ReviewerLog) -> None:
+        self._branch, self._head, self.log = branch, head, log
         self._failures: list[str] = []
 
     def _is_rewritten(self, found: StoryEvidence) -> bool:
@@ -55,7 +55,6 @@ class BranchReader:
             return judged[key]._replace(not_read="no commit says what was asked for; say it with --request")
         if len(self._failures) >= _MOST_FAILURES_IN_A_ROW:
             return judged[key]._replace(not_read=self._failures[-1])
-        self._tell(f"the reviewer is reading {story.label}")
         reviewer, readings = self._on(tree, judged)
         found, self.log = readings.read(key, judged[key]), reviewer.log
         self._failures = [*self._failures, found.not_read] if found.not_read else []

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ralph_check.evidence.memory import digest
@@ -36,6 +36,7 @@ from ralph_check.review.terms import found_test_command, read_base, weakened
 from ralph_check.review.which_plan import PlanFinder, named_plan
 from ralph_check.reviewer.clients import programs_in
 from ralph_check.system import secrets
+from ralph_check.system.activity import doing
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import Lock
 from ralph_check.system.folders import make_private, remove
@@ -59,8 +60,8 @@ def _nothing_to_review(root: Path, base: Base) -> RalphError:
 class _Review:
     """One review, once its branch has been read."""
 
-    def __init__(self, root: Path, base: Base, work: Work, tell: Callable[[str], None]) -> None:
-        self._root, self._work, self._tell = root, work, tell
+    def __init__(self, root: Path, base: Base, work: Work) -> None:
+        self._root, self._work = root, work
         self._record, self._runs = load_record(root), EarlierRuns(root)
         self._notes: list[str] = []
         self._items: list[ReviewItem] = []
@@ -138,10 +139,9 @@ class _Review:
         if is_known := self._is_known_to_pass(reuse):
             head.take_as_known([Verification(command, True, "exited 0") for command in self._terms.verify])
         else:
-            self._tell(f"running {some_of(list(self._terms.verify), 2)}")
             head.choose_workspace()
             self._require_installed_tools()
-        judge = BranchJudge(self._branch, head, self._tell)
+        judge = BranchJudge(self._branch, head)
         judged = judge.judge(reuse, is_checked=is_known)
         if judge.is_red_at_base and not all(each.passed for each in head.verify()):
             self._notes.append("A verify command fails on the base too.")
@@ -180,7 +180,7 @@ class _Review:
         branch, record, history = self._branch, self._record, self._branch.history
         judged, from_runs = self._judge()
         results = self._head.verify()
-        reader = BranchReader(branch, self._head, ReviewerLog(opinions=self._known_opinions()), self._tell)
+        reader = BranchReader(branch, self._head, ReviewerLog(opinions=self._known_opinions()))
         may_call = bool(self._terms.evidence.reviewer) and all(each.passed for each in results)
         acceptances = Acceptances(branch, self._head, record.accepted, self._runs)
         stories = BranchStories(branch, self._terms, judged, self._work.story_filter, record.rejected)
@@ -221,22 +221,19 @@ def _trees_in(record: ReviewRecord) -> Iterator[str]:
     yield record.last.tree if record.last else ""
 
 
-def review_branch(
-    root: Path, base: str | None, work: Work, tell: Callable[[str], None] = lambda _: None
-) -> BranchReview:
+def review_branch(root: Path, base: str | None, work: Work) -> BranchReview:
     """Judge what the checkout holds beyond its merge base. Raises RalphError if that cannot be done."""
     if is_verifying(root):
         raise RalphError("a verify command has started review, which would start it again", "take it out of verify")
     secrets.watch(root)
     found, folder = find_base(root, base), make_private(review_folder(root))
-    with Lock(folder, _WAIT_SECONDS), watched(folder=folder / "trials"):
+    with doing("reviewing"), Lock(folder, _WAIT_SECONDS), watched(folder=folder / "trials"):
         try:
-            record = _Review(root, found, work, tell).run()
+            record = _Review(root, found, work).run()
         except NotCheckedError as error:
             raise RalphError(str(error), "make room, or set XDG_STATE_HOME to a folder that has some") from error
         finally:
             remove(folder / "trials")
-            tell("")
         save_record(root, record)
         # A tree that has lost some of its files to the user's own pruning stops ours, and costs only room.
         with contextlib.suppress(RalphError):

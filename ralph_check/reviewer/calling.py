@@ -17,6 +17,7 @@ from ralph_check.reviewer.material import write_copy
 from ralph_check.reviewer.questions import Subject
 from ralph_check.reviewer.reply import NoReadingError, parse_reply
 from ralph_check.system import secrets
+from ralph_check.system.activity import doing
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.watcher import watched
@@ -63,7 +64,7 @@ class Reviewer:
         with tempfile.TemporaryDirectory(prefix="ralph-check-", ignore_cleanup_errors=True) as name:
             folder = Path(name).resolve()
             copy = folder / "project"
-            with watched(folder=folder):
+            with doing(f"the reviewer is reading {story.ref}"), watched(folder=folder):
                 copy.mkdir()
                 write_copy(trials.trees, trials.rules, trials.tree, copy)
                 agent = read_only(self._terms.reviewer, self._root, copy)

@@ -46,9 +46,8 @@ class Briefing(NamedTuple):
         if terms.plan_path and not story:
             why = reason_text(reading.conclusion)
             if log.refusal and log.refusal.is_reviewers:
-                why = "\n".join(
-                    [f"the reviewer has read {some_of(list(reading.conclusion.names))} again", *log.refusal.lines]
-                )
+                read_again = f"the reviewer has read {some_of(list(reading.conclusion.names))} again"
+                why = "\n".join([f"{read_again}; {log.refusal.instruction}", *log.refusal.lines])
             request = f"No story of {terms.plan_path} is open, but the work is not complete: {why}"
         bound = log.failing_checks(place.story.key if place.story else "")
         assignment = Assignment(

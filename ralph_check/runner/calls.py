@@ -13,6 +13,7 @@ from ralph_check.agents.output import AgentResult
 from ralph_check.ledger.agent_logs import AgentLog
 from ralph_check.ledger.records import RunOptions
 from ralph_check.runner.workplaces import InPlace
+from ralph_check.system.activity import doing
 
 POLL_SECONDS = 0.1
 # A command may be a server that never ends. An agent that has marked its story is likely to be done with it.
@@ -65,7 +66,8 @@ class Calls:
         def call() -> AgentResult:
             timeout, workspace = max(0.001, min(self._timeout or math.inf, self._time_left())), job.place.workspace
             agent = self._agent.within(workspace) if workspace else self._agent
-            result = agent.call(prompt, job.place.root, timeout, env, say, self._halt.is_set, patience)
+            with doing(job.label):
+                result = agent.call(prompt, job.place.root, timeout, env, say, self._halt.is_set, patience)
             if result.message and not self._halt.is_set():
                 job.log.add(f"[{result.message}]")
             return result

@@ -1,5 +1,6 @@
 """The outer loop: give an agent a story, believe only the checks, and let the lifecycle decide."""
 
+import contextlib
 import threading
 import time
 from collections import defaultdict
@@ -8,6 +9,7 @@ from typing import NoReturn
 
 from ralph_check.agents.output import AgentResult
 from ralph_check.completion.reading import Reading
+from ralph_check.evidence.test_tasks import last_builder
 from ralph_check.evidence.verify import Verifier
 from ralph_check.ledger.agent_logs import AgentLog
 from ralph_check.ledger.checkpoint import Checkpoint
@@ -18,9 +20,11 @@ from ralph_check.loop.decide import FATAL_FAULTS, Fault, Limits, Measurement, Us
 from ralph_check.loop.lifecycle import Lifecycle
 from ralph_check.loop.run_trials import verifier_for
 from ralph_check.loop.step import Step, step_runner
-from ralph_check.loop.turn import Turn
+from ralph_check.loop.telling import Telling
+from ralph_check.loop.turn import Turn, declares_changed_tests
 from ralph_check.model.conclusion import Cause, Conclusion, reason_text
 from ralph_check.plans.model import PENDING, REQUEST, Plan, Story
+from ralph_check.runner.board import Board
 from ralph_check.runner.briefing import Briefing
 from ralph_check.runner.calls import Calls, Job
 from ralph_check.runner.checkout import Checkout
@@ -41,12 +45,13 @@ from ralph_check.runner.waiting import PASSING_FAULTS, Wait, clock_time
 from ralph_check.runner.workplaces import InPlace, RunContext
 from ralph_check.runner.worktree_checks import dependency_note, require_working_worktree
 from ralph_check.state.promise import gives_promise
+from ralph_check.system.activity import doing
 from ralph_check.system.folders import remove
 from ralph_check.system.git import StoppedError
 from ralph_check.system.text import one_line
 from ralph_check.system.watcher import watched
 from ralph_check.tree.workspace import Workspace
-from ralph_check.vocabulary import AgentFault, Ending, Verdict
+from ralph_check.vocabulary import AgentFault, Ending, StoryPhase, Verdict
 
 
 class _EndedError(Exception):
@@ -69,8 +74,11 @@ class Driver:
         self._clock = RunClock(self._checkpoint, self._options.max_time, interrupt)
         self._calls = Calls(prepared.agent, self._options, run.terms.verify_timeout, self._clock.time_left)
         self._wait = Wait()
+        self._last_words = ""
+        """Those of the agent whose work is being judged."""
         self._spent_on_cut_calls: dict[str, Checkpoint] = defaultdict(Checkpoint)
         """By story, the usage of the calls that a limit or an outage cut short, which its next iteration shows."""
+        self._board = Board(self._project.root, run.id)
         self._traces = Traces.of(self._project.root, self._checkpoint.family)
         verifier = verifier_for(self._project, run.terms)
         verifier = verifier._replace(env=self._traces.tag, stop_when=interrupt.is_set, deadline=self._clock.deadline)
@@ -107,7 +115,8 @@ class Driver:
         is_last_try = claimed is not None and claimed is not REQUEST and self._tries.is_last(claimed)
         # Stories that are under way in other worktrees have their iterations set aside.
         is_last = is_last_try or self._is_last_iteration(self._checkpoint.iteration + 1 + len(self._calls.jobs))
-        checked = self._evidence.check(claimed, workspace, may_tell=not is_last)
+        telling = Telling(is_possible=not is_last, changes_tests=declares_changed_tests(self._last_words))
+        checked = self._evidence.check(claimed, workspace, telling)
         self._stop_if_cut_short()
         return checked
 
@@ -165,16 +174,20 @@ class Driver:
             )
         subject_story = story or (None if self._checkout.plan else REQUEST)
         writes_check = subject_story is not None and self._tries.needs_check(subject_story)
+        if story and last_builder(story, reading.stories):
+            # The story itself is to write one.
+            writes_check = False
         place = self._place(story, self._options.commits, writes_check)
         place.open()
         if place.story and writes_check:
             self._evidence.begin_check(place.story, place.workspace)
             self._lifecycle.save_evidence(self._run, self._evidence.log)
         self._record_start(place, reading.plan)
-        subject = story.label if story else self._run.terms.request or reason_text(reading.conclusion)
+        subject = story.label if story else self._run.terms.request or f"the repair: {reason_text(reading.conclusion)}"
         job = self._job(place, f"the check of {subject}" if writes_check else subject)
         prompt = self._briefing.prompt(place, reading, story, self._evidence.log)
         self._observer.started(job.label, prompt)
+        self._board.show(place.story_id, one_line(subject, 70), StoryPhase.CHECK if writes_check else StoryPhase.BUILD)
         self._calls.start(job, prompt, self._briefing.environment(place), partial(self._observer.output, job.label))
 
     def _start_ready_stories(self, reading: Reading) -> None:
@@ -228,7 +241,7 @@ class Driver:
             checkpoint.open_stories = [key for key in checkpoint.open_stories if key != place.key]
             checkpoint.last_failure.pop(place.key, None)
         else:
-            checkpoint.last_failure[place.key] = "\n".join([*attempt.issues, judgement.outputs()])
+            checkpoint.last_failure[place.key] = judgement.for_next_prompt(attempt.issues)
             failures = 0 if fault else self._tries.count_failure(place, self._messages(job, "undo"))
             seen = seen._replace(fault=fault, story=place.story_id, story_failures=failures)
         self._release(place)
@@ -246,7 +259,7 @@ class Driver:
         self._evidence.log = step.reading.log
         job.log.file_under(checkpoint.iteration)
         place.close(judgement.passed)
-        append_progress(self._checkout.progress, checkpoint.iteration, attempt)
+        append_progress(self._checkout.progress, step.entry)
         self._observer.finished(step.entry)
         return step
 
@@ -275,7 +288,17 @@ class Driver:
 
     def _finish(self, job: Job, result: AgentResult) -> Reading | None:
         """Judge a job and step the run. Returns the new reading; None if the job has to wait and be done again."""
-        place = job.place
+        self._board.show(job.place.story_id, job.label, StoryPhase.JUDGE)
+        with doing(f"judging {job.label}"):
+            reading = self._judge(job, result)
+        if reading is None:
+            self._board.show(job.place.story_id, job.label, StoryPhase.LIMIT)
+        else:
+            self._board.clear(job.place.story_id)
+        return reading
+
+    def _judge(self, job: Job, result: AgentResult) -> Reading | None:
+        place, self._last_words = job.place, result.text
         self._checkpoint.spend(result.tokens, result.cost)
         went_wrong = bool(result.fault or result.denied)
         aftermath = place.after_agent()
@@ -325,13 +348,15 @@ class Driver:
                 raise StoppedError
             if finished:
                 return finished
-            self._observer.waiting([job.label for job in calls.jobs.values()] or ["waiting"], self._clock.update())
         return None
 
     def _take_baseline(self) -> None:
         if self._run.terms.verify:
             self._observer.note("the verify commands are run once, to see what fails already")
-        warnings = self._evidence.take_baseline()
+        self._board.show("", "the baseline", StoryPhase.BASELINE)
+        with doing("taking the baseline"):
+            warnings = self._evidence.take_baseline()
+        self._board.clear("")
         self._stop_if_cut_short()
         for warning in warnings:
             self._observer.note(warning)
@@ -362,7 +387,8 @@ class Driver:
         while reading.verdict is not Verdict.COULD_NOT_RUN:
             if time.time() >= self._wait.until:
                 self._start_ready_stories(reading)
-            finished = self._next_result()
+            with contextlib.nullcontext() if self._calls.jobs else doing("waiting for the provider"):
+                finished = self._next_result()
             if finished is None:
                 reading = self._read()
             elif later := self._finish(*finished):

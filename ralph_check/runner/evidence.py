@@ -97,7 +97,7 @@ class RunnerEvidence:
         self.log = log._replace(refusal=None)
         return Checked(results, accepted=log.refusal is None, refusal=log.refusal)
 
-    def check(self, claimed: Story | None, workspace: Workspace | None, may_tell: bool) -> Checked:
+    def check(self, claimed: Story | None, workspace: Workspace | None, telling: Telling) -> Checked:
         """Run the verify commands in the project or a worktree, and judge the story that is claimed, if one is."""
         self.take_owners_changes()
         trials, self._before_check = self._trials(workspace, remembers=True), self.log
@@ -107,7 +107,7 @@ class RunnerEvidence:
             checked = Checked(results, accepted=all(result.passed for result in results))
             remember(self._project, self._run.id, trials, with_failures=False)
         else:
-            checked = self._check_claim(claimed, trials, Telling(may_tell))
+            checked = self._check_claim(claimed, trials, telling)
         if checked.accepted and workspace:
             # It is about to land.
             self.log = self.log._replace(left_at=trials.tree)

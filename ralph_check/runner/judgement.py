@@ -67,8 +67,13 @@ class Judgement(NamedTuple):
             failed = [*refusal.lines, *failed[1:]]
         return issues + failed + self.issues
 
-    def outputs(self) -> str:
-        """The end of what each failure printed, for the next prompt."""
+    def for_next_prompt(self, issues: Sequence[str]) -> str:
+        """What to do, then the `issues`, and then the end of what each failure printed."""
+        refusal = self.checked.refusal
+        instruction = [f"It was not accepted; {refusal.instruction}."] if refusal else []
+        return "\n".join([*instruction, *issues, self._outputs()])
+
+    def _outputs(self) -> str:
         refusal = self.checked.refusal
         if self.output:
             return f"The end of git's output:\n{self.output}"

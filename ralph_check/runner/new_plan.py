@@ -12,6 +12,7 @@ from ralph_check.ledger.store import runs_folder
 from ralph_check.plans.model import Plan
 from ralph_check.plans.prd.reader import parse_prd
 from ralph_check.plans.scope import resolve_scope
+from ralph_check.system.activity import doing
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import lock_beside, read_text, write_atomic
 from ralph_check.system.project import Project
@@ -75,13 +76,14 @@ def write_prd_by_agent(project: Project, path: Path, description: str, agent: Ag
     _refuse_overwriting(path)
     agent.require_installed(project.root)
     example = starter("Project name")
-    result = agent.call(
-        _NEW_PRD_PROMPT.format(example=example, description=description),
-        project.root,
-        timeout,
-        os.environ,
-        lambda _: None,
-    )
+    with doing(f"{agent.name} is writing the plan"):
+        result = agent.call(
+            _NEW_PRD_PROMPT.format(example=example, description=description),
+            project.root,
+            timeout,
+            os.environ,
+            lambda _: None,
+        )
     text = _json_in(result.text)
     if path.is_file():
         # The agent wrote the file itself. It is held to the same test as a reply, and kept beside the ledger.

@@ -17,8 +17,5 @@ class Observer(Protocol):
     def output(self, label: str, text: str) -> None:
         """An agent has said something. This is called from its thread."""
 
-    def waiting(self, labels: list[str], seconds: float) -> None:
-        """These agents are still at work, this long into the run."""
-
     def finished(self, entry: Iteration) -> None:
         """An iteration is on record."""

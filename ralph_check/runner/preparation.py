@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ralph_check.agents.agent import Agent
 from ralph_check.ledger.records import RunOptions, Terms
 from ralph_check.ledger.store import open_ledger
+from ralph_check.loop.cap import default_cap, iterations_needed
 from ralph_check.loop.runner_lock import runner_root
 from ralph_check.loop.survey import survey
 from ralph_check.loop.terms import evidence_terms, file_rules, resumed_evidence_terms, verify_commands
@@ -71,8 +72,8 @@ def _terms(project: Project, base: Terms, options: RunOptions) -> Terms:
     )
 
 
-def new_terms(project: Project, work: Work, options: RunOptions) -> Terms:
-    """The terms of a fresh run, over a request or else the project's plan."""
+def new_terms(project: Project, work: Work, options: RunOptions, has_cap: bool = True) -> Terms:
+    """The terms of a fresh run, over a request or else the project's plan. `has_cap` says that the user gave one."""
     settings = project.settings
     if work.request is not None:
         if work.plan_file or work.tag or not work.request.strip():
@@ -83,6 +84,9 @@ def new_terms(project: Project, work: Work, options: RunOptions) -> Terms:
         plan = file.read()
         base = Terms(resolve_scope(plan, (), work.story_filter), file.format.name, project.shown(file.path))
     base = base._replace(verify=verify_commands(settings, work, plan), evidence=evidence_terms(settings, work, plan))
+    if not has_cap:
+        needed = iterations_needed(plan, base.scope, options.tests_first)
+        options = options._replace(max_iterations=default_cap(options.max_iterations, needed))
     return _terms(project, base, options)
 
 

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from ralph_check.ledger.records import Attempt
+from ralph_check.ledger.records import Iteration
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.text import one_line
 
@@ -36,10 +36,12 @@ def bring_notes(copy: Path, given: bytes, path: Path) -> None:
         _append(path, b"".join(new))
 
 
-def append_progress(path: Path, number: int, attempt: Attempt) -> None:
+def append_progress(path: Path, entry: Iteration) -> None:
     """Add one line for an iteration that has just ended."""
+    attempt = entry.attempt
+    assert attempt
     result = "passed" if attempt.passed else "failed"
     if attempt.writes_check:
         result = "its check is written" if attempt.passed else "no failing check was written"
-    line = f"{time.strftime('%Y-%m-%d %H:%M')} iteration {number}, {attempt.story or 'request'}: {result}"
+    line = f"{time.strftime('%Y-%m-%d %H:%M')} iteration {entry.number}, {entry.subject}: {result}"
     _append(path, f"{one_line('; '.join([line, *attempt.issues]), 600)}\n".encode())

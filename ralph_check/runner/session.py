@@ -12,6 +12,7 @@ from ralph_check.ledger.records import Run, Terms, new_run
 from ralph_check.loop.adoption import Earlier
 from ralph_check.loop.baseline import with_users_work_since
 from ralph_check.loop.caller import is_called_by_agent
+from ralph_check.loop.cap import cap_warnings, iterations_needed
 from ralph_check.loop.decide import Measurement
 from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
 from ralph_check.loop.runner_lock import sole_runner
@@ -110,6 +111,9 @@ def _new_run(
     ):
         observer.note(f"the reviewer does not report its {needed}, so {flag} counts the agent's alone")
     plan, checkpoint.is_in_order = checkout.plan.read() if checkout.plan else None, False
+    fewest = iterations_needed(plan, terms.scope, prepared.options.tests_first)
+    for warning in cap_warnings(terms.max_iterations, checkpoint.iteration, fewest):
+        observer.note(warning)
     if repository and plan and resumed:
         Worktrees(repository, checkpoint.family).adopt_linked(open_keys(plan))
     run, ledger = new_run(RunKind.RUNNER, terms)._replace(checkpoint=checkpoint), lifecycle.ledger

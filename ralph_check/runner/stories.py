@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.completion.reading import Reading
+from ralph_check.evidence.test_tasks import last_builder
+from ralph_check.evidence.tests_first import awaited
 from ralph_check.ledger.suites import load_suite, save_refused_mark
 from ralph_check.loop.check import InRun, callers_run, marks_under_settings
 from ralph_check.loop.marking import judge_marks, terms_of
@@ -83,31 +85,45 @@ class Marking(NamedTuple):
     """What came of `mark-complete`. `objection` is what kept the story from being marked."""
 
     story: Story
-    results: tuple[Verification, ...]
-    objection: Objection | None
     open_parts: list[str]
+    results: tuple[Verification, ...] = ()
+    objection: Objection | None = None
+    is_left_to_the_run: bool = False
+    """Nothing was run, since the run will judge the story."""
 
 
-def mark_complete(project: Project, work: Work, token: str) -> Marking:
-    """Run the verify commands and the story's own, and mark the story unless one refuses it.
-
-    In a run, the suite may be red as far as the run's baseline allows. The run judges the rest when it sees the mark.
-    """
-    in_run = _run_over_plan(project, work)
-    plan, reading, story = _pick_from(in_run.reading if in_run else _reading_on_its_own(project, work), token)
-    assert story
+def _tested(project: Project, in_run: InRun | None, reading: Reading, marking: Marking) -> Marking:
+    """In a run, the suite may be red as far as the run's baseline allows. The run judges the rest."""
+    assert reading.plan
+    story, log = marking.story, reading.log
     terms = in_run.run.terms._replace(verify=reading.verify_commands) if in_run else terms_of(project, reading)
     verifier = verifier_for(project, terms)._replace(is_in_agents_sandbox=in_run is not None)
     root = runner_root(project) or project.root
     # A worktree's agent cannot write to the run's records.
     run_id = in_run.run.id if in_run and root == project.root else ""
-    trials = trials_for(project, terms, reading.log, verifier, run_id)
-    findings = judge_marks(trials, [story], list(plan.stories.values()), load_suite(root, reading.log.suite))
+    trials, among = trials_for(project, terms, log, verifier, run_id), list(reading.plan.stories.values())
+    findings = judge_marks(trials, [story], among, load_suite(root, log.suite), awaited(log.checks, [story]))
     objection = next((each for each in findings if isinstance(each, Objection)), None)
     remember(project, run_id, trials, with_failures=objection is None)
     if run_id and isinstance(objection, SuiteRed):
         save_refused_mark(root, run_id, story.key, objection.replace(after=trials.tree))
-    if objection is None:
+    return marking._replace(results=tuple(trials.latest.values()), objection=objection)
+
+
+def mark_complete(project: Project, work: Work, token: str) -> Marking:
+    """Mark a story, unless the verify commands or its own refuse it.
+
+    They are left to our hook, since a client moves a slow command to the background. And only a run can tell whether
+    the tests that fail are those that a task was to write.
+    """
+    in_run = _run_over_plan(project, work)
+    plan, reading, story = _pick_from(in_run.reading if in_run else _reading_on_its_own(project, work), token)
+    assert story
+    marking = Marking(story, open_parts=[each.id for each in plan.unmet(story) if each.id in story.parts])
+    if in_run and not work.verify and (in_run.is_judged_at_stop or last_builder(story, reading.stories)):
+        marking = marking._replace(is_left_to_the_run=True)
+    else:
+        marking = _tested(project, in_run, reading, marking)
+    if marking.objection is None:
         PlanFile(FORMATS[plan.format_name], plan.path, plan.selection).mark([story])
-    open_parts = [each.id for each in plan.unmet(story) if each.id in story.parts]
-    return Marking(story, tuple(trials.latest.values()), objection, open_parts)
+    return marking

@@ -18,6 +18,16 @@ class HookReply:
         self.must_block = must_block
 
 
+def go_on_waiting(state: State, endings: list[str]) -> HookReply:
+    """Carry on with the same iteration. The agent has had its prompt, so it is only told of its background work."""
+    news = [f"Your background work has ended: {one_line(each, 600)}" for each in endings]
+    advice = f"Go on with the loop's prompt, which is in {state.path}."
+    if not news:
+        news, advice = ["Your background work is still running."], f"To wait for it, end your turn. Otherwise: {advice}"
+    message = f"iteration {state.iteration} goes on, since the turn only waited for background work"
+    return HookReply(message, without_promise_tags("\n".join([*news, advice])), must_block=False)
+
+
 def go_on(state: State, event: StopEvent, addition: str = "", note: str = "", errors: int | None = None) -> HookReply:
     """Count the turn and feed the prompt back. The caller has held the lock since it read `state`."""
     dialect, number = state.dialect, state.iteration + 1

@@ -1,6 +1,7 @@
 """The hook's work that needs the ledger: stepping a loop, and recording what cuts one short."""
 
 import contextlib
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from ralph_check.model.drift import drift_note
 from ralph_check.model.evidence import discarded_note
 from ralph_check.reports.relay import relay_text
 from ralph_check.state.file import State
-from ralph_check.stop_hook.replies import HookReply, go_on
+from ralph_check.stop_hook.replies import HookReply, go_on, go_on_waiting
 from ralph_check.system.client_process import client_process
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.files import Lock, lock_beside
@@ -26,6 +27,9 @@ from ralph_check.system.text import one_line
 from ralph_check.vocabulary import Ending, Verdict
 
 _WAIT_FOR_OTHER_STOP_SECONDS = 60
+# Then the agent gets a turn, since it may not be waiting at all. That also keeps the model's prompt cached.
+_WAIT_FOR_BACKGROUND_SECONDS = 120
+_LET_GO = "the loop was paused, cancelled or replaced while this turn was being checked"
 
 
 def _root(state: State) -> Path:
@@ -54,8 +58,15 @@ def _feed_back(project: Project, stepped: State, event: StopEvent, step: Step) -
     with lock_beside(stepped.path):
         state = stepped.reread()
         if state is None or not state.active:
-            return HookReply("the loop was paused, cancelled or replaced while this turn was being checked")
+            return HookReply(_LET_GO)
         return go_on(state, event, addition, note)
+
+
+def _after_waiting(stepped: State, event: StopEvent, deadline: float) -> HookReply:
+    """Hold the stop, so that waiting costs few calls. Let through, it would wait for ever for a server."""
+    endings = event.await_background_work(min(_WAIT_FOR_BACKGROUND_SECONDS, deadline - time.monotonic()))
+    state = stepped.reread()
+    return go_on_waiting(state, endings) if state and state.active else HookReply(_LET_GO)
 
 
 def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool, started: float) -> HookReply | None:
@@ -78,13 +89,15 @@ def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool,
     turn = Turn(
         state.iteration,
         promised=promised,
-        waiting=event.is_waiting,
+        background=event.background_work(),
         deadline=lifecycle.deadline,
         last_words=event.last_words,
         denied=event.denied_tools(),
         client=client_process(event.client_pid),
     )
     step = step_loop(lifecycle, run, state, turn)
+    if step.conclusion is None and step.entry.waiting:
+        return _after_waiting(state, event, _deadline(event, project.root, started))
     if step.conclusion is None:
         return _feed_back(project, state, event, step)
     lifecycle.release(state, step.conclusion)

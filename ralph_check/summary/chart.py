@@ -15,6 +15,7 @@ class Highlight(StrEnum):
     """What a chart points out about an iteration."""
 
     REFUSED = "refused"
+    SENT_BACK = "sent_back"
     STALLED = "stalled"
     RESUMED = "resumed"
 
@@ -37,7 +38,11 @@ class Point(NamedTuple):
 def _highlights(entry: Iteration, before: Iteration | None) -> Iterator[Highlight]:
     if entry.refused:
         yield Highlight.REFUSED
-    if before and entry.tree and are_alike([before, entry]):
+    is_unchanged = before and entry.tree and are_alike([before, entry])
+    # A refusal stands until the agent acts, and is news only the first time.
+    if entry.sent_back and not (is_unchanged and before and before.sent_back):
+        yield Highlight.SENT_BACK
+    elif is_unchanged:
         yield Highlight.STALLED
     if before and before.run_id != entry.run_id:
         yield Highlight.RESUMED

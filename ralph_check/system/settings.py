@@ -61,6 +61,11 @@ class Work(NamedTuple):
         """The plan that is named, by whichever flag."""
         return self.plan or self.prd or self.dpm
 
+    @property
+    def cap(self) -> int:
+        """A loop's cap on iterations, before it is fitted to a plan."""
+        return DEFAULT_MAX_ITERATIONS if self.max_iterations is None else self.max_iterations
+
     def checked(self) -> "Work":
         """The work itself. Raises UsageError if it makes no sense."""
         # An unset variable in a CI job gives an empty command, which would pass and verify nothing.

@@ -9,7 +9,14 @@ from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.test_runners.javascript import JavaScriptRunner
 from ralph_check.test_runners.seam import Call, UsualCommand
 
-_BY_LOCK_FILE = {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test"}
+_BY_LOCK_FILE = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
+
+
+def script_command(root: Path, name: str) -> str:
+    """The command that runs a script of `package.json`, under the project's package manager."""
+    manager = next((manager for lock, manager in _BY_LOCK_FILE.items() if (root / lock).exists()), "npm")
+    # `bun test` is Bun's own runner.
+    return f"{manager} test" if name == "test" and manager != "bun" else f"{manager} run {name}"
 
 
 class Node(JavaScriptRunner):
@@ -18,8 +25,7 @@ class Node(JavaScriptRunner):
     def usual_command(self, root: Path) -> UsualCommand | None:
         if not re.search(rb'"test"\s*:\s*"(?!echo \\"Error: no test)', read_tail(root / "package.json", MEGABYTE)):
             return None
-        command = next((command for lock, command in _BY_LOCK_FILE.items() if (root / lock).exists()), "npm test")
-        return UsualCommand(command, "package.json")
+        return UsualCommand(script_command(root, "test"), "package.json")
 
     def read(self, call: Call, output: str) -> Iterable[Sequence[ReportedTest]]:
         """Each file reports from its own process. With no file there is none, and Node exits 0."""

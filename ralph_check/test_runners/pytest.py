@@ -18,10 +18,15 @@ from ralph_check.test_runners.seam import Call, UsualCommand
 
 _SIGNS = {"pyproject.toml": rb"\[tool\.pytest", "tox.ini": rb"\[pytest\]", "setup.cfg": rb"\[tool:pytest\]"}
 _OWN_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", "conftest.py", "tests/conftest.py")
-_BY_LOCK_FILE = {"uv.lock": "uv run pytest", "poetry.lock": "poetry run pytest"}
+_BY_LOCK_FILE = {"uv.lock": "uv run ", "poetry.lock": "poetry run "}
 _MOST_KEYWORDS = 200
 # pytest fills the variable in where it is set, so a session that a test starts writes somewhere else.
 _PIPE = "pytest${PYTEST_CURRENT_TEST}.xml"
+
+
+def in_projects_environment(root: Path, command: str) -> str:
+    """A Python tool's command, under the project's package manager if it has one."""
+    return next((launcher for lock, launcher in _BY_LOCK_FILE.items() if (root / lock).exists()), "") + command
 
 
 def configures_pytest(root: Path) -> bool:
@@ -67,8 +72,7 @@ class Pytest(PythonRunner):
     def usual_command(self, root: Path) -> UsualCommand | None:
         if not (configures_pytest(root) or any(root.glob("test*/test_*.py")) or any(root.glob("test_*.py"))):
             return None
-        command = next((command for lock, command in _BY_LOCK_FILE.items() if (root / lock).exists()), "pytest")
-        return UsualCommand(command, "the project's Python files")
+        return UsualCommand(in_projects_environment(root, "pytest"), "the project's Python files")
 
     def ask(self, call: Call, env: Mapping[str, str]) -> Mapping[str, str]:
         options = " --continue-on-collection-errors --maxfail=0"

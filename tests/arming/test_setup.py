@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from ralph_check.preflight.lint_commands import find_lint_commands
 from tests.support.commands import STATE, cli, cli_json, commit_all, git, tree, write, write_prd
 from tests.support.dpm import Dpm
 
@@ -134,3 +135,55 @@ def test_the_check_does_not_depend_on_the_projects_own_pytest():
     write_prd()
     write("pytest.ini", "[pytest]\n")
     assert proposed()["check_command"] == "ralph-check check"
+
+
+def test_the_commands_are_tried_and_the_projects_own_checks_that_pass_are_added():
+    write_prd()
+    write("Makefile", "test:\n\ttrue\nlint:\n\ttrue\ntypecheck:\n\t@echo 'a.py: wrong type'; false\n")
+    commit_all()
+    done = cli("setup", "--yes", "--host", "claude")
+    assert done.returncode == 0
+    assert settings()["verify"] == ["make test", "make lint"]
+    assert "make typecheck exited 2, so it is left out" in done.stdout
+    assert "a.py: wrong type" in done.stdout
+    assert "one more paid call for each story" in done.stdout
+
+
+def test_a_test_command_that_cannot_work_is_not_ready():
+    write_prd()
+    write("Makefile", "test:\n\tno-such-runner\n")
+    commit_all()
+    document = cli_json("setup", "--yes", "--host", "claude")
+    assert document["verdict"] == "not_ready"
+    assert "no-such-runner" in document["action"]
+
+
+@pytest.mark.parametrize("flags", [["--dry-run"], []])
+def test_no_command_is_run_unasked(flags):
+    write_prd()
+    write("Makefile", "test:\n\ttouch ran\n")
+    cli("setup", *flags)
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "commands"),
+    [
+        (
+            {"package.json": {"scripts": {"lint": "eslint .", "check-types": "tsc"}}, "pnpm-lock.yaml": ""},
+            ["pnpm run lint", "pnpm run check-types"],
+        ),
+        ({"package.json": {"scripts": {"lint": "eslint --fix ."}}}, []),
+        ({"package.json": "{"}, []),
+        (
+            {"pyproject.toml": "[tool.ruff.lint]\r\n[tool.mypy]\r\nfiles = ['a']\r\n", "uv.lock": ""},
+            ["uv run ruff check --no-fix .", "uv run mypy"],
+        ),
+        ({"setup.cfg": "[mypy]\n[flake8]\nfiles = x\n", "src/a.py": ""}, ["flake8", "mypy src"]),
+        ({"go.mod": "module a"}, ["go vet ./..."]),
+    ],
+)
+def test_which_checks_are_found(project, files, commands):
+    for name, content in files.items():
+        write(name, content)
+    assert [each.command for each in find_lint_commands(project)] == commands

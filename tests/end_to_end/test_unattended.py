@@ -124,7 +124,31 @@ def test_a_loop_runs_in_the_worktree_that_the_client_makes(monkeypatch):
     assert cli_json("status")["ending"] == "complete"
 
 
-def test_the_agents_mark_and_the_hook_share_one_run_of_the_suite_and_the_agent_cannot_accept():
+def test_three_stories_take_three_iterations_with_a_suite_that_outlasts_the_clients_limit(monkeypatch):
+    write_prd(3)
+    write("ralph-check.toml", "verify = 'sh check.sh'")
+    write("check.sh", "sleep 3")
+    commit_all()
+    install_hook()
+    prompt = arm("--grant-permissions", "--session-id", "", "--max-iterations", "3")["prompt"]
+    monkeypatch.setenv("BASH_DEFAULT_TIMEOUT_MS", "1000")
+    turns = [
+        [
+            bash(f"touch {story}; sh check.sh"),
+            "I am waiting for the tests.",
+            bash(f"ralph-check mark-complete {story}"),
+            "Done.",
+        ]
+        for story in ("US-1", "US-2", "US-3")
+    ]
+    script = Script(*(answer for turn in turns for answer in turn))
+    assert unattended(prompt, script, "--allowedTools", "Bash") == []
+    assert "moved to the background" in script.news(1)
+    assert "completed (exit code 0)" in script.news(2)
+    assert cli_json("status")["ending"] == "complete"
+
+
+def test_the_agents_check_and_the_hook_share_one_run_of_the_suite_and_the_agent_cannot_accept():
     write_prd()
     write("ralph-check.toml", "verify = 'env | sort >> ../runs; echo END >> ../runs'")
     commit_all()
@@ -133,7 +157,7 @@ def test_the_agents_mark_and_the_hook_share_one_run_of_the_suite_and_the_agent_c
     os.remove("../runs")
     accept = f"{shutil.which('ralph-check')} accept >> ../said"
     script = Script(
-        bash("touch built; ralph-check mark-complete US-1"),
+        bash("touch built; ralph-check mark-complete US-1; ralph-check check; true"),
         "Done.",
         bash(f"ralph-check cancel; {accept}; env -i {accept}; true"),
         "Done.",

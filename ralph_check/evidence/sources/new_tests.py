@@ -160,7 +160,8 @@ def idle_tests(case: Case) -> Iterator[Finding]:
     before, now = case.tests_before, case.tests_now
     files = [path for path in change.written_tests if change.defines_tests(path)]
     is_shown = any(isinstance(each, FailedWithoutTheCode) and each.tests[0] in now for each in case.found)
-    if is_shown or not files or change.tests_gained <= 0 or not _are_reported(case, files):
+    is_awaited = any(name not in before for name in now.keys() & case.claim.awaited)
+    if is_shown or is_awaited or not files or change.tests_gained <= 0 or not _are_reported(case, files):
         return
     # A test that was only renamed is not one more that passes.
     gone = [test for test in passes(before) if test.id not in now]

@@ -96,8 +96,9 @@ class _CheckRun:
             return failed
         if self._holds_as_earlier_stories_left_it(change):
             return None
-        if change.earlier_form(self._bound.files):
-            return failed
+        is_corrected = self._bound.is_from_test_task and self._case.claim.changes_tests
+        if change.earlier_form(self._bound.files) and not is_corrected:
+            return failed.replace(may_be_corrected=self._bound.is_from_test_task)
         return CheckChanged(check=self._bound.names, files=list(instead)[:MOST_NAMED], output=fixed.output)
 
     def finding(self) -> Finding | None:

@@ -4,51 +4,85 @@ from collections.abc import Collection, Iterator, Sequence
 
 from ralph_check.evidence.binding import Binder
 from ralph_check.evidence.case import Case
+from ralph_check.evidence.failures import all_failures, failures_of
+from ralph_check.evidence.wording import named_after
 from ralph_check.model.findings import MOST_NAMED, CommandsPassed, Finding, SuiteRed
-from ralph_check.model.results import SuiteState, Verification
-from ralph_check.plans.model import COMPLETE, REQUEST
-from ralph_check.test_runners.reports import failures, has_passed, merged, passes
+from ralph_check.model.results import ReportedTest, SuiteState, Verification, all_green
+from ralph_check.plans.model import COMPLETE, REQUEST, Story
+from ralph_check.test_runners.reports import failures, has_passed, passes
 
 
-def _red(results: Sequence[Verification]) -> SuiteRed:
+def _red(results: Sequence[Verification], before: SuiteState) -> SuiteRed:
     first = next(result for result in results if not result.passed)
     failing = [test.id for test in failures(first.report or {})]
-    return SuiteRed(command=first.command, result=first.result, output=first.output, failing=failing[:MOST_NAMED])
+    return SuiteRed(
+        command=first.command,
+        result=first.result,
+        output=first.output,
+        failing=failing[:MOST_NAMED],
+        was_red=before.passed.get(first.command) is False,
+    )
+
+
+def _failures_outside(results: Sequence[Verification], names: Collection[str]) -> list[ReportedTest]:
+    return [test for test in all_failures(results) if test.id not in names and test.file not in names]
 
 
 def unexcused(
-    before: SuiteState, results: Sequence[Verification], binder: Binder, done: Collection[str]
+    before: SuiteState,
+    results: Sequence[Verification],
+    binder: Binder,
+    done: Collection[str],
+    awaited: Collection[str] = (),
 ) -> SuiteRed | None:
-    """Why a red suite cannot be put down to stories that are yet to be built; None if it can.
+    """Why a red suite cannot be put down to what was red at launch, or to stories yet to be built; None if it can.
 
-    Acceptance tests that were written up front fail until their own story is built. `done` are the keys of the stories
-    that are claimed or finished, whose tests must pass.
+    `done` are the keys of the stories that are claimed or finished, whose tests must pass. `awaited` is as in `Claim`.
     """
-    red, allowed = [result for result in results if not result.passed], set(before.red_since_launch)
-    if not allowed or not all(failures(result.report or {}) for result in red):
-        return _red(results)
-    failing = failures(merged(red))
-    if new := [test.id for test in failing if test.id not in allowed and test.file not in allowed]:
-        return _red(results).replace(new_failures=new[:MOST_NAMED])
-    if own := [test.id for test in failing if not binder.stories_of(test).isdisjoint(done)]:
-        return _red(results).replace(own_failures=own[:MOST_NAMED])
+    red = [result for result in results if not result.passed and result.command not in awaited]
+    if silent := [each for each in red if not failures_of(each)]:
+        return _red(silent, before)
+    red = [each for each in red if _failures_outside([each], awaited)]
+    if red and not before.red_since_launch:
+        return _red(red, before)
+    if new := [test.id for test in _failures_outside(red, {*before.red_since_launch, *awaited})]:
+        return _red(red, before).replace(new_failures=new[:MOST_NAMED])
+    if own := [test.id for test in _failures_outside(red, awaited) if not binder.stories_of(test).isdisjoint(done)]:
+        return _red(red, before).replace(own_failures=own[:MOST_NAMED])
     return None
 
 
+def is_about(test: ReportedTest, stories: Sequence[Story], among: Sequence[Story]) -> bool:
+    """Whether a test is named after one of these stories, and not after another of the plan's."""
+    if not any(named_after(test.id, [story]) for story in stories):
+        return False
+    story = named_after(test.id, among)
+    return story is not None and any(story.key == each.key for each in stories)
+
+
 def _objection(case: Case) -> SuiteRed | None:
-    stories = case.claim.stories
-    done = {story.key for story in (*stories, *(each for each in case.claim.among if each.status == COMPLETE))}
-    if objection := unexcused(case.before.suite, case.results, case.binder, done):
+    claim, before = case.claim, case.before.suite
+    done = {story.key for story in (*claim.stories, *(each for each in claim.among if each.status == COMPLETE))}
+    if objection := unexcused(before, case.results, case.binder, done, claim.awaited):
         return objection
-    if all(has_passed(case.tests_before, test.id) for test in passes(case.tests_now)):
-        return _red(case.results).replace(made_no_test_pass=True)
     # A request is its own finish, which needs everything green.
-    return _red(case.results) if REQUEST in stories else None
+    if REQUEST in claim.stories:
+        return _red(case.results, before)
+    if not all(has_passed(case.tests_before, test.id) for test in passes(case.tests_now)):
+        return None
+    red = [each for each in case.results if each.command not in claim.awaited]
+    unbound = [test for test in _failures_outside(red, claim.awaited) if not case.binder.stories_of(test)]
+    stories, among = list(map(claim.as_asked, claim.stories)), list(map(claim.as_asked, claim.among))
+    if own := [test.id for test in unbound if is_about(test, stories, among)]:
+        return _red(case.results, before).replace(failing=own[:MOST_NAMED], made_no_test_pass=True)
+    return None
 
 
 def verify_commands(case: Case) -> Iterator[Finding]:
-    """The verify commands, on the project as it stands."""
-    if not all(result.passed for result in case.results) and (objection := _objection(case)):
+    """The verify commands, on the project as it stands. A red suite in which no test passes shows nothing."""
+    if all_green(case.results):
+        yield CommandsPassed()
+    elif case.results and (objection := _objection(case)):
         yield objection
-    elif case.results:
+    elif passes(case.tests_now):
         yield CommandsPassed()

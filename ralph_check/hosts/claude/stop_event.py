@@ -34,7 +34,6 @@ class ClaudeStopEvent(StopEvent):
         name = payload.get("hook_event_name", "Stop")
         self.session = "".join(str(payload.get("session_id") or session_here()).split())
         self.ends_turn = name == "Stop"
-        self.is_waiting = bool(payload.get("background_tasks"))
         self.last_words = str(payload.get("last_assistant_message") or "")
         self.client_pid = client_pid_here()
         if name == "StopFailure":
@@ -45,6 +44,21 @@ class ClaudeStopEvent(StopEvent):
 
     def denied_tools(self) -> list[str]:
         return denied_in_turn(self._payload)
+
+    def background_work(self) -> list[str]:
+        from ralph_check.hosts.claude.background import (  # A plain loop has no use for it.
+            running_tasks,
+            unheard_endings,
+        )
+
+        return list(dict.fromkeys([*running_tasks(self._payload), *unheard_endings(self._payload)]))
+
+    def await_background_work(self, seconds: float) -> list[str]:
+        from ralph_check.hosts.claude.background import await_ending
+
+        # Only a client that is running and keeps a transcript can be seen to finish a task.
+        is_watchable = self.client_pid and os.path.isfile(str(self._payload.get("transcript_path")))
+        return await_ending(self._payload, seconds if is_watchable else 0)
 
     def seconds_allowed(self, root: str) -> float:
         # Imported here, since most stops run no command and need no limit.

@@ -65,7 +65,8 @@ def turn_texts(tail: bytes, last_message: str) -> list[str]:
     return [text for record in replies for text in reversed(_texts(record))]
 
 
-def _tail(payload: dict[str, object]) -> bytes:
+def transcript_tail(payload: dict[str, object]) -> bytes:
+    """The end of the transcript that a payload names."""
     path = payload.get("transcript_path")
     return read_tail(path, _WINDOW) if isinstance(path, str) else b""
 
@@ -87,7 +88,7 @@ def _call_text(call: dict[str, object]) -> str:
 
 def denied_in_turn(payload: dict[str, object]) -> list[str]:
     """The calls that the client refused in the last turn, in their order, and each once."""
-    tail = _tail(payload)
+    tail = transcript_tail(payload)
     if b"is_error" not in tail:
         return []
     refused, calls = set(), []
@@ -107,7 +108,7 @@ def turn_gives_promise(payload: dict[str, object], phrase: str, bare_counts: boo
     last_message = str(payload.get("last_assistant_message") or "")
     if gives_promise(last_message, phrase, bare_counts):
         return True
-    tail = _tail(payload)
+    tail = transcript_tail(payload)
     if not bare_counts and b"promise" not in tail:
         return False
     return any(gives_promise(text, phrase, bare_counts) for text in turn_texts(tail, last_message))

@@ -1,0 +1,28 @@
+"""Keeping `status` told of what the runner has in hand."""
+
+import time
+from pathlib import Path
+
+from ralph_check.ledger.in_hand import InHand, post
+from ralph_check.vocabulary import StoryPhase
+
+
+class Board:
+    """A piece of work goes by its story's id, and keeps the time of its first attempt."""
+
+    def __init__(self, root: Path, run_id: str) -> None:
+        self._root, self._run_id = root, run_id
+        self._work: dict[str, InHand] = {}
+        self._began_at: dict[str, float] = {}
+
+    def show(self, story: str, label: str, phase: StoryPhase) -> None:
+        """Some work has entered a phase."""
+        now = time.time()
+        began_at = now if phase is StoryPhase.BASELINE else self._began_at.setdefault(story, now)
+        self._work[story] = InHand(story, label, phase, began_at, now)
+        post(self._root, self._run_id, list(self._work.values()))
+
+    def clear(self, story: str) -> None:
+        """It is no longer in hand."""
+        self._work.pop(story, None)
+        post(self._root, self._run_id, list(self._work.values()))
