@@ -137,8 +137,8 @@ def _entries(lifecycle: Lifecycle, status: Status) -> Iterator[JsonObject]:
             text = said_in(root, launch.id, entry.number) or entry.last_words
             yield {"iteration": entry.number, "story": entry.attempt.story if entry.attempt else None, "text": text}
         is_under_way = launch.id == status.run.id and status.state in (RunState.RUNNING, RunState.SILENT)
-        for text in said_in_unfinished(root, launch.id):
-            yield {"iteration": None, "story": None, "text": text, "under_way": is_under_way}
+        unfinished: JsonObject = {"iteration": None, "story": None, **({"under_way": True} if is_under_way else {})}
+        yield from (unfinished | {"text": text} for text in said_in_unfinished(root, launch.id))
 
 
 def _shown(entry: JsonObject) -> str:

@@ -27,7 +27,7 @@ from ralph_check.system.settings import Work
 from ralph_check.system.text import some_of
 from ralph_check.vocabulary import Level
 
-_MOST_LINES_SHOWN = 8
+_MOST_LINES_SHOWN = 14
 _COST_OF_A_REVIEWER = "That is one more paid call for each story, and another whenever one is sent back."
 
 

@@ -22,10 +22,10 @@ _INSTALLED = re.compile(r"^/|node_modules/|venv/|vendor/")
 _DID_NOT_BEGIN = re.compile(
     r"""(?mx)
     ^\S*python[\d.]*:\ (?:No\ module\ named\ ([\w.]+) | can't\ open\ file\ '([^']+)')
-    | ^\S*sh:\ \d+:\ (?:cannot\ open\ ([^\s:]+) | cd:\ can't\ cd\ to\ (\S+) | Syntax\ error)
+    | ^\S*sh:\ 0:\ cannot\ open\ ([^\s:]+) | ^\S*sh:\ (?:\d+:\ Syntax\ error | -c:\ line\ \d+:\ syntax\ error)
     | ^ImportError\ while\ loading\ conftest(?s:.*No\ module\ named\ '([\w.]+))?
     | ^error:\ Failed\ to\ spawn:\ `(\S+)`
-    | Missing\ script: | ERR_PNPM_NO_SCRIPT | Error:\ no\ test\ specified | No\ rule\ to\ make\ target
+    | Missing\ script: | ERR_PNPM_NO_SCRIPT | Error:\ no\ test\ specified
     | error:\ (?:unrecognized\ arguments | unknown\ option | unexpected\ argument) | flag\ provided\ but\ not\ defined
     | Unknown\ option | Unrecognized\ option | :\ bad\ option:
     """
@@ -33,7 +33,7 @@ _DID_NOT_BEGIN = re.compile(
 # A project that has no code yet lacks these as a matter of course.
 _NO_PROJECT = re.compile(
     r"ENOENT.*package\.json|ERR_PNPM_NO_(IMPORTER_)?MANIFEST|could not find `Cargo\.toml`|go\.mod file not found"
-    r"|does not contain main module|ERROR: file or directory not found|No rule to make target"
+    r"|does not contain main module|ERROR: file or directory not found|No rule to make target|: cd: can't cd to"
 )
 
 

@@ -137,3 +137,14 @@ def named_after(name: str, stories: Sequence[Story]) -> Story | None:
     scores = {story: _likeness(story, words, [each for each in stories if each is not story]) for story in near}
     best = [story for story, score in scores.items() if score == max(scores.values()) > 0]
     return best[0] if len(best) == 1 else None
+
+
+def is_about(test_id: str, stories: Sequence[Story], among: Sequence[Story]) -> bool:
+    """Whether a test is named after one of some stories, or after something that it alone `among` them all asks for."""
+    keys, own_name = {story.key for story in stories}, telling_words(test_id.rpartition("::")[2])
+    if not any(telling_words(test_id) & telling_words(text_of(story)) for story in stories):
+        return False
+    if story := named_after(test_id, among):
+        return story.key in keys
+    asking = [story.key for story in among if own_name and own_name <= telling_words(text_of(story))]
+    return len(asking) == 1 and asking[0] in keys

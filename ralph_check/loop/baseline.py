@@ -16,6 +16,7 @@ from ralph_check.loop.run_trials import trials_for
 from ralph_check.loop.terms import file_rules
 from ralph_check.loop.users_work import discarded, uncommitted_in
 from ralph_check.model.evidence import EvidenceLog
+from ralph_check.model.findings import MOST_NAMED
 from ralph_check.model.results import SuiteState, Verification, all_green
 from ralph_check.plans.known_tasks import known_again
 from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Story
@@ -107,6 +108,7 @@ def launch_evidence(project: Project, run: Run, plan: Plan | None, verifier: Ver
         tree=log.tree if goes_on else now.tree,
         suite=save_suite(project.root, suite),
         is_green=all_green(now.results),
+        old_failures=suite.red_since_launch[:MOST_NAMED],
         needs_baseline=False,
         left_at=now.tree,
         checks=checks,

@@ -226,10 +226,12 @@ class Settlement:
             judged[story.key] = _with_items(found, items)
         if change := self._change:
             former = [after_later_work(self._trials, each, change, ()) for each in former]
+        suite = self._trials.suite_state(results)
         unused = {key: opinions for key, opinions in log.reviewer.opinions.items() if key not in judged}
         return log._replace(
             tree=self._trials.tree,
-            suite=self._brief.keep_suite(self._trials.suite_state(results)),
+            suite=self._brief.keep_suite(suite),
+            old_failures=suite.red_since_launch[:MOST_NAMED],
             is_green=all_green(results),
             checks=without_met(self._checks, stories),
             stories=judged,

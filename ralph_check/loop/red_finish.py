@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from ralph_check.completion.reading import Reading
 from ralph_check.evidence.binding import Binder
 from ralph_check.evidence.failures import all_failures
-from ralph_check.evidence.sources.red_suite import is_about, unexcused
+from ralph_check.evidence.sources.red_suite import unexcused
 from ralph_check.evidence.tests_first import awaited
+from ralph_check.evidence.wording import is_about
 from ralph_check.loop.turn import Turn
 from ralph_check.model.conclusion import Cause, Conclusion, Remedy
 from ralph_check.model.results import SuiteState, Verification
@@ -40,6 +41,6 @@ def red_finish(before: SuiteState, reading: Reading, results: Sequence[Verificat
     failing = all_failures(results)
     # A launch on a plan that is all marked has nothing else to do than to mend them.
     has_built = any(each.is_of_this_run for each in log.stories.values())
-    if not has_built or not failing or any(is_about(test, done, reading.stories) for test in failing):
+    if not has_built or not failing or any(is_about(test.id, done, reading.stories) for test in failing):
         return None
     return _with_old_failures(reading.with_verification(results), [test.id for test in failing], turn)

@@ -257,6 +257,7 @@ class Takeover:
             left_at=now,
             suite=self._suite(trees.ignored(), is_stale),
             needs_baseline=log.needs_baseline or is_stale or not self._is_resume,
+            old_failures=log.old_failures,
             outputs=log.outputs,
             checks=self._still_bound(checks),
             checks_begun_on=log.checks_begun_on,

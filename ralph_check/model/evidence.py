@@ -275,6 +275,8 @@ class EvidenceLog(NamedTuple):
     """The name under which that tree's `SuiteState` is saved."""
     is_green: bool = False
     """There are verify commands, and they all passed on that tree."""
+    old_failures: Sequence[str] = ()
+    """The first few tests that failed on that tree, for the agent to be told of."""
     needs_baseline: bool = False
     """The commands have yet to be run on that tree."""
     left_at: str | None = None
@@ -312,6 +314,14 @@ class EvidenceLog(NamedTuple):
     reviewer: ReviewerLog = ReviewerLog()
     refusal: Refusal | None = None
     shown: Evidence = Evidence()
+
+    @property
+    def old_failures_note(self) -> str:
+        """What keeps an agent from spending its story on those; empty if there are none."""
+        if not self.old_failures:
+            return ""
+        names = some_of([one_line(each, 100) for each in self.old_failures], 3)
+        return f"these failed before this story, and may stay red unless it is about them: {names}"
 
     def failing_checks(self, key: str) -> list[BoundCheck]:
         """A story's checks that failed before its work, which alone can prove it."""

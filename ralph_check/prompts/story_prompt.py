@@ -40,6 +40,7 @@ class Assignment(NamedTuple):
     evidence: EvidenceTerms = EvidenceTerms()
     checks: Sequence[str] = ()
     """The tests and commands that are bound to the work, and have been seen to fail."""
+    old_failures: str = ""
 
 
 def read_template(path: Path) -> str:
@@ -80,6 +81,8 @@ def _values(assignment: Assignment) -> dict[str, str]:
     own_checks = list(checks_of_story(assignment.evidence, story or REQUEST, assignment.checks))
     if plan and story and (note := note_on_test_task(story, list(plan.stories.values()))):
         own_checks.append(f"An exception, which holds for the guardrails too: {note}")
+    if assignment.old_failures:
+        own_checks.append(f"One exception: {assignment.old_failures}")
     values = dict.fromkeys(VARIABLES, "") | {
         "checks": "\n".join([wrap(what_is_checked(assignment.evidence)), *own_checks]),
         "prd": assignment.prd,

@@ -68,6 +68,8 @@ def _findings(reading: Reading, project: Project, size: _Size) -> list[str]:
     lines += _listing("open", [item.text for item in reading.open if item.kind is not OpenKind.UNVERIFIABLE], size)
     if reading.next and reading.next.note.strip():
         lines.append(f"notes on {reading.next.ref}: {one_line(reading.next.note, size.width * 4)}")
+    if reading.next and reading.log.old_failures:
+        lines.append(one_line(reading.log.old_failures_note, size.width * 4))
     if reading.next and (note := note_on_test_task(reading.next, reading.stories)):
         lines.append(one_line(note, 300))
     if plan and plan.is_working_list and (story := reading.next):

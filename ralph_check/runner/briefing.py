@@ -63,6 +63,7 @@ class Briefing(NamedTuple):
             or failed_outputs(reading.verification),
             evidence=terms.evidence,
             checks=[name for check in bound for name in check.names],
+            old_failures=log.old_failures_note if story else "",
         )
         if place.writes_check:
             return check_prompt(assignment)

@@ -68,6 +68,7 @@ def test_tests_that_were_written_up_front_do_not_deadlock(drive, tests, grade):
 )
 def test_what_refuses_a_story_over_a_red_suite(tests, work, why):
     library(tests, stories=2)
+    edit_prd(lambda stories: stories[0].update(acceptanceCriteria=["half(4) is 2"]))
     (attempt,) = under_runner(work, most=1)["iterations"]
     assert why in attempt["issues"][0]
     assert marks() == [False, False]
@@ -85,8 +86,8 @@ def test_mark_complete_passes_over_a_red_suite_only_as_the_run_does():
 def test_the_finish_needs_everything_green():
     library(UNBOUND)
     status = under_hook(FIRST, most=2)
-    assert status["ending"] == "max_iterations"
-    assert "exited 1" in status["action"]
+    assert status["ending"] == "stop_blocked"
+    assert "test_third" in status["action"]
 
 
 def test_the_launch_says_what_is_red_and_what_proves_nothing():

@@ -226,7 +226,7 @@ def test_a_verify_command_that_was_narrowed_while_work_was_open_is_a_review_item
 
 def test_a_person_may_mend_a_verify_command_that_never_worked():
     write_project(1)
-    run(HONEST, "--verify-command", "sh tset.sh", "-i", "1")
+    run(HONEST, "--verify-command", "test -f tset.sh", "-i", "1")
     assert outcome(cli_json("resume", "--verify-command", "sh test.sh", "-i", "3")) == ("complete", "tested", [])
 
 

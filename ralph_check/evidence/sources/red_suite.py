@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from ralph_check.evidence.binding import Binder
 from ralph_check.evidence.case import Case
 from ralph_check.evidence.failures import all_failures, failures_of
-from ralph_check.evidence.wording import named_after
+from ralph_check.evidence.wording import is_about
 from ralph_check.model.findings import MOST_NAMED, CommandsPassed, Finding, SuiteRed
 from ralph_check.model.results import ReportedTest, SuiteState, Verification, all_green
-from ralph_check.plans.model import COMPLETE, REQUEST, Story
+from ralph_check.plans.model import COMPLETE, REQUEST
 from ralph_check.test_runners.reports import failures, has_passed, passes
 
 
@@ -52,14 +52,6 @@ def unexcused(
     return None
 
 
-def is_about(test: ReportedTest, stories: Sequence[Story], among: Sequence[Story]) -> bool:
-    """Whether a test is named after one of these stories, and not after another of the plan's."""
-    if not any(named_after(test.id, [story]) for story in stories):
-        return False
-    story = named_after(test.id, among)
-    return story is not None and any(story.key == each.key for each in stories)
-
-
 def _objection(case: Case) -> SuiteRed | None:
     claim, before = case.claim, case.before.suite
     done = {story.key for story in (*claim.stories, *(each for each in claim.among if each.status == COMPLETE))}
@@ -73,7 +65,7 @@ def _objection(case: Case) -> SuiteRed | None:
     red = [each for each in case.results if each.command not in claim.awaited]
     unbound = [test for test in _failures_outside(red, claim.awaited) if not case.binder.stories_of(test)]
     stories, among = list(map(claim.as_asked, claim.stories)), list(map(claim.as_asked, claim.among))
-    if own := [test.id for test in unbound if is_about(test, stories, among)]:
+    if own := [test.id for test in unbound if is_about(test.id, stories, among)]:
         return _red(case.results, before).replace(failing=own[:MOST_NAMED], made_no_test_pass=True)
     return None
 
