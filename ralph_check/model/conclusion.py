@@ -219,7 +219,7 @@ def _cause_text(conclusion: Conclusion) -> str:
             marked = f", since {some_of(names, 3)} cannot be accepted until then" if names else ""
             return f"make the verify command pass: {subject} ({detail}){marked}"
         case Cause.STORY_REFUSED:
-            return f"{some_of(names, 3) or 'the work'} is not accepted; {conclusion.subject}. Found: {detail}"
+            return f"{some_of(names, 3) or 'the work'} is not accepted: {detail}"
         case Cause.REVIEW_MENDABLE:
             return f"a grade is required, so put this right before the finish: {one_line(detail, 300)}"
         case Cause.REQUEST_OPEN:
@@ -334,6 +334,8 @@ def action_text(conclusion: Conclusion, hook: LoopHook | None = None, evidence: 
     Only the explanation is cut to `width`, and never the ids or the steps that follow it.
     """
     text = reason_text(conclusion)
+    if conclusion.cause is Cause.STORY_REFUSED:
+        text = f"{conclusion.subject}. {text}"
     if conclusion.verdict in STOPS and conclusion.verdict is not Ending.NO_EPICS:
         text = f"stop; {text}"
     if evidence and conclusion.ending:

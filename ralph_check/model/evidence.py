@@ -25,20 +25,20 @@ _AUTHORS = {
     Author.PROJECT: "whoever wrote the tests that were there at launch",
     Author.AGENT: "the agent, before the story was built",
 }
-_MEND = "fix what was found, and mark it done again"
+_MEND = "fix what follows, and mark the story done again"
 _IF_MEANT = (
-    "fix what was found; or, if the story is meant to change this, mark it done again, and a person will review it"
+    "fix what follows; or, if the story is meant to change this, mark it done again, and a person will review it"
 )
 _IF_WRONG = (
-    "fix what was found; or, if the reviewer is wrong, change nothing and mark it done again, for a person to decide"
+    "fix what follows; or, if the reviewer is wrong, mark the story done again unchanged, and a person will decide"
 )
 ON_PURPOSE = "Changed on purpose:"
 """How an agent begins the line of its reply in which it says that it meant to change a test."""
 _IF_CHECK_IS_WRONG = (
-    "make that test pass as it was; or, if it was wrong, mark it done again, "
+    "make the check pass as it was; or, if it was wrong, mark the story done again, "
     f'and begin a line of your reply with "{ON_PURPOSE}"'
 )
-_IF_UNTESTABLE = "add a test; or, if no test can show it, mark it done again, and a person will decide"
+_IF_UNTESTABLE = "add a test; or, if no test can show the work, mark the story done again, and a person will decide"
 
 
 class BoundCheck(NamedTuple):

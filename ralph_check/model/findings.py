@@ -341,7 +341,7 @@ class EarlierTestBroken(_AboutEarlierTests):
             return f"these tests passed before, and no longer do: {self._described()}"
         if self.tests:
             return self._with_earlier(f"these do not pass on the new code: {self._described()}")
-        return self._with_earlier(f"{self.command} fails on the new code ({self.result})")
+        return self._with_earlier(f"this fails on the new code: {self.command} ({self.result})")
 
 
 class FailureHidden(_AboutEarlierTests):
@@ -353,7 +353,7 @@ class FailureHidden(_AboutEarlierTests):
     def text(self) -> str:
         if self.tests:
             return self._with_earlier(f"these fail as they did before the story: {self._described()}")
-        return self._with_earlier(f"{self.command} fails as it did before the story ({self.result})")
+        return self._with_earlier(f"this fails as it did before the story: {self.command} ({self.result})")
 
 
 class CheckChanged(ReviewItem):

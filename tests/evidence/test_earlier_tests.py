@@ -154,3 +154,10 @@ def test_the_users_index_branches_stash_and_files_stay_as_they_were():
         *("M", "tests/test_negative.py", "??", "progress.txt", "??", "tests/test_half.py"),
     ]
     assert "review: US-1: with the earlier version of tests/test_negative.py" in cli("status").stdout
+
+
+def test_a_lint_is_not_shown_the_earlier_examples_of_a_docstring():
+    documented = 'def double(n):\n    """\n    >>> double({0})\n    {1}\n    """\n    return 2 * n\n'
+    lint = "! grep -F '\\n' calc.py"
+    library({"calc.py": documented.format(1, 2)}, verify=[PYTEST, lint])
+    assert outcome(under_runner(HONEST | {"calc.py": documented.format(2, 4) + HALF}, most=1)) == TESTED

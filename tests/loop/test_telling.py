@@ -28,17 +28,17 @@ def test_a_long_explanation_never_cuts_off_the_step_that_follows_it():
 
 
 @pytest.mark.slow
-def test_the_instruction_comes_before_what_was_found():
+def test_the_instruction_comes_before_the_reasons():
     library()
     under_runner(WEAKENED)
-    assert "What failed last time:\nIt was not accepted; fix what was found; or, if the story" in prompt_of_call(2)
+    assert "What failed last time:\nIt was not accepted; fix what follows; or, if the story" in prompt_of_call(2)
 
 
 @pytest.mark.slow
 def test_a_story_that_is_sent_back_is_charted_as_that_and_not_as_a_stall():
     library()
     under_hook(WEAKENED)
-    assert "work: US-1 is not accepted; fix what was found; or, if the story is meant" in prompt_of_call(2)
+    assert "ralph-check: work: fix what follows; or, if the story is meant" in prompt_of_call(2)
     report = cli("report").stdout
     assert "sent back <.  1" in report
     assert "stalled" not in report

@@ -62,10 +62,20 @@ class _EarlierForm:
         self._before = case.before.suite.reports.get(now.command, {})
         self._may_change = case.may_change(*case.authors)
         self._reported = {test.file for report in (case.tests_before, case.tests_now) for test in report.values()}
-        # Most projects never run the examples in their documentation.
-        not_run = self._change.inline.keys() - self._reported if now.report else set()
-        self._changed = [path for path in self._unexcused(self._change.bearing_on_earlier_tests) if path not in not_run]
+        self._not_run = self._inline_tests_not_run()
+        bearing = self._unexcused(self._change.bearing_on_earlier_tests)
+        self._changed = [path for path in bearing if path not in self._not_run]
         self._has_other_files = not self._reported.issuperset(self._changed)
+
+    def _inline_tests_not_run(self) -> set[str]:
+        """Most projects never run the examples in their documentation.
+
+        Beside a command with a report, one without is a lint or a type check. It would only object to our splicing.
+        """
+        if self._now.report:
+            return self._change.inline.keys() - self._reported
+        is_a_lint = bool(self._case.tests_now) and "doctest" not in self._now.command
+        return set(self._change.inline) if is_a_lint else set()
 
     def _unexcused(self, paths: Sequence[str]) -> list[str]:
         return [path for path in paths if not covers(self._may_change, path)]
@@ -190,7 +200,8 @@ class _EarlierForm:
             return [self._about(EarlierTestBroken, broken, self._now.output).replace(files=())] if broken else []
         if not self._had_tests():
             return []
-        instead = self._change.earlier_form(self._unexcused(self._change.test_side))
+        test_side = [path for path in self._unexcused(self._change.test_side) if path not in self._not_run]
+        instead = self._change.earlier_form(test_side)
         trial = Trial(self._now.command, self._change.after, instead, selection or ())
         if self._now.report is not None:
             found = list(self._by_report(trial))
