@@ -321,7 +321,7 @@ class EvidenceLog(NamedTuple):
         if not self.old_failures:
             return ""
         names = some_of([one_line(each, 100) for each in self.old_failures], 3)
-        return f"these failed before this story, and may stay red unless it is about them: {names}"
+        return f"these failed before this story, and hold up only the finish unless it is about them: {names}"
 
     def failing_checks(self, key: str) -> list[BoundCheck]:
         """A story's checks that failed before its work, which alone can prove it."""

@@ -101,7 +101,7 @@ class PlanFormat(Protocol):
     def add_note(self, path: Path, selection: Selection, story_id: str, note: str) -> None:
         """Write one line beside a story, for whoever reads it next. Raises RalphError unless `can_mark`."""
 
-    def add(self, path: Path, stories: Sequence[Story]) -> bool:
+    def add(self, path: Path, selection: Selection, stories: Sequence[Story]) -> bool:
         """Add open stories that were read from a copy of the plan. False if this format has no way to."""
         return False
 

@@ -44,10 +44,12 @@ def known_again(plan: Plan, known: Mapping[str, str]) -> Plan:
     """The plan, with each task under the id by which a run knows it. `known` maps such ids to their titles."""
     if not plan.has_ids_from_text:
         return plan
-    missing = {key: title for key, title in known.items() if key not in plan.stories}
-    newcomers = [story for story in plan.stories.values() if story.id not in known] if missing else []
-    earlier = _earlier_ids(newcomers, missing)
-    if not earlier:
+    every = [*plan.stories.values(), *plan.records]
+    present = {story.id for story in every}
+    missing = {key: title for key, title in known.items() if key not in present}
+    earlier = _earlier_ids([story for story in every if story.id not in known] if missing else [], missing)
+    revived = [story for story in plan.records if story.id in known or story.id in earlier]
+    if not earlier and not revived:
         return plan
 
     def renamed(story_id: str) -> str:
@@ -63,6 +65,7 @@ def known_again(plan: Plan, known: Mapping[str, str]) -> Plan:
             parts=tuple(map(renamed, story.parts)),
             blockers=tuple(map(renamed, story.blockers)),
         )
-        for story in plan.stories.values()
+        for story in (*plan.stories.values(), *revived)
     )
-    return plan._replace(stories={story.id: story for story in stories})
+    records = tuple(story for story in plan.records if story.id not in known and story.id not in earlier)
+    return plan._replace(stories={story.id: story for story in stories}, records=records)

@@ -179,6 +179,8 @@ class Plan(NamedTuple):
     """A story's id may change with its text or its place."""
     left_open: str = ""
     """What it has open that does not block, in words."""
+    records: tuple[Story, ...] = ()
+    """What it tells of work that is done. One of these is a story only to a run that knew it while it was open."""
 
     def of_kind(self, kind: str) -> list[Document]:
         """The specs, or the epics."""

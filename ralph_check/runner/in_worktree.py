@@ -96,7 +96,7 @@ class InWorktree(InPlace):
         # Another agent may have found the same thing to do.
         titles = {story.title for story in users.read().stories.values()} if new else set()
         new = [story for story in new if story.title not in titles]
-        if new and not users.format.add(users.path, new):
+        if new and not users.format.add(users.path, users.selection, new):
             labels = some_of([each.label for each in new])
             issues.append(f"stories that it added to its copy of the plan were not kept: {labels}")
         return issues

@@ -29,7 +29,7 @@ class TextFile:
 
     def encode(self, text: str) -> bytes:
         """`text` as bytes, in this file's encoding and with its byte order mark."""
-        return self._mark + text.encode(_MARKED_ENCODINGS.get(self._mark, "utf-8"))
+        return self._mark + text.encode(_MARKED_ENCODINGS.get(self._mark, "utf-8"), "surrogateescape")
 
 
 def read_bytes(path: AnyPath, limit: int) -> bytes:
@@ -46,11 +46,11 @@ def read_bytes(path: AnyPath, limit: int) -> bytes:
         raise RalphError(f"cannot read {path}: {error.strerror}", "check the path and its permissions") from error
 
 
-def decode(data: bytes, path: AnyPath) -> TextFile:
+def decode(data: bytes, path: AnyPath, errors: str = "strict") -> TextFile:
     """Decode UTF-8, or whatever a byte order mark announces."""
     mark = next((mark for mark in _MARKED_ENCODINGS if data.startswith(mark)), b"")
     try:
-        return TextFile(data[len(mark) :].decode(_MARKED_ENCODINGS.get(mark, "utf-8")), mark)
+        return TextFile(data[len(mark) :].decode(_MARKED_ENCODINGS.get(mark, "utf-8"), errors), mark)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise RalphError(f"{path} is not UTF-8 text (line {line})", "save it as UTF-8") from error
@@ -59,6 +59,11 @@ def decode(data: bytes, path: AnyPath) -> TextFile:
 def read_file(path: AnyPath, limit: int = 8 * MEGABYTE) -> TextFile:
     """A text file of at most `limit` bytes. Raises RalphError if it cannot be read or decoded."""
     return decode(read_bytes(path, limit), path)
+
+
+def read_plan_file(path: AnyPath, limit: int) -> TextFile:
+    """The same, where a byte that is not UTF-8 is kept, and is written back as it was."""
+    return decode(read_bytes(path, limit), path, "surrogateescape")
 
 
 def read_text(path: AnyPath, limit: int = 8 * MEGABYTE) -> str:

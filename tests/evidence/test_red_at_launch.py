@@ -108,7 +108,7 @@ def test_an_old_red_test_holds_no_story_up_and_the_run_ends_by_naming_it(drive):
     assert document["iteration"] == 3
     assert "have failed since launch: tests/test_browser.py::test_browser" in document["action"]
     assert document["merge"] == "no"
-    assert "may stay red unless it is about them: tests/test_browser.py" in prompt_of_call(2)
+    assert "hold up only the finish unless it is about them: tests/test_browser.py" in prompt_of_call(2)
     assert "leave them as they are" in prompt_of_call(3)
     assert [each["grade"] for each in document["evidence"]["stories"]] == ["passing", "tested"]
 

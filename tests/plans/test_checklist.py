@@ -76,8 +76,6 @@ def test_elsewhere_a_dash_is_named_and_stops_the_loop_once_nothing_else_is_left(
     [
         ("- [ ]* b\n  - [ ] c\n", "2 optional tasks"),
         ("````\n```\n- [ ] b\n````\n", "1 open box in a code fence, from line 4"),
-        ("<!-- never closed\n- [ ] b\n", "1 open box in a comment that is never closed"),
-        ("\n| [ ] | b |\n\n[ ] c\n", "2 open boxes in a table or a paragraph"),
     ],
 )
 def test_what_is_open_and_not_counted_is_named_with_the_verdict(rest, said):
@@ -91,12 +89,13 @@ def test_what_is_open_and_not_counted_is_named_with_the_verdict(rest, said):
     [
         ("", "has no task"),
         ("# Plan\n| Step | ✅ |\n", "has no task"),
-        ("```\n- [ ] a\n- [ ] b\n", "only 2 open boxes in a code fence, from line 2"),
+        ("```\n- [ ] a\n- [ ] b\n```\n", "only 2 open boxes in a code fence, from line 2"),
+        ("- [x] a\n<!-- never closed\n- [ ] b\n", "a comment that is never closed, from line 3"),
+        ("- [x] a\n```\n- [ ] b\n", "a fence or a comment that is never closed, from line 3"),
         ("- " * 101 + "[ ] a", "deeper than the limit of 100"),
         ("- [ ] a\n" * 1_100_000, "limit of 8 MB"),
-        (b"- [ ] caf\xe9", "not UTF-8"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_what_cannot_be_a_plan_is_refused(text, cause):
     with pytest.raises(RalphError, match=cause):
@@ -160,13 +159,18 @@ def test_the_lines_under_a_task_are_its_detail():
 
 def test_under_ralphexs_headings_the_boxes_are_steps():
     reading = reading_of(RALPHEX)
-    assert [story.label for story in reading.ready] == ["1 Quote", "3 Ship"]
-    assert [each.text for each in reading.next.criteria] == ["write it", "test it"]
+    assert titles(reading.ready) == [
+        "Quote",
+        "Task 2: Notes only",
+        "Ship",
+        "a criterion outside the tasks",
+        "celebrate",
+    ]
+    assert [story.id for story in reading.ready[:3]] == ["1", "2", "3"]
+    assert [each.text for each in reading.next.criteria] == ["write it", "test it", "keep the form [ ] in the plan"]
     assert "Files: csv.py" in reading.next.description
-    assert "3 open boxes in no step of a task" in reading.warnings[0]
-    assert "Task 2: Notes only" in reading.warnings[1]
     ticked = RALPHEX.replace("[ ] tag", "[x] tag").replace("[ ] publish", "[x] publish")
-    assert with_marks(RALPHEX, Path("plan.md"), ["3"], True) == ticked
+    assert with_marks(RALPHEX, Path("plan.md"), Selection(), ["3"], True) == ticked
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -240,13 +244,13 @@ def test_the_reader_agrees_with_commonmark(documents):
 def test_marking_any_task_changes_one_character(lines, newline, has_tabs):
     text, path = newline.join(lines).replace("  ", "\t" if has_tabs else "  "), Path("plan.md")
     try:
-        boxes = parse_checklist(text, path, Selection()).boxes
+        marks = parse_checklist(text, path, Selection()).marks
     except RalphError:
         return
-    for story_id, (box,) in boxes.items():
-        changed = with_marks(text, path, [story_id], not box.is_ticked)
+    for story_id, box in ((story_id, box) for story_id, own in marks.items() for box in own.boxes):
+        changed = with_marks(text, path, Selection(), [story_id], not box.is_ticked)
         assert sum(old != new for old, new in zip(text, changed, strict=True)) == 1
-        assert parse_checklist(changed, path, Selection()).boxes[story_id][0].is_ticked != box.is_ticked
+        assert parse_checklist(changed, path, Selection()).marks[story_id].boxes[0].is_ticked != box.is_ticked
 
 
 @given(st.lists(st.text("-[] x*#>`1.:\n\r\tT!<é", max_size=20) | st.just("\n- [ ] T"), max_size=6).map("".join))
@@ -255,5 +259,7 @@ def test_any_text_is_refused_or_read_and_can_be_finished(text):
         plan = parse_checklist(text, Path("plan.md"), Selection()).plan
     except RalphError:
         return
-    finished = parse_checklist(with_marks(text, plan.path, plan.stories, True), plan.path, Selection()).plan
+    finished = parse_checklist(
+        with_marks(text, plan.path, Selection(), plan.stories, True), plan.path, Selection()
+    ).plan
     assert [story.status for story in finished.stories.values()] == ["complete"] * len(plan.stories)

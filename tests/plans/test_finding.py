@@ -104,14 +104,15 @@ def test_the_public_files(encoding, newline):
     for name, label in json.loads((folder / "expected.json").read_text()).items():
         content = (folder / name).read_text().replace("\n", newline).encode(encoding)
         first_open = READ_BY_THE_RULES.get(name.partition("__")[0], label["first_open"])
-        if label["format"] in NOT_READ or (first_open is None and label["tasks"] in (0, 30)):
+        if label["format"] in NOT_READ or (first_open is None and label["tasks"] == 30):
             with pytest.raises(RalphError, match=NOT_READ.get(label["format"], "has no task")):
                 reading_of(content, name)
             continue
         reading = reading_of(content, name)
         assert reading.verdict == ("work" if first_open else "complete"), name
         assert not first_open or first_open in reading.next.label, name
-        if reading.plan.source == "checklist":
+        # The labels count boxes, and one plan has only tables.
+        if reading.plan.source == "checklist" and label["tasks"]:
             assert len(reading.plan.stories) == label["tasks"], name
             assert len(reading.done) == label["done"], name
         for story in reading.ready if reading.plan.source == "checklist" else ():

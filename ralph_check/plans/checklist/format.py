@@ -8,8 +8,9 @@ from pathlib import Path
 
 from ralph_check.plans.checklist import SIZE_LIMIT
 from ralph_check.plans.format import PlanFormat, PromptWords, files_at, whole_plan
-from ralph_check.plans.model import Plan, Scope, Selection, Story
-from ralph_check.system.files import read_file, read_tail
+from ralph_check.plans.model import PENDING, Plan, Scope, Selection, Story
+from ralph_check.system.errors import RalphError
+from ralph_check.system.files import read_plan_file, read_tail
 from ralph_check.vocabulary import ScopeMode
 
 _RALPHEX = "docs/plans/*.md"
@@ -21,13 +22,26 @@ _WORDS = PromptWords(
         "You may add tasks and move done ones, but never delete or reword an open one."
     ),
     how_to_commit="Once it is done, run the mark command and commit",
-    how_to_mark="tick its box",
+    how_to_mark="tick its box, or set its status",
 )
 
 
 def _has_task_headings(path: Path) -> bool:
     """ralphex shares its folder with designs and notes. The NULs are those of UTF-16."""
     return bool(re.search(rb"(?m)^### (Task|Iteration) [0-9]", read_tail(path, SIZE_LIMIT).replace(b"\0", b"")))
+
+
+def _refuse_open_parts(path: Path, selection: Selection) -> None:
+    """An OpenSpec change may keep more tasks in its subfolders, and a run is over one file."""
+    from ralph_check.plans.checklist.reader import parse_checklist
+
+    for part in files_at(path.parent, [f"*/**/{path.name}"]):
+        text = read_plan_file(part, SIZE_LIMIT).text
+        checklist = parse_checklist(text, part, selection) if text.strip() else None
+        stories = checklist.plan.stories.values() if checklist else ()
+        if checklist and (story := next((each for each in stories if each.status == PENDING), None)):
+            cause = f"{part} has open tasks of this change too, from line {checklist.marks[story.id].line}"
+            raise RalphError(cause, f"finish that file first, with --plan, or move its tasks into {path.name}")
 
 
 class _Checklist(PlanFormat):
@@ -67,7 +81,10 @@ class _Checklist(PlanFormat):
     def read(self, path: Path, selection: Selection) -> Plan:
         from ralph_check.plans.checklist.reader import parse_checklist
 
-        return parse_checklist(read_file(path, SIZE_LIMIT).text, path, selection._replace(tag="")).plan
+        selection = selection._replace(tag="")
+        if path.parent.parent.name == "changes":
+            _refuse_open_parts(path, selection)
+        return parse_checklist(read_plan_file(path, SIZE_LIMIT).text, path, selection).plan
 
     def scope(self, plan: Plan, arguments: str) -> Scope:
         return whole_plan(plan, arguments)
@@ -75,17 +92,17 @@ class _Checklist(PlanFormat):
     def mark(self, path: Path, selection: Selection, story_ids: Collection[str], done: bool) -> None:
         from ralph_check.plans.checklist.marks import mark_tasks
 
-        mark_tasks(path, story_ids, done)
+        mark_tasks(path, selection, story_ids, done)
 
     def add_note(self, path: Path, selection: Selection, story_id: str, note: str) -> None:
         from ralph_check.plans.checklist.marks import add_note
 
-        add_note(path, story_id, note)
+        add_note(path, selection, story_id, note)
 
-    def add(self, path: Path, stories: Sequence[Story]) -> bool:
+    def add(self, path: Path, selection: Selection, stories: Sequence[Story]) -> bool:
         from ralph_check.plans.checklist.marks import add_tasks
 
-        add_tasks(path, stories)
+        add_tasks(path, selection, stories)
         return True
 
     def words(self, mode: ScopeMode) -> PromptWords:

@@ -1,7 +1,8 @@
-"""The boxes and headings of a markdown text. Blocks are as in CommonMark, but for what docs/plans.md lists."""
+"""The boxes, headings and other lines of a markdown text. docs/plans.md says how this differs from CommonMark."""
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ralph_check.system.documents import MAX_NESTING
 from ralph_check.system.errors import RalphError
@@ -17,17 +18,34 @@ _UNDERLINE = re.compile(r" {0,3}(?:=+|-+) *$")
 _BOX = re.compile(r"\[( *+(?:[^\]\[P\d ]\ufe0f? *)?)\](?![(\[:])(\\?\*(?= ))?")
 # The Stop hook reads a plan on every stop, so what most files never need is compiled only on demand.
 _FRONT_MATTER = r"(?s)---[ \t]*\r?\n[\w-]+:.*?\n(?:---|\.\.\.)[ \t]*(?:\r?\n|\Z)"
-_OPEN_BOX_IN_TEXT = r"^(?:[-+*>#. ]|\d)*+\[[ ~/!-]\] +\S|\| *\[ \]"
+_OPEN_BOX_IN_TEXT = r"^(?:[-+*>#. ]|\d)*+\[[ ~/!-]\] +\S"
+# Text that is pasted from a web page has these where it shows a space.
+_ODD_SPACES = dict.fromkeys(map(ord, "\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000"), " ")
 _MARKERS = frozenset("-+*>0123456789")
 _QUOTE_WIDTH = 0
 
 
-class Heading:
-    """A heading, with the lines under it that belong to no box."""
+class Line(NamedTuple):
+    """A line of text that is no box, heading or code. `text` follows its list markers, and lies at `start`."""
 
-    def __init__(self, level: int, text: str, line: int, parent: "Heading | None") -> None:
-        self.level, self.text, self.line, self.parent = level, text, line, parent
+    text: str
+    start: int
+    number: int
+    depth: int
+    """How many list items it lies in."""
+    is_item: bool
+    """It is the first line of the innermost."""
+    is_in_box: bool
+
+
+class Heading:
+    """A heading, with the lines under it that belong to no box. Its `text` lies at `start`."""
+
+    def __init__(self, level: int, text: str, line: int, start: int, parent: "Heading | None") -> None:
+        self.level, self.text, self.line, self.start, self.parent = level, text, line, start, parent
+        self.children: list[Heading] = []
         self.lines: list[str] = []
+        self.body: list[Line] = []
         self.box: Box | None = parent.box if parent else None
         """The box that it begins with, or else that of a heading above it."""
 
@@ -79,20 +97,29 @@ class Outline:
 
     def __init__(self, text: str, source: object) -> None:
         self.boxes: list[Box] = []
-        self.headings = [Heading(0, "", 0, None)]
-        self.uncounted: dict[str, list[int]] = {}
-        """The lines that show an open box and are no task, by where they lie."""
+        self.headings = [Heading(0, "", 0, 0, None)]
+        self.fenced: list[int] = []
+        """The lines that show an open box in a code fence."""
+        self.swallowed: list[int] = []
+        """The same, in a fence or a comment that is never closed."""
         self._source = source
         # For each open list item its width and the innermost box; a block quote has no width.
         self._containers: list[tuple[int, Box | None]] = []
         self._fence, self._paragraph = "", ""
-        self._comment: list[int] | None = None
+        self._is_in_comment = False
+        self._hidden: list[int] = []
         front_matter = text.startswith("---") and re.match(_FRONT_MATTER, text)
         start = front_matter.end() if front_matter else 0
         for self._number, found in enumerate(_LINE.finditer(text, start), 1 + text.count("\n", 0, start)):
-            self._raw, self._offset = found[1], found.start()
+            self._raw, self._offset = found[1] if found[1].isascii() else found[1].translate(_ODD_SPACES), found.start()
             self._take(self._raw.expandtabs(4).rstrip())
-        self._end_comment(is_closed=False)
+        self._end_hiding()
+
+    @property
+    def title(self) -> Heading | None:
+        """The heading of the whole text, if it has one."""
+        titles = [heading for heading in self.headings if heading.level == 1]
+        return titles[0] if len(titles) == 1 else None
 
     def _innermost_box(self) -> Box | None:
         return self._containers[-1][1] if self._containers else None
@@ -104,14 +131,25 @@ class Outline:
         else:
             box.detail.append(line[min(box.indent, _indent(line, 0)) :])
 
-    def _note_uncounted(self, line: str, where: str) -> None:
-        if _shows_open_box(line):
-            self.uncounted.setdefault(where, []).append(self._number)
+    def _start_of(self, text: str) -> int:
+        """Where the end of the present line lies in the whole text, however many tabs were expanded in it."""
+        raw = self._raw.rstrip()
+        if "\t" not in raw:
+            return self._offset + len(raw) - len(text)
+        marks = [position for position, character in enumerate(raw) if character not in " \t"]
+        return self._offset + (marks[-len(text.replace(" ", ""))] if text else len(raw))
 
-    def _end_comment(self, is_closed: bool) -> None:
-        if self._comment and not is_closed:
-            self.uncounted.setdefault("a comment that is never closed", []).extend(self._comment)
-        self._comment = None
+    def _keep_text(self, line: str, position: int, is_item: bool = False) -> None:
+        self._keep(line)
+        if text := line[position:].lstrip():
+            start, depth = self._start_of(text), sum(width != _QUOTE_WIDTH for width, _ in self._containers)
+            own, is_in_box = self._raw[start - self._offset :].rstrip(), self._innermost_box() is not None
+            self.headings[-1].body.append(Line(own, start, self._number, depth, is_item, is_in_box))
+
+    def _end_hiding(self) -> None:
+        """End a fence or a comment that its own closer has not ended."""
+        self.swallowed += self._hidden
+        self._fence, self._is_in_comment, self._hidden = "", False, []
 
     def _continued(self, line: str) -> tuple[int, int]:
         """How many of the open containers a line goes on with, and where it goes on."""
@@ -130,15 +168,17 @@ class Outline:
     def _in_fence(self, line: str, position: int) -> None:
         closer = _FENCE.match(line, position)
         if closer and closer[1].startswith(self._fence) and closer.end() == len(line):
-            self._fence = ""
-        self._note_uncounted(line, "a code fence")
+            self.fenced += self._hidden
+            self._fence, self._hidden = "", []
+        elif _shows_open_box(line):
+            self._hidden.append(self._number)
         self._keep(line)
 
     def _in_comment(self, line: str, position: int) -> None:
-        if self._comment is not None and _shows_open_box(line):
-            self._comment.append(self._number)
         if "-->" in line[position:]:
-            self._end_comment(is_closed=True)
+            self._is_in_comment, self._hidden = False, []
+        elif _shows_open_box(line):
+            self._hidden.append(self._number)
 
     def _new_box(self, found: re.Match[str], parent: Box | None) -> Box:
         # Only markers come before it, so its brackets are the line's first, however many tabs were expanded.
@@ -148,11 +188,12 @@ class Outline:
         self.boxes.append(box)
         return box
 
-    def _new_heading(self, level: int, text: str) -> Heading:
+    def _new_heading(self, level: int, text: str, start: int) -> Heading:
         parent = self.headings[-1]
         while parent.parent and parent.level >= level:
             parent = parent.parent
-        self.headings.append(Heading(level, text.rstrip("# "), self._number, parent))
+        self.headings.append(Heading(level, text.rstrip("# "), self._number, start, parent))
+        parent.children.append(self.headings[-1])
         return self.headings[-1]
 
     def _open_containers(self, line: str, position: int) -> tuple[int, bool]:
@@ -175,10 +216,10 @@ class Outline:
 
     def _take_heading(self, line: str, hashes: re.Match[str]) -> None:
         if self._containers:
-            self._note_uncounted(line, "a table or a paragraph")
-            self._keep(line)
+            self._keep_text(line, hashes.end())
             return
-        heading = self._new_heading(len(hashes[1]), line[hashes.end() :])
+        start = self._start_of(line[hashes.end() :])
+        heading = self._new_heading(len(hashes[1]), self._raw[start - self._offset :].rstrip(), start)
         if found := _box_at(line, hashes.end()):
             heading.box = self._new_box(found, heading.box)
             heading.box.detail, heading.text = heading.lines, heading.box.text
@@ -192,14 +233,15 @@ class Outline:
         elif hashes := _HEADING.match(line, position):
             self._take_heading(line, hashes)
         elif start - position < 4 and line.startswith("<!--", start):
-            self._comment = []
+            self._is_in_comment = True
             self._in_comment(line, position)
+        elif fence := _FENCE.match(line, position):
+            self._fence = fence[1]
+            self._keep(line)
+        elif start < len(line) and not _RULE.match(line, position):
+            self._paragraph = line
+            self._keep_text(line, start, is_item)
         else:
-            if fence := _FENCE.match(line, position):
-                self._fence = fence[1]
-            elif start < len(line) and not _RULE.match(line, position):
-                self._paragraph = line
-                self._note_uncounted(line, "a table or a paragraph")
             self._keep(line)
 
     def _begins_block(self, line: str, position: int) -> bool:
@@ -207,29 +249,28 @@ class Outline:
         return any(each.match(line, position) for each in starts) or line[position:].lstrip().startswith("<!--")
 
     def _take(self, line: str) -> None:
-        is_at_top = not self._containers and not self._fence and self._comment is None
+        is_at_top = not self._containers and not self._fence and not self._is_in_comment
         if is_at_top and (not line or line[0].isalpha()):
             # Most lines are blank or plain prose.
             self._paragraph = line
-            self._note_uncounted(line, "a table or a paragraph")
-            self._keep(line)
+            self._keep_text(line, 0)
             return
         kept, position = self._continued(line)
         goes_on = kept == len(self._containers)
         if goes_on and self._fence:
             self._in_fence(line, position)
-        elif goes_on and self._comment is not None:
+        elif goes_on and self._is_in_comment:
             self._in_comment(line, position)
         elif goes_on and self._paragraph and _UNDERLINE.match(line, position):
             if not self._containers:
-                self._new_heading(1 if "=" in line else 2, self.headings[-1].lines.pop().strip())
+                self.headings[-1].lines.pop()
+                title = self.headings[-1].body.pop()
+                self._new_heading(1 if "=" in line else 2, title.text, title.start)
             self._paragraph = ""
         elif self._paragraph and position < len(line) and not self._begins_block(line, position):
             # A paragraph goes on, however little its next line is indented.
-            self._note_uncounted(line, "a table or a paragraph")
-            self._keep(line)
+            self._keep_text(line, position)
         else:
             del self._containers[kept:]
-            self._fence = ""
-            self._end_comment(is_closed=False)
+            self._end_hiding()
             self._take_block(line, *self._open_containers(line, position))

@@ -1,30 +1,53 @@
-"""Reading a checklist's boxes as stories."""
+"""Reading a checklist's boxes, and its tasks that have none, as stories."""
 
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.plans.checklist.entries import Entry
 from ralph_check.plans.checklist.ids import Name, first_number, names
 from ralph_check.plans.checklist.outline import Box, Heading, Outline
+from ralph_check.plans.checklist.refusals import refuse_hidden_boxes, refuse_unknown_states
+from ralph_check.plans.checklist.statuses import State
+from ralph_check.plans.checklist.steps import steps_by_heading
+from ralph_check.plans.checklist.twins import Twins
+from ralph_check.plans.checklist.unboxed import Task, TaskFinder
 from ralph_check.plans.known_tasks import words_of
-from ralph_check.plans.model import COMPLETE, OPTIONAL, PENDING, Criterion, Plan, Selection, Story
+from ralph_check.plans.model import CANCELLED, COMPLETE, OPTIONAL, PENDING, Criterion, Plan, Selection, Story
 from ralph_check.plans.parts import early_mark_warnings, with_parts
 from ralph_check.plans.unread import refuse_cpm
 from ralph_check.system.errors import RalphError
 from ralph_check.system.text import counted, some_of
 
-_TASK_HEADING = r"(?:Task|Iteration) +[0-9]{1,9}(?:\.[0-9]{1,9})*+[a-z]?: *"
+
+class Marks(NamedTuple):
+    """All that holds a story's state: its boxes, and the entries whose statuses are its own."""
+
+    boxes: Sequence[Box] = ()
+    entries: Sequence[Entry] = ()
+    has_steps: bool = False
+
+    @property
+    def line(self) -> int:
+        """Where the story begins."""
+        if self.boxes:
+            return self.boxes[0].heading.line if self.has_steps else self.boxes[0].line
+        return self.entries[0].line
 
 
 class Checklist(NamedTuple):
-    """A plan, with the boxes that hold each story's mark."""
+    """A plan, with the marks of each story and each record."""
 
     plan: Plan
-    boxes: dict[str, list[Box]]
-    has_task_headings: bool
+    marks: dict[str, Marks]
+
+    @property
+    def has_boxes(self) -> bool:
+        """Whether boxes are the file's style."""
+        return any(each.boxes for each in self.marks.values())
 
 
 def _text(lines: Iterable[str]) -> str:
@@ -43,21 +66,42 @@ def _hold(mark: str, is_kiro: bool) -> str:
     return "it is marked [-], for deferred or dropped" if mark == "-" and not is_kiro else ""
 
 
+def _batches(boxes: Sequence[Box]) -> list[str]:
+    """A section's tasks may be built side by side. Where spec-kit marks some with [P], only runs of those may."""
+    parallel = ["[P]" in box.text[:40] for box in boxes]
+    if not any(parallel):
+        return [str(box.heading.line) for box in boxes]
+    batches: list[str] = []
+    for position, box in enumerate(boxes):
+        follows = position and parallel[position - 1] and boxes[position - 1].heading is box.heading
+        batches.append(batches[-1] if follows and parallel[position] else str(box.line))
+    return batches
+
+
 class _Reader:
     def __init__(self, text: str, path: Path, selection: Selection) -> None:
         self.text, self.path, self.outline = text, path, Outline(text, path)
-        self.boxes: dict[str, list[Box]] = {}
-        self.warnings: list[str] = []
+        self.marks: dict[str, Marks] = {}
+        self.records: set[str] = set()
         optional = set(map(words_of, selection.optional_headings))
         self._sections: dict[Heading, str] = {}
         self._exempt: dict[Heading, str] = {}
+        finder = TaskFinder(self.outline)
+        self._entries = finder.headings
         for heading in self.outline.headings:
             above = [each for each in heading.upwards() if each.level > 1 or each is heading]
             self._sections[heading] = " > ".join(each.text[:200] for each in reversed(above))
             if optional and heading.parent:
-                is_named = words_of(heading.text) in optional
+                is_named = not optional.isdisjoint(map(words_of, (heading.text, self._entries[heading].title)))
                 self._exempt[heading] = heading.text if is_named else self._exempt.get(heading.parent, "")
         self.exempted: set[str] = set()
+        self._steps = steps_by_heading(self.outline, self._entries)
+        tasks = finder.tasks()
+        self._twins = Twins(self.outline, self._entries, tasks)
+        found = {task.entry for task in tasks}
+        self._former = [Task(each, State.DONE, is_record=True) for each in finder.marked_done() if each not in found]
+        self.unboxed = [task for task in self._twins.tasks if not self._exempt.get(task.entry.heading)]
+        """The tasks with no box that are not exempt."""
 
     def _status(self, is_done: bool, is_starred: bool, heading: Heading) -> str:
         if is_done:
@@ -66,28 +110,20 @@ class _Reader:
             self.exempted.add(exempt)
         return OPTIONAL if is_starred or exempt else PENDING
 
-    def _batches(self) -> list[str]:
-        """A section's tasks may be built side by side. Where spec-kit marks some with [P], only runs of those may."""
-        boxes = self.outline.boxes
-        parallel = ["[P]" in box.text[:40] for box in boxes]
-        if not any(parallel):
-            return [str(box.heading.line) for box in boxes]
-        batches: list[str] = []
-        for position, box in enumerate(boxes):
-            follows = position and parallel[position - 1] and boxes[position - 1].heading is box.heading
-            batches.append(batches[-1] if follows and parallel[position] else str(box.line))
-        return batches
+    def _doubt(self, twin: Box | Entry, is_done: bool) -> str:
+        """A table is often left behind when a task is marked. But one that is ahead of its task may well be right."""
+        ahead = [row for row in self._twins.rows.get(twin, ()) if row.state is State.DONE and not is_done]
+        return f"line {twin.line} has it open, and line {ahead[0].line} done; correct one of them" if ahead else ""
 
-    def each_box_a_story(self) -> list[Story]:
-        boxes, stories = self.outline.boxes, []
+    def _box_stories(self, boxes: Sequence[Box]) -> list[Story]:
         places = [f"{self._sections[box.heading]} {box.parent.text[:200] if box.parent else ''}" for box in boxes]
-        named = names([box.text for box in boxes], places)
-        ids = {box: name.id for box, name in zip(boxes, named, strict=True)}
+        named = self._unique(names([box.text for box in boxes], places))
+        ids, stories = {box: name.id for box, name in zip(boxes, named, strict=True)}, []
         is_kiro = _is_kiro(self.path, self.text, named)
         # Kiro has one section, in which each numbered task builds on the one before.
-        batches = [str(name.number) for name in named] if is_kiro else self._batches()
+        batches = [str(name.number) for name in named] if is_kiro else _batches(boxes)
         for box, name, batch in zip(boxes, named, batches, strict=True):
-            self.boxes[name.id] = [box]
+            self.marks[name.id] = Marks([box], self._twins.rows.get(box, ()))
             story = Story(
                 id=name.id,
                 ref=name.id,
@@ -96,8 +132,8 @@ class _Reader:
                 is_ref_in_title=name.is_own,
                 status=self._status(box.is_ticked, box.is_starred, box.heading),
                 description=_text(box.detail),
-                flagged=_hold(box.mark, is_kiro),
-                part_of=ids[box.parent] if box.parent else "",
+                flagged=_hold(box.mark, is_kiro) or self._doubt(box, box.is_ticked),
+                part_of=ids.get(box.parent, "") if box.parent else "",
                 section=self._sections[box.heading],
                 batch=batch,
                 is_begun=box.mark in ("~", "/") or (is_kiro and box.mark == "-"),
@@ -105,95 +141,136 @@ class _Reader:
             stories.append(story)
         return stories
 
-    def _task_sections(self) -> dict[Heading, Heading]:
-        """For each heading that is ralphex's task or lies in one, that task's heading. An h1 or h2 ends a task."""
-        task, tasks = None, {}
-        for heading in self.outline.headings:
-            if (
-                heading.level == 3
-                and heading.text.startswith(("Task", "Iter"))
-                and re.match(_TASK_HEADING, heading.text)
-            ):
-                task = heading
-            elif heading.level <= 2:
-                task = None
-            if task:
-                tasks[heading] = task
-        return tasks
+    def _unique(self, named: list[Name]) -> list[Name]:
+        """The same, where stories that were named before these have some of their ids, or have numbers."""
+        free, taken = [], set(self.marks)
+        for name in named:
+            story_id, count = name.id, 1
+            while story_id in taken:
+                count += 1
+                story_id = f"{name.id}-{count}"
+            taken.add(story_id)
+            number = name.number if name.is_own or not self.marks else 0
+            free.append(Name(story_id, number, is_own=name.is_own and count == 1))
+        return free
 
-    def _task_story(self, story_id: str, task: Heading, steps: list[Box], lines: list[str]) -> Story:
+    def _description(self, task: Heading) -> list[str]:
+        lines = list(self._entries[task].detail)
+        for child in (each for each in task.children if each not in self._steps):
+            lines += [child.text, *self._description(child)]
+        return lines
+
+    def _heading_story(self, story_id: str, task: Heading, steps: list[Box]) -> Story:
+        entry = self._entries[task]
+        assert entry.label
         left = [step for step in steps if not step.is_ticked and not step.is_starred]
         holds = [_hold(step.mark, is_kiro=False) for step in left]
-        self.boxes[story_id] = [step for step in steps if not step.is_starred] or steps
-        is_done = not left and any(step.is_ticked for step in steps)
+        own = [step for step in steps if not step.is_starred] or steps
+        self.marks[story_id] = Marks(own, [entry] if entry.statuses else [], has_steps=True)
+        is_ticked = not left and any(step.is_ticked for step in steps)
+        is_done = is_ticked and entry.state not in (State.OPEN, State.BLOCKED)
         return Story(
             id=story_id,
             ref=story_id,
             number=first_number(story_id),
-            title=re.sub(_TASK_HEADING, "", task.text, count=1),
-            status=self._status(is_done, not left, task),
+            title=entry.label.rest or entry.title,
+            status=self._status(is_done, not left and not is_ticked, task),
             criteria=tuple(Criterion("", _text([step.text, *step.detail])) for step in steps),
-            description=_text(lines),
+            description=_text(self._description(task)),
             flagged=holds[0] if holds and all(holds) else "",
             batch=story_id,
             is_begun=not is_done and any(step.is_ticked for step in steps),
         )
 
-    def each_heading_a_story(self) -> list[Story]:
-        """The stories of a plan in ralphex's form; none if it is in no such form."""
-        task_of, outside = self._task_sections(), []
-        steps: dict[Heading, list[Box]] = {task: [] for task in task_of.values()}
-        for box in self.outline.boxes if task_of else ():
-            # ralphex takes a step whose text shows a box for a remark on the format.
-            if box.heading in task_of and not re.search(r"\[[ xX]\]", box.text):
-                steps[task_of[box.heading]].append(box)
-            elif not box.is_ticked:
-                outside.append(box.line)
-        if not any(steps.values()):
-            return []
-        if outside:
-            self.outline.uncounted["no step of a task"] = outside
-        lines: dict[Heading, list[str]] = {task: [] for task in steps}
-        for heading, task in task_of.items():
-            lines[task] += heading.lines if heading is task else [heading.text, *heading.lines]
-        if empty := [task.text for task in steps if not steps[task]]:
-            self.warnings.append(f"not counted, since they have no checkbox: {some_of(empty, 3)}")
-        stories, taken = [], Counter[str]()
-        for task in (task for task in steps if steps[task]):
-            number = task.text.partition(":")[0].split()[1]
-            taken[number] += 1
-            story_id = number if taken[number] == 1 else f"{number}-{taken[number]}"
-            stories.append(self._task_story(story_id, task, steps[task], lines[task]))
+    def _heading_stories(self) -> list[Story]:
+        stories, taken, ids = [], Counter[str](), dict[Heading, str]()
+        for task in sorted(self._steps, key=lambda heading: heading.line):
+            label = self._entries[task].label
+            assert label
+            taken[label.id] += 1
+            ids[task] = label.id if taken[label.id] == 1 else f"{label.id}-{taken[label.id]}"
+            whole = next((ids[each] for each in task.upwards() if each is not task and each in ids), "")
+            stories.append(self._heading_story(ids[task], task, self._steps[task])._replace(part_of=whole))
         return stories
 
+    def _unboxed_story(self, task: Task, name: Name) -> Story:
+        entry, rows = task.entry, self._twins.rows.get(task.entry, [])
+        self.marks[name.id] = Marks(entries=[entry, *rows])
+        is_own_heading = entry.heading.line == entry.line
+        above = entry.heading.parent if is_own_heading and entry.heading.parent else entry.heading
+        is_blocked = task.state is State.BLOCKED
+        status = self._status(task.state is State.DONE, False, entry.heading)
+        return Story(
+            id=name.id,
+            ref=name.id,
+            number=name.number,
+            title=entry.title or entry.heading.text,
+            is_ref_in_title=name.is_own,
+            status=CANCELLED if task.state is State.RETIRED else status,
+            description=_text(self._description(entry.heading) if is_own_heading else entry.detail),
+            flagged=f"line {entry.line} says so" if is_blocked else self._doubt(entry, task.state is State.DONE),
+            section=self._sections[above],
+            batch=name.id,
+        )
 
-def _uncounted(outline: Outline) -> list[str]:
-    return [
-        f"{counted(len(lines), 'open box', 'open boxes')} in {where}, from line {lines[0]}"
-        for where, lines in outline.uncounted.items()
-    ]
+    def _unboxed_stories(self, tasks: Sequence[Task]) -> list[Story]:
+        ids = Counter(each.entry.label.id for each in tasks if each.entry.label)
+        named = names([each.entry.title for each in tasks], [self._sections[each.entry.heading] for each in tasks])
+        for position, label in enumerate(each.entry.label for each in tasks):
+            if label and ids[label.id] == 1 and label.id not in self.marks:
+                named[position] = Name(label.id, first_number(label.id), is_own=True)
+        named = self._unique(named)
+        self.records |= {name.id for task, name in zip(tasks, named, strict=True) if task.is_record}
+        return list(map(self._unboxed_story, tasks, named))
+
+    def _line_of(self, story: Story) -> int:
+        return self.marks[story.id].line
+
+    def stories(self) -> list[Story]:
+        """In the file's order. Beside tasks with steps, other boxes are mostly the plan's criteria, and go last."""
+        by_heading, steps = self._heading_stories(), {box for each in self._steps.values() for box in each}
+        by_box = self._box_stories([box for box in self.outline.boxes if box not in steps])
+        unboxed = [*self._unboxed_stories(self._twins.tasks), *self._unboxed_stories(self._former)]
+        if not by_heading:
+            return sorted([*by_box, *unboxed], key=self._line_of) if unboxed else by_box
+        wholes = {story.part_of for story in by_box}
+        self.records |= {
+            each.id for each in by_box if each.status == COMPLETE and not each.part_of and each.id not in wholes
+        }
+        return [*sorted([*by_heading, *unboxed], key=self._line_of), *by_box]
 
 
 def _left_open(reader: _Reader, stories: Iterable[Story]) -> list[str]:
-    optional = sum(story.status == OPTIONAL for story in stories)
+    optional, fenced = sum(story.status == OPTIONAL for story in stories), reader.outline.fenced
     under = f" (optional_headings exempts {some_of(sorted(reader.exempted), 3)})" if reader.exempted else ""
-    return [*([counted(optional, "optional task") + under] if optional else []), *_uncounted(reader.outline)]
+    left = [counted(optional, "optional task") + under] if optional else []
+    if fenced:
+        left.append(f"{counted(len(fenced), 'open box', 'open boxes')} in a code fence, from line {fenced[0]}")
+    return left
+
+
+def _unboxed_warnings(reader: _Reader) -> list[str]:
+    lines = [str(task.entry.line) for task in reader.unboxed if task.state in (State.OPEN, State.BLOCKED)]
+    if not lines or not reader.outline.boxes:
+        return []
+    remedy = "if a section is no work, name its heading in optional_headings"
+    return [f"counted as open although it has no box: line {some_of(lines)}; {remedy}"]
 
 
 # The runner reads its plan several times in each iteration.
 @functools.lru_cache(maxsize=1)
 def parse_checklist(text: str, path: Path, selection: Selection) -> Checklist:
-    """The plan in a checklist's text. Raises RalphError, naming `path`, if it has no task."""
+    """The plan in a checklist's text. Raises RalphError, naming `path`, if it has no task, or one is in doubt."""
     reader = _Reader(text, path, selection)
     refuse_cpm(text, path)
-    by_heading = reader.each_heading_a_story()
-    stories = with_parts(by_heading or reader.each_box_a_story())
-    if not stories and (uncounted := _uncounted(reader.outline)):
-        raise RalphError(f"{path} has no task, only {'; '.join(uncounted)}", "make them list items outside any fence")
+    refuse_hidden_boxes(reader.outline, path)
+    refuse_unknown_states(reader.outline, reader.unboxed, path)
+    found = reader.stories()
+    stories = with_parts(story for story in found if story.id not in reader.records)
     if not stories:
         raise RalphError(f"{path} has no task, so it can never be complete", "write each task as: - [ ] TEXT")
     left_open = _left_open(reader, stories.values())
-    warnings = [*(f"not counted: {each}" for each in left_open), *reader.warnings]
+    warnings = [*(f"not counted: {each}" for each in left_open), *_unboxed_warnings(reader)]
     plan = Plan(
         format_name="checklist",
         source="checklist",
@@ -207,5 +284,6 @@ def parse_checklist(text: str, path: Path, selection: Selection) -> Checklist:
         is_working_list=True,
         has_ids_from_text=True,
         left_open="; ".join(left_open),
+        records=tuple(story for story in found if story.id in reader.records),
     )
-    return Checklist(plan, reader.boxes, has_task_headings=bool(by_heading))
+    return Checklist(plan, reader.marks)

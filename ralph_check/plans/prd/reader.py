@@ -27,7 +27,7 @@ from ralph_check.plans.prd.fields import (
 from ralph_check.plans.unread import refuse_other_data
 from ralph_check.system.documents import mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
-from ralph_check.system.files import read_file
+from ralph_check.system.files import read_plan_file
 from ralph_check.system.text import counted, one_line, shown_cycle, some_of
 
 _DEPENDENCIES = ("dependson", "dependencies", "blockedby")
@@ -262,4 +262,4 @@ def parse_prd(text: str, path: Path, tag: str = "") -> Plan:
 
 def read_prd(path: Path, tag: str = "") -> Plan:
     """The plan in a PRD file. Raises RalphError if it cannot be read whole."""
-    return parse_prd(read_file(path, SIZE_LIMIT).text, path, tag)
+    return parse_prd(read_plan_file(path, SIZE_LIMIT).text, path, tag)

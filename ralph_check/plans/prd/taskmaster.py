@@ -6,12 +6,22 @@ from typing import Any
 
 from ralph_check.plans.model import CANCELLED, COMPLETE, Story
 from ralph_check.plans.prd.fields import DONE_FIELDS, as_text, fields_of, plain_key
-from ralph_check.system.documents import mapping, sequence
+from ralph_check.system.documents import mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
+from ralph_check.system.files import read_text
 from ralph_check.system.text import one_line, some_of
 
 # Taskmaster goes on with the subtasks of a task in progress, and never offers those of a task that is done.
 _FIRST, _LAST = -1e6, 1e6
+
+
+def _current_tag(path: Path) -> str:
+    """The tag that Taskmaster was last switched to; empty if that cannot be read."""
+    state = path.parent.parent / "state.json"
+    try:
+        return as_text(mapping(parse_json(read_text(state), state)).get("currentTag"))
+    except RalphError:
+        return ""
 
 
 def chosen_tag(document: object, path: Path, wanted: str) -> str:
@@ -22,6 +32,8 @@ def chosen_tag(document: object, path: Path, wanted: str) -> str:
     listed = some_of([one_line(tag, 40) for tag in in_use], 12)
     if wanted and wanted not in tags:
         raise RalphError(f"{path} has no tag {wanted!r}", f"name one of: {listed}" if tags else "leave the tag out")
+    if not wanted and len(in_use) > 1 and (current := _current_tag(path)) in in_use:
+        return current
     if not wanted and len(in_use) > 1:
         raise RalphError(
             f"{path} has several plans, under the tags {listed}", "name one with --tag, or in the settings"
