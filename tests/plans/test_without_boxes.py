@@ -330,6 +330,17 @@ def test_a_task_that_reads_as_a_remark_once_it_is_done_is_not_lost(text):
     assert after.stories[left.id].status == "complete"
 
 
+def test_a_later_phase_is_not_done_with_the_one_that_its_heading_lies_under():
+    reading = reading_of("# Shop\n\n## Phase 1: Totals (COMPLETE)\n### Phase 1.1: Sums\n### Phase 2: Tax\n")
+    assert titles(reading.ready) == ["Phase 2: Tax"]
+
+
+def test_a_heading_whose_first_line_has_its_status_is_one_story_in_either_state():
+    text = "## 1. Totals\n- **Task:** Add up. **[DONE]**\n\n## 2. Tax\n- **Task:** Add 20%. **[TODO]**\n"
+    assert open_ids(text) == ["2"]
+    assert open_ids(marked(text, "Totals", done=False)) == ["1", "2"]
+
+
 def test_a_dated_blocker_is_open_work_and_can_be_marked():
     text = f"{TICKED}\n## BLOCKER 2026-01-19: The handlers do not compile\n"
     assert reading_of(text).verdict == "work"

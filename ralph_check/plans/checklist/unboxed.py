@@ -9,6 +9,7 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from ralph_check.plans.checklist.entries import Entry, Form, heading_entry, item_entries, table_entries
+from ralph_check.plans.checklist.ids import first_number
 from ralph_check.plans.checklist.outline import Heading, Outline
 from ralph_check.plans.checklist.sections import Section, asks_for_work, says_nothing_is_left, section_of
 from ralph_check.plans.checklist.statuses import State
@@ -103,6 +104,14 @@ class TaskFinder:
             return is_one_of_a_series or not (self._has_boxes or place.is_in_task or place.section)
         return is_one_of_a_series and (not self._has_boxes or asks_for_work(entry.title))
 
+    def _is_sequel(self, heading: Heading) -> bool:
+        """Phase 5 is no part of phase 4, even if its heading lies under that one's, so it is not done with it."""
+        own, *above = (self.headings[each].label for each in heading.upwards())
+        if own is None or not own.form:
+            return False
+        whole = next((each for each in above if each and each.form == own.form), None)
+        return whole is not None and first_number(own.id) > first_number(whole.id)
+
     def _task(self, entry: Entry, place: _Place) -> Task:
         state = entry.state or (State.DONE if place.section is Section.COMPLETED else State.OPEN)
         if place.section is Section.COMPLETED and not place.is_in_task and entry.statuses[1:]:
@@ -160,10 +169,14 @@ class TaskFinder:
         entries = [*self._rows(heading, place, is_listing), *self._items(heading, place, is_listing)]
         remaining = [each for each in entries if _SAYS_WHAT_REMAINS.fullmatch(each.lead_in)]
         if is_task and self.headings[heading].state:
-            entries = [each for each in entries if each in remaining or _is_plainly_open(each)]
+            own = set(self.headings[heading].statuses)
+            others = (each for each in entries if own.isdisjoint(each.statuses))
+            entries = [each for each in others if each in remaining or _is_plainly_open(each)]
         return [self._task(each, _Place(Section.REMAINING) if each in remaining else place) for each in entries]
 
     def _tasks_under(self, heading: Heading, above: _Place) -> list[Task]:
+        if above.is_in_task and self._is_sequel(heading):
+            above = _Place()
         entry, is_task, place = self.headings[heading], self._is_task(heading, above), above
         section = self._sections[heading]
         if is_task:
