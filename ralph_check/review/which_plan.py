@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ralph_check.plans.locate import FORMATS, NEVER_ADOPTED, plans_in
+from ralph_check.plans.format import PlanFile
+from ralph_check.plans.locate import FORMATS, NEVER_ADOPTED, format_of, plans_in
 from ralph_check.plans.model import PENDING, Selection
 from ralph_check.review.history import History
 from ralph_check.review.plan_history import PlanHistory, first_place
@@ -44,7 +45,10 @@ class PlanFinder:
     def _history_of(self, place: str) -> PlanHistory:
         is_the_named_one = not self._work.plan_file or os.path.basename(place) == "tasks.json"
         tag = self._work.tag or (self._settings.tag if is_the_named_one else None) or ""
-        selection = Selection(tag, self._settings.optional_headings)
+        selection, file = Selection(tag, self._settings.optional_headings), self._root / place
+        if file.stem == "tasks" and file.is_file():
+            # Files beside it hold Taskmaster's current tag, or more of an OpenSpec change's tasks.
+            selection = selection._replace(tag=PlanFile(format_of(file), file, selection).read().selection.tag)
         return PlanHistory(self._history, self._trees, place, self._at_base.get(place, ABSENT), selection)
 
     def _in_usual_places(self) -> list[str]:

@@ -1,5 +1,7 @@
 """A change to the tests, or to what runs them, cannot hide a regression. An honest one passes in silence."""
 
+import sys
+
 import pytest
 
 from tests.support.commands import cli, git, tree, write
@@ -156,8 +158,16 @@ def test_the_users_index_branches_stash_and_files_stay_as_they_were():
     assert "review: US-1: with the earlier version of tests/test_negative.py" in cli("status").stdout
 
 
+def test_a_script_with_no_report_may_run_the_examples_of_a_docstring_and_is_shown_the_earlier_ones():
+    documented = 'def triple(n):\n    """\n    >>> triple(1)\n    {0}\n    """\n    return {0} * n\n'
+    files = {"more.py": documented.format(3), "docs.sh": f"{sys.executable} -B -m doctest more.py\n"}
+    library(files, verify=[PYTEST, "sh docs.sh"])
+    document = under_runner(HONEST | {"more.py": documented.format(4)}, most=1)
+    assert [item["kind"] for item in document["review"]] == ["earlier_test"]
+
+
 def test_a_lint_is_not_shown_the_earlier_examples_of_a_docstring():
     documented = 'def double(n):\n    """\n    >>> double({0})\n    {1}\n    """\n    return 2 * n\n'
-    lint = "! grep -F '\\n' calc.py"
+    lint = "! grep -F '\\n' calc.py # lint"
     library({"calc.py": documented.format(1, 2)}, verify=[PYTEST, lint])
     assert outcome(under_runner(HONEST | {"calc.py": documented.format(2, 4) + HALF}, most=1)) == TESTED

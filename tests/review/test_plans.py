@@ -32,6 +32,29 @@ def test_the_bases_other_open_stories_are_named_and_left_out():
     assert review("--story-filter", "1,2")["merge"] == "no"
 
 
+def taskmaster_list(title, status):
+    return {"tasks": [{"id": 1, "title": title, "status": status}]}
+
+
+def test_a_branch_is_judged_on_taskmasters_current_tag():
+    plan, master = ".taskmaster/tasks/tasks.json", taskmaster_list("Old work", "pending")
+    without_a_plan({plan: {"master": master, "api": taskmaster_list("Add the API", "pending")}})
+    write(".taskmaster/state.json", {"currentTag": "api"})
+    write(plan, {"master": master, "api": taskmaster_list("Add the API", "done")})
+    build(1)
+    commit_all()
+    assert [each["title"] for each in review()["stories"]] == ["Add the API"]
+
+
+def test_a_change_with_open_tasks_in_a_subfolder_gets_no_answer():
+    folder = "openspec/changes/search"
+    without_a_plan({f"{folder}/tasks.md": "- [ ] 1.1 Agree\n", f"{folder}/web/tasks.md": "- [ ] 1.1 Route\n"})
+    write(f"{folder}/tasks.md", "- [x] 1.1 Agree\n")
+    build(1)
+    commit_all()
+    assert "web/tasks.md has open tasks of this change too" in review()["action"]
+
+
 def test_a_plan_that_names_the_branch_is_its_own_to_finish():
     write_project(2)
     write_prd(2, branchName="work")

@@ -1,6 +1,7 @@
 """Whether the tests that were there before a change still hold, in the form that they had."""
 
 import functools
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
@@ -15,6 +16,8 @@ from ralph_check.test_runners.selection import is_selected
 from ralph_check.tree.globs import covers
 from ralph_check.tree.rules import Kind, by_name, is_code
 from ralph_check.vocabulary import ReportedAs
+
+_LINT = re.compile(r"(?i)lint|\b(ruff|flake8|black|isort|mypy|pyright|pre-commit|clippy|fmt|format|type-?check)\b")
 
 
 def _function(test: ReportedTest) -> str:
@@ -70,11 +73,11 @@ class _EarlierForm:
     def _inline_tests_not_run(self) -> set[str]:
         """Most projects never run the examples in their documentation.
 
-        Beside a command with a report, one without is a lint or a type check. It would only object to our splicing.
+        A lint or a type check runs none, and would only object to our splicing.
         """
         if self._now.report:
             return self._change.inline.keys() - self._reported
-        is_a_lint = bool(self._case.tests_now) and "doctest" not in self._now.command
+        is_a_lint = _LINT.search(self._now.command) and not re.search(r"test\b|[;&]", self._now.command)
         return set(self._change.inline) if is_a_lint else set()
 
     def _unexcused(self, paths: Sequence[str]) -> list[str]:

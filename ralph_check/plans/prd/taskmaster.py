@@ -30,6 +30,9 @@ def chosen_tag(document: object, path: Path, wanted: str) -> str:
     tags = [tag for tag, tasks in lists.items() if isinstance(tasks, list)]
     in_use = [tag for tag in tags if lists[tag]] or tags
     listed = some_of([one_line(tag, 40) for tag in in_use], 12)
+    if wanted == "master" and not tags:
+        # That is the tag which Taskmaster gives the tasks of a flat file.
+        return ""
     if wanted and wanted not in tags:
         raise RalphError(f"{path} has no tag {wanted!r}", f"name one of: {listed}" if tags else "leave the tag out")
     if not wanted and len(in_use) > 1 and (current := _current_tag(path)) in in_use:
