@@ -204,7 +204,7 @@ CHECKLISTS = [
 def test_a_note_belongs_to_its_task_and_changes_no_other(text, position, note):
     before = parse_checklist(text, Path("plan.md"), Selection()).plan.stories
     story = list(before.values())[position]
-    noted = checklist.with_note(text, Path("plan.md"), story.id, note)
+    noted = checklist.with_note(text, Path("plan.md"), Selection(), story.id, note)
     after = parse_checklist(noted, Path("plan.md"), Selection()).plan.stories
     assert "Sent back:" in after[story.id].description
     assert [(each.id, each.title, each.criteria) for each in after.values()] == [
