@@ -128,10 +128,8 @@ def _announced(project: Project, run: Run, unjudged: Sequence[Story]) -> Iterato
     if run.terms.runner:
         yield
         return
-    now, labels = (
-        time.time(),
-        {each.id: one_line(each.label, 70) for each in unjudged[:MOST_NAMED]} or {"": "the finish"},
-    )
+    now = time.time()
+    labels = {each.id: one_line(each.label, 70) for each in unjudged[:MOST_NAMED]} or {"": "the finish"}
     post(project.root, run.id, [InHand(each, label, StoryPhase.JUDGE, now, now) for each, label in labels.items()])
     try:
         with doing(f"judging {some_of(list(labels.values()), 2)}"):

@@ -37,9 +37,10 @@ def _refuse_open_parts(path: Path, selection: Selection) -> None:
 
     for part in files_at(path.parent, [f"*/**/{path.name}"]):
         text = read_plan_file(part, SIZE_LIMIT).text
-        checklist = parse_checklist(text, part, selection) if text.strip() else None
-        stories = checklist.plan.stories.values() if checklist else ()
-        if checklist and (story := next((each for each in stories if each.status == PENDING), None)):
+        if not text.strip():
+            continue
+        checklist = parse_checklist(text, part, selection)
+        if story := next((each for each in checklist.plan.stories.values() if each.status == PENDING), None):
             cause = f"{part} has open tasks of this change too, from line {checklist.marks[story.id].line}"
             raise RalphError(cause, f"finish that file first, with --plan, or move its tasks into {path.name}")
 

@@ -167,7 +167,7 @@ class TaskFinder:
         if heading in self._boxed and self._sections[heading] is not Section.REMAINING:
             is_listing = is_listing and place.section is Section.COMPLETED
         entries = [*self._rows(heading, place, is_listing), *self._items(heading, place, is_listing)]
-        remaining = [each for each in entries if _SAYS_WHAT_REMAINS.fullmatch(each.lead_in)]
+        remaining = {each for each in entries if _SAYS_WHAT_REMAINS.fullmatch(each.lead_in)}
         if is_task and self.headings[heading].state:
             own = set(self.headings[heading].statuses)
             others = (each for each in entries if own.isdisjoint(each.statuses))
