@@ -31,6 +31,12 @@ class Hook(NamedTuple):
     """Why it is not known whether the client will act on it, if that is not known."""
     env: tuple[tuple[str, str], ...] = ()
     """The variables that its registration gives to it alone."""
+    condition: str = ""
+    """When the client runs it, if not in every session, worded to follow "it runs only"."""
+    own_folder: Path | None = None
+    """The folder that holds the `commands` and `skills` that come with it."""
+    declared_in: str = ""
+    """Where its host finds the hooks that are registered beside it: a file's path, or settings given as JSON."""
 
     @property
     def command_line(self) -> str:
@@ -95,6 +101,8 @@ class Discovery(NamedTuple):
     """Faults in what is installed, such as a file that the client drops."""
     cautions: tuple[str, ...] = ()
     """Ways to lose a loop under this host that no hook can mend."""
+    project: Path | None = None
+    """The folder that the probe must take as the project, if the hooks are those of a repository that was named."""
 
 
 def named_for_plugin(hooks: Sequence[Hook]) -> list[Hook]:

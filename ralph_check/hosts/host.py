@@ -175,6 +175,10 @@ class Host(Protocol):
     def project_file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
         """The hooks of one file, judged as if a project had registered them there."""
 
+    def opening_hooks(self, hook: Hook) -> dict[str, list[Hook]]:
+        """The command hooks that a hook's own plugin or file runs as a session opens, by event. No list is empty."""
+        return {}
+
     def settings_env(self, root: Path) -> dict[str, str]:
         """The variables that its settings give to every hook."""
         return {}

@@ -32,7 +32,14 @@ def _sample_hooks(host: Host, name: str, warnings: list[str]) -> list[Hook]:
         lines = [each.format(python=python, folder=host.plugin_placeholder) for each in sample["commands"]]
         hooks = [Hook("", "", line, timeout=timeout) for line in lines]
     return [
-        hook._replace(name=f"sample:{name}", source="bundled sample", plugin_root=folder, plugin_id=f"{name}@samples")
+        hook._replace(
+            name=f"sample:{name}",
+            source="bundled sample",
+            plugin_root=folder,
+            plugin_id=f"{name}@samples",
+            own_folder=None,
+            declared_in="",
+        )
         for hook in hooks
     ]
 

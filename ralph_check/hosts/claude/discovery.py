@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ralph_check.hosts.claude.handlers import stop_hooks
+from ralph_check.hosts.claude.handlers import hooks_in
 from ralph_check.hosts.claude.plugins import MANIFEST, Plugin, installed_plugins, plugin_hooks, plugin_name
 from ralph_check.hosts.claude.settings import ClientSettings, read_settings_file
 from ralph_check.hosts.hooks import Discovery, Hook, ToolGate, with_distinct_names
@@ -26,7 +26,11 @@ def _settings_hooks(settings: ClientSettings, warnings: list[str]) -> list[Hook]
         if dropped:
             warnings.append(dropped)
         inactive = dropped or _switched_off(settings, file.scope == "managed")
-        hooks += stop_hooks(file.values.get("hooks"), Hook("", f"{file.scope} settings", "", inactive=inactive))
+        folder = None if file.scope == "managed" else file.path.parent
+        template = Hook(
+            "", f"{file.scope} settings", "", inactive=inactive, own_folder=folder, declared_in=str(file.path)
+        )
+        hooks += hooks_in(file.values.get("hooks"), template)
     return hooks
 
 
@@ -67,6 +71,24 @@ def discover(root: Path) -> Discovery:
     return Discovery(with_distinct_names(_without_duplicates(hooks)), settings.env(), tuple(dict.fromkeys(warnings)))
 
 
+def _registered_beside(hook: Hook, event: str) -> list[Hook]:
+    if hook.plugin_root:
+        return plugin_hooks(Plugin(hook.plugin_id, hook.plugin_root, hook.declared_in), [], event)
+    if not hook.declared_in:
+        return []
+    events = read_settings_file("project", Path(hook.declared_in)).values.get("hooks")
+    return hooks_in(events, Hook("", hook.source, "", own_folder=hook.own_folder), event)
+
+
+def opening_hooks(hook: Hook) -> dict[str, list[Hook]]:
+    """The command hooks that a hook's own plugin or file runs as a session opens, by event."""
+    found = {}
+    for event in ("SessionStart", "UserPromptSubmit"):
+        if hooks := [each for each in _registered_beside(hook, event) if each.type == "command" and not each.inactive]:
+            found[event] = hooks
+    return found
+
+
 def tool_gates(root: Path) -> list[ToolGate]:
     """The command hooks in the settings that the client asks before a tool call, or in place of a person."""
     settings, gates = ClientSettings.load(root), []
@@ -75,7 +97,7 @@ def tool_gates(root: Path) -> list[ToolGate]:
         for event in ("PreToolUse", "PermissionRequest"):
             for group in map(mapping, sequence(mapping(file.values.get("hooks")).get(event))):
                 # Handlers are written alike under every event.
-                hooks = stop_hooks({"Stop": [group]}, template)
+                hooks = hooks_in({"Stop": [group]}, template)
                 running = [hook for hook in hooks if hook.type == "command" and not hook.inactive]
                 gates += [ToolGate(hook, event, str(group.get("matcher", ""))) for hook in running]
     return gates

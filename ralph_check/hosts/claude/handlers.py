@@ -1,5 +1,6 @@
 """Reading hooks out of a `hooks` object, in settings or in a plugin."""
 
+import re
 from typing import Any
 
 from ralph_check.hosts.hooks import DEFAULT_TIMEOUT, Hook
@@ -40,10 +41,23 @@ def _hook_from(handler: dict[str, Any], template: Hook, misplaced: str) -> Hook:
     return hook.with_a_name()
 
 
-def stop_hooks(events: object, template: Hook) -> list[Hook]:
-    """The Stop handlers in an event map, each filled in from `template`."""
+def _matches_startup(matcher: object) -> bool:
+    if matcher in (None, "", "*"):
+        return True
+    if re.fullmatch(r"[\w|, -]+", str(matcher)):
+        return "startup" in re.split(r"[|, ]+", str(matcher))
+    try:
+        return bool(re.search(str(matcher), "startup"))
+    except re.error:
+        return False
+
+
+def hooks_in(events: object, template: Hook, event: str = "Stop") -> list[Hook]:
+    """The handlers of one event in an event map, each filled in from `template`. A session is taken to be new."""
     hooks = []
-    for group in map(mapping, sequence(mapping(events).get("Stop"))):
+    for group in map(mapping, sequence(mapping(events).get(event))):
+        if event == "SessionStart" and not _matches_startup(group.get("matcher")):
+            continue
         if "hooks" not in group and "type" in group:
             hooks.append(_hook_from(group, template, "the client drops a handler that is not inside a hooks list"))
         hooks += [_hook_from(mapping(handler), template, "") for handler in sequence(group.get("hooks"))]

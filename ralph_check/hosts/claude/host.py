@@ -11,7 +11,7 @@ from ralph_check.hosts import copilot
 from ralph_check.hosts.claude import install, slash
 from ralph_check.hosts.claude.client import ClaudeClient
 from ralph_check.hosts.claude.conversation import ClaudeConversation, transcript_path
-from ralph_check.hosts.claude.discovery import discover, folder_hooks, project_file_hooks, tool_gates
+from ralph_check.hosts.claude.discovery import discover, folder_hooks, opening_hooks, project_file_hooks, tool_gates
 from ralph_check.hosts.claude.permissions import review_permissions
 from ralph_check.hosts.claude.plugins import enabled_plugin
 from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, block_cap, read_reply
@@ -65,6 +65,9 @@ class ClaudeCode(Host):
 
     def project_file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
         return project_file_hooks(path, warnings)
+
+    def opening_hooks(self, hook: Hook) -> dict[str, list[Hook]]:
+        return opening_hooks(hook)
 
     def settings_env(self, root: Path) -> dict[str, str]:
         return ClientSettings.load(root).env()

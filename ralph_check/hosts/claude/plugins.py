@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ralph_check.hosts.claude.handlers import stop_hooks
+from ralph_check.hosts.claude.handlers import hooks_in
 from ralph_check.hosts.claude.settings import ClientSettings, config_folder
 from ralph_check.hosts.hooks import Hook, named_for_plugin
 from ralph_check.system.documents import mapping, parse_json, sequence
@@ -13,6 +13,7 @@ from ralph_check.system.files import MEGABYTE, read_bytes
 from ralph_check.system.git import main_checkout, repository_top
 
 MANIFEST = ".claude-plugin/plugin.json"
+CATALOGUE = ".claude-plugin/marketplace.json"
 
 
 class Plugin(NamedTuple):
@@ -20,8 +21,8 @@ class Plugin(NamedTuple):
 
     id: str
     root: Path
-    entry_hooks: object = None
-    """The `hooks` of its marketplace entry."""
+    catalogue: str = ""
+    """The path of the marketplace file that lists it, where its entry may declare more."""
     inactive: str = ""
 
 
@@ -41,34 +42,40 @@ def plugin_name(root: Path, warnings: list[str]) -> str:
     return str(_read_object(root / MANIFEST, warnings).get("name") or root.name)
 
 
-def plugin_hooks(plugin: Plugin, warnings: list[str]) -> list[Hook]:
+def plugin_hooks(plugin: Plugin, warnings: list[str], event: str = "Stop") -> list[Hook]:
     """Hooks from `hooks/hooks.json`, the manifest and the marketplace entry, with each file read once."""
     template = Hook(
-        plugin.id, f"plugin {plugin.root}", "", plugin_root=plugin.root, plugin_id=plugin.id, inactive=plugin.inactive
+        plugin.id,
+        f"plugin {plugin.root}",
+        "",
+        plugin_root=plugin.root,
+        plugin_id=plugin.id,
+        inactive=plugin.inactive,
+        own_folder=plugin.root,
+        declared_in=plugin.catalogue,
     )
+    entry = _marketplace_entry(plugin.catalogue, plugin.id, warnings)
     declarations: list[object] = ["hooks/hooks.json"]
-    for declared in (_read_object(plugin.root / MANIFEST, warnings).get("hooks"), plugin.entry_hooks):
+    for declared in (_read_object(plugin.root / MANIFEST, warnings).get("hooks"), entry.get("hooks")):
         declarations += declared if isinstance(declared, list) else [declared]
     hooks: list[Hook] = []
     files_read = set()
     for declaration in declarations:
         if not isinstance(declaration, str):
-            hooks += stop_hooks(declaration, template)
+            hooks += hooks_in(declaration, template, event)
         elif (path := Path(os.path.realpath(plugin.root / declaration))) not in files_read:
             files_read.add(path)
             document = _read_object(path, warnings, bom_allowed=False)
-            hooks += stop_hooks(document.get("hooks"), template)
-            hooks += stop_hooks(document, template._replace(inactive=f'{path} lacks the outer "hooks" key'))
+            hooks += hooks_in(document.get("hooks"), template, event)
+            hooks += hooks_in(document, template._replace(inactive=f'{path} lacks the outer "hooks" key'), event)
     return named_for_plugin(hooks)
 
 
-def _marketplace_entry(market: dict[str, Any], name: str, warnings: list[str]) -> dict[str, Any]:
-    location = market.get("installLocation")
-    if not isinstance(location, str):
+def _marketplace_entry(catalogue: str, plugin_id: str, warnings: list[str]) -> dict[str, Any]:
+    if not catalogue:
         return {}
-    catalogue = _read_object(Path(location) / ".claude-plugin/marketplace.json", warnings)
-    entries = (entry for entry in map(mapping, sequence(catalogue.get("plugins"))) if entry.get("name") == name)
-    return next(entries, {})
+    entries = map(mapping, sequence(_read_object(Path(catalogue), warnings).get("plugins")))
+    return next((entry for entry in entries if entry.get("name") == plugin_id.partition("@")[0]), {})
 
 
 def _install_for(installs: list[dict[str, Any]], root: Path) -> dict[str, Any] | None:
@@ -80,7 +87,9 @@ def _install_for(installs: list[dict[str, Any]], root: Path) -> dict[str, Any] |
 def _registered(
     plugin_id: str, installs: list[dict[str, Any]], market: dict[str, Any], root: Path, warnings: list[str]
 ) -> Plugin:
-    entry = _marketplace_entry(market, plugin_id.partition("@")[0], warnings)
+    location = market.get("installLocation")
+    catalogue = os.path.join(location, CATALOGUE) if isinstance(location, str) else ""
+    entry = _marketplace_entry(catalogue, plugin_id, warnings)
     install = _install_for(installs, root)
     cached = Path(str((install or next(iter(installs), {})).get("installPath")))
     if mapping(market.get("source")).get("source") == "directory":
@@ -89,8 +98,8 @@ def _registered(
             return Plugin(plugin_id, cached, inactive=f"its marketplace folder {folder} is gone")
         if isinstance(entry.get("source"), str):
             # The client reads such a plugin in place, and never its copy in the cache.
-            return Plugin(plugin_id, Path(os.path.normpath(folder / entry["source"])), entry.get("hooks"))
-    return Plugin(plugin_id, cached, entry.get("hooks"), "" if install else "it is installed for another project")
+            return Plugin(plugin_id, Path(os.path.normpath(folder / entry["source"])), catalogue)
+    return Plugin(plugin_id, cached, catalogue, "" if install else "it is installed for another project")
 
 
 def installed_plugins(settings: ClientSettings, root: Path, warnings: list[str]) -> list[Plugin]:

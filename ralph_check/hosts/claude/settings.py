@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ralph_check.hosts.claude.handlers import stop_hooks
+from ralph_check.hosts.claude.handlers import hooks_in
 from ralph_check.hosts.hooks import DEFAULT_TIMEOUT, Hook
 from ralph_check.system.documents import mapping, parse_json
 from ralph_check.system.errors import RalphError
@@ -143,5 +143,5 @@ class ClientSettings(NamedTuple):
 def our_hook_timeout(root: str) -> float:
     """The shortest timeout with which our own hook is registered for a project."""
     files = ClientSettings.load(Path(root)).in_force()
-    hooks = [hook for file in files for hook in stop_hooks(file.values.get("hooks"), Hook("", "", ""))]
+    hooks = [hook for file in files for hook in hooks_in(file.values.get("hooks"), Hook("", "", ""))]
     return min((hook.timeout for hook in hooks if hook.is_ours and not hook.inactive), default=DEFAULT_TIMEOUT)

@@ -94,6 +94,7 @@ def file_hooks(path: Path, template: Hook, warnings: list[str], origin: str = ""
 
 def folder_hooks(folder: Path, template: Hook, warnings: list[str]) -> dict[str, Hook]:
     """The Stop hooks of a configuration folder. Those of both its files run."""
+    template = template._replace(own_folder=folder)
     hooks, config = file_hooks(folder / "hooks.json", template, warnings), folder / "config.toml"
     try:
         return hooks | stop_hooks(read_config(config).get("hooks"), str(config), template)

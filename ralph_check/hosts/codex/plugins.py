@@ -26,7 +26,7 @@ def manifest_of(folder: Path, warnings: list[str]) -> JsonObject:
 
 def plugin_template(plugin_id: str, folder: Path) -> Hook:
     """What all the hooks of one plugin have in common."""
-    return Hook(plugin_id, f"plugin {folder}", "", plugin_root=folder, plugin_id=plugin_id)
+    return Hook(plugin_id, f"plugin {folder}", "", plugin_root=folder, plugin_id=plugin_id, own_folder=folder)
 
 
 def plugin_hooks(template: Hook, warnings: list[str]) -> dict[str, Hook]:

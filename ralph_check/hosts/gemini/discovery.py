@@ -49,7 +49,7 @@ def folder_trust(root: Path, files: list[SettingsFile]) -> bool | None:
 def extension_hooks(folder: Path, warnings: list[str]) -> list[Hook]:
     """The hooks of the extension in a folder, under the names that their handlers give them."""
     name = str(read_object(folder / MANIFEST)[0].get("name") or folder.name)
-    template = Hook("", f"extension {folder}", "", plugin_root=folder, plugin_id=name)
+    template = Hook("", f"extension {folder}", "", plugin_root=folder, plugin_id=name, own_folder=folder)
     document, fault = read_object(path := folder / "hooks/hooks.json", comments_allowed=False)
     if fault:
         warnings.append(f"Gemini loads no hooks from {path}: {fault}")
@@ -92,7 +92,8 @@ def settings_hooks(file: SettingsFile, is_trusted: bool | None) -> list[Hook]:
         off = _DISTRUSTED
     elif not is_trusted and file.scope == "project":
         off = _UNTRUSTED
-    return hooks_in(file.values.get("hooks"), Hook("", f"{file.scope} settings", "", inactive=off))
+    folder = None if file.scope == "managed" else file.path.parent
+    return hooks_in(file.values.get("hooks"), Hook("", f"{file.scope} settings", "", inactive=off, own_folder=folder))
 
 
 class _Switches:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.hosts.claude.discovery import discover
+from ralph_check.hosts.claude.discovery import discover, opening_hooks
 from tests.support.commands import stop_settings, write
 
 USER, PROJECT, LOCAL = "/u/.claude/settings.json", "/p/.claude/settings.json", "/p/.claude/settings.local.json"
@@ -156,3 +156,33 @@ def test_a_folder_marketplace_is_read_in_place():
     write("/market/.claude-plugin/marketplace.json", {"plugins": [{"name": "a", "source": "./a"}]})
     write("/market/a/hooks/hooks.json", stop_settings("live"))
     assert running() == ["live"]
+
+
+def group(command, matcher=None, **options):
+    return {"hooks": [{"type": "command", "command": command, **options}]} | ({"matcher": matcher} if matcher else {})
+
+
+def opening(hook):
+    return {event: [each.command for each in hooks] for event, hooks in opening_hooks(hook).items()}
+
+
+def test_the_opening_hooks_are_those_of_the_same_file_that_a_new_session_runs():
+    matchers = [None, "*", "startup|resume", "^start.*", "compact", "start", "("]
+    starts = [*(group(str(each), each) for each in matchers), group("untimely", timeout="1")]
+    write(PROJECT, {"hooks": {"Stop": [group("stop")], "SessionStart": starts}})
+    write(LOCAL, {"hooks": {"UserPromptSubmit": [group("another file's")]}})
+    (hook,) = discover(Path("/p")).hooks
+    assert hook.own_folder == Path("/p/.claude")
+    assert opening(hook) == {"SessionStart": ["None", "*", "startup|resume", "^start.*"]}
+
+
+def test_the_opening_hooks_of_a_plugin_come_from_its_manifest_and_its_entry():
+    install("a@m")
+    write("/cache/a@m/.claude-plugin/plugin.json", {"hooks": {"SessionStart": [group("start")]}})
+    write("/u/.claude/plugins/known_marketplaces.json", {"m": {"installLocation": "/market"}})
+    entry = {"name": "a", "hooks": {"UserPromptSubmit": [group("prompt", "ignored")]}}
+    write("/market/.claude-plugin/marketplace.json", {"plugins": [entry]})
+    (hook,) = discover(Path("/p")).hooks
+    assert opening(hook) == {"SessionStart": ["start"], "UserPromptSubmit": ["prompt"]}
+    (start,) = opening_hooks(hook)["SessionStart"]
+    assert (start.plugin_id, start.plugin_root, hook.own_folder) == ("a@m", Path("/cache/a@m"), Path("/cache/a@m"))

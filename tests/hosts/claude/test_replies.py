@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ralph_check.hosts.claude.handlers import stop_hooks
+from ralph_check.hosts.claude.handlers import hooks_in
 from ralph_check.hosts.claude.replies import block_cap
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.registry import default_host
@@ -23,7 +23,7 @@ BLOCK = """echo '{"decision":"block","reason":"GO"}'"""
 
 
 def play(root, *handlers):
-    hooks = [hook for hook in stop_hooks(stop_settings(*handlers)["hooks"], Hook("", "", "")) if not hook.inactive]
+    hooks = [hook for hook in hooks_in(stop_settings(*handlers)["hooks"], Hook("", "", "")) if not hook.inactive]
     project = Project.at(root)
     shape = load_shapes(project, default_host())[0]._replace(other_hooks="at_once")
     with new_probe_folder() as probe_folder:
