@@ -88,7 +88,9 @@ def _extensions(root: Path, warnings: list[str]) -> Iterator[list[Hook]]:
 def settings_hooks(file: SettingsFile, is_trusted: bool | None) -> list[Hook]:
     """The hooks of one settings file, in a folder that the user trusts or not."""
     off = ""
-    if is_trusted is False:
+    if file.skipped:
+        off = file.skipped
+    elif is_trusted is False:
         off = _DISTRUSTED
     elif not is_trusted and file.scope == "project":
         off = _UNTRUSTED
@@ -114,6 +116,16 @@ class _Switches:
         if first is hook:
             return hook
         return hook._replace(inactive=f"a duplicate: the same command runs once, from {first.source}")
+
+
+def file_hooks(path: Path, warnings: list[str]) -> list[Hook]:
+    """The hooks of one file, as the settings of a project that is trusted."""
+    file = SettingsFile("project", path, *read_object(path))
+    fault = file.fault and f"Gemini will not start, since it cannot read {path}: {file.fault}"
+    if fault:
+        warnings.append(fault)
+    switches = _Switches([file], fault)
+    return [switches.applied_to(hook).with_a_name() for hook in settings_hooks(file, is_trusted=True)]
 
 
 def discover(root: Path) -> Discovery:

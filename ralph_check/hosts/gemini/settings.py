@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ralph_check.hosts.gemini.system_files import why_skipped
 from ralph_check.hosts.hooks import Hook
 from ralph_check.system.documents import JsonObject, mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
@@ -35,7 +36,7 @@ def without_comments(text: str) -> str:
 
 def read_object(path: Path, comments_allowed: bool = True) -> tuple[JsonObject, str]:
     """What can be read of a JSON file, which need not exist; and why the client cannot read it, if it cannot."""
-    if not path.exists():
+    if not os.path.exists(path):
         return {}, ""
     try:
         data = read_bytes(path, 8 * MEGABYTE)
@@ -55,21 +56,33 @@ class SettingsFile(NamedTuple):
     path: Path
     values: JsonObject
     fault: str
+    skipped: str = ""
+    """Why the client goes on without it, if it does."""
+
+
+def _system_file(path: Path) -> SettingsFile:
+    values, fault = read_object(path)
+    skipped = why_skipped(path)
+    # What is wrong inside a file that is never opened stops nothing.
+    return SettingsFile("managed", path, values, "" if skipped else fault, skipped)
 
 
 def settings_files(root: Path) -> list[SettingsFile]:
-    """Every settings file that the client reads when it is started at `root`, weakest first."""
+    """Every settings file that the client looks for when it is started at `root`, weakest first."""
     system = system_settings()
     defaults = os.environ.get("GEMINI_CLI_SYSTEM_DEFAULTS_PATH") or system.with_name("system-defaults.json")
-    scopes = {Path(defaults): "managed", config_folder() / "settings.json": "user"}
-    scopes.setdefault(root / ".gemini/settings.json", "project")
-    scopes[system] = "managed"
-    return [SettingsFile(scope, path, *read_object(path)) for path, scope in scopes.items()]
+    scopes = {"user": config_folder() / "settings.json"}
+    if os.path.realpath(root) != os.path.realpath(config_folder().parent):
+        scopes["project"] = root / ".gemini/settings.json"
+    own = [SettingsFile(scope, path, *read_object(path)) for scope, path in scopes.items()]
+    return [_system_file(Path(defaults)), *own, _system_file(system)]
 
 
 def value_in(files: list[SettingsFile], *keys: str) -> Any:
     """The value in force under a path of keys; None if no file sets one."""
     for file in reversed(files):
+        if file.skipped:
+            continue
         found: Any = file.values
         for key in keys:
             found = mapping(found).get(key)
@@ -111,5 +124,7 @@ def hooks_in(events: object, template: Hook) -> list[Hook]:
 def our_hook_timeout(root: str) -> float:
     """The shortest timeout with which our own hook is registered for a project."""
     files = settings_files(Path(os.environ.get("GEMINI_PROJECT_DIR") or root))
-    hooks = [hook for file in files for hook in hooks_in(file.values.get("hooks"), Hook("", "", ""))]
+    hooks = [
+        hook for file in files if not file.skipped for hook in hooks_in(file.values.get("hooks"), Hook("", "", ""))
+    ]
     return min((hook.timeout for hook in hooks if hook.is_ours and not hook.inactive), default=DEFAULT_TIMEOUT)
