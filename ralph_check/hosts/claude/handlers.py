@@ -6,10 +6,11 @@ from typing import Any
 from ralph_check.hosts.hooks import DEFAULT_TIMEOUT, Hook
 from ralph_check.system.documents import mapping, sequence
 
+GATE_EVENTS = ("PreToolUse", "PermissionRequest")
 _OTHER_TYPES = {"prompt": "prompt", "agent": "prompt", "http": "url", "mcp_tool": "tool"}
 
 
-def _why_inactive(handler: dict[str, Any]) -> str:
+def _why_dropped(handler: dict[str, Any]) -> str:
     timeout, args = handler.get("timeout", DEFAULT_TIMEOUT), handler.get("args", [])
     kind = str(handler.get("type"))
     if kind not in ("command", *_OTHER_TYPES):
@@ -20,6 +21,14 @@ def _why_inactive(handler: dict[str, Any]) -> str:
         return "the client drops a handler that has no command"
     if not isinstance(args, list) or not all(isinstance(argument, str) for argument in args):
         return "the client drops a handler whose args are not a list of strings"
+    return ""
+
+
+def _why_inactive(handler: dict[str, Any]) -> str:
+    if dropped := _why_dropped(handler):
+        return dropped
+    if not isinstance(handler.get("async", False), bool):
+        return f"the client drops a handler whose async is {handler['async']!r}"
     if handler.get("if"):
         return "a handler with an if condition never runs on Stop"
     if handler.get("async") is True and handler.get("asyncRewake") is not True:
@@ -27,7 +36,7 @@ def _why_inactive(handler: dict[str, Any]) -> str:
     return ""
 
 
-def _hook_from(handler: dict[str, Any], template: Hook, misplaced: str) -> Hook:
+def _hook_from(handler: dict[str, Any], template: Hook, misplaced: str, honours_once: bool = False) -> Hook:
     inactive = misplaced or _why_inactive(handler)
     kind = str(handler.get("type"))
     hook = template._replace(
@@ -38,7 +47,19 @@ def _hook_from(handler: dict[str, Any], template: Hook, misplaced: str) -> Hook:
         rewake=handler.get("asyncRewake") is True,
         inactive=template.inactive or inactive,
     )
+    if honours_once and handler.get("once") is True:
+        hook = hook._replace(condition=f"{hook.condition}, and until it first lets a stop pass")
     return hook.with_a_name()
+
+
+def breaks_a_gate(events: object) -> bool:
+    """Whether a hook that is asked about tool calls is malformed."""
+    for event in GATE_EVENTS:
+        groups = mapping(events).get(event) or []
+        handlers = (mapping(each) for group in sequence(groups) for each in sequence(mapping(group).get("hooks")))
+        if not isinstance(groups, list) or any(map(_why_dropped, handlers)):
+            return True
+    return False
 
 
 def _matches_startup(matcher: object) -> bool:
@@ -52,7 +73,7 @@ def _matches_startup(matcher: object) -> bool:
         return False
 
 
-def hooks_in(events: object, template: Hook, event: str = "Stop") -> list[Hook]:
+def hooks_in(events: object, template: Hook, event: str = "Stop", honours_once: bool = False) -> list[Hook]:
     """The handlers of one event in an event map, each filled in from `template`. A session is taken to be new."""
     hooks = []
     for group in map(mapping, sequence(mapping(events).get(event))):
@@ -60,5 +81,10 @@ def hooks_in(events: object, template: Hook, event: str = "Stop") -> list[Hook]:
             continue
         if "hooks" not in group and "type" in group:
             hooks.append(_hook_from(group, template, "the client drops a handler that is not inside a hooks list"))
-        hooks += [_hook_from(mapping(handler), template, "") for handler in sequence(group.get("hooks"))]
+        fault = (
+            "" if isinstance(group.get("matcher", ""), str) else "the client drops a group whose matcher is no string"
+        )
+        hooks += [
+            _hook_from(mapping(handler), template, fault, honours_once) for handler in sequence(group.get("hooks"))
+        ]
     return hooks
