@@ -48,6 +48,11 @@ class Hook(NamedTuple):
         """Whether it runs our own hook, in any scope."""
         return is_our_hook(self.command_line)
 
+    @property
+    def is_in_front_matter(self) -> bool:
+        """Whether a skill, a command or an agent declares it."""
+        return self.declared_in.endswith(".md")
+
     def words(self) -> list[str]:
         """The command's words, with quotes removed and variables left as they are."""
         if self.args is not None:

@@ -134,6 +134,8 @@ class Host(Protocol):
     name: str
     config_name: str
     """Its configuration folder, relative to HOME."""
+    hook_file_suffixes: tuple[str, ...]
+    """The kinds of file in which hooks are registered with it."""
     project_signs: tuple[str, ...]
     """The files, besides that folder, that suggest that a project is used with it."""
     local_settings: str = ""
@@ -159,8 +161,11 @@ class Host(Protocol):
     rehearses: bool = False
     """Whether its client is a `RehearsingClient`."""
 
-    def discover(self, root: Path, client: str | None = None) -> Discovery:
-        """The hooks that are installed for a project. `client` names the program to ask, where one is asked."""
+    def discover(self, root: Path, client: str | None = None, agent: str | None = None) -> Discovery:
+        """The hooks that are installed for a project. `client` names the program to ask, where one is asked.
+
+        `agent` is the command line that would start the session. Raises RalphError if that names a missing file.
+        """
 
     def trust_in_copy(self, root: Path, copy: Path) -> tuple[list[str], dict[str, str]]:
         """The arguments and the variables with which its client trusts a copy of a project as far as the project."""
@@ -175,11 +180,17 @@ class Host(Protocol):
     def project_file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
         """The hooks of one file, judged as if a project had registered them there."""
 
+    def file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
+        """The hooks of a file with one of the `hook_file_suffixes`, as if it were in use and trusted."""
+
+    def repository_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
+        """The hooks in a repository's own files, as if it were trusted. The user's hooks are not among them."""
+
     def opening_hooks(self, hook: Hook) -> dict[str, list[Hook]]:
         """The command hooks that a hook's own plugin or file runs as a session opens, by event. No list is empty."""
         return {}
 
-    def settings_env(self, root: Path) -> dict[str, str]:
+    def settings_env(self, root: Path, agent: str | None = None) -> dict[str, str]:
         """The variables that its settings give to every hook."""
         return {}
 

@@ -1,4 +1,4 @@
-"""The hooks that a person names in place of the installed ones: a plugin folder, a script, a program or a sample."""
+"""The hooks that a person names in place of the installed ones: a folder, a file, a program or a sample."""
 
 import os
 import shlex
@@ -6,15 +6,23 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ralph_check.hosts.hooks import DEFAULT_TIMEOUT, Discovery, Hook, with_distinct_names
 from ralph_check.hosts.host import Host
 from ralph_check.system.documents import read_toml
-from ralph_check.system.errors import RalphError
+from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.project import bundled
 
 _INTERPRETERS = {".sh": "bash", ".bash": "bash", ".py": "python3", ".js": "node", ".mjs": "node", ".cjs": "node"}
+_NO_SCRIPTS = (".json", ".md", ".toml")
+
+
+class _Found(NamedTuple):
+    hooks: list[Hook]
+    project: Path | None = None
+    """The repository that the hooks' commands are relative to."""
 
 
 def _sample_hooks(host: Host, name: str, warnings: list[str]) -> list[Hook]:
@@ -53,23 +61,73 @@ def _script_hook(path: Path) -> Hook:
     return Hook(path.name, f"script {path}", shlex.join(command))
 
 
-def _hooks_called(host: Host, name: str, warnings: list[str]) -> list[Hook]:
+def _with_their_repository(host: Host, hooks: list[Hook]) -> _Found:
+    """Hooks that were named by a file or a skill, which may lie in a repository's configuration folder."""
+    folder = hooks[0].own_folder if hooks else None
+    if not folder or folder.name != host.config_name:
+        return _Found(hooks)
+    places = host.places(folder.parent)
+    is_users = folder.resolve() == places.config.resolve() or folder.parent.resolve() == places.home.resolve()
+    return _Found(hooks, None if is_users else folder.parent)
+
+
+def _in_file(host: Host, path: Path, warnings: list[str]) -> _Found:
+    if path.suffix not in host.hook_file_suffixes:
+        remedy = f"name a {' or '.join(host.hook_file_suffixes)} file, or pass another --host"
+        raise RalphError(f"{host.name} reads no hooks from a file such as {path}", remedy)
+    holder = path.parents[1] if path.parent.name == "hooks" else path.parent
+    if path == holder / "hooks/hooks.json" and holder.name != host.config_name:
+        return _Found([hook for hook in host.plugin_hooks(holder, warnings) if not hook.is_in_front_matter])
+    hooks = host.file_hooks(path, warnings)
+    # A plugin may keep its hooks in a file of any name, and they cannot start without its folder.
+    is_a_plugins = any(host.plugin_placeholder.strip("${}") in hook.command_line for hook in hooks)
+    if is_a_plugins and path.suffix == ".json" and holder.name != host.config_name:
+        return _Found([hook._replace(plugin_root=holder, plugin_id=holder.name, own_folder=holder) for hook in hooks])
+    return _with_their_repository(host, hooks)
+
+
+def _in_folder(host: Host, folder: Path, warnings: list[str]) -> _Found:
+    if folder.name == host.config_name:
+        # Its skills would make it look like a plugin, and its settings would go unread.
+        return _with_their_repository(host, host.repository_hooks(folder.parent, warnings))
+    is_repository = any(os.path.exists(folder / name) for name in (".git", ".claude", host.config_name))
+    try:
+        hooks = host.plugin_hooks(folder, warnings)
+    except RalphError:
+        if not is_repository:
+            raise
+        hooks = []
+    if hooks or not is_repository:
+        return _with_their_repository(host, hooks)
+    return _Found(host.repository_hooks(folder, warnings), folder)
+
+
+def _called(host: Host, name: str, warnings: list[str]) -> _Found:
     path = Path(os.path.abspath(os.path.expanduser(name)))
     if name.startswith("sample:"):
-        return _sample_hooks(host, name.removeprefix("sample:"), warnings)
+        return _Found(_sample_hooks(host, name.removeprefix("sample:"), warnings))
     if path.is_dir():
-        return host.plugin_hooks(path, warnings)
+        return _in_folder(host, path, warnings)
     if path.is_file():
-        return [_script_hook(path)]
+        return _in_file(host, path, warnings) if path.suffix in _NO_SCRIPTS else _Found([_script_hook(path)])
     if program := shutil.which(name):
-        return [Hook(name, f"program {program}", shlex.quote(name))]
-    raise RalphError(f"the hook {name} does not exist", "name a plugin folder, a script or sample:NAME")
+        return _Found([Hook(name, f"program {program}", shlex.quote(name))])
+    remedy = "name a plugin folder, a repository, a settings file, a skill, a script or sample:NAME"
+    raise RalphError(f"the hook {name} does not exist", remedy)
 
 
-def hooks_to_probe(host: Host, root: Path, named: Sequence[str] = (), client: str | None = None) -> Discovery:
-    """The hooks that are `named`, or else those that are installed for the project at `root`."""
+def hooks_to_probe(
+    host: Host, root: Path, named: Sequence[str] = (), client: str | None = None, agent: str | None = None
+) -> Discovery:
+    """The hooks that are `named`, or else those of a session at `root` that the command line `agent` starts."""
     if not named:
-        return host.discover(root, client)
+        return host.discover(root, client, agent)
     warnings: list[str] = []
-    hooks = [hook._replace(named=True) for name in dict.fromkeys(named) for hook in _hooks_called(host, name, warnings)]
-    return Discovery(with_distinct_names(hooks), host.settings_env(root), tuple(dict.fromkeys(warnings)), host.cautions)
+    found = [_called(host, name, warnings) for name in dict.fromkeys(named)]
+    projects = list(dict.fromkeys(each.project.resolve() for each in found if each.project))
+    if len(projects) > 1:
+        raise UsageError(f"--hook names two repositories, {projects[0]} and {projects[1]}", "probe one at a time")
+    project = projects[0] if projects else None
+    hooks = dict.fromkeys(hook._replace(named=True) for each in found for hook in each.hooks)
+    env = host.settings_env(project or root, agent)
+    return Discovery(with_distinct_names(list(hooks)), env, tuple(dict.fromkeys(warnings)), host.cautions, project)

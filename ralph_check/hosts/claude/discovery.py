@@ -1,40 +1,65 @@
 """Which Stop hooks the client would run in a project, and which it would not."""
 
+import json
+import os
 from pathlib import Path
 
-from ralph_check.hosts.claude.handlers import hooks_in
-from ralph_check.hosts.claude.plugins import MANIFEST, Plugin, installed_plugins, plugin_hooks, plugin_name
-from ralph_check.hosts.claude.settings import ClientSettings, read_settings_file
+from ralph_check.hosts.claude.definitions import definition_hooks, plugin_definitions
+from ralph_check.hosts.claude.handlers import GATE_EVENTS, hooks_in
+from ralph_check.hosts.claude.options import Options, read_options
+from ralph_check.hosts.claude.plugins import Plugin, installed_plugins, plugin_hooks
+from ralph_check.hosts.claude.session_definitions import NO_SLASH_COMMANDS, session_definitions
+from ralph_check.hosts.claude.settings import (
+    GIVEN,
+    LEFT_OUT,
+    SOURCES,
+    ClientSettings,
+    read_given_settings,
+    read_settings_file,
+)
 from ralph_check.hosts.hooks import Discovery, Hook, ToolGate, with_distinct_names
 from ralph_check.system.documents import mapping, sequence
-from ralph_check.system.errors import RalphError
 
 
-def _switched_off(settings: ClientSettings, managed: bool, forced: bool = False) -> str:
+def switched_off(settings: ClientSettings, options: Options, managed: bool = False, forced: bool = False) -> str:
+    """Why no hook runs from a source, which may be the `managed` settings or a plugin that they have `forced`."""
     disabling = settings.hooks_disabled_by()
     if disabling and (disabling.scope == "managed" or not managed):
         return f"disableAllHooks is set in {disabling.path}"
-    if settings.managed_flag("allowManagedHooksOnly") and not (managed or forced):
-        return "the managed settings set allowManagedHooksOnly"
-    return ""
+    if "--bare" in options.switches and not forced:
+        return "the client skips hooks under --bare; take that out of the agent command"
+    if os.environ.get("CLAUDE_CODE_SIMPLE", "").lower() in ("1", "true", "yes", "on") and not forced:
+        return "the client skips hooks while CLAUDE_CODE_SIMPLE is set; unset it"
+    if managed or forced:
+        return ""
+    if "--safe-mode" in options.switches:
+        return "the client skips hooks under --safe-mode; take that out of the agent command"
+    return "the managed settings set allowManagedHooksOnly" if settings.managed_flag("allowManagedHooksOnly") else ""
 
 
-def _settings_hooks(settings: ClientSettings, warnings: list[str]) -> list[Hook]:
+def settings_hooks(settings: ClientSettings, options: Options, warnings: list[str]) -> list[Hook]:
+    """The Stop hooks of every settings file."""
     hooks = []
     for file in settings.files:
-        dropped = file.dropped and f"the client silently drops {file.path}: {file.dropped}"
-        if dropped:
-            warnings.append(dropped)
-        inactive = dropped or _switched_off(settings, file.scope == "managed")
-        folder = None if file.scope == "managed" else file.path.parent
+        inactive = switched_off(settings, options, file.scope == "managed")
+        if file.is_left_out:
+            inactive = LEFT_OUT.format(file.scope)
+        elif file.dropped:
+            inactive = f"the client {'' if file.scope == GIVEN else 'silently '}drops {file.path}: {file.dropped}"
+            warnings.append(inactive)
         template = Hook(
-            "", f"{file.scope} settings", "", inactive=inactive, own_folder=folder, declared_in=str(file.path)
+            "",
+            "command-line settings" if file.scope == GIVEN else f"{file.scope} settings",
+            "",
+            inactive=inactive,
+            own_folder=file.path.parent if file.scope in SOURCES else None,
+            declared_in=json.dumps({"hooks": file.values.get("hooks")}) if file.path == Path(GIVEN) else str(file.path),
         )
         hooks += hooks_in(file.values.get("hooks"), template)
     return hooks
 
 
-def _without_duplicates(hooks: list[Hook]) -> list[Hook]:
+def without_duplicates(hooks: list[Hook]) -> list[Hook]:
     """The client runs a command once, however many settings files register it; the last one's options win."""
     last = {(hook.plugin_id, hook.type, hook.command_line): hook for hook in hooks if not hook.inactive}
     result = []
@@ -47,36 +72,63 @@ def _without_duplicates(hooks: list[Hook]) -> list[Hook]:
     return result
 
 
-def folder_hooks(folder: Path, warnings: list[str]) -> list[Hook]:
-    """The hooks of the plugin in a folder. Raises RalphError if it holds none."""
-    if not (folder / "hooks/hooks.json").exists() and not (folder / MANIFEST).exists():
-        raise RalphError(f"{folder} is not a plugin folder", f"name one that has hooks/hooks.json or {MANIFEST}")
-    return plugin_hooks(Plugin(plugin_name(folder, warnings), folder), warnings)
-
-
 def project_file_hooks(path: Path, warnings: list[str]) -> list[Hook]:
     """The hooks of one file, read as a project's settings."""
-    return _settings_hooks(ClientSettings((read_settings_file("project", path),)), warnings)
+    return settings_hooks(ClientSettings((read_settings_file("project", path),)), Options(), warnings)
 
 
-def discover(root: Path) -> Discovery:
-    """Find the hooks installed for the project at `root`."""
-    settings = ClientSettings.load(root)
-    warnings: list[str] = []
-    hooks = _settings_hooks(settings, warnings)
+def _session_hooks(root: Path, settings: ClientSettings, options: Options, warnings: list[str]) -> list[Hook]:
+    hooks = settings_hooks(settings, options, warnings)
+    off = switched_off(settings, options)
+    definitions = [
+        each._replace(inactive=off or each.inactive) for each in session_definitions(root, settings, options)
+    ]
     forced = settings.merged("enabledPlugins", "managed")
-    for plugin in installed_plugins(settings, root, warnings):
-        off = plugin.inactive or _switched_off(settings, False, bool(forced.get(plugin.id)))
-        hooks += plugin_hooks(plugin._replace(inactive=off), [] if off else warnings)
-    return Discovery(with_distinct_names(_without_duplicates(hooks)), settings.env(), tuple(dict.fromkeys(warnings)))
+    for plugin in installed_plugins(settings, root, options, warnings):
+        off = plugin.inactive or switched_off(settings, options, forced=bool(forced.get(plugin.id)))
+        plugin = plugin._replace(inactive=off)
+        hooks += plugin_hooks(plugin, [] if off else warnings)
+        for each in plugin_definitions(plugin):
+            if "--disable-slash-commands" in options.switches:
+                each = each._replace(inactive=each.inactive or NO_SLASH_COMMANDS)
+            definitions.append(each)
+    # A hook in front matter runs even where the same command is registered elsewhere.
+    return without_duplicates(hooks) + [hook for each in definitions for hook in definition_hooks(each, warnings)]
+
+
+def _marked_if_given(hooks: list[Hook], root: Path, options: Options) -> list[Hook]:
+    """The hooks, with a condition on each that `--settings` registers, enables or selects."""
+    if not options.settings:
+        return hooks
+    path, plain = options.settings.path, options._replace(settings=None)
+    condition = "under the --settings of the agent command" if path == Path(GIVEN) else f"under --settings {path}"
+    without = _session_hooks(root, plain.client_settings(root), plain, [])
+    anyway = {(hook.plugin_id, hook.command_line, hook.condition) for hook in without if not hook.inactive}
+    return [
+        hook
+        if hook.inactive or (hook.plugin_id, hook.command_line, hook.condition) in anyway
+        else hook._replace(condition=", and ".join(filter(None, [hook.condition, condition])))
+        for hook in hooks
+    ]
+
+
+def discover(root: Path, agent: str | None = None) -> Discovery:
+    """Find the hooks of a session in the project at `root`, which the command line `agent` starts."""
+    options = read_options(agent, root)
+    settings = options.client_settings(root)
+    warnings: list[str] = []
+    hooks = _marked_if_given(_session_hooks(root, settings, options, warnings), root, options)
+    return Discovery(with_distinct_names(hooks), settings.env(), tuple(dict.fromkeys(warnings)))
 
 
 def _registered_beside(hook: Hook, event: str) -> list[Hook]:
-    if hook.plugin_root:
-        return plugin_hooks(Plugin(hook.plugin_id, hook.plugin_root, hook.declared_in), [], event)
-    if not hook.declared_in:
+    # A skill is invoked only after the session has opened, so its own file has nothing to add.
+    declared_in = "" if hook.is_in_front_matter else hook.declared_in
+    if hook.plugin_root and hook.plugin_id:
+        return plugin_hooks(Plugin(hook.plugin_id, hook.plugin_root, declared_in), [], event)
+    if not declared_in:
         return []
-    events = read_settings_file("project", Path(hook.declared_in)).values.get("hooks")
+    events = read_given_settings(declared_in).values.get("hooks")
     return hooks_in(events, Hook("", hook.source, "", own_folder=hook.own_folder), event)
 
 
@@ -93,8 +145,10 @@ def tool_gates(root: Path) -> list[ToolGate]:
     """The command hooks in the settings that the client asks before a tool call, or in place of a person."""
     settings, gates = ClientSettings.load(root), []
     for file in settings.in_force():
-        template = Hook("", f"{file.scope} settings", "", inactive=_switched_off(settings, file.scope == "managed"))
-        for event in ("PreToolUse", "PermissionRequest"):
+        template = Hook(
+            "", f"{file.scope} settings", "", inactive=switched_off(settings, Options(), file.scope == "managed")
+        )
+        for event in GATE_EVENTS:
             for group in map(mapping, sequence(mapping(file.values.get("hooks")).get(event))):
                 # Handlers are written alike under every event.
                 hooks = hooks_in({"Stop": [group]}, template)

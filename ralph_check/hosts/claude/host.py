@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ralph_check.hosts import copilot
-from ralph_check.hosts.claude import install, slash
+from ralph_check.hosts.claude import install, named, slash
 from ralph_check.hosts.claude.client import ClaudeClient
 from ralph_check.hosts.claude.conversation import ClaudeConversation, transcript_path
-from ralph_check.hosts.claude.discovery import discover, folder_hooks, opening_hooks, project_file_hooks, tool_gates
+from ralph_check.hosts.claude.discovery import discover, opening_hooks, project_file_hooks, tool_gates
+from ralph_check.hosts.claude.options import read_options
 from ralph_check.hosts.claude.permissions import review_permissions
 from ralph_check.hosts.claude.plugins import enabled_plugin
 from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, block_cap, read_reply
@@ -42,6 +43,7 @@ class ClaudeCode(Host):
     name = "Claude Code"
     config_name = ".claude"
     local_settings = ".claude/settings.local.json"
+    hook_file_suffixes = (".json", ".md")
     project_signs = ("CLAUDE.md",)
     program = "claude"
     private_names = (
@@ -53,24 +55,30 @@ class ClaudeCode(Host):
     plugin_placeholder = "${CLAUDE_PLUGIN_ROOT}"
     caps_blocks = rehearses = True
 
-    def discover(self, root: Path, client: str | None = None) -> Discovery:
-        return discover(root)
+    def discover(self, root: Path, client: str | None = None, agent: str | None = None) -> Discovery:
+        return discover(root, agent)
 
     def trust_in_copy(self, root: Path, copy: Path) -> tuple[list[str], dict[str, str]]:
         rules = rules_granted_by_trust(root)
         return ["--allowedTools", *rules] if rules else [], {}
 
     def plugin_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
-        return folder_hooks(folder, warnings)
+        return named.folder_hooks(folder, warnings)
 
     def project_file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
         return project_file_hooks(path, warnings)
 
+    def file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
+        return named.file_hooks(path, warnings)
+
+    def repository_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
+        return named.repository_hooks(folder, warnings)
+
     def opening_hooks(self, hook: Hook) -> dict[str, list[Hook]]:
         return opening_hooks(hook)
 
-    def settings_env(self, root: Path) -> dict[str, str]:
-        return ClientSettings.load(root).env()
+    def settings_env(self, root: Path, agent: str | None = None) -> dict[str, str]:
+        return read_options(agent, root).client_settings(root).env()
 
     def places(self, root: Path) -> Places:
         return Places(root, config_folder(), Path(os.path.expanduser("~")))
@@ -99,7 +107,7 @@ class ClaudeCode(Host):
 
     def launch(self, hook: Hook, places: Places, env: dict[str, str]) -> Launch:
         env = env | self.folder_variables(places, hook.plugin_root)
-        if hook.plugin_root:
+        if hook.plugin_root and not hook.is_in_front_matter:
             data = places.config / "plugins/data" / re.sub(r"[^\w-]", "-", hook.plugin_id)
             data.mkdir(parents=True, exist_ok=True)
             env["CLAUDE_PLUGIN_DATA"] = str(data)

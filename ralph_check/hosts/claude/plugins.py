@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ralph_check.hosts.claude.handlers import hooks_in
-from ralph_check.hosts.claude.settings import ClientSettings, config_folder
+from ralph_check.hosts.claude.options import Options
+from ralph_check.hosts.claude.settings import LEFT_OUT, ClientSettings, config_folder
 from ralph_check.hosts.hooks import Hook, named_for_plugin
 from ralph_check.system.documents import mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
@@ -24,6 +25,13 @@ class Plugin(NamedTuple):
     catalogue: str = ""
     """The path of the marketplace file that lists it, where its entry may declare more."""
     inactive: str = ""
+    condition: str = ""
+    """The option that loads it, if it is not installed."""
+
+    @property
+    def name(self) -> str:
+        """Its id without the marketplace."""
+        return self.id.partition("@")[0]
 
 
 def _read_object(path: Path, warnings: list[str], bom_allowed: bool = True) -> dict[str, Any]:
@@ -42,6 +50,15 @@ def plugin_name(root: Path, warnings: list[str]) -> str:
     return str(_read_object(root / MANIFEST, warnings).get("name") or root.name)
 
 
+def declared_by(plugin: Plugin, key: str, warnings: list[str]) -> list[object]:
+    """What a plugin's manifest and its marketplace entry have under a key that takes one value or a list."""
+    manifest = _read_object(plugin.root / MANIFEST, warnings)
+    found: list[object] = []
+    for declared in (manifest.get(key, []), _marketplace_entry(plugin.catalogue, plugin.id, warnings).get(key, [])):
+        found += declared if isinstance(declared, list) else [declared]
+    return [each for each in found if not (isinstance(each, str) and "\0" in each)]
+
+
 def plugin_hooks(plugin: Plugin, warnings: list[str], event: str = "Stop") -> list[Hook]:
     """Hooks from `hooks/hooks.json`, the manifest and the marketplace entry, with each file read once."""
     template = Hook(
@@ -51,16 +68,13 @@ def plugin_hooks(plugin: Plugin, warnings: list[str], event: str = "Stop") -> li
         plugin_root=plugin.root,
         plugin_id=plugin.id,
         inactive=plugin.inactive,
+        condition=plugin.condition,
         own_folder=plugin.root,
         declared_in=plugin.catalogue,
     )
-    entry = _marketplace_entry(plugin.catalogue, plugin.id, warnings)
-    declarations: list[object] = ["hooks/hooks.json"]
-    for declared in (_read_object(plugin.root / MANIFEST, warnings).get("hooks"), entry.get("hooks")):
-        declarations += declared if isinstance(declared, list) else [declared]
     hooks: list[Hook] = []
     files_read = set()
-    for declaration in declarations:
+    for declaration in ("hooks/hooks.json", *declared_by(plugin, "hooks", warnings)):
         if not isinstance(declaration, str):
             hooks += hooks_in(declaration, template, event)
         elif (path := Path(os.path.realpath(plugin.root / declaration))) not in files_read:
@@ -102,13 +116,54 @@ def _registered(
     return Plugin(plugin_id, cached, catalogue, "" if install else "it is installed for another project")
 
 
-def installed_plugins(settings: ClientSettings, root: Path, warnings: list[str]) -> list[Plugin]:
+def listed_plugins(folder: Path, warnings: list[str]) -> list[Plugin]:
+    """The plugins that a marketplace holds in its own folders."""
+    catalogue = _read_object(folder / CATALOGUE, warnings)
+    base = str(mapping(catalogue.get("metadata")).get("pluginRoot") or "")
+    plugins, elsewhere = [], []
+    for entry in map(mapping, sequence(catalogue.get("plugins"))):
+        name, source = str(entry.get("name")), entry.get("source")
+        root = None
+        if isinstance(source, str):
+            root = Path(os.path.normpath(folder / ("" if source.startswith(".") else base) / source))
+        if root and os.path.isdir(root) and root.resolve().is_relative_to(folder.resolve()):
+            plugins.append(Plugin(name, root, str(folder / CATALOGUE)))
+        else:
+            elsewhere.append(name)
+    # A repository that is one plugin often lists itself by its address.
+    if os.path.exists(folder / MANIFEST):
+        elsewhere = [name for name in elsewhere if name != plugin_name(folder, [])]
+    if elsewhere:
+        names = ", ".join(elsewhere[:5]) + (f" and {len(elsewhere) - 5} more" if elsewhere[5:] else "")
+        warnings.append(f"{folder / CATALOGUE} lists plugins that are not in its folder, and are not probed: {names}")
+    return plugins
+
+
+def _given_plugins(options: Options, warnings: list[str]) -> list[Plugin]:
+    warnings += [
+        f"the plugin {each} is not probed; unpack it, and give --plugin-dir its folder"
+        for each in options.packed_plugins
+    ]
+    plugins = []
+    for spelt, folder in options.plugin_folders.items():
+        children = [] if os.path.exists(folder / MANIFEST) else sorted(folder.glob(f"*/{MANIFEST}"))
+        for root in [manifest.parents[1] for manifest in children] or [folder]:
+            plugins.append(
+                Plugin(f"{plugin_name(root, warnings)}@inline", root, condition=f"under --plugin-dir {spelt}")
+            )
+    return plugins
+
+
+def installed_plugins(settings: ClientSettings, root: Path, options: Options, warnings: list[str]) -> list[Plugin]:
     """Every plugin that the client knows of, with the reason for each that it will not load."""
     folder = config_folder() / "plugins"
     registry = mapping(_read_object(folder / "installed_plugins.json", warnings).get("plugins"))
     markets = _read_object(folder / "known_marketplaces.json", warnings)
     enabled = settings.merged("enabledPlugins")
-    plugins = []
+    plugins = [
+        plugin._replace(inactive="the plugin is disabled") if enabled.get(plugin.id) is False else plugin
+        for plugin in _given_plugins(options, warnings)
+    ]
     for plugin_id in dict.fromkeys([*enabled, *registry]):
         listed = registry.get(plugin_id)
         installs = [mapping(each) for each in ([listed] if isinstance(listed, dict) else sequence(listed))]
@@ -116,27 +171,29 @@ def installed_plugins(settings: ClientSettings, root: Path, warnings: list[str])
         plugin = _registered(plugin_id, installs, mapping(markets.get(market_name)), root, warnings)
         if plugin.root.is_absolute() and plugin.root.is_dir():
             plugins.append(plugin if enabled.get(plugin_id) else plugin._replace(inactive="the plugin is disabled"))
-        elif enabled.get(plugin_id) and market_name not in ("builtin", "skills-dir"):
+        elif enabled.get(plugin_id) and market_name not in ("builtin", "inline", "skills-dir"):
             warnings.append(f"the plugin {plugin_id} is enabled but its files are not installed")
     for manifest in sorted(config_folder().glob(f"skills/*/{MANIFEST}")):
         plugin_id = f"{plugin_name(manifest.parents[1], warnings)}@skills-dir"
         inactive = "the plugin is disabled" if enabled.get(plugin_id) is False else ""
+        if "user" not in options.sources:
+            inactive = LEFT_OUT.format("user")
         plugins.append(Plugin(plugin_id, manifest.parents[1], inactive=inactive))
     return _with_shadowing(plugins)
 
 
 def enabled_plugin(settings: ClientSettings, root: Path, name: str) -> Plugin | None:
     """The plugin of this name that the client will load, from whichever marketplace."""
-    plugins = installed_plugins(settings, root, [])
-    return next((each for each in plugins if each.id.partition("@")[0] == name and not each.inactive), None)
+    plugins = installed_plugins(settings, root, Options(), [])
+    return next((each for each in plugins if each.name == name and not each.inactive), None)
 
 
 def _with_shadowing(plugins: list[Plugin]) -> list[Plugin]:
     """Of enabled plugins that share a name, only the first runs its hooks."""
-    first_of: dict[str, str] = {}
+    first_of: dict[str, Plugin] = {}
     result = []
     for plugin in plugins:
-        first = plugin.id if plugin.inactive else first_of.setdefault(plugin.id.partition("@")[0], plugin.id)
-        shadowed = f"it is shadowed by {first}, which has the same name"
-        result.append(plugin if first == plugin.id else plugin._replace(inactive=shadowed))
+        first = plugin if plugin.inactive else first_of.setdefault(plugin.name, plugin)
+        shadowed = f"it is shadowed by {first.id}, which has the same name"
+        result.append(plugin if first is plugin else plugin._replace(inactive=shadowed))
     return result

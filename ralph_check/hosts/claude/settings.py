@@ -12,6 +12,10 @@ from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes
 from ralph_check.system.git import main_checkout, repository_top
 
+SOURCES = ("user", "project", "local")
+GIVEN = "--settings"
+"""The scope of the settings on the command line, and the path of those that are written out there."""
+LEFT_OUT = "the agent command leaves out the {} settings"
 # One value of the wrong type makes the client drop a whole file. These are the keys known to do so.
 _VALUE_TYPES: dict[str, type | tuple[type, ...]] = {
     "alwaysThinkingEnabled": bool,
@@ -38,6 +42,8 @@ class SettingsFile(NamedTuple):
     values: dict[str, Any]
     dropped: str = ""
     """Why the client ignores this file, if it does."""
+    is_left_out: bool = False
+    """Whether the command line tells the client not to read it."""
 
 
 def config_folder() -> Path:
@@ -72,6 +78,20 @@ def read_settings_file(scope: str, path: Path) -> SettingsFile:
     """Read a file as the client does. One that it would drop is returned with the reason, and raises nothing."""
     try:
         text = read_bytes(path, 8 * MEGABYTE).decode("utf-8-sig", errors="replace")
+    except RalphError as error:
+        return SettingsFile(scope, path, {}, error.cause)
+    return _parsed(scope, path, text)
+
+
+def read_given_settings(given: str) -> SettingsFile:
+    """The same for a value of `--settings`, which is JSON or a path."""
+    if given.lstrip().startswith("{"):
+        return _parsed(GIVEN, Path(GIVEN), given)
+    return read_settings_file(GIVEN, Path(given))
+
+
+def _parsed(scope: str, path: Path, text: str) -> SettingsFile:
+    try:
         values = parse_json((text.strip() and text) or "{}", "it")
     except RalphError as error:
         return SettingsFile(scope, path, {}, error.cause)
@@ -107,9 +127,20 @@ class ClientSettings(NamedTuple):
             scopes.setdefault(path, scope)
         return cls(tuple(read_settings_file(scope, path) for path, scope in scopes.items() if os.path.exists(path)))
 
+    def under(self, given: SettingsFile | None, sources: tuple[str, ...]) -> "ClientSettings":
+        """The same under `--settings`, which only the managed settings beat, and `--setting-sources`."""
+        own = [file._replace(is_left_out=file.scope not in sources) for file in self.files if file.scope in SOURCES]
+        managed = [file for file in self.files if file.scope == "managed"]
+        return ClientSettings((*own, *filter(None, [given]), *managed))
+
     def in_force(self, scope: str | None = None) -> list[SettingsFile]:
         """The files that the client does not drop, of one scope or of all."""
-        return [file for file in self.files if not file.dropped and scope in (None, file.scope)]
+        read = [file for file in self.files if not file.dropped and not file.is_left_out]
+        return [file for file in read if scope in (None, file.scope)]
+
+    def value(self, key: str) -> Any:
+        """The value of the strongest file that sets a key; None if none does."""
+        return next((file.values[key] for file in reversed(self.in_force()) if key in file.values), None)
 
     def merged(self, key: str, scope: str | None = None) -> dict[str, Any]:
         """An object merged across files. A key keeps the place where it first appeared."""

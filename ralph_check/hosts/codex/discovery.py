@@ -68,7 +68,7 @@ def _only_our_stop_hook_is_trusted(listing: ListedHooks) -> bool:
 
 
 def _as_listed(entry: JsonObject, known: Hook | None, is_bypassed: bool) -> Hook:
-    template = Hook("", f"{entry.get('source')} settings", "")
+    template = Hook("", f"{entry.get('source')} settings", "", own_folder=known.own_folder if known else None)
     if entry.get("pluginId"):
         path = Path(str(entry.get("sourcePath")))
         # A plugin lies at plugins/cache/MARKET/NAME/VERSION.

@@ -92,15 +92,20 @@ def file_hooks(path: Path, template: Hook, warnings: list[str], origin: str = ""
     return stop_hooks(document.get("hooks"), origin or str(path), template)
 
 
+def config_hooks(path: Path, template: Hook, warnings: list[str]) -> dict[str, Hook]:
+    """The Stop hooks of one `config.toml`."""
+    try:
+        return stop_hooks(read_config(path).get("hooks"), str(path), template)
+    except RalphError as error:
+        warnings.append(f"Codex will not start: {error.cause}")
+        return {}
+
+
 def folder_hooks(folder: Path, template: Hook, warnings: list[str]) -> dict[str, Hook]:
     """The Stop hooks of a configuration folder. Those of both its files run."""
     template = template._replace(own_folder=folder)
-    hooks, config = file_hooks(folder / "hooks.json", template, warnings), folder / "config.toml"
-    try:
-        return hooks | stop_hooks(read_config(config).get("hooks"), str(config), template)
-    except RalphError as error:
-        warnings.append(f"Codex will not start: {error.cause}")
-        return hooks
+    hooks = file_hooks(folder / "hooks.json", template, warnings)
+    return hooks | config_hooks(folder / "config.toml", template, warnings)
 
 
 def our_hook_timeout(root: str) -> float:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from ralph_check.hosts.codex import discovery, install, plugins, slash
+from ralph_check.hosts.codex import discovery, files, install, plugins, slash
 from ralph_check.hosts.codex.client import SYSTEM_FOLDER, CodexClient
 from ralph_check.hosts.codex.config import Config, codex_home
 from ralph_check.hosts.codex.conversation import CodexConversation, transcript_path
@@ -33,6 +33,7 @@ class Codex(Host):
     key = "codex"
     name = "Codex"
     config_name = ".codex"
+    hook_file_suffixes = (".json", ".toml")
     project_signs = ("AGENTS.md", ".agents")
     program = "codex"
     private_names = (
@@ -43,7 +44,7 @@ class Codex(Host):
     # The reply is on disk before a hook starts.
     advisory_shapes = ("unflushed_first", "torn_line")
 
-    def discover(self, root: Path, client: str | None = None) -> Discovery:
+    def discover(self, root: Path, client: str | None = None, agent: str | None = None) -> Discovery:
         return discovery.discover(root, client)
 
     def registered(self, root: Path) -> Sequence[Hook]:
@@ -62,6 +63,13 @@ class Codex(Host):
 
     def project_file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
         return discovery.project_file_hooks(path, warnings)
+
+    def file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
+        read = files.config_hooks if path.suffix == ".toml" else files.file_hooks
+        return list(read(path, Hook("", "project settings", "", own_folder=path.parent), warnings).values())
+
+    def repository_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
+        return list(files.folder_hooks(folder / ".codex", Hook("", "project settings", ""), warnings).values())
 
     def places(self, root: Path) -> Places:
         return Places(root, codex_home(), Path(os.path.expanduser("~")))

@@ -41,6 +41,7 @@ class Gemini(Host):
     key = "gemini"
     name = "Gemini CLI"
     config_name = ".gemini"
+    hook_file_suffixes = (".json",)
     project_signs = ("GEMINI.md",)
     program = "gemini"
     private_names = (
@@ -53,7 +54,7 @@ class Gemini(Host):
     cautions = (discovery.NO_HOOK_ENDINGS,)
     letting_go = "count its own blocks and give up after a few, since Gemini clears stop_hook_active at each tool call"
 
-    def discover(self, root: Path, client: str | None = None) -> Discovery:
+    def discover(self, root: Path, client: str | None = None, agent: str | None = None) -> Discovery:
         return discovery.discover(root)
 
     def trust_in_copy(self, root: Path, copy: Path) -> tuple[list[str], dict[str, str]]:
@@ -68,6 +69,12 @@ class Gemini(Host):
     def project_file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
         is_trusted = discovery.folder_trust(path.parent, settings_files(path.parent))
         return discovery.settings_hooks(SettingsFile("project", path, *read_object(path)), is_trusted)
+
+    def file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
+        return discovery.file_hooks(path, warnings)
+
+    def repository_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
+        return discovery.file_hooks(folder / ".gemini/settings.json", warnings)
 
     def places(self, root: Path) -> Places:
         return Places(root, config_folder(), Path(os.path.expanduser("~")))
