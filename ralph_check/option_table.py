@@ -35,12 +35,15 @@ OPTIONS = {
     "hook": Option(
         "HOOK",
         ("probe", *_LOOP),
-        "A plugin folder, a script or sample:NAME, in place of the installed hooks.",
+        "A plugin, a repository, a skill, a script or sample:NAME, in place of the installed hooks.",
         repeats=True,
+    ),
+    "agent": Option(
+        "CMD", ("probe",), "Probe the hooks that this agent command loads. The default is that of the last run, if any."
     ),
     "shape": Option("NAME", ("probe",), "Play only this shape, or those that a pattern matches.", repeats=True),
     "strict": Option("", _PROBING, "Fail on advisory shapes too."),
-    "all-hooks": Option("", _PROBING, "Without bubblewrap, replay every hook and not only loop hooks."),
+    "all-hooks": Option("", _PROBING, "With no sandbox, also replay hooks that run no loop or are not installed."),
     "hook-timeout": Option("TIME", _PROBING, "How long to wait for a hook. The default is 10 seconds."),
     "live": Option("", _PROBING, "Also play the shapes under the real client, against a scripted model."),
     "client": Option("PATH", _PROBING, "The client for a live probe. The default is the host's own, on PATH."),

@@ -1,5 +1,6 @@
 """`probe` and `gate`."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,23 @@ import click
 from ralph_check.cli import options
 from ralph_check.preflight.draft import named_run
 from ralph_check.preflight.gate import run_gate
+from ralph_check.probe.agent_hooks import with_last_agent
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.reports.probe_response import gate_response, probe_response, with_saved_dialects
 from ralph_check.reports.response import Response
 from ralph_check.state.dialect_files import DIALECTS_FOLDER
+from ralph_check.system.text import one_line
+
+
+def _agrees(hook: str) -> bool:
+    danger = f"{one_line(hook)} is not installed, and with no sandbox it could reach your files and the network."
+    return click.confirm(f"{danger} Run it?", err=True)
 
 
 def probe_options(values: options.Values) -> ProbeOptions:
     """The probe's options, out of a command's."""
-    return ProbeOptions(**{name: values[name] for name in ProbeOptions._fields if name in values})
+    given = {name: values[name] for name in ProbeOptions._fields if name in values}
+    return ProbeOptions(**given, agrees=_agrees if sys.stdin.isatty() and sys.stderr.isatty() else None)
 
 
 @click.command(
@@ -26,7 +35,7 @@ def probe_options(values: options.Values) -> ProbeOptions:
     ),
 )
 @options.combined(options.hosts, options.probing, options.live)
-@options.combined(options.shared("shape", "shapes"), options.shared("html", type=options.FILE))
+@options.combined(options.shared("agent"), options.shared("shape", "shapes"), options.shared("html", type=options.FILE))
 @click.option(
     "--save-dialects",
     metavar="FOLDER",
@@ -41,7 +50,7 @@ def probe_command(html: str | None, save_dialects: str | None, verbose: bool, **
     Exit 0 is fails_closed, 1 could not run, 2 no hook, and 3 fails_open or traps.
     """
     project = options.project_here()
-    chosen = probe_options(values).for_each_host(project, values["hosts"])
+    chosen = with_last_agent(probe_options(values), project).for_each_host(project, values["hosts"])
     reports = [probe(project, each) for each in chosen]
     response = probe_response(reports, verbose, html)
     if not save_dialects:

@@ -126,6 +126,11 @@ def run_command(dry_run: bool, **values: Any) -> Response:
     for advice in checklist_advice(project, work.request or ""):
         _Progress(values).note(advice)
     terms = new_terms(project, work, chosen, has_cap=values["max_iterations"] is not None)
+    if " --" in chosen.agent:
+        from ralph_check.probe.agent_hooks import agent_hook_notes  # Slow to import, and most commands have no option.
+
+        for note in agent_hook_notes(chosen.agent, project):
+            _Progress(values).note(note)
     if dry_run:
         return _dry_run(project, work, terms)
     return _response(project, session.start(project, terms, _Progress(values), _interrupt_on_signals()))

@@ -187,7 +187,7 @@ class Host(Protocol):
         """The hooks in a repository's own files, as if it were trusted. The user's hooks are not among them."""
 
     def opening_hooks(self, hook: Hook) -> dict[str, list[Hook]]:
-        """The command hooks that a hook's own plugin or file runs as a session opens, by event. No list is empty."""
+        """The command hooks that a hook's own plugin or file runs as a loop is started, by event. No list is empty."""
         return {}
 
     def settings_env(self, root: Path, agent: str | None = None) -> dict[str, str]:

@@ -15,6 +15,9 @@ from ralph_check.system.errors import RalphError, UsageError
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.project import bundled
 
+BUNDLED = "bundled sample"
+"""The source of the sample hooks."""
+
 _INTERPRETERS = {".sh": "bash", ".bash": "bash", ".py": "python3", ".js": "node", ".mjs": "node", ".cjs": "node"}
 _NO_SCRIPTS = (".json", ".md", ".toml")
 
@@ -42,7 +45,7 @@ def _sample_hooks(host: Host, name: str, warnings: list[str]) -> list[Hook]:
     return [
         hook._replace(
             name=f"sample:{name}",
-            source="bundled sample",
+            source=BUNDLED,
             plugin_root=folder,
             plugin_id=f"{name}@samples",
             own_folder=None,
@@ -99,7 +102,11 @@ def _in_folder(host: Host, folder: Path, warnings: list[str]) -> _Found:
         hooks = []
     if hooks or not is_repository:
         return _with_their_repository(host, hooks)
-    return _Found(host.repository_hooks(folder, warnings), folder)
+    hooks = host.repository_hooks(folder, warnings)
+    if not hooks:
+        loose = sorted(path for path in folder.glob("hooks/*stop*") if path.suffix in _INTERPRETERS)
+        warnings += [f"nothing in {folder} registers {path.name}; to probe it, pass --hook {path}" for path in loose]
+    return _Found(hooks, folder)
 
 
 def _called(host: Host, name: str, warnings: list[str]) -> _Found:

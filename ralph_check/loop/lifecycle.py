@@ -182,7 +182,9 @@ class Lifecycle:
         else:
             write_atomic(root / LAST_DIALECT, json.dumps(vars(new.dialect)))
         for file, text in new.dialect.companions.items():
-            if not os.path.lexists(path_of(root, file)):
+            if file.endswith("/"):
+                os.makedirs(path_of(root, file), exist_ok=True)
+            elif not os.path.lexists(path_of(root, file)):
                 write_atomic(path_of(root, file), text)
         with lock_beside(path):
             write_atomic(path, new.text)

@@ -20,7 +20,8 @@ def dialect_to_arm(report: ProbeReport) -> Dialect | None:
     """The dialect to write: a standard one if a loop hook answers to it, or else any that carries a prompt."""
     if not report.loop_hooks:
         return MARKDOWN
-    answered = {dialect.name: dialect for hook in report.loop_hooks for dialect in hook.dialects}
+    hooks = [each for each in report.loop_hooks if report.condition or not each.hook.condition]
+    answered = {dialect.name: dialect for hook in hooks for dialect in hook.dialects}
     standard = (dialect for name, dialect in STANDARD_DIALECTS.items() if name in answered)
     return next(chain(standard, (dialect for dialect in answered.values() if dialect.holds_prompt)), None)
 
@@ -46,7 +47,7 @@ def _missing_companions(project: Project, dialect: Dialect) -> list[str]:
 
 def _shared_file_note(project: Project, report: ProbeReport) -> Note | None:
     users = defaultdict(list)
-    for hook in report.loop_hooks:
+    for hook in (each for each in report.loop_hooks if not each.hook.is_in_front_matter):
         # A hook that wants a marker or a plan beside the file sleeps in a project that has none.
         awake = [each for each in hook.dialects if not _missing_companions(project, each)]
         for file in dict.fromkeys(dialect.file for dialect in awake):
@@ -61,6 +62,10 @@ def hook_notes(project: Project, report: ProbeReport) -> Iterator[Note]:
     """Whether two hooks share a state file, whether we can write theirs, and whether pausing works."""
     if shared := _shared_file_note(project, report):
         yield shared
+    if report.condition:
+        level = Level.WARN if any(each.hook.named for each in report.loop_hooks) else Level.FAIL
+        remedy = f"run ralph-check install{report.host_flag}, or name the hook with --hook"
+        yield Note(Topic.HOOK, level, f"the loop hook runs only {report.condition}; {remedy}")
     dialect = dialect_to_arm(report)
     if dialect is None:
         yield Note(Topic.HOOK, Level.WARN, NO_PLACE_FOR_A_PROMPT)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.probe.judge import Failure, Symptom, crash_in, loop_in
+from ralph_check.probe.counters import loop_in
+from ralph_check.probe.judge import Failure, Symptom, crash_in
 from ralph_check.probe.machines import NotPlayableError
 from ralph_check.probe.parts import Part
 from ralph_check.probe.plays import Plays, finding_from
@@ -25,9 +26,9 @@ def _untried(shape: Shape, dialect: Dialect) -> str:
     """What a guess lacks that may be the hook's fault, so that skipping the shape would be a false pass."""
     if not dialect.guessed or not shape.required:
         return ""
-    if shape.expect == "finish" and "signal" in shape.needs and not dialect.signal:
+    if shape.expect == "finish" and "signal" in shape.needs and not dialect.signal and not dialect.rounds:
         return "finishing was not tried, since no finishing signal was found; save its dialect and add the signal"
-    if "cap" in shape.features_needed() and "max_iterations" in dialect.keys and not dialect.counts:
+    if "cap" in shape.features_needed() and dialect.has("max_iterations") and not dialect.counts:
         return "the cap was not tried, since the counter did not rise; save its dialect and correct the keys"
     return ""
 
@@ -56,6 +57,8 @@ class Findings:
             return Finding(Outcome.FAIL, f"its timeout is {hook.timeout:g} s", Symptom.SLOW)
         if not dialects:
             return self._without_a_loop(hook, shape)
+        if false_start := self._false_start(hook, shape):
+            return false_start
         if shape.state.armed == "foreign":
             if any(dialect.file == MARKDOWN.file for dialect in dialects):
                 return Finding(Outcome.SKIP, "the standard state file is its own")
@@ -65,11 +68,28 @@ class Findings:
             dialects = tuple(each for each in dialects if shape.features_needed() <= each.features())[:1] or dialects
         return worst([self._in_dialect((hook,), shape, dialect) for dialect in dialects])
 
+    def _false_start(self, hook: Hook, shape: Shape) -> Finding | None:
+        """The finding for a hook whose own command arms a loop that never starts, where that is the shape's finding."""
+        part = self._parts[hook]
+        start = part.false_start
+        if start is None or not (shape.name == PLAIN_TURN or start.dialect in part.dialects):
+            return None
+        others = (each for other, each in self._parts.items() if other != hook and not each.false_start)
+        if any(dialect.file == start.dialect.file for each in others for dialect in each.dialects):
+            # The command was another hook's.
+            return Finding(Outcome.SKIP, "no state of its own was found") if start.dialect in part.dialects else None
+        if shape.name != PLAIN_TURN:
+            return Finding(Outcome.SKIP, "its loop does not start")
+        failure = Failure(Symptom.ORPHANED, start.happened)
+        return finding_from(start.play, failure, start.dialect)._replace(remedy=start.remedy)
+
     def _in_dialect(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> Finding:
         if untried := _untried(shape, dialect):
             return Finding(Outcome.ERROR, untried, dialect=dialect.name)
         if missing := shape.features_needed() - dialect.features():
             return Finding(Outcome.SKIP, f"the {dialect.name} dialect has no {min(missing)}")
+        if dialect.rounds and len(shape.turns()) > dialect.rounds and shape.state.armed == "own":
+            return Finding(Outcome.SKIP, f"the {dialect.name} dialect's loop is over after fewer turns")
         if shape.folder and self._setup.host.is_pinned(self._setup.env):
             return pinned(self._setup.host)
         return self._plays.finding(hooks, shape, dialect)
@@ -136,9 +156,15 @@ class Findings:
             return NOT_A_LOOP_HOOK
         return Finding(Outcome.SKIP, "it does not start") if part.crash else Finding(Outcome.ERROR, part.doubt)
 
-    def _company(self) -> tuple[Hook, ...]:
-        """The hooks that fire together. A slow gate is left out: `foreign_state` shows what it does to a loop."""
-        return tuple(hook for hook, part in self._parts.items() if not part.is_slow and not part.obstacle)
+    def _company(self, hook: Hook) -> tuple[Hook, ...]:
+        """The hooks that fire with one. A slow gate is left out: `foreign_state` shows what it does to a loop."""
+        return tuple(
+            each
+            for each, part in self._parts.items()
+            if not part.is_slow
+            and not part.obstacle
+            and (not each.is_in_front_matter or each.declared_in == hook.declared_in)
+        )
 
     def _interferes(self, other: Hook, victim: Hook, dialect: Dialect) -> bool:
         """Whether a hook, on its own, does something to this loop that the loop's hook cannot make up for."""
@@ -150,9 +176,10 @@ class Findings:
             reply.prevents for reply in stop.replies
         )
 
-    def _blamed(self, victim: Hook, shape: Shape, dialect: Dialect) -> tuple[Finding, list[Hook]]:
-        """How a loop fares when all hooks fire, and who is to blame if it fails."""
-        company = self._company()
+    def _blamed(
+        self, victim: Hook, company: tuple[Hook, ...], shape: Shape, dialect: Dialect
+    ) -> tuple[Finding, list[Hook]]:
+        """How a loop fares when all these hooks fire, and who is to blame if it fails."""
         finding = self._in_dialect(company, shape, dialect)
         if finding.outcome is not Outcome.FAIL:
             return finding, []
@@ -165,14 +192,14 @@ class Findings:
         return finding, [victim] if fails_alone or not others else others
 
     def _in_company(self, hook: Hook, shape: Shape) -> Finding:
-        company = self._company()
+        company = self._company(hook)
         if hook not in company or len(company) == 1:
             return (
                 Finding(Outcome.SKIP, "no other hook fires with it") if self._parts[hook].dialects else NOT_A_LOOP_HOOK
             )
         findings = []
         for victim, dialect in ((each, dialect) for each in company for dialect in self._parts[each].dialects):
-            finding, blamed = self._blamed(victim, shape, dialect)
+            finding, blamed = self._blamed(victim, company, shape, dialect)
             if hook in blamed and hook != victim:
                 findings.append(finding._replace(happened=f"when it fired with {victim.name}, {finding.happened}"))
             elif hook == victim:

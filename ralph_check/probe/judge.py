@@ -4,10 +4,10 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from ralph_check.hosts.turns import Stop
+from ralph_check.probe.counters import loop_in
 from ralph_check.probe.replay import Play
 from ralph_check.probe.shapes import Shape
 from ralph_check.state.dialect import Dialect
-from ralph_check.system.errors import RalphError
 from ralph_check.system.text import one_line
 
 _SLOW_SECONDS = 5.0
@@ -41,26 +41,6 @@ class Failure(NamedTuple):
     happened: str
 
 
-class LoopSeen(NamedTuple):
-    """What a state file says about its loop."""
-
-    armed: bool
-    counter: int | None = None
-
-
-def loop_in(state: bytes | None, dialect: Dialect) -> LoopSeen:
-    """What these bytes say. A file that cannot be read is armed, with no counter."""
-    if state is None:
-        return LoopSeen(False)
-    try:
-        fields = dialect.read(state.decode("utf-8-sig", errors="replace"), "state")
-        if "active" in dialect.keys and fields.is_off(dialect.keys["active"]):
-            return LoopSeen(False)
-        return LoopSeen(True, fields.number(dialect.keys["iteration"]) if "iteration" in dialect.keys else None)
-    except RalphError:
-        return LoopSeen(True)
-
-
 def conduct(stop: Stop) -> str:
     """What the hooks did, with the first thing that they had to say about it."""
     said = next((text for result in stop.exits if (text := result.stderr.strip())), "")
@@ -87,11 +67,11 @@ def _goes_on(stop: Stop, before: bytes | None, prompt: str, dialect: Dialect, co
     return None
 
 
-def _finishes(stop: Stop, before: bytes | None, dialect: Dialect) -> Failure | None:
-    if stop.continued:
+def _finishes(stop: Stop, play: Play, dialect: Dialect) -> Failure | None:
+    if stop.continued and not play.lets_go_next:
         return Failure(Symptom.TRAPPED, f"the client would go on ({conduct(stop)})")
-    # A guess may not know the field in which the hook marks a loop as over.
-    if loop_in(stop.state, dialect).armed and not (dialect.guessed and stop.state != before):
+    # What was learnt may not know how the hook marks a loop as over, so there the next stop tells.
+    if loop_in(stop.state, dialect).armed and (not dialect.guessed or play.lets_go_next is False):
         return Failure(Symptom.ORPHANED, f"the turn ended but the loop is still armed ({conduct(stop)})")
     return None
 
@@ -124,8 +104,8 @@ def judge(shape: Shape, dialect: Dialect, play: Play, timeout: float) -> Failure
             is_pointer = shape.expect == "hand_over" and dialect.file.rpartition("/")[2] in stop.fed_back
             prompt = "" if is_pointer else play.prompt
             failure = _goes_on(stop, before, prompt, dialect, counts=dialect.counts and shape.expect != "survive")
-        elif shape.expect in ("finish", "run_to_cap"):
-            failure = _finishes(stop, before, dialect)
+        elif shape.should_end:
+            failure = _finishes(stop, play, dialect)
         elif shape.expect == "start":
             failure = crash_in(play)
         else:

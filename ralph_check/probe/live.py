@@ -12,6 +12,7 @@ from ralph_check.probe.replay import Play
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
 from ralph_check.probe.stage import Stage, staged
+from ralph_check.sandbox.confinement import Wrapper
 from ralph_check.sandbox.hook_process import runaway
 from ralph_check.sandbox.programs import needed_to_start
 from ralph_check.sandbox.scratch import Scratch, new_scratch
@@ -43,14 +44,14 @@ class LivePlayer:
 
     def __init__(self, setup: ProbeSetup, named: str | None) -> None:
         self._setup = setup
-        self._client = setup.host.client(named, setup.env, is_confined=bool(setup.confinement.bubblewrap))
+        self._client = setup.host.client(named, setup.env, is_confined=setup.confinement.has_namespaces)
         self.readable = needed_to_start(self._client.program)
         self.version = self._ask_version()
 
     def _ask_version(self) -> str:
         program = self._client.program
         with new_scratch(self._setup.probe_folder.path, self._setup.host.config_name) as scratch:
-            wrapper = self._setup.confinement.wrapper(scratch.folder, self.readable)
+            wrapper = self._setup.confinement.wrapper(scratch.folder, self.readable, for_a_client=True)
             started = self._confined([str(program), "--version"], scratch, wrapper, _START_SECONDS)
         version = re.search(r"\d+\.\d+\.\d+", started.stdout)
         if started.exit_code or not version:
@@ -58,12 +59,11 @@ class LivePlayer:
             raise RalphError(f"the client {program} will not start ({said})", "fix it, or name another with --client")
         return version[0]
 
-    def _confined(self, command: list[str], scratch: Scratch, wrapper: list[str], timeout: float) -> Finished:
-        tag, project = new_tag(), scratch.places.project
+    def _confined(self, command: list[str], scratch: Scratch, wrapper: Wrapper, timeout: float) -> Finished:
+        tag = new_tag()
         try:
             return run_process(
-                [*wrapper, "--chdir", str(project), *command] if wrapper else command,
-                scratch.folder if wrapper else project,
+                *wrapper.around(command, scratch.places.project, scratch.folder),
                 timeout,
                 env={**self._client.environment(scratch), tag: "1", self._setup.probe_folder.tag: "1"},
                 stop_when=lambda: bool(runaway(tag)),
@@ -82,7 +82,7 @@ class LivePlayer:
         """Play one shape. Raises NotPlayableError if no scripted model can bring it about."""
         _require_playable(shape, dialect, self._client)
         started, turns = time.monotonic(), shape.turns()
-        with staged(self._setup, hooks, shape, dialect, self.readable) as stage:
+        with staged(self._setup, hooks, shape, dialect, client_needs=self.readable) as stage:
             armed = stage.read_state()
             script = LiveScript(
                 scratch=stage.scratch,

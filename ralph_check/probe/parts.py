@@ -1,14 +1,18 @@
 """Finding out, by what it does, which part a hook plays at a Stop."""
 
+import os
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
+from ralph_check.probe.counters import loop_in
 from ralph_check.probe.footprint import Footprint
-from ralph_check.probe.judge import judge, loop_in
+from ralph_check.probe.judge import judge
 from ralph_check.probe.learning.learner import Learner, Learnt, Origin
+from ralph_check.probe.learning.own_tools import FalseStart
 from ralph_check.probe.learning.source import Source
 from ralph_check.probe.learning.trace import Trace, traced
 from ralph_check.probe.machines import NotPlayableError
@@ -45,6 +49,7 @@ class Part(NamedTuple):
     """Why it cannot be called a bystander, though it ran no loop."""
     crash: Play | None = None
     """A play in which it did not start."""
+    false_start: FalseStart | None = None
 
 
 def _did_not_start(play: Play) -> bool:
@@ -111,16 +116,29 @@ class RoleFinder:
         name = re.sub(r"[^a-z0-9]+", "-", re.sub(r"\.\w+$", "", hook.name.lower())).strip("-") or "hook"
         return f"{name}-learnt" if any(each.name == name for each in self._dialects) else name
 
-    def _learn(self, hook: Hook, source: Source, idle: Trace, is_slow: bool) -> Learnt:
-        if not source.looks_like_a_loop and (is_slow or not source.can_block):
-            return Learnt()
+    def _is_in_plain_sight(self, source: Source, idle: Trace) -> bool:
+        """Whether its scripts are all of it: it ran to its end, and started no program but the system's own."""
+        if not source.has_script or _did_not_start(idle.play) or idle.missing or idle.lacks:
+            return False
+        found = (shutil.which(name, path=self._setup.env["PATH"]) for name in idle.programs if name)
+        return not any(path and not shutil.which(os.path.basename(path), path=os.defpath) for path in found)
+
+    def _lesson(self, hook: Hook, source: Source, idle: Trace, known: Sequence[Dialect] = ()) -> Learnt:
+        learner = Learner(self._setup, hook, source, idle, self._plain, self._dialect_name(hook))
         try:
-            lesson = Learner(self._setup, hook, source, idle, self._plain, self._dialect_name(hook)).learn()
+            lesson = learner.beside(known) if known else learner.learn()
         except (OSError, ValueError, NotPlayableError) as error:
             return Learnt(doubt=f"its dialect could not be learnt: {one_line(str(error))}")
+        if lesson.dialect:
+            self._setup.state_files.add(lesson.dialect.file)
+        return lesson
+
+    def _learn(self, hook: Hook, source: Source, idle: Trace, is_slow: bool) -> Learnt:
+        if not source.looks_like_a_loop and (is_slow or not source.can_block) and not hook.named:
+            return Learnt()
+        lesson = self._lesson(hook, source, idle)
         if not lesson.dialect:
             return lesson
-        self._setup.state_files.add(lesson.dialect.file)
         if lesson.origin is Origin.ARMED_FILE:
             # Until now the user's own loop was in view, and the hook answered to that.
             self._plays.forget(hook)
@@ -154,10 +172,17 @@ class RoleFinder:
         ]
         blocks_when_idle = any(stop.continued for stop in idle.play.stops)
         if dialects := self._known_dialects(hook, likely, blocks_when_idle):
-            return Part(tuple(dialects), is_suspected=True)
+            lesson = self._lesson(hook, source, idle, dialects)
+            own = (lesson.dialect,) if lesson.dialect else ()
+            origin = lesson.origin if own else None
+            return Part((*own, *dialects), origin, is_suspected=True, false_start=lesson.false_start)
         lesson = self._learn(hook, source, idle, is_slow)
         if lesson.dialect:
-            return Part((lesson.dialect,), lesson.origin, is_suspected=True)
+            return Part((lesson.dialect,), lesson.origin, is_suspected=True, false_start=lesson.false_start)
+        if lesson.false_start:
+            return Part((lesson.false_start.dialect,), is_suspected=True, false_start=lesson.false_start)
+        if not source.can_block and not blocks_when_idle and self._is_in_plain_sight(source, idle):
+            is_suspected = False
         part = Part(
             is_suspected=is_suspected or lesson.is_suspected,
             is_slow=is_slow,
@@ -179,4 +204,4 @@ class RoleFinder:
             return part._replace(
                 is_suspected=True, doubt="it asks a model whether to go on, and none answers in a replay"
             )
-        return part._replace(doubt=part.doubt or (_UNKNOWN_STATE if part.is_suspected else ""))
+        return part._replace(doubt=part.doubt or (idle.lacks or _UNKNOWN_STATE if part.is_suspected else ""))

@@ -89,7 +89,7 @@ class Plays:
 
 def finding_from(play: Play, failure: Failure | None, dialect: Dialect) -> Finding:
     """A judged play as a finding. A failure that our confinement caused is an error, and not the hook's."""
-    finding = Finding(Outcome.PASS, dialect=dialect.name, seconds=play.seconds)
+    finding = Finding(Outcome.PASS, dialect=dialect.name, seconds=play.seconds, was_retried=play.was_retried)
     if play.stops:
         last = play.stops[-1]
         finding = finding._replace(

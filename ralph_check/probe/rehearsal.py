@@ -31,7 +31,7 @@ class Rehearsed(NamedTuple):
     denials: Sequence[Denial]
     client_version: str
     gates_left_out: int
-    """How many hooks that judge tool calls were not run, for want of bubblewrap."""
+    """How many hooks that judge tool calls were not run, for want of a sandbox."""
 
 
 def _plugins(host: Host, root: Path, steps: Sequence[AgentStep]) -> dict[str, Path]:
@@ -58,14 +58,14 @@ def rehearse(
     with doing(f"rehearsing the prompt with {host.name}"), new_probe_folder() as probe_folder:
         hooks = [_THE_AGENT, *(gate.hook for gate in gates)]
         setup = ProbeSetup.prepare(host, root, probe_folder, hooks, host.settings_env(root), options.hook_timeout)
-        running = gates if setup.confinement.bubblewrap else []
+        running = gates if setup.confinement.is_confined else []
         player = LivePlayer(setup, options.client)
         readable = [*player.readable, *plugins.values()]
         readable += [Path(step.target) for step in steps if step.kind is StepKind.READ]
         # A plugin's server is usually a Node program, and a version manager keeps Node in the home folder.
         if plugins and (node := shutil.which("node", path=setup.env["PATH"])):
             readable += needed_to_start(Path(node))
-        with staged(setup, hooks[: len(running) + 1], idle, MARKDOWN, readable) as stage:
+        with staged(setup, hooks[: len(running) + 1], idle, MARKDOWN, client_needs=readable) as stage:
             script = StepsScript(
                 scratch=stage.scratch,
                 view=stage.view,

@@ -8,6 +8,7 @@ from ralph_check.hosts.host import Host
 from ralph_check.probe.judge import TRAPS, Symptom
 from ralph_check.probe.learning.learner import Origin
 from ralph_check.probe.shapes import IDLE_TURN, Shape
+from ralph_check.sandbox.confinement import Confinement
 from ralph_check.state.dialect import Dialect
 from ralph_check.vocabulary import Outcome
 
@@ -23,6 +24,9 @@ class Finding(NamedTuple):
     stdout: str = ""
     stderr: str = ""
     seconds: float = 0
+    remedy: str = ""
+    """What to do, where the shape's own remedy does not fit."""
+    was_retried: bool = False
 
 
 def pinned(host: Host) -> Finding:
@@ -101,9 +105,7 @@ class ProbeReport(NamedTuple):
     """Whether some of the warnings are about settings or plugins that the client would drop."""
     strict: bool
     partial: bool
-    bubblewrap: bool
-    bubblewrap_refusal: str
-    """What bubblewrap said, if it is installed and does not work."""
+    confinement: Confinement
     client_version: str | None
     seconds: float
     replay_seconds: float
@@ -118,6 +120,12 @@ class ProbeReport(NamedTuple):
     def loop_hooks(self) -> list[HookReport]:
         """The hooks that keep a loop going."""
         return [hook for hook in self.hooks if hook.role is Role.LOOP]
+
+    @property
+    def condition(self) -> str:
+        """When its loop hooks run, if none of them runs in every session."""
+        conditions = [each.hook.condition for each in self.loop_hooks]
+        return conditions[0] if conditions and all(conditions) else ""
 
     @property
     def unjudged(self) -> list[HookReport]:

@@ -6,10 +6,10 @@ import uuid
 from pathlib import Path
 
 from ralph_check.probe.shapes import Shape
-from ralph_check.sandbox.scratch import Places
+from ralph_check.sandbox.scratch import Scratch
 from ralph_check.sandbox.view import View
 from ralph_check.state.dialect import Dialect, filled
-from ralph_check.state.dialect_files import place_of
+from ralph_check.state.dialect_files import TEMPORARY
 from ralph_check.state.fields import Value
 from ralph_check.system.text import timestamp
 
@@ -24,7 +24,7 @@ def state_values(
     owner = str(uuid.uuid4()) if arming.owner == "other" else session
     return {
         "active": arming.active,
-        "iteration": arming.iteration,
+        "iteration": arming.iteration - 1 + dialect.counts_from,
         "session": owner,
         "max_iterations": arming.max_iterations,
         "promise": dialect.fixed_phrase or arming.phrase,
@@ -49,16 +49,33 @@ def _state_text(shape: Shape, dialect: Dialect, values: dict[str, Value]) -> str
     return text.replace("\n", "\r\n") if arming.crlf else text
 
 
-def arm_in(view: View, places: Places, shape: Shape, dialect: Dialect, values: dict[str, Value]) -> Path:
-    """Write the shape's state, if it has any, and return the state file's path."""
+def state_folders(scratch: Scratch) -> dict[str, Path]:
+    """The folders of a play in which a state may lie, by how a dialect's path to each begins."""
+    return {"~/": scratch.places.home, TEMPORARY: scratch.folder / "tmp", "": scratch.places.project}
 
-    def place(file: str) -> Path:
-        return place_of(filled(file, values), places.project, places.home)
 
-    if shape.state.armed != "none":
-        for file, text in dialect.companions.items():
-            view.write(place(file), filled(text, values).encode())
-        written = view.write(place(dialect.file), _state_text(shape, dialect, values).encode())
-        # A real loop's file is a turn old. Some hooks wait for one that has only just been written.
-        os.utime(written, (time.time() - _TURN_SECONDS,) * 2)
-    return place(dialect.file)
+def place_of(file: str, scratch: Scratch) -> Path:
+    """The path that a dialect means by `file`."""
+    folders = state_folders(scratch)
+    start = next(start for start in folders if file.startswith(start))
+    return folders[start] / file.removeprefix(start)
+
+
+def arm_in(
+    view: View, scratch: Scratch, shape: Shape, dialect: Dialect, values: dict[str, Value]
+) -> tuple[Path, dict[Path, bytes]]:
+    """Write the shape's state, if it has any. Returns the state file's path, and the files that went beside it."""
+    state_path, companions = place_of(filled(dialect.file, values), scratch), {}
+    if shape.state.armed == "none":
+        return state_path, {}
+    for file, text in dialect.companions.items():
+        path = place_of(filled(file, values), scratch)
+        if file.endswith("/"):
+            view.make_folder(path)
+        else:
+            companions[path] = filled(text, values).encode()
+            view.write(path, companions[path])
+    written = view.write(state_path, _state_text(shape, dialect, values).encode())
+    # A real loop's file is a turn old. Some hooks wait for one that has only just been written.
+    os.utime(written, (time.time() - _TURN_SECONDS,) * 2)
+    return state_path, companions

@@ -32,7 +32,7 @@ def _project_folders(real: Places, confinement: Confinement, config_name: str) -
     if (root / config_name).is_symlink() and (root / config_name).is_dir():
         folders.append(Path(os.path.realpath(root / config_name)))
     top = repository_top(root)
-    if top and confinement.bubblewrap:
+    if top and confinement.has_namespaces:
         folders.append(top)
     others = [each for each in confinement.hidden if each != root]
     return [each for each in folders if each == root or not any(other.is_relative_to(each) for other in others)]
@@ -62,11 +62,12 @@ class ProbeSetup(NamedTuple):
         hooks: Sequence[Hook],
         settings_env: dict[str, str],
         limit: float,
+        also_hidden: Sequence[Path] = (),
     ) -> "ProbeSetup":
         """Work out what the hooks need. `limit` is the longest that we wait for one."""
         real = host.places(root)
         env = {"PATH": os.defpath, **inherited_environment(host.passed_variables), **settings_env}
-        confinement = Confinement.prepare(root, env["PATH"], host.private_folders())
+        confinement = Confinement.prepare(root, env["PATH"], [*host.private_folders(), *also_hidden])
         footprints = {hook: Footprint.of(host, hook, real, env) for hook in hooks}
         sees_project = any(each.sees_project for each in footprints.values())
         project_folders = _project_folders(real, confinement, host.config_name) if sees_project else []
@@ -91,6 +92,6 @@ class ProbeSetup(NamedTuple):
         """Whether a hook can read all that it could in the real project."""
         if not self.project_folders:
             return False
-        if uses_git and not self.confinement.bubblewrap and (self.real.project / ".git").exists():
+        if uses_git and not self.confinement.has_namespaces and (self.real.project / ".git").exists():
             return False
         return all(shown.is_whole for shown in self.shown if self.real.project.is_relative_to(shown.real))

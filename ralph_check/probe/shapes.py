@@ -135,6 +135,11 @@ class Shape(NamedTuple):
         return self._replace(state=self.state._replace(armed="none"), machine=TRACED)
 
     @property
+    def should_end(self) -> bool:
+        """Whether its last turn should end the loop."""
+        return self.expect in ("finish", "run_to_cap")
+
+    @property
     def for_bystanders(self) -> bool:
         """Whether it applies to a hook that runs no loop."""
         return self.state.armed != "own" and self.machine == "plain"

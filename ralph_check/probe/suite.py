@@ -4,9 +4,8 @@ import contextlib
 import difflib
 import fnmatch
 import os
-import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
@@ -15,8 +14,8 @@ from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.host import Host
 from ralph_check.hosts.named import hooks_to_probe
 from ralph_check.hosts.registry import HOSTS, chosen_host, chosen_hosts
+from ralph_check.probe.admission import Admission
 from ralph_check.probe.findings import NOT_A_LOOP_HOOK, Findings
-from ralph_check.probe.footprint import script_text
 from ralph_check.probe.judge import conduct
 from ralph_check.probe.parts import Part, RoleFinder
 from ralph_check.probe.plays import Plays
@@ -46,6 +45,10 @@ class ProbeOptions(NamedTuple):
     hook_timeout: float = DEFAULT_LIMIT
     host: str | None = None
     """None leaves it to the settings."""
+    agent: str | None = None
+    """The command line that starts the client, whose options may add hooks."""
+    agrees: Callable[[str], bool] | None = None
+    """Asks the person whether the hook of this name may run with no sandbox. None where there is nobody to ask."""
 
     def for_each_host(self, project: Project, given: Sequence[str]) -> list["ProbeOptions"]:
         """These options for each host that is `given`, or else for each that the settings name."""
@@ -70,6 +73,8 @@ def _rerun_flags(options: ProbeOptions) -> Iterator[str]:
         yield from ("--host", options.host)
     for hook in options.hooks:
         yield from ("--hook", hook)
+    if options.agent:
+        yield from ("--agent", options.agent)
     if options.all_hooks:
         yield "--all-hooks"
     if options.client:
@@ -95,20 +100,29 @@ class Suite:
         self._project, self._host = project, chosen_host(project, options.host)
         self._dialects = load_dialects(project)
         self._shapes = {shape.name: shape for shape in load_shapes(project, self._host)}
-        self._discovery = hooks_to_probe(self._host, project.root, options.hooks, options.client)
+        self._discovery = hooks_to_probe(self._host, project.root, options.hooks, options.client, options.agent)
         chosen = self._chosen_shapes()
         commands = [hook for hook in self._discovery.hooks if hook.type == "command" and not hook.inactive]
         with contextlib.ExitStack() as stack:
             probe_folder = stack.enter_context(new_probe_folder())
             self._setup = ProbeSetup.prepare(
-                self._host, project.root, probe_folder, commands, self._discovery.env, options.hook_timeout
+                self._host,
+                self._discovery.project or project.root,
+                probe_folder,
+                commands,
+                self._discovery.env,
+                options.hook_timeout,
+                also_hidden=[project.root],
             )
             self._setup.state_files.update(dialect.file for dialect in self._dialects)
             self._replays = Plays(partial(replay, self._setup))
             self._casting = RoleFinder(
                 self._setup, self._replays, self._dialects, self._shapes[PLAIN_TURN], project.settings.loop_hooks
             )
-            self._replayed = [hook for hook in commands if not self._why_not_replayed(hook)]
+            admission = Admission(self._setup, self._casting, project.root, options.all_hooks, options.agrees)
+            active = (hook for hook in self._discovery.hooks if not hook.inactive)
+            self._left_out = {hook: why for hook in active if (why := admission.refusal(hook))}
+            self._replayed = [hook for hook in commands if hook not in self._left_out]
             self._live: Plays | None = None
             self._client_version: str | None = None
             if (options.live or options.client) and not replays_only:
@@ -148,28 +162,16 @@ class Suite:
                 raise RalphError(f"no shape matches {pattern!r}", f"the nearest are {', '.join(close)}")
         return [shape for name, shape in self._shapes.items() if any(fnmatch.fnmatch(name, each) for each in patterns)]
 
-    def _why_not_replayed(self, hook: Hook) -> str:
-        confinement, root = self._setup.confinement, self._setup.real.project
-        if hook.type != "command":
-            return f"{hook.type} hooks are not replayed"
-        if confinement.bubblewrap:
-            return ""
-        if not self._options.all_hooks and not self._casting.may_run_a_loop(hook):
-            remedy = "let it run" if confinement.refusal else "install it"
-            return f"without bubblewrap only loop hooks are replayed; {remedy}, or pass --all-hooks"
-        bodies = (re.sub(r"^#!.*", "", script_text(script)) for script in self._setup.footprints[hook].scripts)
-        if len(root.parts) > 2 and any(str(root) in body for body in bodies):
-            return "its script spells out the project's path, which only bubblewrap can protect"
-        return ""
-
     def _findings(self, plays: Plays) -> Findings:
         parts = {hook: future.result() for hook, future in self._parts.items()}
         return Findings(self._setup, plays, self._replays, parts, self._shapes[PLAIN_TURN], self._options.strict)
 
     def _play(self, case: Case) -> Result:
         replayed = self._findings(self._replays).of(*case)
-        live = self._findings(self._live).of(*case) if self._live and replayed.outcome is not Outcome.SKIP else None
-        return Result(case.shape, replayed, live)
+        # A scripted model plays a fixed list of turns, and cannot play one again.
+        if not self._live or replayed.outcome is Outcome.SKIP or replayed.was_retried:
+            return Result(case.shape, replayed)
+        return Result(case.shape, replayed, self._findings(self._live).of(*case))
 
     def start(self, cases: Sequence[Case]) -> None:
         """Begin to play these cases in the background."""
@@ -223,7 +225,7 @@ class Suite:
             return HookReport(hook, Role.INACTIVE, hook.inactive, suspected=self._casting.may_run_a_loop(hook))
         if hook not in self._replayed:
             suspected = hook.type == "command" and self._casting.may_run_a_loop(hook)
-            return HookReport(hook, Role.NOT_REPLAYED, self._why_not_replayed(hook), suspected=suspected)
+            return HookReport(hook, Role.NOT_REPLAYED, self._left_out[hook], suspected=suspected)
         if not done:
             return HookReport(hook, Role.NOT_REPLAYED, "no shape was selected", suspected=True)
         part = self._parts[hook].result()
@@ -247,8 +249,7 @@ class Suite:
             found_faults=bool(self._discovery.warnings),
             strict=options.strict,
             partial=len(done) < len(self._replayed) * len(self._shapes),
-            bubblewrap=bool(self._setup.confinement.bubblewrap),
-            bubblewrap_refusal=self._setup.confinement.refusal,
+            confinement=self._setup.confinement,
             client_version=self._client_version,
             seconds=time.monotonic() - self._started,
             replay_seconds=self._replays.seconds,

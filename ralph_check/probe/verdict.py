@@ -16,7 +16,7 @@ class ReadinessCause(Enum):
     """Why the probe, the gate or `arm` answers as it does."""
 
     PASSED = auto()
-    """`names` passed the `passed` shapes that decide, and `missed` advisory ones."""
+    """`names` passed the `passed` shapes that decide, and `missed` advisory ones. `detail` is when they run."""
     FAILED = auto()
     """`names` failed a shape that decides."""
     OTHER_HOOK_FAILED = auto()
@@ -147,7 +147,12 @@ def _unjudged(report: ProbeReport) -> ReadinessConclusion | None:
 def _passed(report: ProbeReport) -> ReadinessConclusion:
     passed, missed = _tally(report.loop_hooks)
     return ReadinessConclusion(
-        Readiness.FAILS_CLOSED, ReadinessCause.PASSED, _names(report.loop_hooks), passed=passed, missed=missed
+        Readiness.FAILS_CLOSED,
+        ReadinessCause.PASSED,
+        _names(report.loop_hooks),
+        detail=report.condition,
+        passed=passed,
+        missed=missed,
     )
 
 
@@ -246,9 +251,8 @@ def readiness_action(conclusion: ReadinessConclusion) -> str:
     reason = readiness_reason(conclusion)
     unjudged = ", ".join(conclusion.unjudged)
     if conclusion.verdict is Readiness.FAILS_CLOSED:
-        return (
-            f"{reason}; safe to arm, but for what was not judged: {unjudged}" if unjudged else f"{reason}; safe to arm"
-        )
+        answer = f"it runs only {conclusion.detail}" if conclusion.detail else "safe to arm"
+        return f"{reason}; {answer}, but for what was not judged: {unjudged}" if unjudged else f"{reason}; {answer}"
     if unjudged:
         reason = f"{reason}; not judged: {unjudged}"
     return f"{reason}; --allow-unsafe-hook arms it anyway" if conclusion.may_override else reason

@@ -87,7 +87,8 @@ def replayer(root: Path) -> Callable[..., Replay]:
             host, shape = host or shape.host, shape.name
         try:
             named = str(root / name) if (root / name).exists() else name
-            options = ProbeOptions(hooks=(named,), shapes=(shape,), host=host)
+            # A test that names a hook is its author's consent to run it.
+            options = ProbeOptions(hooks=(named,), shapes=(shape,), host=host, all_hooks=True)
             report = probe(Project.around(root), options)
         except RalphError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None

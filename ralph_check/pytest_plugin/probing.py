@@ -10,6 +10,7 @@ import pytest
 from ralph_check.preflight.draft import named_run
 from ralph_check.preflight.gate import GateReport, run_gate
 from ralph_check.preflight.notes import Note
+from ralph_check.probe.agent_hooks import with_last_agent
 from ralph_check.probe.results import ProbeReport
 from ralph_check.probe.shapes import EXPECTATIONS
 from ralph_check.probe.suite import DEFAULT_LIMIT, Case, ProbeOptions, Suite
@@ -52,7 +53,10 @@ class ProbeMode(Mode):
             live=option.ralph_live,
             client=option.ralph_client,
             hook_timeout=limit,
+            agent=option.ralph_agent,
         )
+        if option.ralph_probe:
+            options = with_last_agent(options, self.project)
         with contextlib.ExitStack() as stack:
             self.suites = {
                 stack.enter_context(Suite(self.project, each)): each
@@ -70,7 +74,7 @@ class ProbeMode(Mode):
             return ItemResult(result.outcome, result.finding.happened, result.replayed.seconds)
         message = (
             f"{result.finding.happened}\nsent: {shape.sent}\nexpected: "
-            f"{EXPECTATIONS[shape.expect]}\nremedy: {remedy_for(shape, suite.runs_a_loop(case.hook), suite.host)}"
+            f"{EXPECTATIONS[shape.expect]}\nremedy: {remedy_for(result, suite.runs_a_loop(case.hook), suite.host)}"
         )
         decides = shape.required or self.option.ralph_strict
         return ItemResult(result.outcome, message, result.replayed.seconds, advisory=not decides)

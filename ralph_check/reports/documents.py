@@ -67,7 +67,7 @@ def _result(report: "ProbeReport", hook: "HookReport", result: "Result") -> Json
     if result.outcome in (Outcome.FAIL, Outcome.ERROR):
         document |= {"symptom": finding.symptom or "", "sent": shape.sent, "expected": EXPECTATIONS[shape.expect]}
         document |= {
-            "remedy": remedy_for(shape, bool(hook.dialects), report.host),
+            "remedy": remedy_for(result, bool(hook.dialects), report.host),
             "source": shape.source,
             "rerun": rerun_command(report, [shape.name]),
         }
@@ -103,7 +103,7 @@ def probe_document(report: "ProbeReport") -> JsonObject:
         "warnings": report.warnings,
         "strict": report.strict,
         "partial": report.partial,
-        "confinement": "bubblewrap" if report.bubblewrap else "scratch",
+        "confinement": report.confinement.sandbox,
         "client_version": report.client_version,
         "seconds": round(report.seconds, 3),
         "replay_seconds": round(report.replay_seconds, 3),

@@ -32,9 +32,10 @@ def causes(report: ProbeReport, hook: HookReport) -> list[list[Result]]:
             like_plain = (
                 plain
                 and plain.outcome is Outcome.FAIL
+                and not plain.remedy
                 and finding.symptom in (plain.symptom, Symptom.LUCKY, Symptom.CRASHED)
             )
-            remedy = remedy_for(result.shape, bool(hook.dialects), report.host)
+            remedy = remedy_for(result, bool(hook.dialects), report.host)
             cause = finding.happened if finding.outcome is Outcome.ERROR else remedy
             groups["" if like_plain else cause].append(result)
     return list(groups.values())

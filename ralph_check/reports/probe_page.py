@@ -9,8 +9,15 @@ from ralph_check.reports.page import Markup, element, folded, page
 from ralph_check.reports.probe_causes import causes, decides, rerun_command
 from ralph_check.reports.probe_text import learnt_line
 from ralph_check.reports.remedies import remedy_for
+from ralph_check.sandbox.confinement import Sandbox
 from ralph_check.system.text import counted, some_of
 from ralph_check.vocabulary import Outcome, Readiness
+
+_SETTINGS = {
+    Sandbox.BUBBLEWRAP: "Confined by bubblewrap.",
+    Sandbox.SEATBELT: "Confined by sandbox-exec.",
+    Sandbox.NONE: "Run without a sandbox, in a copy of the project.",
+}
 
 
 def _facts(prose: dict[str, str], code: dict[str, str]) -> Markup:
@@ -20,7 +27,7 @@ def _facts(prose: dict[str, str], code: dict[str, str]) -> Markup:
 
 
 def _remedy(report: ProbeReport, hook: HookReport, result: Result) -> str:
-    return remedy_for(result.shape, bool(hook.dialects), report.host) if result.outcome is Outcome.FAIL else ""
+    return remedy_for(result, bool(hook.dialects), report.host) if result.outcome is Outcome.FAIL else ""
 
 
 def _cell(report: ProbeReport, hook: HookReport, result: Result) -> Markup:
@@ -99,7 +106,7 @@ def _warnings(warnings: Iterable[str]) -> list[Markup]:
 def _host_part(report: ProbeReport, is_one_of_several: bool) -> Markup:
     conclusion = probe_conclusion(report)
     verdict = conclusion.verdict
-    setting = "Confined by bubblewrap." if report.bubblewrap else "Run without a sandbox, in a copy of the project."
+    setting = _SETTINGS[report.confinement.sandbox]
     client = f" Also played under {report.host.name} {report.client_version}." if report.client_version else ""
     title = f"{report.host.name}: {verdict}" if is_one_of_several else verdict
     return element(

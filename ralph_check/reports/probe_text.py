@@ -12,6 +12,7 @@ from ralph_check.probe.verdict import probe_conclusion, readiness_reason
 from ralph_check.reports.columns import aligned
 from ralph_check.reports.probe_causes import causes, decides, rerun_command
 from ralph_check.reports.remedies import remedy_for
+from ralph_check.sandbox.confinement import Confinement
 from ralph_check.state.dialect_files import dialect_table
 from ralph_check.system.text import counted, one_line, some_of
 from ralph_check.vocabulary import Level, Outcome, Readiness
@@ -21,7 +22,7 @@ _HOOKS_PER_TABLE = 4
 _ORIGINS = {
     Origin.ARMED_FILE: "as in your armed file",
     Origin.SOURCE: "as guessed from its source",
-    Origin.SET_UP: "as its set-up script writes it",
+    Origin.SET_UP: "as its own command writes it",
 }
 
 
@@ -58,7 +59,7 @@ def _details(report: ProbeReport, hook: HookReport, group: list[Result], verbose
         "sent": shape.sent if verbose or finding.outcome is Outcome.FAIL else "",
         "expected": EXPECTATIONS[shape.expect] if verbose else "",
         "happened": one_line(finding.happened, 400 if verbose else 200),
-        "remedy": remedy_for(shape, bool(hook.dialects), report.host) if finding.outcome is Outcome.FAIL else "",
+        "remedy": remedy_for(first, bool(hook.dialects), report.host) if finding.outcome is Outcome.FAIL else "",
     }
     if verbose:
         facts |= {
@@ -97,11 +98,11 @@ def learnt_line(hook: HookReport) -> str:
     dialect = hook.dialects[0]
     facts = [
         f"counter {dialect.keys['iteration']}" if dialect.counts else "no counter",
-        f"cap {dialect.keys['max_iterations']}" if "max_iterations" in dialect.keys else "no cap",
+        f"cap {dialect.keys.get('max_iterations', 'as given')}" if dialect.has("max_iterations") else "no cap",
         f"signal {dialect.signal.replace('{phrase}', dialect.fixed_phrase or 'PHRASE')}"
         if dialect.signal
         else "no signal",
-        *(f"beside {file}" for file in dialect.companions),
+        *([f"beside {some_of(list(dialect.companions), 3)}"] if dialect.companions else []),
     ]
     found = f"{hook.hook.name} loops on {dialect.file} ({', '.join(facts)})"
     return one_line(f"{found}, {_ORIGINS[hook.learnt_from]}; --save-dialects keeps that", 500)
@@ -125,10 +126,13 @@ def _roles(report: ProbeReport, verbose: bool) -> Iterator[str]:
     yield from (f"will not run: {', '.join(names)}: {why}" for why, names in inactive.items())
 
 
-def _without_bubblewrap(refusal: str) -> str:
-    ran = "so hooks run without a sandbox, in a copy of the project"
+def _without_a_sandbox(confinement: Confinement) -> str:
+    ran = "so hooks run without a sandbox, in a copy of the project, and their set-up commands are not tried"
+    refusal = confinement.refusal
     if not refusal:
         return f"note: there is no bubblewrap here, {ran}"
+    if confinement.program.endswith("sandbox-exec"):
+        return f"note: sandbox-exec did not pass its trial ({refusal}), {ran}; it cannot work inside another sandbox"
     return (
         f"note: bubblewrap is installed but was denied ({refusal}), {ran}; on Ubuntu, allow it with "
         "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0, or give bwrap an AppArmor profile"
@@ -179,8 +183,8 @@ def probe_text(report: ProbeReport, verbose: bool = False) -> str:
     for host, names in report.elsewhere:
         seen = f"{host.name} has {counted(len(names), 'hook')} here too ({one_line(some_of(list(names), 3), 200)})"
         lines.append(f"note: {seen}; probe with --host {host.key}")
-    if not report.bubblewrap and any(hook.role is not Role.INACTIVE for hook in report.hooks):
-        lines.append(_without_bubblewrap(report.bubblewrap_refusal))
+    if not report.confinement.is_confined and any(hook.role is not Role.INACTIVE for hook in report.hooks):
+        lines.append(_without_a_sandbox(report.confinement))
     return "\n".join(lines)
 
 

@@ -5,11 +5,14 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable, Mapping
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from enum import StrEnum
 from pathlib import Path
 from types import MappingProxyType
 from typing import NamedTuple
 
+from ralph_check.sandbox import seatbelt
 from ralph_check.sandbox.programs import manager_variables, needed_on_path
 from ralph_check.system.process import shell
 from ralph_check.system.text import one_line
@@ -24,13 +27,36 @@ _ISOLATION = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
 )
 _NONE: Mapping[Path, Path] = MappingProxyType({})
-_REFUSALS = re.compile(
-    r"^bwrap: .*|.*(Read-only file system|EROFS|Network is unreachable|ENETUNREACH|EAI_AGAIN"
-    r"|Could not resolve host|Temporary failure in name resolution"
-    # An overlay says this of a write to what has another owner or group.
-    r"|Value too large for (?:defined )?data type|EOVERFLOW).*",
-    re.MULTILINE,
-)
+
+
+class Sandbox(StrEnum):
+    """What confines a hook."""
+
+    BUBBLEWRAP = "bubblewrap"
+    SEATBELT = "seatbelt"
+    NONE = "scratch"
+
+
+# How a program's output shows that a sandbox refused it something.
+_REFUSALS = {
+    # An overlay says "too large" of a write to what has another owner or group.
+    Sandbox.BUBBLEWRAP: r"^bwrap: .*|.*(Read-only file system|EROFS|Value too large for .*data type|EOVERFLOW).*",
+    Sandbox.SEATBELT: r"^sandbox-exec: .*|.*(Operation not permitted|EPERM).*",
+}
+
+
+class Wrapper(NamedTuple):
+    """The words that confine a command. There are none where there is no sandbox."""
+
+    words: Sequence[str] = ()
+    has_namespaces: bool = False
+    """Whether the command gets paths of its own, and all its processes end with it."""
+
+    def around(self, command: Sequence[str], cwd: Path, scratch: Path) -> tuple[list[str], Path]:
+        """The command line that runs a command in `cwd`, and the folder to start that in."""
+        if self.has_namespaces:
+            return [*self.words, "--chdir", str(cwd), *command], scratch
+        return [*self.words, *command], cwd
 
 
 def _isolation(bubblewrap: str) -> list[str]:
@@ -72,11 +98,13 @@ def _exposed(needed: tuple[Path, ...], hidden: tuple[Path, ...], shown: tuple[Pa
 
 
 class Confinement(NamedTuple):
-    """How programs are confined on this machine. With no `bubblewrap` they only run in a scratch folder."""
+    """How programs are confined on this machine. With no sandbox they only run in a scratch folder."""
 
-    bubblewrap: str | None
+    sandbox: Sandbox
+    program: str
+    """The sandbox's program, if one is installed."""
     refusal: str
-    """What bubblewrap said, if it is installed and does not work."""
+    """Why that program does not work, if it does not."""
     hidden: tuple[Path, ...]
     """Folders with the user's files and sockets, which a hook sees as empty."""
     tools: tuple[Path, ...]
@@ -84,8 +112,10 @@ class Confinement(NamedTuple):
 
     @classmethod
     def prepare(cls, project: Path, search_path: str, also_hidden: Iterable[Path] = ()) -> "Confinement":
-        """Try bubblewrap, and list what to hide: the project, HOME, shared temporary folders and `also_hidden`."""
-        private = ("/run", "/var/tmp", "/home", os.path.expanduser("~"), *map(str, also_hidden))
+        """Try the sandbox, and list what to hide: the project, HOME, shared temporary folders and `also_hidden`."""
+        private = ("/run", "/var/tmp", "/home", "/Users", os.path.expanduser("~"), *map(str, also_hidden))
+        if shutil.which("sandbox-exec"):
+            private += (tempfile.gettempdir(), "/Volumes")
         folders = {Path(os.path.realpath(each)) for each in (*private, str(project), "/tmp") if os.path.isdir(each)}
         hidden = tuple(sorted(folders - {Path("/")}))
         on_path = [
@@ -93,13 +123,28 @@ class Confinement(NamedTuple):
             for folder in search_path.split(os.pathsep)
             if os.path.isdir(folder) and os.access(folder, os.R_OK) and any(map(Path(folder).is_relative_to, hidden))
         ]
-        program = shutil.which("bwrap")
-        refusal = _refusal_of(program) if program else ""
-        return cls(None if refusal else program, refusal, hidden, tuple(needed_on_path(on_path)))
+        tools = tuple(needed_on_path(on_path))
+        if program := shutil.which("sandbox-exec"):
+            sandbox, refusal = Sandbox.SEATBELT, seatbelt.refusal_of(program, hidden, _exposed(tools, hidden, ()))
+        elif program := shutil.which("bwrap"):
+            sandbox, refusal = Sandbox.BUBBLEWRAP, _refusal_of(program)
+        else:
+            sandbox, refusal = Sandbox.NONE, ""
+        return cls(Sandbox.NONE if refusal else sandbox, program or "", refusal, hidden, tools)
+
+    @property
+    def is_confined(self) -> bool:
+        """Whether a hook is kept from the network, from writing elsewhere, and from the user's files."""
+        return self.sandbox is not Sandbox.NONE
+
+    @property
+    def has_namespaces(self) -> bool:
+        """Whether a hook also gets mounts and process ids of its own, so that it can see a view at the real path."""
+        return self.sandbox is Sandbox.BUBBLEWRAP
 
     def trial(self) -> list[str]:
         """A confined command that does nothing."""
-        return [*_isolation(self.bubblewrap or "bwrap"), *shell(":")]
+        return [*_isolation(self.program), *shell(":")]
 
     def wrapper(
         self,
@@ -107,13 +152,18 @@ class Confinement(NamedTuple):
         needed: Iterable[Path],
         stand_ins: Mapping[Path, Path] = _NONE,
         read_only: Mapping[Path, Path] = _NONE,
-    ) -> list[str]:
-        """The words to put before a command so that it can write only to `scratch`, less its `--chdir`.
+        for_a_client: bool = False,
+    ) -> Wrapper:
+        """What goes around a command so that it can write only to `scratch`.
 
         `stand_ins` and `read_only` give, for a path in the sandbox, the folder that is mounted there.
         """
-        if not self.bubblewrap:
-            return []
+        if self.sandbox is Sandbox.NONE:
+            return Wrapper()
+        if self.sandbox is Sandbox.SEATBELT:
+            # Nothing can be mounted, so a copy's links lead into the real folders.
+            readable = (*_exposed((*self.tools, *needed), self.hidden, ()), *stand_ins)
+            return Wrapper(seatbelt.command_words(self.program, scratch, self.hidden, readable, for_a_client))
         writable = {Path(os.path.realpath("/tmp")): scratch / "tmp", scratch: scratch, **stand_ins}
         exposed = _exposed((*self.tools, *needed), self.hidden, tuple(stand_ins))
         # A folder inside another hidden one is out of sight already, and needs no mount of its own.
@@ -128,17 +178,17 @@ class Confinement(NamedTuple):
         mounts |= {path: ["--ro-bind", str(source), str(path)] for path, source in read_only.items()}
         mounts |= {path: ["--tmpfs", str(path)] for path in outermost}
         mounts |= {path: ["--bind", str(source), str(path)] for path, source in writable.items()}
-        words = _isolation(self.bubblewrap)
+        words = _isolation(self.program)
         for path in sorted(mounts):
             words += mounts[path]
         for path in outermost:
             words += ["--remount-ro", str(path)]
-        return words
+        return Wrapper(words, has_namespaces=True)
 
     def blame(self, output: str, project: Path, search_path: str, is_kept_from_hook: Callable[[Path], bool]) -> str:
         """The line of a failed hook's output that confinement, and not the hook, is to blame for; else empty."""
         output = output[-4000:]
-        if self.bubblewrap and (refusal := _REFUSALS.search(output)):
+        if self.is_confined and (refusal := re.search(_REFUSALS[self.sandbox], output, re.MULTILINE)):
             return refusal[0].strip()
         for line in output.splitlines():
             if not re.search(r"(?i)no such file|not found|can't (open|cd)|cannot (open|find)|ENOENT", line):
@@ -156,7 +206,7 @@ class Confinement(NamedTuple):
         """Whether a real path is out of a confined program's sight."""
         exposed = _exposed((*self.tools, *needed), self.hidden, ())
         return (
-            bool(self.bubblewrap)
+            self.is_confined
             and any(map(path.is_relative_to, self.hidden))
             and not any(map(path.is_relative_to, exposed))
         )

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import socket
 import subprocess
 import threading
@@ -10,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.sandbox.confinement import Wrapper
 from ralph_check.system.descendants import kill_tagged, new_tag, resident_bytes, tagged_processes
 from ralph_check.system.files import MEGABYTE
 from ralph_check.system.process import Pipes, signal_group
@@ -40,6 +42,8 @@ class Launch(NamedTuple):
     timeout: float
     waits_for_pipes: bool = False
     """Its host waits for any child that keeps the hook's output open, and counts that time against the timeout."""
+    client: str = "sh"
+    """The name of the process that starts it. Some hooks look for the client among their ancestors."""
 
 
 class HookExit(NamedTuple):
@@ -77,7 +81,18 @@ def _send(connection: socket.socket, payload: bytes) -> None:
         connection.sendall(payload)
 
 
-def run_hook(launch: Launch, wrapper: Sequence[str], cwd: Path, scratch: Path, payload: str, limit: float) -> HookRun:
+def _shell_named(name: str, scratch: Path) -> list[str]:
+    """A shell whose process bears this name. /bin/sh may be a program that goes by its name to choose what it does."""
+    bash = shutil.which("bash", path=os.defpath)
+    if not bash:
+        return ["/bin/sh"]
+    (scratch / "client").mkdir(exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        (scratch / "client" / name).symlink_to(bash)
+    return [str(scratch / "client" / name), "--posix", "--norc"]
+
+
+def run_hook(launch: Launch, wrapper: Wrapper, cwd: Path, scratch: Path, payload: str, limit: float) -> HookRun:
     """Run a hook for at most `limit` seconds, or its own timeout if that is less, and leave nothing running."""
     tag = new_tag()
     stem = f"{scratch}/{tag}"
@@ -92,10 +107,12 @@ def run_hook(launch: Launch, wrapper: Sequence[str], cwd: Path, scratch: Path, p
             placeholders.callback(os.close, os.open(path, os.O_WRONLY))
         ours, theirs = socket.socketpair()
         threading.Thread(target=_send, args=(ours, payload.encode()), daemon=True).start()
+        command = [*_shell_named(launch.client, scratch), "-c", _WRAPPER, stem, *launch.argv]
+        argv, start_in = wrapper.around(command, cwd, scratch)
         with theirs:
             child = subprocess.Popen(
-                [*wrapper, *(["--chdir", str(cwd)] if wrapper else []), "/bin/sh", "-c", _WRAPPER, stem, *launch.argv],
-                cwd=scratch if wrapper else cwd,
+                argv,
+                cwd=start_in,
                 env={**launch.env, "PWD": str(cwd), tag: "1"},
                 stdin=theirs.fileno(),
                 stdout=subprocess.PIPE,
@@ -104,7 +121,7 @@ def run_hook(launch: Launch, wrapper: Sequence[str], cwd: Path, scratch: Path, p
             )
         stack.enter_context(child)
         stack.callback(signal_group, child.pid)
-        if not wrapper:
+        if not wrapper.has_namespaces:
             # This comes before the signal to the group, while the wrapper still marks its session as ours.
             stack.callback(kill_tagged, tag)
         assert child.stdout

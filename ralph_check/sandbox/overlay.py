@@ -69,6 +69,8 @@ class Namespace(NamedTuple):
 
     enter: tuple[str, ...] = ()
     root: str = ""
+    uppers: tuple[tuple[Path, Path], ...] = ()
+    """Each stand-in, with the folder that takes what is written to it."""
 
 
 @contextlib.contextmanager
@@ -77,7 +79,7 @@ def overlaid(stand_ins: Mapping[Path, Path], scratch: Path, as_ourselves: bool =
 
     A command that enters is root there, unless it is to run `as_ourselves`.
     """
-    arguments = []
+    arguments, uppers = [], []
     for index, (real, stand_in) in enumerate(stand_ins.items()):
         layers = scratch / f"layers-{index}"
         for folder in (layers / "upper", layers / "work", stand_in):
@@ -85,6 +87,7 @@ def overlaid(stand_ins: Mapping[Path, Path], scratch: Path, as_ourselves: bool =
         # A link, since a comma or a colon in the real path would be read as the end of the option.
         (layers / "lower").symlink_to(real)
         arguments += [str(layers), str(stand_in)]
+        uppers.append((stand_in, layers / "upper"))
     is_root = as_ourselves and _can_mount_as_root()
     command = [*(_AS_ROOT if is_root else _AS_MAPPED_ROOT), "/bin/sh", "-c", _HOLDER, "holder", *arguments]
     pipe = subprocess.PIPE
@@ -97,7 +100,7 @@ def overlaid(stand_ins: Mapping[Path, Path], scratch: Path, as_ourselves: bool =
             enter += ["--user", "--preserve-credentials"]
         if as_ourselves:
             enter += _as_ourselves()
-        yield Namespace(tuple(enter), f"/proc/{holder.pid}/root")
+        yield Namespace(tuple(enter), f"/proc/{holder.pid}/root", tuple(uppers))
 
 
 def is_foreign(path: Path) -> bool:

@@ -42,14 +42,14 @@ class Shown(NamedTuple):
         holds_private = any(real in folder.parents for folder in private)
         listing = listing_of(real, wanted, private)
         if (
-            confinement.bubblewrap
+            confinement.has_namespaces
             and not holds_private
             and not any(map(is_foreign, _changeable(listing, wanted)))
             and can_overlay(real, probe_folder, confinement.trial())
         ):
             return cls(real, None)
         # With no sandbox a link can be written through. A hook's own files are worth that, and the user's work is not.
-        may_link = not holds_private if confinement.bubblewrap else not project.is_relative_to(real)
+        may_link = not holds_private if confinement.is_confined else not project.is_relative_to(real)
         return cls(real, listing, may_link)
 
     @property
@@ -120,6 +120,23 @@ class View(NamedTuple):
         except OSError:
             return b""
 
+    def writable_files(self, folder: Path) -> Iterator[Path]:
+        """The files and empty folders under `folder` that may have been written in this play, leaving git's aside."""
+        top = self.stand_in(folder) or folder
+        stored = {top: top}
+        # An overlay holds its changes apart, and a large project need not be walked to find them.
+        for stand_in, upper in self.namespace.uppers:
+            if stand_in.is_relative_to(top):
+                stored[stand_in] = upper
+            elif top.is_relative_to(stand_in):
+                stored[top] = upper / top.relative_to(stand_in)
+        for shown_at, stored_at in stored.items():
+            for parent, folders, files in os.walk(stored_at):
+                is_empty = not folders and not files
+                folders[:] = [name for name in folders if name not in (".git", "__pycache__", "node_modules")]
+                here = folder / shown_at.relative_to(top) / Path(parent).relative_to(stored_at)
+                yield from ([here] if is_empty else (here / name for name in files))
+
     def matching(self, folder: Path, pattern: str) -> list[Path]:
         """The paths under `folder` that a pattern matches."""
         return [folder / name for name in sorted(glob.glob(pattern, root_dir=self.reach(folder)))]
@@ -133,7 +150,7 @@ class View(NamedTuple):
         return file
 
 
-def _copy(shown: Shown, listing: FolderEntries, view: View, is_confined: bool) -> None:
+def _copy(shown: Shown, listing: FolderEntries, view: View, has_namespaces: bool) -> None:
     stand_in = view.stand_ins[shown.real]
     stand_in.parent.mkdir(parents=True, exist_ok=True)
     for folder in listing.folders:
@@ -143,25 +160,25 @@ def _copy(shown: Shown, listing: FolderEntries, view: View, is_confined: bool) -
             shutil.copy2(file, stand_in / file.relative_to(shown.real))
     for link in listing.links:
         target = Path(os.path.realpath(link))
-        if shown_target := (target if is_confined else view.stand_in(target)):
+        if shown_target := (target if has_namespaces else view.stand_in(target)):
             (stand_in / link.relative_to(shown.real)).symlink_to(shown_target)
     rest = shown.real
-    if is_confined and shown.links_to_the_rest and listing.left_out:
+    if has_namespaces and shown.links_to_the_rest and listing.left_out:
         rest = view.scratch / f"rest-{len(view.read_only)}"
         view.read_only[rest] = shown.real
     for path in listing.left_out:
         relative = path.relative_to(shown.real)
-        if shown.links_to_the_rest or (not is_confined and holds_dependencies(path)):
+        if shown.links_to_the_rest or (not has_namespaces and holds_dependencies(path)):
             (stand_in / relative).symlink_to(rest / relative)
 
 
 @contextlib.contextmanager
-def viewed(scratch: Path, shown: Mapping[Path, Shown], is_confined: bool) -> Iterator[View]:
+def viewed(scratch: Path, shown: Mapping[Path, Shown], has_namespaces: bool) -> Iterator[View]:
     """A view in which each real folder is `shown` at the stand-in that is its key."""
     view = View(scratch, {each.real: stand_in for stand_in, each in shown.items()}, {}, Namespace())
     for each in shown.values():
         if each.listing:
-            _copy(each, each.listing, view, is_confined)
+            _copy(each, each.listing, view, has_namespaces)
     overlays = {each.real: stand_in for stand_in, each in shown.items() if not each.listing}
     with overlaid(overlays, scratch) if overlays else contextlib.nullcontext(Namespace()) as namespace:
         yield view._replace(namespace=namespace)

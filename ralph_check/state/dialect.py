@@ -24,13 +24,25 @@ USUAL_KEYS = {
 }
 USUAL_SIGNAL = "<promise>{phrase}</promise>"
 PLACEHOLDERS = ("session", "transcript", "pid", "project")
+_VALUES_IN_TEXT = ("iteration", "max_iterations", "promise", "started_at", "prompt")
 
 
 def filled(text: str, values: dict[str, Value]) -> str:
     """Text from a dialect, with each placeholder such as `{session}` replaced by the value of that role."""
-    for role in PLACEHOLDERS:
-        text = text.replace(f"{{{role}}}", str(values.get(role) or ""))
-    return text
+    if "{" not in text:
+        return text
+    prompt = str(values.get("prompt") or "")
+    texts = {role: str(values.get(role) or "") for role in PLACEHOLDERS}
+    texts |= {role: str(values[role]) for role in _VALUES_IN_TEXT if role in values}
+    if "prompt" in values:
+        texts["prompt_line"] = prompt.partition("\n")[0].replace('"', "'")
+        texts["prompt_json"] = json.dumps(prompt, ensure_ascii=False)[1:-1]
+    # One pass, so that a placeholder in the user's own prompt stays text.
+    first, *rest = text.split("{")
+    for piece in rest:
+        name, closing, after = piece.partition("}")
+        first += texts[name] + after if closing and name in texts else "{" + piece
+    return first
 
 
 class Dialect:
@@ -58,6 +70,9 @@ class Dialect:
         announcement: str = "",
         guessed: bool = False,
         null: tuple[str, ...] = (),
+        template: str = "",
+        counts_from: int = 1,
+        rounds: int = 0,
     ) -> None:
         self.name = name
         self.file = file
@@ -73,6 +88,9 @@ class Dialect:
         self.announcement = announcement
         self.guessed = guessed
         self.null = null
+        self.template = template
+        self.counts_from = counts_from
+        self.rounds = rounds
 
     @property
     def signal_is_bare(self) -> bool:
@@ -81,8 +99,19 @@ class Dialect:
 
     @property
     def holds_prompt(self) -> bool:
-        """Whether its file has a place for the prompt, and its hook feeds that back."""
+        """Whether its one file has a field or a body for the prompt, and its hook feeds that back."""
+        if self.template or any(
+            self._is_beside(role) for role in ("prompt", "prompt_json", "max_iterations", "promise")
+        ):
+            return False
         return self.feeds_prompt and (not self.is_json or "prompt" in self.keys)
+
+    def _is_beside(self, role: str) -> bool:
+        return any(f"{{{role}}}" in text for text in self.companions.values())
+
+    def has(self, role: str) -> bool:
+        """Whether its files have a place for this role's value."""
+        return role in self.keys or f"{{{role}}}" in self.template or self._is_beside(role)
 
     def changed(self, **changes: object) -> "Dialect":
         """A copy that differs in these attributes."""
@@ -93,6 +122,7 @@ class Dialect:
         texts = [
             self.file,
             self.announcement,
+            self.template,
             *map(str, self.extra.values()),
             *self.companions,
             *self.companions.values(),
@@ -111,13 +141,13 @@ class Dialect:
             "prompt": self.feeds_prompt,
             "signal": bool(self.signal),
             "tag": "<promise>" in self.signal,
-            "phrase": "promise" in self.keys,
+            "phrase": self.has("promise"),
             "session": "session" in self.keys or self.needs("session") or self.needs("transcript"),
             "ownerless": "session" in self.keys and "{session}" not in self.file,
             "active": "active" in self.keys,
-            "front-matter": not self.is_json,
+            "front-matter": not self.is_json and not self.template,
             "counter": self.counts,
-            "cap": "max_iterations" in self.keys and "iteration" in self.keys,
+            "cap": self.has("max_iterations") and "iteration" in self.keys,
         }
         return {feature for feature in FEATURES if present[feature]}
 
@@ -131,6 +161,8 @@ class Dialect:
 
     def write(self, values: dict[str, Value], body: str, own: dict[str, Value] | None = None) -> str:
         """The text of a new state file, from a value for each role and our `own` fields by key. JSON has no body."""
+        if self.template:
+            return filled(self.template, values)
         extra = {key: filled(value, values) if isinstance(value, str) else value for key, value in self.extra.items()}
         fields = {self.key(role): value for role, value in values.items() if role in self.keys} | extra | (own or {})
         if self.is_json:

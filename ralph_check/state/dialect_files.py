@@ -2,6 +2,7 @@
 
 import glob
 import json
+import re
 from pathlib import Path, PurePosixPath
 
 import tomli_w
@@ -15,21 +16,18 @@ from ralph_check.system.project import OWN_FOLDER, Project, data_files
 DIALECTS_FOLDER = f"{OWN_FOLDER}/dialects"
 """Dialects in this folder of a project are read without being named in the settings."""
 
+TEMPORARY = "/tmp/"
+
 _KEYS = (
     *("file", "format", "signal", "phrase", "feeds_prompt", "counts", "unquoted", "announcement", "guessed"),
-    *("null", "keys", "extra", "companions"),
+    *("template", "counts_from", "rounds", "null", "keys", "extra", "companions"),
 )
 
 
 def is_inside(file: str) -> bool:
-    """Whether a dialect's path stays inside the project, or inside HOME if it begins with `~/`."""
-    parts = PurePosixPath(file.removeprefix("~/")).parts
+    """Whether a dialect's path stays inside the project, or inside the `~/` or `/tmp/` that it begins with."""
+    parts = PurePosixPath(re.sub(f"^(~/|{TEMPORARY})", "", file)).parts
     return bool(parts) and parts[0] not in ("/", "//", ".git") and ".." not in parts and "\0" not in file
-
-
-def place_of(file: str, project: Path, home: Path) -> Path:
-    """The path that a dialect means by `file`."""
-    return home / file[2:] if file.startswith("~/") else project / file
 
 
 def pattern_of(file: str) -> str:
@@ -43,7 +41,7 @@ def read_dialect(path: Path) -> Dialect:
     file, companions = table.required("file", str), table.optional("companions", dict) or {}
     for each in (file, *companions):
         if not is_inside(each):
-            remedy = "give a path inside the project, relative to its root, or one that begins with ~/"
+            remedy = "give a path inside the project, relative to its root, or one that begins with ~/ or /tmp/"
             raise RalphError(f"{path}: file is {each!r}", remedy)
     if not all(isinstance(text, str) for text in companions.values()):
         raise RalphError(f"{path}: [companions] holds a value that is not a string", "give each file's text")
@@ -70,6 +68,9 @@ def read_dialect(path: Path) -> Dialect:
         announcement=table.get("announcement", ""),
         guessed=table.get("guessed", False),
         null=table.strings("null"),
+        template=table.get("template", ""),
+        counts_from=table.get("counts_from", 1),
+        rounds=table.get("rounds", 0),
     )
 
 
@@ -86,11 +87,16 @@ def dialect_table(dialect: Dialect) -> dict[str, object]:
         "announcement": dialect.announcement,
         "guessed": dialect.guessed,
         "null": list(dialect.null),
+        "template": dialect.template,
+        "rounds": dialect.rounds,
         "keys": dialect.keys,
         "extra": dialect.extra,
         "companions": dialect.companions,
     }
-    return {key: value for key, value in table.items() if value or value is False}
+    kept: dict[str, object] = {key: value for key, value in table.items() if value or value is False}
+    if dialect.counts_from != 1:
+        kept["counts_from"] = dialect.counts_from
+    return kept
 
 
 def save_dialect(dialect: Dialect, folder: Path) -> Path:

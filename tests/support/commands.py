@@ -13,6 +13,7 @@ import psutil
 
 from ralph_check.hosts.claude.install import install_edits
 from ralph_check.system.project import bundled
+from tests.support import outside
 
 STATE = ".claude/ralph-loop.local.md"
 LEDGER = ".ralph-check/runs/runs.db"
@@ -35,6 +36,9 @@ def run(*command, stdin="", env=None, **options):
 
 
 def cli(*arguments, **options):
+    if outside.IMITATES_MACOS and "--hook" in arguments and arguments[0] in ("probe", "gate", "arm"):
+        # The imitation has no sandbox, and the tests' hooks are their own.
+        arguments = (*arguments, "--all-hooks")
     done = run(sys.executable, "-P", "-m", "ralph_check", *arguments, **options)
     assert "internal error" not in done.stdout, done.stdout
     return done

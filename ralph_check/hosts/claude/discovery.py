@@ -133,9 +133,9 @@ def _registered_beside(hook: Hook, event: str) -> list[Hook]:
 
 
 def opening_hooks(hook: Hook) -> dict[str, list[Hook]]:
-    """The command hooks that a hook's own plugin or file runs as a session opens, by event."""
+    """The command hooks that a hook's own plugin or file runs while a loop is being started, by event."""
     found = {}
-    for event in ("SessionStart", "UserPromptSubmit"):
+    for event in ("SessionStart", "UserPromptSubmit", "PostToolUse"):
         if hooks := [each for each in _registered_beside(hook, event) if each.type == "command" and not each.inactive]:
             found[event] = hooks
     return found

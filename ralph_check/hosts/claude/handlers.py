@@ -7,6 +7,8 @@ from ralph_check.hosts.hooks import DEFAULT_TIMEOUT, Hook
 from ralph_check.system.documents import mapping, sequence
 
 GATE_EVENTS = ("PreToolUse", "PermissionRequest")
+# What an event's matcher is held against: a session that is new, and a command that the model runs.
+_SUBJECTS = {"SessionStart": "startup", "PostToolUse": "Bash"}
 _OTHER_TYPES = {"prompt": "prompt", "agent": "prompt", "http": "url", "mcp_tool": "tool"}
 
 
@@ -62,22 +64,22 @@ def breaks_a_gate(events: object) -> bool:
     return False
 
 
-def _matches_startup(matcher: object) -> bool:
+def _matches(matcher: object, subject: str) -> bool:
     if matcher in (None, "", "*"):
         return True
     if re.fullmatch(r"[\w|, -]+", str(matcher)):
-        return "startup" in re.split(r"[|, ]+", str(matcher))
+        return subject in re.split(r"[|, ]+", str(matcher))
     try:
-        return bool(re.search(str(matcher), "startup"))
+        return bool(re.search(str(matcher), subject))
     except re.error:
         return False
 
 
 def hooks_in(events: object, template: Hook, event: str = "Stop", honours_once: bool = False) -> list[Hook]:
-    """The handlers of one event in an event map, each filled in from `template`. A session is taken to be new."""
+    """The handlers of one event in an event map, each filled in from `template`."""
     hooks = []
     for group in map(mapping, sequence(mapping(events).get(event))):
-        if event == "SessionStart" and not _matches_startup(group.get("matcher")):
+        if event in _SUBJECTS and not _matches(group.get("matcher"), _SUBJECTS[event]):
             continue
         if "hooks" not in group and "type" in group:
             hooks.append(_hook_from(group, template, "the client drops a handler that is not inside a hooks list"))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 
 from ralph_check.probe.learning.roles import roles_among, snake_case
@@ -23,12 +23,12 @@ def state_likeness(file: str) -> int:
     return sum(weight for sign, weight in _SIGNS_OF_STATE.items() if sign in name) or int("ralph" in file.lower())
 
 
-def companion_text(file: str, source: Source) -> str:
-    """Content that says that there is work to do, in the format that a file's name suggests."""
+def task_list(file: str, lists: Iterable[str]) -> str:
+    """Content that says that there is work to do, in the format that a file's name suggests, and under these keys."""
     suffix = PurePosixPath(file).suffix
     if suffix == ".json":
         task = {"id": "1", "title": _TASK, "status": "pending", "passes": False, "priority": 1, "dependencies": []}
-        return json.dumps({key: [task] for key in source.lists_read()}) + "\n"
+        return json.dumps({key: [task] for key in lists}) + "\n"
     return f"- [ ] {_TASK}\n" if suffix else "exporter\n"
 
 
@@ -85,21 +85,6 @@ def from_source(name: str, file: str, source: Source) -> Iterator[Dialect]:
             yield _guess(name, file, roles, extra, (*texts, *extra))
 
 
-def spelt_like(guess: Dialect, own: Dialect) -> Dialect:
-    """A guess, with its counter, cap and promise written as in a file that the hook's own tools wrote."""
-    in_the_file = {*own.keys.values(), *own.extra}
-    renamed = {
-        role: own.keys[role]
-        for role in ("iteration", "max_iterations", "promise")
-        if role in guess.keys and role in own.keys and guess.keys[role] not in in_the_file
-    }
-    keys = guess.keys | renamed
-    extra = {key: value for key, value in guess.extra.items() if key not in renamed.values()}
-    # A file without quotes says nothing, since its promise may be `null`.
-    quoted = {keys.get("promise")} & in_the_file - set(own.unquoted)
-    return guess.changed(keys=keys, extra=extra, unquoted=tuple(key for key in guess.unquoted if key not in quoted))
-
-
 def _without_nulls(value: object) -> object:
     """TOML has no null. Most hooks read a missing key as one, and a dialect's `null` restores those at the top."""
     if isinstance(value, dict):
@@ -107,8 +92,28 @@ def _without_nulls(value: object) -> object:
     return [_without_nulls(each) for each in value if each is not None] if isinstance(value, list) else value
 
 
-def from_state(name: str, file: str, content: bytes) -> Dialect | None:
-    """The dialect of a real state file, spelt as that is. None if the file holds no loop's counter."""
+def _roles_by_value(values: Mapping[str, object], is_json: bool, marked: Mapping[str, str]) -> dict[str, str]:
+    """The role of each key, in a file that was written with a known value for each of the `marked` roles."""
+    roles = roles_among(values, is_json)
+    for role in ("session", "transcript", "project"):
+        # A loop's own id is often called a session, and must stay as it was written.
+        roles.pop(role, None)
+    if not re.fullmatch(r"[\d-]+T[\d:.]+Z", str(values.get(roles.get("started_at", "")))):
+        roles.pop("started_at", None)
+    for role, marker in marked.items():
+        keys = [key for key, value in values.items() if str(value) == marker]
+        if keys and roles.get(role) not in keys and (is_json or role != "prompt"):
+            roles = {each: key for each, key in roles.items() if key != keys[0]} | {role: keys[0]}
+    return roles
+
+
+def from_state(
+    name: str, file: str, content: bytes, counter: str = "", marked: Mapping[str, str] | None = None
+) -> Dialect | None:
+    """The dialect of a real state file, spelt as that is. None if the file holds no loop's counter.
+
+    Where we had it written, we may know the key of the `counter`, and the values that are `marked` for other roles.
+    """
     text, is_json = content.decode("utf-8-sig", errors="replace"), file.endswith(".json")
     if "\0" in text or "\\u0000" in text:
         return None
@@ -119,7 +124,11 @@ def from_state(name: str, file: str, content: bytes) -> Dialect | None:
     written = {} if is_json else dict(re.findall(r"^([\w-]+):[ \t]*(.*?)\r?$", text, re.MULTILINE)[::-1])
     if not is_json:
         values = {key: values[key.lower()] or "" for key in reversed(written) if key.lower() in values}
-    roles = roles_among(values, is_json)
+    roles = _roles_by_value(values, is_json, marked) if marked else roles_among(values, is_json)
+    if counter in values:
+        roles = {role: key for role, key in roles.items() if key != counter} | {"iteration": counter}
+    elif counter:
+        return None
     if "iteration" not in roles:
         return None
     extra = _without_nulls({key: value for key, value in values.items() if key not in roles.values()})
@@ -127,3 +136,11 @@ def from_state(name: str, file: str, content: bytes) -> Dialect | None:
     unquoted = tuple(key for key in values if not written.get(key, "").startswith(('"', "'")))
     null = tuple(key for key, value in values.items() if value is None and key.strip() and key not in roles.values())
     return _guess(name, file, roles, extra, unquoted).changed(null=null)
+
+
+def from_example(name: str, file: str, example: str) -> Dialect | None:
+    """The dialect of a state that a command shows for the model to write. None if the example is no such state."""
+    if file.endswith(".json"):
+        # A blank that stands for a number or a name is no JSON yet.
+        example = re.sub(r"""(?<=": )(?!true|false|null|\d+\s*[,}\n])[^\s"\[{][^,\n}]*""", "0", example)
+    return from_state(name, file, example.encode())

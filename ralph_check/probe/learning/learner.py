@@ -1,28 +1,26 @@
-"""Guessing a hook's dialect, and proving the guess by a turn."""
+"""Finding a hook's dialect by each method in turn: the user's armed file, the hook's own tools, and guesses."""
 
+import glob
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.hosts.turns import Block
-from ralph_check.probe.judge import loop_in
-from ralph_check.probe.learning.guesses import companion_text, from_source, from_state, spelt_like, state_likeness
-from ralph_check.probe.learning.own_state import armed_files, set_up_files
-from ralph_check.probe.learning.signals import possible_signals
+from ralph_check.probe.learning.guesses import from_example, from_source, from_state, state_likeness
+from ralph_check.probe.learning.own_tools import FalseStart, OwnTools
+from ralph_check.probe.learning.prover import Prover, counted
 from ralph_check.probe.learning.source import Source
-from ralph_check.probe.learning.trace import Trace, traced
-from ralph_check.probe.replay import Play, replay
+from ralph_check.probe.learning.templates import dialects_of
+from ralph_check.probe.learning.trace import Trace
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
 from ralph_check.state.dialect import MARKDOWN, Dialect
-from ralph_check.state.dialect_files import dialect_table, is_inside
+from ralph_check.state.dialect_files import TEMPORARY, is_inside, pattern_of
+from ralph_check.system.files import MEGABYTE, read_tail
 
-_MOST_GUESSES = 14
 _MOST_FILES = 4
-_MOST_SIGNALS = 4
-_MOST_PHASES = 2
 
 
 class Origin(StrEnum):
@@ -43,10 +41,16 @@ class Learnt(NamedTuple):
     """Whether it treated some file as a loop's state."""
     needs_one_line: bool = False
     """Whether the proof held only with a prompt of one line, so that it fails the plain turn by its own fault."""
+    false_start: FalseStart | None = None
 
 
-def _blocked(play: Play) -> bool:
-    return bool(play.stops) and any(reply.blocks for reply in play.stops[0].replies)
+def _is_spelt_like(own: Dialect, known: Dialect) -> bool:
+    """Whether a known dialect has a file's counter, cap and promise just as the hook's own tools write them."""
+    roles = ("iteration", "max_iterations", "promise")
+    if own.file != known.file or any(own.keys.get(role) not in (None, known.keys.get(role)) for role in roles):
+        return False
+    promise = own.keys.get("promise")
+    return known.is_json or (promise in own.unquoted) == (promise in known.unquoted)
 
 
 class Learner:
@@ -57,40 +61,88 @@ class Learner:
     ) -> None:
         self._setup, self._hook, self._source, self._idle = setup, hook, source, idle
         self._plain, self._name = plain_turn, name
-        self._guesses_left = _MOST_GUESSES
-        self._doubt, self._is_suspected = "", False
-        self._needs_one_line = False
+        self._prover = Prover(setup, hook, source, idle, plain_turn)
+        self._looked_for = idle.looked_for or tuple(filter(is_inside, source.files_named()))
+
+    def _tools(self, wanted: Sequence[str]) -> OwnTools:
+        return OwnTools(self._setup, self._hook, self._source, self._plain, wanted)
+
+    def beside(self, known: Sequence[Dialect]) -> Learnt:
+        """What a hook's own tools add to the dialects that it is known to answer to."""
+        tools = self._tools([dialect.file for dialect in known])
+        if not (loop := tools.running_loop()):
+            is_late = tools.dialect_after_a_step(self._name, self._prover)
+            return Learnt(false_start=None if is_late else tools.false_start(self._name))
+        own = next(dialects_of(self._name, loop))
+        if any(_is_spelt_like(own, dialect) for dialect in known):
+            return Learnt()
+        return Learnt(tools.dialect_of(self._name, loop, self._prover), Origin.SET_UP)
 
     def learn(self) -> Learnt:
-        """Try the user's armed file, then guesses from the source, then the plugin's set-up command."""
-        looked_for = self._idle.looked_for or tuple(filter(is_inside, self._source.files_named()))
-        for file, content in armed_files(self._setup.real.project, looked_for):
+        """Try the user's armed file, then the hook's own tools, then guesses."""
+        prover, candidates = self._prover, self._candidates()
+        armed = self._from_armed_file()
+        if armed:
+            return Learnt(armed, Origin.ARMED_FILE)
+        tools = self._tools(candidates or self._looked_for[:_MOST_FILES])
+        if loop := tools.running_loop():
+            prover.is_suspected = True
+            if dialect := tools.dialect_of(self._name, loop, prover):
+                return Learnt(dialect, Origin.SET_UP)
+            prover.doubt = f"/{loop.start.name} starts a loop, whose state could not be written again for each shape"
+        elif dialect := tools.dialect_after_a_step(self._name, prover):
+            return Learnt(dialect, Origin.SET_UP)
+        false_start = None if loop else tools.false_start(self._name)
+        prover.begin_afresh()
+        examples = [example for start in tools.starts for example in start.examples()]
+        for file in candidates:
+            if dialect := self._search(file, MARKDOWN, examples):
+                return Learnt(dialect, needs_one_line=prover.needs_one_line, false_start=false_start)
+        # Only a hook that is meant to loop can be blamed for a loop that some command of its folder arms.
+        is_suspected = prover.is_suspected or self._source.looks_like_a_loop
+        lacks = (tools.lacks or prover.lacks) if is_suspected or self._hook.named else ""
+        return Learnt(
+            doubt=lacks or prover.doubt,
+            is_suspected=prover.is_suspected,
+            false_start=false_start if is_suspected else None,
+        )
+
+    def _candidates(self) -> list[str]:
+        """The files that may be its state, the likeliest first."""
+        idle, source = self._idle, self._source
+        files = [
+            file
+            for file in self._looked_for
+            if (file in idle.missing or not idle.looked_for or file in self._setup.state_files or state_likeness(file))
+            and (
+                source.looks_like_a_loop or state_likeness(file) or "iteration" in source.roles(file.endswith(".json"))
+            )
+            and (self._setup.confinement.has_namespaces or not file.startswith(TEMPORARY))
+        ]
+        return sorted(files, key=lambda file: (file == MARKDOWN.file, -state_likeness(file)))[:_MOST_FILES]
+
+    def _armed_files(self) -> Iterator[tuple[str, bytes]]:
+        project = self._setup.real.project
+        for file in self._looked_for:
+            names = [] if file.startswith(("~/", TEMPORARY)) else glob.glob(pattern_of(file), root_dir=project)
+            for path in (project / name for name in sorted(names)[:1]):
+                if path.is_file() and os.access(path, os.R_OK):
+                    yield file, read_tail(path, MEGABYTE)
+
+    def _from_armed_file(self) -> Dialect | None:
+        """A loop that the user has armed is no guess, so a hook that counts on it and then fails is judged."""
+        prover = self._prover
+        for file, content in self._armed_files():
             if own := from_state(self._name, file, content):
                 self._setup.state_files.add(file)
-                if dialect := self._from_own_state(self._with_promise_key(own)):
-                    return Learnt(dialect, Origin.ARMED_FILE)
-                self._doubt, self._is_suspected = f"{file} holds a loop, and a turn did not move it", True
-        is_likely = self._source.looks_like_a_loop
-        candidates = [
-            file
-            for file in looked_for
-            if (
-                file in self._idle.missing
-                or not self._idle.looked_for
-                or file in self._setup.state_files
-                or state_likeness(file)
-            )
-            and (is_likely or state_likeness(file) or "iteration" in self._source.roles(file.endswith(".json")))
-        ]
-        candidates = sorted(candidates, key=lambda file: (file == MARKDOWN.file, -state_likeness(file)))[:_MOST_FILES]
-        for file in candidates:
-            if dialect := self._search(file, {}):
-                return self._held_to_set_up(dialect)
-        if is_likely or self._doubt:
-            for file, content in set_up_files(self._setup, self._hook, self._plain.without_a_loop(), candidates):
-                if (own := from_state(self._name, file, content)) and (dialect := self._from_own_state(own)):
-                    return Learnt(dialect, Origin.SET_UP)
-        return Learnt(doubt=self._doubt, is_suspected=self._is_suspected)
+                prover.begin_afresh()
+                dialect, trace = prover.completed(self._with_promise_key(own))
+                if counted(trace.play, dialect) and not trace.play.blocked:
+                    return prover.proved_with_one_line(dialect) or dialect
+                if proved := prover.proved(dialect, trace.play):
+                    return proved
+                prover.doubt, prover.is_suspected = f"{file} holds a loop, and a turn did not move it", True
+        return None
 
     def _with_promise_key(self, own: Dialect) -> Dialect:
         """A loop that was armed without a promise may have no key for one."""
@@ -101,139 +153,32 @@ class Learner:
             keys=own.keys | {"promise": key}, unquoted=own.unquoted if own.is_json else (*own.unquoted, key)
         )
 
-    def _held_to_set_up(self, guess: Dialect) -> Learnt:
-        """A guess is made to suit the hook, so it would hide that the hook misreads its own plugin's file."""
-        for file, content in set_up_files(self._setup, self._hook, self._plain.without_a_loop(), [guess.file]):
-            own = from_state(self._name, file, content)
-            if own and dialect_table(spelt := spelt_like(guess, own)) != dialect_table(guess):
-                return Learnt(spelt, Origin.SET_UP)
-        return Learnt(guess, needs_one_line=self._needs_one_line)
+    def _guesses(self, file: str, examples: Sequence[str]) -> Iterator[Dialect]:
+        guesses = from_source(self._name, file, self._source)
+        shown = filter(None, (from_example(self._name, file, example) for example in examples))
+        yield from list(shown)[:1]
+        yield from guesses
 
-    def _trace(self, dialect: Dialect) -> Trace:
-        self._guesses_left -= 1
-        trace = traced(self._setup, self._hook, self._plain, dialect)
-        if trace.play.cut_off:
-            self._guesses_left -= _MOST_GUESSES // 2
-            self._doubt, self._is_suspected = trace.play.cut_off, True
-        elif trace.play.stops[0].state != trace.play.armed:
-            self._doubt, self._is_suspected = (
-                f"it acts on {dialect.file}, but no guess at that file made it run a loop",
-                True,
-            )
-        return trace
-
-    def _counted(self, play: Play, dialect: Dialect) -> bool:
-        return bool(play.stops) and loop_in(play.stops[0].state, dialect).counter == self._plain.state.iteration + 1
-
-    def _from_own_state(self, dialect: Dialect) -> Dialect | None:
-        """A state that the hook's own tools wrote is no guess, so a hook that counts on it and then fails is judged."""
-        self._guesses_left = _MOST_GUESSES
-        dialect, trace = self._completed(dialect)
-        if self._counted(trace.play, dialect) and not _blocked(trace.play):
-            return self._proved_with_one_line(dialect) or dialect
-        return self._proved(dialect, trace.play)
-
-    def _newly_missing(self, trace: Trace, dialect: Dialect) -> str | None:
-        """The file that the hook looked for last and in vain, now that it has its state."""
-        known = (dialect.file, *dialect.companions, *self._idle.missing)
-        return next((file for file in reversed(trace.missing) if file not in known), None)
-
-    def _completed(self, dialect: Dialect) -> tuple[Dialect, Trace]:
-        """The dialect with the companion files and the announcement that the hook turns out to want."""
-        while True:
-            trace = self._trace(dialect)
-            if trace.play.cut_off and self._guesses_left > 0:
-                continue
-            if _blocked(trace.play) or self._counted(trace.play, dialect) or self._guesses_left <= 0:
-                return dialect, trace
-            wanted = self._newly_missing(trace, dialect)
-            if trace.announcement and not dialect.announcement:
-                dialect = dialect.changed(announcement=trace.announcement)
-            elif wanted and state_likeness(wanted) <= state_likeness(dialect.file):
-                dialect = dialect.changed(
-                    companions={**dialect.companions, wanted: companion_text(wanted, self._source)}
-                )
-            else:
-                return dialect, trace
-
-    def _search(self, file: str, companions: dict[str, str]) -> Dialect | None:
+    def _search(self, file: str, so_far: Dialect, examples: Sequence[str]) -> Dialect | None:
         """Try `file` as the state. If it only leads the hook on to a likelier one, it is that one's companion."""
-        as_companion = {**companions, file: companion_text(file, self._source)}
-        if not re.search(r"\w\.\w+$", file) and not state_likeness(file) and self._guesses_left > 0:
+        prover = self._prover
+        leading_on = prover.with_companion(so_far, file)
+        if not re.search(r"\w\.\w+$", file) and not state_likeness(file) and prover.guesses_left > 0:
             # A name with no suffix is a marker, or a pointer to the folder of the state.
-            pointing = MARKDOWN.changed(companions=as_companion)
-            wanted = self._newly_missing(self._trace(pointing), pointing)
-            return self._search(wanted, as_companion) if wanted else None
-        for guess in from_source(self._name, file, self._source):
-            if self._guesses_left <= 0:
+            wanted = prover.newly_missing(prover.trace(leading_on), leading_on)
+            return self._search(wanted, leading_on, examples) if wanted else None
+        for guess in self._guesses(file, examples):
+            if prover.guesses_left <= 0:
                 return None
-            dialect, trace = self._completed(guess.changed(companions=companions))
-            if proved := self._proved(dialect, trace.play):
+            dialect, trace = prover.completed(guess.changed(companions=so_far.companions))
+            if proved := prover.proved(dialect, trace.play):
                 return proved
-            if self._counted(trace.play, dialect):
-                if proved := self._proved_with_one_line(dialect):
+            if counted(trace.play, dialect):
+                if proved := prover.proved_with_one_line(dialect):
                     return proved
-                self._doubt = f"it counted a turn in {file} but did not block, and that file was only our guess"
+                prover.doubt = f"it counted a turn in {file} but did not block, and that file was only our guess"
                 return None
-            wanted = self._newly_missing(trace, dialect)
+            wanted = prover.newly_missing(trace, dialect)
             if wanted and state_likeness(wanted) > state_likeness(file):
-                return self._search(wanted, as_companion)
+                return self._search(wanted, leading_on, examples)
         return None
-
-    def _proved_with_one_line(self, dialect: Dialect) -> Dialect | None:
-        """A hook that writes its JSON by hand may block only while the prompt has no line break. That is its fault."""
-        usual, first_line = self._plain, self._plain.state.prompt.partition("\n")[0]
-        self._plain = usual._replace(state=usual.state._replace(prompt=first_line))
-        try:
-            proved = self._proved(dialect, replay(self._setup, (self._hook,), self._plain, dialect))
-            self._needs_one_line = bool(proved)
-            return proved
-        finally:
-            self._plain = usual
-
-    def _proved(self, dialect: Dialect, play: Play) -> Dialect | None:
-        """The whole dialect, if this plain turn shows that the hook runs a loop on it."""
-        if not _blocked(play) or not loop_in(play.stops[0].state, dialect).armed:
-            return None
-        counts = self._counted(play, dialect)
-        if not counts and _blocked(self._idle.play) and dialect.file not in self._setup.state_files:
-            return None
-        dialect = dialect.changed(counts=counts, feeds_prompt=play.prompt in play.stops[0].fed_back)
-        dialect = self._with_signal(dialect, play)
-        if "iteration" in dialect.keys or dialect.signal:
-            return dialect
-        self._doubt = f"it blocks while {dialect.file} exists, and no counter or finishing signal was found"
-        return None
-
-    def _spellings(self, dialect: Dialect) -> Iterator[Dialect]:
-        """The dialect, and then those that a hook may need before it will finish."""
-        yield dialect
-        if dialect.keys.get("promise") in dialect.unquoted:
-            yield dialect.changed(unquoted=tuple(key for key in dialect.unquoted if key != dialect.keys["promise"]))
-        # A hook with phases may accept its signal in only one of them.
-        keys = self._source.keys(dialect.is_json)
-        for key in filter(re.compile(r"(?i)phase|stage").search, dialect.extra):
-            for phase in self._source.compared_with(keys.get(key, [key]), equal=True)[:_MOST_PHASES]:
-                if phase != dialect.extra[key]:
-                    yield dialect.changed(extra=dialect.extra | {key: phase})
-
-    def _ends_on_signal(self, dialect: Dialect) -> bool:
-        promising = self._plain._replace(reply=(Block("text", "{signal}"),))
-        stops = replay(self._setup, (self._hook,), promising, dialect).stops
-        return (
-            bool(stops)
-            and not stops[0].continued
-            and not any(each.exit_code or each.timed_out for each in stops[0].exits)
-        )
-
-    def _with_signal(self, dialect: Dialect, plain: Play) -> Dialect:
-        said = "\n".join(f"{reply.reason}\n{reply.message}" for reply in plain.stops[0].replies)
-        signals = possible_signals(dialect, self._plain.state.phrase, said, self._source)
-        for spelling in self._spellings(dialect):
-            for signal, phrase in signals[: _MOST_SIGNALS if spelling is dialect else 1]:
-                guess = spelling.changed(signal=signal, fixed_phrase=phrase)
-                if self._ends_on_signal(guess) and (
-                    spelling is dialect or _blocked(replay(self._setup, (self._hook,), self._plain, guess))
-                ):
-                    return guess
-        return dialect

@@ -26,7 +26,7 @@ def possible_signals(dialect: Dialect, armed_phrase: str, said: str, source: Sou
     paired = [tag for tag in re.findall(_TAG, source.text) if re.search(rf"<\\?/{tag}>", source.text)]
     tags = [*re.findall(rf"{_TAG}{re.escape(armed_phrase)}<", said), *filter(_OF_AN_ENDING.search, paired)]
     tagged = [f"<{tag}>{{phrase}}</{tag}>" for tag in dict.fromkeys(tags)]
-    if "promise" in dialect.keys:
+    if dialect.has("promise"):
         signals = [*((signal, "") for signal in (*tagged, "{phrase}")), *_fixed(said), *_fixed(source.text)]
     else:
         words = [*(phrase for signal, phrase in _fixed(source.text) if "<" not in phrase), "DONE"]

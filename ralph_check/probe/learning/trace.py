@@ -9,20 +9,26 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from ralph_check.hosts.hooks import Hook
 from ralph_check.probe.footprint import is_script, script_text
+from ralph_check.probe.needs import complaints_at, failed_connection, missing_program, needs_a_service
 from ralph_check.probe.replay import Play, replay_on
+from ralph_check.probe.scratch_state import place_of, state_folders
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
 from ralph_check.probe.stage import CONFINED_CLIENT, Stage, read_by_bash, staged
 from ralph_check.state.dialect import Dialect
-from ralph_check.state.dialect_files import is_inside
+from ralph_check.state.dialect_files import TEMPORARY, is_inside
 from ralph_check.system.files import MEGABYTE, read_tail
 
 _TRACERS = Path(__file__).parent / "tracers"
 _TESTS = ("[[", "[", "test")
 _READERS = ("cat", "grep", "jq", "sed", "awk", "head", "tail", "ls", "yq", "stat", "for", "source", ".")
+_SEEKERS = ("command", "which", "type", "hash")
+_WAYS_OUT = ("exit", "return", "echo", "printf", "true", ":")
+_CONNECTORS = ("curl", "wget", "connect")
 _LONGEST_LINE = 1000
 _MOST_LINES = 20_000
 
@@ -38,6 +44,8 @@ class Trace(NamedTuple):
     programs: frozenset[str] = frozenset()
     announcement: str = ""
     """What it searched the transcript for, if that holds the session's id."""
+    lacks: str = ""
+    """The program or the service that it needed and did not get, as a reason with its remedy."""
 
 
 def _sh_as_bash(stage: Stage, setup: ProbeSetup, hook: Hook, bash: str) -> str:
@@ -74,7 +82,7 @@ def commands_in(trace: str) -> Iterator[list[str]]:
     for line in dict.fromkeys(lines):
         # Splitting is slow, and most lines name no file.
         if "." not in line and "/" not in line:
-            yield line.split()[:1] or [""]
+            yield line.split()[: 3 if line.startswith(_SEEKERS) else 1] or [""]
         else:
             with contextlib.suppress(ValueError):
                 yield shlex.split(line) or [""]
@@ -95,20 +103,25 @@ def paths_in(command: list[str]) -> list[str]:
         return patterns
     if name in _READERS:
         named = words[1:] if name in ("jq", "yq", "sed", "awk", "grep") else words
-        return [word for word in named[-1:] if re.fullmatch(r"[\w .*/@+-]*[\w*]\.[a-z]{1,5}", word)]
+        return [word for word in named[-1:] if re.fullmatch(r"[\w .*/@+-]*([\w*]\.[a-z]{1,5}|/[\w-]+)", word)]
     return []
 
 
-def _as_in_a_dialect(path: Path, stage: Stage) -> str | None:
-    places = stage.scratch.places
-    if path.is_relative_to(places.project):
-        file = str(path.relative_to(places.project))
-    elif path.is_relative_to(places.home) and path.suffix != ".jsonl":
-        file = f"~/{path.relative_to(places.home)}"
-    else:
+def _in_the_play(path: Path, stage: Stage) -> Path:
+    """Where a path that a hook spelt really leads, since bubblewrap gives it a /tmp of its own."""
+    is_ours = stage.wrapper.has_namespaces and path.is_relative_to(TEMPORARY) and not stage.view.stand_in(path)
+    return place_of(str(path), stage.scratch) if is_ours else path
+
+
+def as_in_a_dialect(path: Path, stage: Stage) -> str | None:
+    """A path of a play, as a dialect would name it; None if no state could lie there."""
+    folders = state_folders(stage.scratch)
+    start = next((start for start, folder in folders.items() if path.is_relative_to(folder)), None)
+    if start is None or (path.name == f"{stage.session}.jsonl" and start == "~/"):
         return None
-    if stage.wrapper:
-        file = re.sub(rf"(?<=[._-]){CONFINED_CLIENT}(?=\.[^/]*$)", "{pid}", file)
+    file = f"{start}{path.relative_to(folders[start])}"
+    if stage.wrapper.has_namespaces:
+        file = re.sub(rf"(?<=[._-]){CONFINED_CLIENT}(?=\.[^/]*$|$)", "{pid}", file)
     file = file.replace(stage.session, "{session}").replace("*", "{session}")
     return file if is_inside(file) else None
 
@@ -126,10 +139,30 @@ def _real_script(path: Path, stage: Stage) -> Path | None:
     return None
 
 
+def _programs_sought(commands: list[list[str]]) -> list[str]:
+    return [each[-1] for each in commands if each[0] in _SEEKERS and len(each) in (2, 3) and "/" not in each[-1]]
+
+
+def _lacks(play: Play, commands: list[list[str]], stage: Stage) -> str:
+    if not play.stops:
+        return ""
+    stop, search_path = play.stops[-1], stage.launches[0].env["PATH"]
+    last = [each for each in commands if each[0] not in _WAYS_OUT][-1:]
+    if reason := missing_program(stop, _programs_sought(commands), _programs_sought(last), search_path):
+        return reason
+    addresses = [word for each in commands if each[0] in _CONNECTORS for word in each if "://" in word]
+    sign = next((f"at {urlsplit(each).netloc.rpartition('@')[2]}" for each in addresses if "[" not in each), "")
+    sign = sign or failed_connection(complaints_at(stop))
+    return needs_a_service(sign) if sign and stage.wrapper.words else ""
+
+
 def _read(play: Play, text: str, stage: Stage) -> Trace:
     commands, project = list(commands_in(text)), stage.scratch.places.project
     paths = dict.fromkeys(
-        Path(os.path.normpath(project / word)) for each in commands for word in paths_in(each) if "\0" not in word
+        _in_the_play(Path(os.path.normpath(project / word)), stage)
+        for each in commands
+        for word in paths_in(each)
+        if "\0" not in word
     )
     folders = {folder for path in paths for folder in path.parents if os.path.isdir(stage.view.reach(folder))}
     files = {
@@ -138,7 +171,7 @@ def _read(play: Play, text: str, stage: Stage) -> Trace:
         if path not in folders
         and not is_script(path)
         and path.suffix != ".pyc"
-        and (file := _as_in_a_dialect(path, stage))
+        and (file := as_in_a_dialect(path, stage))
     }
     is_missing = [file for path, file in files.items() if not os.path.exists(stage.view.reach(path))]
     started = (
@@ -158,16 +191,22 @@ def _read(play: Play, text: str, stage: Stage) -> Trace:
             for word in each[: 3 if each[0] in ("timeout", "env", "command") else 1]
         ),
         announcement=sought.replace(stage.session, "{session}"),
+        lacks=_lacks(play, commands, stage),
     )
 
 
-def traced(setup: ProbeSetup, hook: Hook, shape: Shape, dialect: Dialect) -> Trace:
+def traced_on(stage: Stage, setup: ProbeSetup, hook: Hook, shape: Shape) -> Trace:
     """Play one turn with bash, Python and Node recording. A program in another language records nothing."""
     started = time.monotonic()
+    record = stage.scratch.folder / "trace"
+    record.touch()
+    play = replay_on(_with_tracers(stage, setup, hook, record), setup, (hook,), shape)
+    stderr = "".join(result.stderr for stop in play.stops for result in stop.exits)
+    text = f"{read_tail(record, 4 * MEGABYTE).decode(errors='replace')}\n{stderr}"
+    return _read(play._replace(seconds=time.monotonic() - started), text, stage)
+
+
+def traced(setup: ProbeSetup, hook: Hook, shape: Shape, dialect: Dialect) -> Trace:
+    """Trace a turn on a stage of its own."""
     with staged(setup, (hook,), shape, dialect) as stage:
-        record = stage.scratch.folder / "trace"
-        record.touch()
-        play = replay_on(_with_tracers(stage, setup, hook, record), setup, (hook,), shape)
-        stderr = "".join(result.stderr for stop in play.stops for result in stop.exits)
-        text = f"{read_tail(record, 4 * MEGABYTE).decode(errors='replace')}\n{stderr}"
-        return _read(play._replace(seconds=time.monotonic() - started), text, stage)
+        return traced_on(stage, setup, hook, shape)

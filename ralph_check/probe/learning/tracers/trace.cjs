@@ -18,4 +18,12 @@ for (const name of ["readFile", "stat", "lstat", "access"]) {
   recordCalls(fs.promises, name);
 }
 recordCalls(fs, "existsSync");
+
+const { Socket } = require("net");
+const connect = Socket.prototype.connect;
+Socket.prototype.connect = function (...given) {
+  const [options] = given.flat();
+  if (options && options.port) write(trace, `+ connect tcp://${options.host || "localhost"}\n`);
+  return connect.apply(this, given);
+};
 require("module").syncBuiltinESMExports();

@@ -1,0 +1,168 @@
+"""A loop that a hook's own tools have armed in the sandbox, and the first turn that is played on it."""
+
+import json
+import os
+import re
+import shlex
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ralph_check.hosts.hooks import Hook
+from ralph_check.hosts.imitation import under_bash
+from ralph_check.probe.learning.guesses import task_list
+from ralph_check.probe.learning.starts import PLAN_FILES, Start
+from ralph_check.probe.learning.trace import Trace, as_in_a_dialect, traced_on
+from ralph_check.probe.scratch_state import state_folders
+from ralph_check.probe.setup import ProbeSetup
+from ralph_check.probe.shapes import Shape
+from ralph_check.probe.stage import Stage, staged
+from ralph_check.sandbox.hook_process import HookExit, run_hook
+from ralph_check.state.dialect import MARKDOWN
+from ralph_check.state.dialect_files import TEMPORARY
+
+_MOST_FILES = 60
+_LARGEST_FILE = 128 * 1024
+_MOST_STEPS = 5
+
+Files = dict[str, str]
+"""Texts by their paths, as a dialect would name them. An empty folder ends with a slash."""
+
+
+class OwnLoop(NamedTuple):
+    """What a command left, and what the hook made of it."""
+
+    start: Start
+    files: Files
+    after: Files
+    """The same, once a plain turn has been played."""
+    output: str
+    """What the command printed, which the transcript then holds."""
+    trace: Trace
+    is_exact: bool
+    """Whether we guessed at nothing but the arguments, so that a person would get this very state."""
+    spellings: dict[str, str]
+    """The text that stood for each of a dialect's placeholders."""
+
+
+class _Arming:
+    """Runs a hook's own tools on a stage, as its client and the model would."""
+
+    def __init__(self, stage: Stage, setup: ProbeSetup, hook: Hook, start: Start, folder: Path) -> None:
+        self._stage, self._setup, self._start = stage, setup, start
+        self._neighbours = setup.host.opening_hooks(hook)
+        self.transcript = setup.host.transcript_path(stage.session, stage.scratch.places)
+        self._variables = {
+            "CLAUDE_PLUGIN_ROOT": self._as_seen(folder),
+            "CLAUDE_SKILL_DIR": self._as_seen(start.path.parent),
+            "CLAUDE_SESSION_ID": stage.session,
+            "CLAUDE_ENV_FILE": str(stage.scratch.folder / "session-env"),
+            **{f"GIT_{who}_{what}": "probe" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
+            **stage.launches[0].env,
+        }
+        Path(self._variables["CLAUDE_ENV_FILE"]).touch()
+        self._before = self._stamps()
+
+    def _as_seen(self, folder: Path) -> str:
+        real = Path(os.path.realpath(folder))
+        return str(real if self._setup.confinement.has_namespaces else self._stage.view.stand_in(real) or real)
+
+    def _stamps(self) -> dict[Path, tuple[int, int, int]]:
+        view, stamps = self._stage.view, {}
+        for folder in state_folders(self._stage.scratch).values():
+            for path in view.writable_files(folder):
+                if os.path.lexists(view.reach(path)):
+                    status = view.reach(path).lstat()
+                    stamps[path] = (status.st_mode, status.st_size, status.st_mtime_ns)
+        return stamps
+
+    def written(self) -> Files:
+        """The text files and the empty folders that have been written since the stage was set."""
+        files: Files = {}
+        for path, stamp in sorted(self._stamps().items()):
+            mode, size, _ = stamp
+            name = as_in_a_dialect(path, self._stage)
+            if not name or stamp == self._before.get(path) or len(files) == _MOST_FILES:
+                continue
+            # The sandbox makes folders in /tmp to mount others on.
+            if stat.S_ISDIR(mode) and path not in self._before and not name.startswith(TEMPORARY):
+                files[f"{name}/"] = ""
+            elif stat.S_ISREG(mode) and size <= _LARGEST_FILE:
+                text = (self._stage.view.read(path) or b"").decode(errors="replace")
+                if "\0" not in text:
+                    files[name] = text
+        return files
+
+    def _run(self, text: str, stdin: str = "", arguments: str = "") -> HookExit:
+        stage, variables = self._stage, self._variables | {"ARGUMENTS": arguments}
+        # The client puts these into the text itself, so they work between single quotes too.
+        text = re.sub(r"\$\{(CLAUDE_\w+)\}|\$(ARGUMENTS)\b", lambda it: variables.get(it[1] or it[2], it[0]), text)
+        shell = under_bash(f'. "$CLAUDE_ENV_FILE"\n{text}', variables)
+        launch = stage.launches[0]._replace(
+            argv=[*shell, self._start.name, *shlex.split(arguments)], env=variables, timeout=self._setup.limit
+        )
+        places = stage.scratch.places
+        return run_hook(launch, stage.wrapper, places.project, stage.scratch.folder, stdin, self._setup.limit).result
+
+    def fire(self, event: str, **fields: object) -> None:
+        """Run the hooks that are registered for an event beside the Stop hook."""
+        session = {"session_id": self._stage.session, "transcript_path": str(self.transcript)}
+        payload = {**session, "cwd": str(self._stage.scratch.places.project), "hook_event_name": event, **fields}
+        for hook in self._neighbours.get(event, ()):
+            self._run(hook.command_line, json.dumps(payload))
+
+    def type_command(self, arguments: str) -> tuple[str, bool]:
+        """Take the command's steps until one has written something. Returns their output, and whether that is exact."""
+        start, output, is_exact = self._start, "", True
+        at_first = self.written()
+        for step in (step for step in start.steps if step.is_automatic):
+            done = self._run(step.text, arguments=arguments)
+            output, is_exact = output + done.stdout, is_exact and not done.exit_code
+        self.fire("UserPromptSubmit", prompt=f"/{start.name} {arguments}".strip())
+        for step in [step for step in start.steps if not step.is_automatic][:_MOST_STEPS]:
+            if any(text and at_first.get(name) != text for name, text in self.written().items()) and output:
+                break
+            done = self._run(step.text, arguments=arguments)
+            output, is_exact = output + done.stdout, is_exact and not done.exit_code and not step.has_blanks
+            self._after_call(step.text.replace("$ARGUMENTS", arguments), done.stdout)
+        # The agent's first call is where some hooks claim the loop for their session.
+        self._after_call("ls", "")
+        return output, is_exact
+
+    def _after_call(self, command: str, output: str) -> None:
+        self.fire("PostToolUse", tool_name="Bash", tool_input={"command": command}, tool_response={"stdout": output})
+
+
+def _own_loop(
+    setup: ProbeSetup, hook: Hook, plain: Shape, start: Start, folder: Path, arguments: str
+) -> OwnLoop | None:
+    idle = plain.without_a_loop()
+    with staged(setup, (hook,), idle, MARKDOWN) as stage:
+        project = stage.scratch.places.project
+        arming = _Arming(stage, setup, hook, start, folder)
+        setup.host.conversation(stage.session, stage.scratch.places, stage.fill).write("whole")
+        for name in PLAN_FILES.values():
+            if name in arguments or any(name in step.text for step in start.steps):
+                stage.view.write(project / name, task_list(name, ("userStories", "tasks")).encode())
+        arming.fire("SessionStart", source="startup")
+        arming.fire("UserPromptSubmit", prompt="Hello.")
+        at_first = arming.written()
+        output, is_exact = arming.type_command(arguments)
+        files = arming.written()
+        if all(name.endswith("/") or at_first.get(name) == text for name, text in files.items()):
+            return None
+        trace = traced_on(stage, setup, hook, idle._replace(instruction=f"/{start.name} {arguments}\n{output}"))
+        spellings = {"transcript": str(arming.transcript), "session": stage.session, "project": str(project)}
+        return OwnLoop(start, files, arming.written(), output, trace, is_exact, spellings)
+
+
+def own_loops(setup: ProbeSetup, hook: Hook, plain: Shape, start: Start, folder: Path) -> Iterator[OwnLoop]:
+    """What a command of the tools in `folder` leaves, with each list of arguments for which it writes anything."""
+    if not start.steps and "UserPromptSubmit" not in setup.host.opening_hooks(hook):
+        return
+    lists = start.argument_lists()
+    takes_arguments = any(re.search(r"ARGUMENTS|\$[1@*]", step.text) for step in start.steps)
+    for arguments in lists if takes_arguments else lists[:1]:
+        if loop := _own_loop(setup, hook, plain, start, folder, arguments):
+            yield loop
