@@ -42,6 +42,7 @@ def confined():
 @pytest.fixture
 def unconfined(project, monkeypatch):
     """A machine whose bubblewrap does not work."""
+    monkeypatch.setenv("RALPH_TEST_UNCONFINED", "1")
     broken = commands.write(project.parent / "bin/bwrap", "#!/bin/sh\nexit 1\n", 0o755)
     monkeypatch.setenv("PATH", f"{broken.parent}:{os.environ['PATH']}")
 

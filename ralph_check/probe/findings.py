@@ -26,7 +26,8 @@ def _untried(shape: Shape, dialect: Dialect) -> str:
     """What a guess lacks that may be the hook's fault, so that skipping the shape would be a false pass."""
     if not dialect.guessed or not shape.required:
         return ""
-    if shape.expect == "finish" and "signal" in shape.needs and not dialect.signal and not dialect.rounds:
+    has_another_end = dialect.ends_by_state or (dialect.rounds and not dialect.has("promise"))
+    if shape.expect == "finish" and "signal" in shape.needs and not (dialect.signal or has_another_end):
         return "finishing was not tried, since no finishing signal was found; save its dialect and add the signal"
     if "cap" in shape.features_needed() and dialect.has("max_iterations") and not dialect.counts:
         return "the cap was not tried, since the counter did not rise; save its dialect and correct the keys"
@@ -89,7 +90,11 @@ class Findings:
         if missing := shape.features_needed() - dialect.features():
             return Finding(Outcome.SKIP, f"the {dialect.name} dialect has no {min(missing)}")
         if dialect.rounds and len(shape.turns()) > dialect.rounds and shape.state.armed == "own":
-            return Finding(Outcome.SKIP, f"the {dialect.name} dialect's loop is over after fewer turns")
+            if shape.expect != "run_to_cap":
+                return Finding(Outcome.SKIP, f"the {dialect.name} dialect's loop is over after fewer turns")
+            shape = shape._replace(
+                state=shape.state._replace(max_iterations=shape.state.iteration + dialect.rounds - 1)
+            )
         if shape.folder and self._setup.host.is_pinned(self._setup.env):
             return pinned(self._setup.host)
         return self._plays.finding(hooks, shape, dialect)
@@ -136,6 +141,11 @@ class Findings:
         changed = Failure(Symptom.CLOBBERED, "it changed the state of another hook's loop")
         return finding_from(play, changed if play.stops[-1].state != play.armed else None, MARKDOWN)
 
+    def _lost_in_a_subfolder(self, happened: str) -> Finding:
+        if self._setup.host.is_pinned(self._setup.env):
+            return pinned(self._setup.host)
+        return Finding(Outcome.FAIL, happened, Symptom.ORPHANED)
+
     def _without_a_loop(self, hook: Hook, shape: Shape) -> Finding:
         part = self._parts[hook]
         if part.obstacle:
@@ -145,6 +155,8 @@ class Findings:
             return self._when_idle(hook, shape) if shape.state.armed == "none" else self._beside_a_loop(hook, shape)
         if not part.is_suspected or self._plays is not self._replays:
             return NOT_A_LOOP_HOOK
+        if shape.folder and part.lost_in_a_subfolder:
+            return self._lost_in_a_subfolder(part.lost_in_a_subfolder)
         if shape.expect == "start":
             return finding_from(part.crash or Play(), crash_in(part.crash) if part.crash else None, MARKDOWN)
         peers = [

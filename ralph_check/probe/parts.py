@@ -50,6 +50,8 @@ class Part(NamedTuple):
     crash: Play | None = None
     """A play in which it did not start."""
     false_start: FalseStart | None = None
+    lost_in_a_subfolder: str = ""
+    """How it would lose any loop once the agent has run cd, which shows even where its dialect is unknown."""
 
 
 def _did_not_start(play: Play) -> bool:
@@ -171,6 +173,8 @@ class RoleFinder:
             if not is_slow or is_suspected or each.name == MARKDOWN.name or each.file in idle.looked_for
         ]
         blocks_when_idle = any(stop.continued for stop in idle.play.stops)
+        if blocks_when_idle:
+            self._setup.gates.add(hook)
         if dialects := self._known_dialects(hook, likely, blocks_when_idle):
             lesson = self._lesson(hook, source, idle, dialects)
             own = (lesson.dialect,) if lesson.dialect else ()
@@ -188,6 +192,7 @@ class RoleFinder:
             is_slow=is_slow,
             uses_git="git" in idle.programs,
             doubt=lesson.doubt,
+            lost_in_a_subfolder=lesson.lost_in_a_subfolder,
         )
         return self._without_a_loop(hook, source, idle, part)
 

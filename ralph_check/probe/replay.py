@@ -101,6 +101,8 @@ class _Session:
         dialect = self._stage.dialect
         if not dialect.counts or self._shape.expect in ("passive", "tell", "start", "survive"):
             return False
+        if self._setup.gates.issuperset(self._hooks):
+            return False
         seen = loop_in(stop.state, dialect)
         return stop.continued and seen.counter is not None and seen == loop_in(before, dialect)
 

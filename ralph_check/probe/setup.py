@@ -51,6 +51,8 @@ class ProbeSetup(NamedTuple):
     shown: list[Shown]
     state_files: set[str]
     """The files in which a real loop may be armed, as dialects name them. No play sees these. Learning adds more."""
+    gates: set[Hook]
+    """The hooks that block with no loop armed, as far as they have been found. No block of theirs is a retry."""
     limit: float
 
     @classmethod
@@ -80,7 +82,7 @@ class ProbeSetup(NamedTuple):
             Shown.prepare(path, wanted, confinement, probe_folder.path, root)
             for path in _outermost([*project_folders, *installed])
         ]
-        return cls(host, real, confinement, probe_folder, env, footprints, project_folders, shown, set(), limit)
+        return cls(host, real, confinement, probe_folder, env, footprints, project_folders, shown, set(), set(), limit)
 
     def shown_to(self, hooks: Iterable[Hook]) -> list[Shown]:
         """The folders that these hooks see."""

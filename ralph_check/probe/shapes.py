@@ -118,10 +118,10 @@ class Shape(NamedTuple):
         return {*self.needs, *(feature for feature, is_needed in implied.items() if is_needed)}
 
     def scene(self) -> str:
-        """All that a hook can see of it. Shapes that differ only in what they expect share one play."""
+        """All that a hook can see of it. Shapes that differ only in how they are judged share one play."""
         state = self.state._replace(armed="own") if self.state.armed == "foreign" else self.state
         conditions = (self.folder, self.payload, self.transcript, self.machine, self.other_hooks, self.wrong_phrase)
-        return repr((state, self.turns(), self.lead_in, self.earlier, self.instruction, conditions))
+        return repr((state, self.turns(), self.lead_in, self.earlier, self.instruction, conditions, self.should_end))
 
     def twin(self) -> "Shape":
         """The same turn without its reason to finish, so that a crash cannot pass for a finish."""

@@ -86,11 +86,11 @@ def _tally(hooks: Iterable[HookReport]) -> tuple[int, int]:
 def _failure(report: ProbeReport) -> ReadinessConclusion | None:
     failures = report.deciding(Outcome.FAIL)
     if not report.loop_hooks:
-        # With no loop hook there is no loop to lose, so only a crash or a hook that never lets go decides.
+        # With no loop hook there is no loop to lose, so only what needs no dialect to be seen decides.
         failures = [
             (hook, result)
             for hook, result in failures
-            if result.shape.expect == "start" or result.shape.name == IDLE_TURN
+            if result.shape.expect == "start" or result.shape.name == IDLE_TURN or result.shape.folder
         ]
     if not failures:
         return None

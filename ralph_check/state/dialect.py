@@ -73,6 +73,7 @@ class Dialect:
         template: str = "",
         counts_from: int = 1,
         rounds: int = 0,
+        ends_by_state: bool = False,
     ) -> None:
         self.name = name
         self.file = file
@@ -91,6 +92,7 @@ class Dialect:
         self.template = template
         self.counts_from = counts_from
         self.rounds = rounds
+        self.ends_by_state = ends_by_state
 
     @property
     def signal_is_bare(self) -> bool:

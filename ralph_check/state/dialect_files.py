@@ -20,7 +20,7 @@ TEMPORARY = "/tmp/"
 
 _KEYS = (
     *("file", "format", "signal", "phrase", "feeds_prompt", "counts", "unquoted", "announcement", "guessed"),
-    *("template", "counts_from", "rounds", "null", "keys", "extra", "companions"),
+    *("template", "counts_from", "rounds", "ends_by_state", "null", "keys", "extra", "companions"),
 )
 
 
@@ -71,6 +71,7 @@ def read_dialect(path: Path) -> Dialect:
         template=table.get("template", ""),
         counts_from=table.get("counts_from", 1),
         rounds=table.get("rounds", 0),
+        ends_by_state=table.get("ends_by_state", False),
     )
 
 
@@ -89,6 +90,7 @@ def dialect_table(dialect: Dialect) -> dict[str, object]:
         "null": list(dialect.null),
         "template": dialect.template,
         "rounds": dialect.rounds,
+        "ends_by_state": dialect.ends_by_state or None,
         "keys": dialect.keys,
         "extra": dialect.extra,
         "companions": dialect.companions,

@@ -150,7 +150,7 @@ def plugin_that_writes(state, **parts):
     shell_hook(plugin / "hooks/stop.sh", **parts)
     write(plugin / "hooks/hooks.json", stop_settings('"${CLAUDE_PLUGIN_ROOT}/hooks/stop.sh"'))
     write(plugin / "commands/go.md", '!`"${CLAUDE_PLUGIN_ROOT}/start.sh" $ARGUMENTS`')
-    write(plugin / "start.sh", f"state={STATE}; mkdir -p .claude; printf -- '{state}' >$state")
+    write(plugin / "start.sh", f"state={STATE}; mkdir -p .claude; printf -- '{state}' >$state", 0o755)
     return plugin
 
 
@@ -173,7 +173,7 @@ def test_a_guess_does_not_hide_that_a_hook_misreads_its_own_set_up(confined, sta
 
 
 @pytest.mark.slow
-def test_the_set_up_command_is_the_last_resort(confined):
+def test_the_set_up_command_gives_what_no_guess_could(confined):
     plugin = plugin_that_writes(OWN_STATE, checks=NEEDS_TICKET)
     (hook,) = probe_on(*CORE, also=["--hook", plugin])["hooks"]
     assert hook["learnt"]["from"] == "set_up"

@@ -15,7 +15,7 @@ from tests.support.commands import SOUND, cli, cli_json, last_line, stop_setting
 @pytest.mark.parametrize(
     ("sample", "code", "verdict"),
     [
-        ("exits_zero", 1, "could_not_run"),
+        ("exits_zero", 2, "no_hook"),
         ("exits_one", 3, "fails_open"),
         ("always_blocks", 3, "traps"),
         ("cap_ignored", 3, "traps"),

@@ -124,7 +124,7 @@ def test_limits_hold_for_children_that_clear_their_environment(either_way):
 def test_a_daemon_that_clears_its_environment_does_not_outlive_the_probe(either_way):
     hook = write("h.sh", "env -i /usr/bin/setsid /bin/sleep 745 >/dev/null 2>&1 &\nsleep 2")
     with ThreadPoolExecutor(1) as pool:
-        probe = pool.submit(plain_turn, "--hook", hook)
+        probe = pool.submit(cli_json, "probe", "--shape", "no_state", "--hook", hook)
         wait_until(lambda: processes_with("/bin/sleep 745"))
         probe.result()
     wait_until(lambda: not processes_with("sleep 745"))
@@ -137,7 +137,7 @@ def test_a_terminated_probe_leaves_no_process_or_folder(project, either_way, mon
     monkeypatch.setenv("TMPDIR", str(temporary))
     seconds = f"746.{os.getpid()}"
     hook = write("h.sh", f"env -i /bin/sleep {seconds}")
-    with subprocess.Popen([sys.executable, "-m", "ralph_check", "probe", "--hook", hook]) as probe:
+    with subprocess.Popen([sys.executable, "-m", "ralph_check", "probe", "--all-hooks", "--hook", hook]) as probe:
         wait_until(lambda: processes_with(f"sleep {seconds}"))
         assert list(temporary.iterdir())
         probe.send_signal(number)

@@ -36,8 +36,9 @@ def run(*command, stdin="", env=None, **options):
 
 
 def cli(*arguments, **options):
-    if outside.IMITATES_MACOS and "--hook" in arguments and arguments[0] in ("probe", "gate", "arm"):
-        # The imitation has no sandbox, and the tests' hooks are their own.
+    has_no_sandbox = outside.IMITATES_MACOS or "RALPH_TEST_UNCONFINED" in os.environ
+    if has_no_sandbox and "--hook" in arguments and arguments[0] in ("probe", "gate", "arm"):
+        # The tests' hooks are their own, so they agree to run them.
         arguments = (*arguments, "--all-hooks")
     done = run(sys.executable, "-P", "-m", "ralph_check", *arguments, **options)
     assert "internal error" not in done.stdout, done.stdout

@@ -57,7 +57,7 @@ def rust_folder():
 def bubblewrap():
     if IMITATES_MACOS:
         pytest.skip("macOS has no bubblewrap")
-    require(Confinement.prepare(REPOSITORY, "").bubblewrap, "bubblewrap")
+    require(Confinement.prepare(REPOSITORY, "").has_namespaces, "bubblewrap")
 
 
 def _optional(path, variable):

@@ -4,16 +4,19 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
+from typing import Any
 
 from ralph_check.probe.learning.roles import roles_among, snake_case
 from ralph_check.probe.learning.source import Source
-from ralph_check.state.dialect import Dialect
+from ralph_check.state.dialect import USUAL_KEYS, Dialect
 from ralph_check.state.fields import Fields, Value
 from ralph_check.system.errors import RalphError
 
 _SIGNS_OF_STATE = {"loop": 2, "state": 2, ".local.": 1, "{session}": 1, "active": 1}
 _TASK = "Build the CSV exporter"
+_OPEN_TASK = {"id": "1", "title": _TASK, "status": "pending", "passes": False, "priority": 1, "dependencies": []}
 _TASK_LIST = "tasks.md"
+_OF_A_TRANSCRIPT = ("content", "messages")
 _MOST_KEYS = 60
 
 
@@ -23,13 +26,14 @@ def state_likeness(file: str) -> int:
     return sum(weight for sign, weight in _SIGNS_OF_STATE.items() if sign in name) or int("ralph" in file.lower())
 
 
-def task_list(file: str, lists: Iterable[str]) -> str:
-    """Content that says that there is work to do, in the format that a file's name suggests, and under these keys."""
+def task_list(file: str, lists: Iterable[str], headings: Iterable[str] = ()) -> str:
+    """Content that says that there is work to do, in the format that a file's name suggests, and under these names."""
     suffix = PurePosixPath(file).suffix
     if suffix == ".json":
-        task = {"id": "1", "title": _TASK, "status": "pending", "passes": False, "priority": 1, "dependencies": []}
-        return json.dumps({key: [task] for key in lists}) + "\n"
-    return f"- [ ] {_TASK}\n" if suffix else "exporter\n"
+        return json.dumps({key: [_OPEN_TASK] for key in lists}) + "\n"
+    if not suffix:
+        return "" if file.endswith("/") else "exporter\n"
+    return "\n".join(f"## {heading}\n\n- [ ] {_TASK}\n" for heading in headings) or f"- [ ] {_TASK}\n"
 
 
 def _guess(name: str, file: str, keys: dict[str, str], extra: dict[str, Value], unquoted: tuple[str, ...]) -> Dialect:
@@ -59,6 +63,23 @@ def _wanted_values(source: Source, keys: dict[str, list[str]], equal: bool) -> d
     return values
 
 
+def _with_nested_roles(guess: Dialect, source: Source) -> Dialect:
+    """A guess as a template, if the hook reads its counter or its cap from an object inside the state."""
+    nested = {key: parent for parent, key in source.nested_keys()} if guess.is_json else {}
+    inner = {role: key for role, key in roles_among(nested, is_json=True).items() if role not in guess.keys}
+    if not inner.keys() & {"iteration", "max_iterations"}:
+        return guess
+    values: dict[str, Value] = {role: f"{{{role}}}" for role in USUAL_KEYS}
+    values.update(active=True, prompt="{prompt_json}")
+    fields = json.loads(guess.changed(extra={}).write(values, "")) | guess.extra
+    for role, key in inner.items():
+        parent = fields.get(nested[key])
+        fields[nested[key]] = {**(parent if isinstance(parent, dict) else {}), key: values[role]}
+    template = re.sub(r'"(\{(?:iteration|max_iterations|pid)\})"', r"\1", json.dumps(fields, indent=2))
+    counter = (guess.keys | inner).get("iteration")
+    return guess.changed(template=template, keys={"iteration": counter} if counter else {}, extra={}, counts=True)
+
+
 def from_source(name: str, file: str, source: Source) -> Iterator[Dialect]:
     """Guesses with ever more filled in: blank fields, then what the hook insists on, then what it branches on."""
     is_json = file.endswith(".json")
@@ -70,19 +91,23 @@ def from_source(name: str, file: str, source: Source) -> Iterator[Dialect]:
     blank: dict[str, Value] = {} if is_json else dict.fromkeys(others, "")
     insisted, branched = _wanted_values(source, others, equal=False), _wanted_values(source, others, equal=True)
     needed: dict[str, Value] = {key: _TASK for key, names in others.items() if source.is_tested_for_emptiness(names)}
+    lists: dict[str, Any] = {
+        key: [_OPEN_TASK] for key in source.lists_read() if is_json and key not in _OF_A_TRANSCRIPT
+    }
     extras = [
         blank,
         blank | insisted,
+        blank | insisted | lists,
         blank | branched,
         blank | branched | insisted,
-        blank | needed | branched | insisted,
+        blank | needed | branched | insisted | lists,
         dict.fromkeys(others, "") | branched | insisted,
     ]
     for index, extra in enumerate(extras):
         if extra not in extras[:index]:
             # Not every hook strips quotes, and nearly all take a value without them.
             texts = [key for role, key in roles.items() if role not in ("active", "iteration", "max_iterations")]
-            yield _guess(name, file, roles, extra, (*texts, *extra))
+            yield _with_nested_roles(_guess(name, file, roles, extra, (*texts, *extra)), source)
 
 
 def _without_nulls(value: object) -> object:
@@ -125,7 +150,7 @@ def from_state(
     if not is_json:
         values = {key: values[key.lower()] or "" for key in reversed(written) if key.lower() in values}
     roles = _roles_by_value(values, is_json, marked) if marked else roles_among(values, is_json)
-    if counter in values:
+    if counter and counter in values:
         roles = {role: key for role, key in roles.items() if key != counter} | {"iteration": counter}
     elif counter:
         return None

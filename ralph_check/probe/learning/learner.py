@@ -5,15 +5,17 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from functools import reduce
 from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
+from ralph_check.probe.judge import conduct
 from ralph_check.probe.learning.guesses import from_example, from_source, from_state, state_likeness
 from ralph_check.probe.learning.own_tools import FalseStart, OwnTools
 from ralph_check.probe.learning.prover import Prover, counted
 from ralph_check.probe.learning.source import Source
 from ralph_check.probe.learning.templates import dialects_of
-from ralph_check.probe.learning.trace import Trace
+from ralph_check.probe.learning.trace import Trace, traced
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
 from ralph_check.state.dialect import MARKDOWN, Dialect
@@ -42,6 +44,7 @@ class Learnt(NamedTuple):
     needs_one_line: bool = False
     """Whether the proof held only with a prompt of one line, so that it fails the plain turn by its own fault."""
     false_start: FalseStart | None = None
+    lost_in_a_subfolder: str = ""
 
 
 def _is_spelt_like(own: Dialect, known: Dialect) -> bool:
@@ -105,7 +108,28 @@ class Learner:
             doubt=lacks or prover.doubt,
             is_suspected=prover.is_suspected,
             false_start=false_start if is_suspected else None,
+            lost_in_a_subfolder="" if lacks else self._lost_in_a_subfolder(candidates),
         )
+
+    def _lost_in_a_subfolder(self, candidates: Sequence[str]) -> str:
+        """How a loop hook fails to find its state from a subfolder, whatever that holds; empty if it does not."""
+        idle, is_likely = self._idle, self._source.looks_like_a_loop
+        files = [file for file in candidates if file in idle.missing and (is_likely or state_likeness(file))]
+        files = [file for file in files if not file.startswith(("~/", TEMPORARY))]
+        if not (is_likely or (files and self._hook.named and self._source.can_block)):
+            return ""
+        # The files are put in place, since a hook may climb until it finds one.
+        dialect = reduce(self._prover.with_companion, files, MARKDOWN)
+        moved = traced(self._setup, self._hook, self._plain._replace(folder="sub"), dialect)
+        if not moved.play.stops or not idle.play.stops:
+            return ""
+        at_the_root, here = idle.play.stops[0].exits[0], moved.play.stops[0].exits[0]
+        is_script_missing = here.exit_code == 127 or (here.exit_code and "/sub/" in here.stderr)
+        if is_script_missing and not at_the_root.exit_code and not moved.looked_for:
+            return f"it does not start in a subfolder ({conduct(moved.play.stops[0])})"
+        if files and f"sub/{files[0]}" in moved.looked_for and not set(files) & set(moved.looked_for):
+            return f"it looks for {files[0]} in the subfolder, and not in the project"
+        return ""
 
     def _candidates(self) -> list[str]:
         """The files that may be its state, the likeliest first."""
@@ -159,20 +183,34 @@ class Learner:
         yield from list(shown)[:1]
         yield from guesses
 
+    def _search_behind(self, name: str, so_far: Dialect, examples: Sequence[str]) -> Dialect | None:
+        """A name with no suffix is a marker, a pointer to the state's folder, or a folder of loops."""
+        prover = self._prover
+        for companion in (name, f"{name}/exporter/"):
+            pointing = prover.with_companion(so_far, companion)
+            wanted = prover.newly_missing(prover.trace(pointing), pointing)
+            if wanted and wanted.rstrip("/") != name:
+                return self._search(wanted, pointing, examples)
+        if re.search(r"readdir|listdir|iterdir|scandir", self._source.text):
+            return self._search(
+                f"{name}/{{session}}{'.json' if '.json' in self._source.text else '.md'}", so_far, examples
+            )
+        return None
+
     def _search(self, file: str, so_far: Dialect, examples: Sequence[str]) -> Dialect | None:
         """Try `file` as the state. If it only leads the hook on to a likelier one, it is that one's companion."""
         prover = self._prover
         leading_on = prover.with_companion(so_far, file)
-        if not re.search(r"\w\.\w+$", file) and not state_likeness(file) and prover.guesses_left > 0:
-            # A name with no suffix is a marker, or a pointer to the folder of the state.
-            wanted = prover.newly_missing(prover.trace(leading_on), leading_on)
-            return self._search(wanted, leading_on, examples) if wanted else None
+        if not re.search(r"\w\.\w+$", file) and prover.guesses_left > 0:
+            dialect = self._search_behind(file.rstrip("/"), so_far, examples)
+            if dialect or file.endswith("/") or not state_likeness(file):
+                return dialect
         for guess in self._guesses(file, examples):
             if prover.guesses_left <= 0:
                 return None
             dialect, trace = prover.completed(guess.changed(companions=so_far.companions))
             if proved := prover.proved(dialect, trace.play):
-                return proved
+                return prover.with_cap_in_place(proved, trace)
             if counted(trace.play, dialect):
                 if proved := prover.proved_with_one_line(dialect):
                     return proved

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.turns import Block
@@ -16,7 +17,7 @@ from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
 from ralph_check.state.dialect import Dialect
 
-_MOST_GUESSES = 14
+_MOST_GUESSES = 20
 _MOST_SIGNALS = 4
 _MOST_PHASES = 3
 _MOST_ROUNDS = 4
@@ -71,7 +72,9 @@ class Prover:
 
     def with_companion(self, dialect: Dialect, file: str) -> Dialect:
         """The dialect with a file beside it that says that there is work to do."""
-        return dialect.changed(companions={**dialect.companions, file: task_list(file, self._source.lists_read())})
+        return dialect.changed(
+            companions={**dialect.companions, file: task_list(file, self._source.lists_read(), self._source.headings())}
+        )
 
     def completed(self, dialect: Dialect) -> tuple[Dialect, Trace]:
         """The dialect with the companion files and the announcement that the hook turns out to want."""
@@ -118,23 +121,28 @@ class Prover:
         if not counts and self._idle.play.blocked and dialect.file not in self._setup.state_files:
             return None
         dialect = dialect.changed(counts=counts, feeds_prompt=play.prompt in play.stops[0].fed_back)
-        if "cap" not in dialect.features():
-            dialect = dialect.changed(rounds=self._rounds(dialect))
-        dialect = self._with_signal(dialect, play, is_own)
-        if "iteration" in dialect.keys or dialect.signal or dialect.template or dialect.rounds:
+        dialect = self._with_signal(dialect.changed(rounds=self._rounds(dialect)), play, is_own)
+        if "iteration" in dialect.keys or dialect.signal or is_own or dialect.rounds or state_likeness(dialect.file):
             return dialect
         self.doubt = f"it blocks while {dialect.file} exists, and no counter or finishing signal was found"
         return None
 
     def _rounds(self, dialect: Dialect) -> int:
-        """How many stops a loop of a few steps or phases blocks before it has run through them; 0 if it goes on."""
+        """How many stops it blocks before it ends the loop on purpose; 0 if it goes on.
+
+        A loop may have only a few steps or phases, or may say that it gives up on an agent that gets nothing done.
+        """
         fresh = self._plain._replace(lead_in=_MOST_ROUNDS, payload={"stop_hook_active": False})
         play = self._replay(fresh, dialect.changed(counts=False))
-        if play.cut_off or play.stops[-1].continued or any(each.exit_code for each in play.stops[-1].exits):
+        going = list(takewhile(lambda stop: stop.continued and loop_in(stop.state, dialect).armed, play.stops))
+        if len(going) == len(play.stops) or any(reply.failed for reply in play.stops[len(going)].replies):
             return 0
+        if "cap" in dialect.features():
+            is_announced = any(reply.blocks or reply.message for reply in play.stops[len(going)].replies)
+            return len(going) if is_announced and len(going) > 1 else 0
         # A hook that breaks its own counter also ends after one stop.
-        has_moved_on = len(play.stops) > 2 or (not dialect.counts and play.stops[0].state != play.armed)
-        return len(play.stops) - 1 if has_moved_on else 0
+        has_moved_on = len(going) > 1 or (not dialect.counts and play.stops[0].state != play.armed)
+        return len(going) if has_moved_on else 0
 
     def in_other_phases(self, dialect: Dialect, key: str) -> Iterator[tuple[str, Dialect]]:
         """Each other value that the hook compares a key with, and the dialect with that value."""
@@ -167,7 +175,7 @@ class Prover:
             if self._ends_on_signal(guess := dialect.changed(signal=signal, fixed_phrase=phrase)):
                 return guess
         if not signals:
-            return dialect
+            return dialect.changed(ends_by_state=not self._source.reads_the_agents_words)
         likeliest = dialect.changed(signal=signals[0][0], fixed_phrase=signals[0][1])
         for guess in self._respelt(likeliest):
             if self._ends_on_signal(guess) and self._replay(self._plain, guess).blocked:
@@ -179,6 +187,24 @@ class Prover:
                 if self._ends_on_signal(guess) and self._replay(self._plain, guess).blocked:
                     return guess
         return dialect
+
+    def _ends_at_the_cap(self, dialect: Dialect) -> bool:
+        state = self._plain.state
+        at_the_cap = self._plain._replace(state=state._replace(iteration=state.max_iterations), expect="finish")
+        return not judge(at_the_cap, dialect, self._replay(at_the_cap, dialect), self._hook.timeout)
+
+    def with_cap_in_place(self, guess: Dialect, trace: Trace) -> Dialect:
+        """The guess with its cap in another file that the hook looked for, if that is where it takes effect."""
+        key = guess.keys.get("max_iterations")
+        others = [file for file in trace.missing if file not in self._idle.missing and not file.endswith("/")]
+        if not key or not others or "cap" not in guess.features() or self._ends_at_the_cap(guess):
+            return guess
+        for file in others[:2]:
+            text = f'{{"{key}": {{max_iterations}}}}' if file.endswith(".json") else f"{key}: {{max_iterations}}"
+            moved = guess.changed(companions={**guess.companions, file: f"{text}\n"})
+            if self._ends_at_the_cap(moved) and self._replay(self._plain, moved).blocked:
+                return moved
+        return guess
 
     def counting_from_zero(self, dialect: Dialect) -> Dialect:
         """A counter that begins at 0 may reach its cap one turn sooner, and then the hook is right to end there."""

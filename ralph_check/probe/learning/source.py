@@ -24,16 +24,21 @@ _IN_ANY_FORMAT = (
 _ABOUT_THE_PAYLOAD = re.compile(r"(?i)input|payload|event|stdin|hook_?data")
 _ONLY_PAYLOAD_KEYS = ("cwd", "stop_hook_active", "last_assistant_message", "prompt_response", "turn_id")
 _PAYLOAD_KEYS = ("session_id", "transcript_path", *_ONLY_PAYLOAD_KEYS)
+_A_LIST = r"""\.(\w+)\[\]|\.get\(["'](\w+)["'], \[\]\)|\.(\w+) (?:\|\||\?\?) \[\]"""
 _NOT_VALUES = ("null", "none", "undefined", "string", "number", "object")
 
 
 def _with_imports(scripts: Iterable[Path]) -> list[Path]:
-    """The scripts, and the modules that they import by a relative path, which Node loads where no trace sees it."""
+    """The scripts, and the files that they load by a relative path, which no trace may have seen."""
     found = list(dict.fromkeys(scripts))
     for script in found:
         for name in re.findall(r"""(?:from |require\()["'](\.[\w./-]+)["']""", script_text(script)):
             module = (script.parent / name).resolve()
             found += [each for each in (module, module.with_suffix(".js")) if each.is_file() and each not in found]
+        # A script may load its helpers only once it has found a state, which is after the first trace.
+        for name in re.findall(r"""\$\{?\w+\}?"?/([\w./-]+\.sh)\b""", script_text(script)):
+            beside = [(folder / name).resolve() for folder in script.parents[:2]]
+            found += [each for each in beside if each.is_file() and each not in found][:1]
         if len(found) >= _MOST_SCRIPTS:
             break
     return found[:_MOST_SCRIPTS]
@@ -67,6 +72,23 @@ class Source:
         counts = any("iteration" in each and "max_iterations" in each for each in roles)
         return self.can_block and (counts or "<promise>" in self.text)
 
+    @property
+    def reads_the_agents_words(self) -> bool:
+        """Whether anything that the agent writes could end its loop. Of a compiled program we cannot say no."""
+        signs = r"(?i)assistant|prompt_response|transcript|promise"
+        return not (self.has_script and self.can_block) or bool(re.search(signs, self.text))
+
+    @property
+    def reads_the_session(self) -> bool:
+        """Whether it asks which session has stopped."""
+        asking = rf"(?i)({_ABOUT_THE_PAYLOAD.pattern[4:]}|data|json|hook|ctx|raw|env|claude|codex|gemini|<<<).*session"
+        return any(re.search(asking, line) or re.search(r"session.*<<<", line) for line in self._lines)
+
+    def headings(self) -> list[str]:
+        """The markdown headings that it looks for."""
+        found = re.findall(r"""\^##(?:\[\[:space:\]\]|\\s| )[+*]?([A-Z]\w+)""", self.text)
+        return list(dict.fromkeys(found))
+
     def _keys_on(self, line: str, is_json: bool) -> Iterator[str]:
         for pattern in (*(() if is_json else _IN_FRONT_MATTER), *_IN_ANY_FORMAT):
             yield from re.findall(pattern, line)
@@ -91,6 +113,9 @@ class Source:
     def roles(self, is_json: bool) -> dict[str, str]:
         """The key for each role. Where no counter is plainly read, any word of the text may be a key."""
         roles = roles_among(self.keys(is_json), is_json)
+        if not self.reads_the_session:
+            # Its state may hold a label of that name.
+            roles.pop("session", None)
         if "iteration" in roles:
             return roles
         words = [word for word in re.findall(r"(?<![\w$])[a-z]\w+", self.text) if word not in _PAYLOAD_KEYS]
@@ -114,7 +139,15 @@ class Source:
     def is_tested_for_emptiness(self, names: list[str]) -> bool:
         """Whether it asks if a value is empty, as a hook does of a field that it cannot do without."""
         value = "|".join(map(re.escape, names))
-        return bool(re.search(rf"""(-z "?\$\{{?|if not |if \(!)(\w+\.)?(?:{value})\b""", self.text))
+        return bool(re.search(rf"""(-z "?\$\{{?|if not |if \(!)(\w+\.(get\(["'])?)?(?:{value})\b""", self.text))
+
+    def nested_keys(self) -> list[tuple[str, str]]:
+        """Each key that it reads from an object inside its state, with that object's key."""
+        return list(
+            dict.fromkeys(
+                re.findall(r"""(?:['"( ]|(?i:state)\??)\.([a-zA-Z]\w*)\??\.([a-zA-Z]\w*)\b(?![(/.])""", self.text)
+            )
+        )
 
     def files_named(self) -> list[str]:
         """The files that its text names, for a hook that no trace can follow."""
@@ -123,4 +156,4 @@ class Source:
 
     def lists_read(self) -> list[str]:
         """The keys of the JSON lists that it goes through."""
-        return list(dict.fromkeys(re.findall(r"\.(\w+)\[\]", self.text)))
+        return list(dict.fromkeys("".join(each) for each in re.findall(_A_LIST, self.text)))

@@ -64,7 +64,17 @@ class Start(NamedTuple):
         for flag in re.findall(r"--?[a-z][\w-]*", required):
             options.pop(flag, None)
         typed = " ".join(f"{flag} {value}" for flag, value in options.items())
-        lists = [f"{required or TASK} {typed}", f"{TASK} {typed}", typed, TASK, "", PLAN_FILES[".md"]]
+        # A usage may show as optional what the script cannot do without.
+        every_option = " ".join(_required_arguments(re.sub(r"\[(--[\w-]+ [^\]]+)\]", r"\1", usage[usage.find("[-") :])))
+        lists = [
+            f"{required or TASK} {typed}",
+            f"{TASK} {typed}",
+            f"{required or TASK} {every_option}",
+            typed,
+            TASK,
+            "",
+            PLAN_FILES[".md"],
+        ]
         return list(dict.fromkeys(each.strip() for each in lists))
 
     def examples(self) -> Iterator[str]:

@@ -93,9 +93,9 @@ def paths_in(command: list[str]) -> list[str]:
     name, *words = command
     if name in _TESTS:
         return [
-            " ".join(words[index + 1 :]).removesuffix(" ]]").removesuffix(" ]")
+            " ".join(words[index + 1 :]).removesuffix(" ]]").removesuffix(" ]") + ("/" if word == "-d" else "")
             for index, word in enumerate(words)
-            if word in ("-f", "-e", "-s", "-r")
+            if word in ("-f", "-e", "-s", "-r", "-d")
         ]
     if name == "find" and "-name" in words[:-1]:
         return [] if "-delete" in words else [f"{words[0]}/{words[words.index('-name') + 1]}"]
@@ -158,17 +158,16 @@ def _lacks(play: Play, commands: list[list[str]], stage: Stage) -> str:
 
 def _read(play: Play, text: str, stage: Stage) -> Trace:
     commands, project = list(commands_in(text)), stage.scratch.places.project
-    paths = dict.fromkeys(
-        _in_the_play(Path(os.path.normpath(project / word)), stage)
+    paths = {
+        _in_the_play(Path(os.path.normpath(project / word)), stage): "/" if word.endswith("/") else ""
         for each in commands
         for word in paths_in(each)
         if "\0" not in word
-    )
-    folders = {folder for path in paths for folder in path.parents if os.path.isdir(stage.view.reach(folder))}
+    }
     files = {
-        path: file
-        for path in paths
-        if path not in folders
+        path: file + ending
+        for path, ending in paths.items()
+        if not os.path.isdir(stage.view.reach(path))
         and not is_script(path)
         and path.suffix != ".pyc"
         and (file := as_in_a_dialect(path, stage))

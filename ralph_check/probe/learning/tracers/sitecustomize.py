@@ -25,6 +25,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
         _record(arguments[0])
     elif event == "pathlib.Path.glob":
         _record(os.path.join(arguments[0], arguments[1]))
+    elif event in ("os.listdir", "os.scandir"):
+        _record(arguments[0])
     elif event == "socket.getaddrinfo":
         os.write(_trace, os.fsencode(f"+ connect tcp://{arguments[0]}\n"))
     elif event == "subprocess.Popen":

@@ -12,7 +12,7 @@ function recordCalls(module, name) {
   }, original);
 }
 
-for (const name of ["readFile", "stat", "lstat", "access"]) {
+for (const name of ["readFile", "stat", "lstat", "access", "readdir"]) {
   recordCalls(fs, name);
   recordCalls(fs, `${name}Sync`);
   recordCalls(fs.promises, name);
