@@ -26,8 +26,7 @@ def _untried(shape: Shape, dialect: Dialect) -> str:
     """What a guess lacks that may be the hook's fault, so that skipping the shape would be a false pass."""
     if not dialect.guessed or not shape.required:
         return ""
-    has_another_end = dialect.ends_by_state or (dialect.rounds and not dialect.has("promise"))
-    if shape.expect == "finish" and "signal" in shape.needs and not (dialect.signal or has_another_end):
+    if shape.expect == "finish" and "signal" in shape.needs and not (dialect.signal or dialect.ends_by_state):
         return "finishing was not tried, since no finishing signal was found; save its dialect and add the signal"
     if "cap" in shape.features_needed() and dialect.has("max_iterations") and not dialect.counts:
         return "the cap was not tried, since the counter did not rise; save its dialect and correct the keys"

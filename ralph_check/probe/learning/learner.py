@@ -134,13 +134,12 @@ class Learner:
     def _candidates(self) -> list[str]:
         """The files that may be its state, the likeliest first."""
         idle, source = self._idle, self._source
+        counts = any("iteration" in source.roles(is_json) for is_json in (False, True))
         files = [
             file
             for file in self._looked_for
             if (file in idle.missing or not idle.looked_for or file in self._setup.state_files or state_likeness(file))
-            and (
-                source.looks_like_a_loop or state_likeness(file) or "iteration" in source.roles(file.endswith(".json"))
-            )
+            and (source.looks_like_a_loop or state_likeness(file) or counts)
             and (self._setup.confinement.has_namespaces or not file.startswith(TEMPORARY))
         ]
         return sorted(files, key=lambda file: (file == MARKDOWN.file, -state_likeness(file)))[:_MOST_FILES]
@@ -189,6 +188,10 @@ class Learner:
         for companion in (name, f"{name}/exporter/"):
             pointing = prover.with_companion(so_far, companion)
             wanted = prover.newly_missing(prover.trace(pointing), pointing)
+            if wanted == "exporter":
+                # It took the file's text for the whole path of its state.
+                wanted = ".loop-state.json" if "iteration" in self._source.roles(is_json=True) else ".loop-state.md"
+                pointing = so_far.changed(companions={**so_far.companions, name: f"{{project}}/{wanted}\n"})
             if wanted and wanted.rstrip("/") != name:
                 return self._search(wanted, pointing, examples)
         if re.search(r"readdir|listdir|iterdir|scandir", self._source.text):

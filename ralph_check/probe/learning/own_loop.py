@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.imitation import under_bash
 from ralph_check.probe.learning.guesses import task_list
-from ralph_check.probe.learning.starts import PLAN_FILES, Start
+from ralph_check.probe.learning.starts import CAP, PLAN_FILES, Start
 from ralph_check.probe.learning.trace import Trace, as_in_a_dialect, traced_on
 from ralph_check.probe.scratch_state import state_folders
 from ralph_check.probe.setup import ProbeSetup
@@ -24,7 +24,8 @@ from ralph_check.state.dialect_files import TEMPORARY
 
 _MOST_FILES = 60
 _LARGEST_FILE = 128 * 1024
-_MOST_STEPS = 5
+_MOST_STEPS = 6
+_SPEAKS_OF_A_LOOP = re.compile(rf"(?i)iter|round|cycle|active|\b{CAP}\b")
 
 Files = dict[str, str]
 """Texts by their paths, as a dialect would name them. An empty folder ends with a slash."""
@@ -113,18 +114,25 @@ class _Arming:
             self._run(hook.command_line, json.dumps(payload))
 
     def type_command(self, arguments: str) -> tuple[str, bool]:
-        """Take the command's steps until one has written something. Returns their output, and whether that is exact."""
+        """Take the command's steps until a loop is armed. Returns their output, and whether that is exact."""
         start, output, is_exact = self._start, "", True
         at_first = self.written()
+
+        def new_texts() -> list[str]:
+            return [text for name, text in self.written().items() if text and at_first.get(name) != text]
+
         for step in (step for step in start.steps if step.is_automatic):
             done = self._run(step.text, arguments=arguments)
             output, is_exact = output + done.stdout, is_exact and not done.exit_code
         self.fire("UserPromptSubmit", prompt=f"/{start.name} {arguments}".strip())
         for step in [step for step in start.steps if not step.is_automatic][:_MOST_STEPS]:
-            if any(text and at_first.get(name) != text for name, text in self.written().items()) and output:
+            before = new_texts()
+            # Later steps belong to the loop's rounds, and one of them may end it.
+            if any(_SPEAKS_OF_A_LOOP.search(text) for text in before):
                 break
             done = self._run(step.text, arguments=arguments)
-            output, is_exact = output + done.stdout, is_exact and not done.exit_code and not step.has_blanks
+            if new_texts() != before:
+                output, is_exact = output + done.stdout, is_exact and not done.exit_code and not step.has_blanks
             self._after_call(step.text.replace("$ARGUMENTS", arguments), done.stdout)
         # The agent's first call is where some hooks claim the loop for their session.
         self._after_call("ls", "")

@@ -11,7 +11,7 @@ from ralph_check.probe.learning.own_loop import OwnLoop, own_loops
 from ralph_check.probe.learning.prover import Prover, counted
 from ralph_check.probe.learning.source import Source
 from ralph_check.probe.learning.starts import Start, starts_in
-from ralph_check.probe.learning.templates import counter_of, dialects_of, first_count, state_file_of
+from ralph_check.probe.learning.templates import counter_of, dialects_of, first_count, has_counted, state_file_of
 from ralph_check.probe.replay import Play
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
@@ -39,7 +39,7 @@ def tools_folder(hook: Hook, scripts: Sequence[Path]) -> Path | None:
 
 def _name_in(file: str) -> str:
     """The part of a state file's path that a script would have to spell out."""
-    parts = re.split(r"\{\w+\}|/", file)
+    parts = re.split(r"\{\w+\}|/|[0-9a-f]{8,}", file)
     return max(parts[-2:] if "{" in file or len(parts[-1]) < 11 else parts[-1:], key=len)
 
 
@@ -125,7 +125,10 @@ class OwnTools:
         """The first loop that a command armed just as it would for a person, and that the hook let end at once."""
         for loop in self._idle_loops:
             play, counter = loop.trace.play, counter_of(loop)
-            if not loop.is_exact or not counter or not play.stops or play.confinement_fault or loop.trace.lacks:
+            if not counter or not play.stops or play.confinement_fault or loop.trace.lacks:
+                continue
+            # Where we filled in blanks, only a hook that took the state for a loop has shown that they were right.
+            if not loop.is_exact and not has_counted(loop):
                 continue
             command, dialect = f"/{loop.start.name}", next(dialects_of(name, loop))
             if counter.file in loop.trace.looked_for or loop.after != loop.files or counter.file in self._wanted:

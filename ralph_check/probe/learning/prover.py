@@ -137,6 +137,9 @@ class Prover:
         going = list(takewhile(lambda stop: stop.continued and loop_in(stop.state, dialect).armed, play.stops))
         if len(going) == len(play.stops) or any(reply.failed for reply in play.stops[len(going)].replies):
             return 0
+        # A loop that was ended on purpose is marked so. Otherwise the hook has just let go of it.
+        if not going or play.stops[len(going)].state == going[-1].state:
+            return 0
         if "cap" in dialect.features():
             is_announced = any(reply.blocks or reply.message for reply in play.stops[len(going)].replies)
             return len(going) if is_announced and len(going) > 1 else 0
@@ -175,7 +178,9 @@ class Prover:
             if self._ends_on_signal(guess := dialect.changed(signal=signal, fixed_phrase=phrase)):
                 return guess
         if not signals:
-            return dialect.changed(ends_by_state=not self._source.reads_the_agents_words)
+            # A guess on which the hook merely blocks shows too little of a loop to go without its end.
+            is_known_well = is_own or (dialect.counts and dialect.has("max_iterations"))
+            return dialect.changed(ends_by_state=is_known_well and not self._source.reads_the_agents_words)
         likeliest = dialect.changed(signal=signals[0][0], fixed_phrase=signals[0][1])
         for guess in self._respelt(likeliest):
             if self._ends_on_signal(guess) and self._replay(self._plain, guess).blocked:

@@ -23,7 +23,7 @@ _NAMES = {
     "session": (r"((claude|owner|claimed)_)?session(_id)?|owner",),
     "transcript": (r"(session_)?transcript(_path|_file)?",),
     "started_at": (r"start(ed)?_(at|time)|created_at",),
-    "project": (r"project_(path|root|dir)",),
+    "project": (r"project_(path|root|dir)", r"cwd|work(ing)?_?dir(ectory)?"),
     "prompt": (r"(\w+_)?prompt(_text)?", r"task|objective|instructions?|request|goal"),
 }
 

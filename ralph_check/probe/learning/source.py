@@ -22,8 +22,8 @@ _IN_ANY_FORMAT = (
     r"\b(?i:\w{0,20}(?:state|matter|meta|loop|header|fields)|fm|data|s|st)\??\.([a-z]\w*)\b(?![(.])",
 )
 _ABOUT_THE_PAYLOAD = re.compile(r"(?i)input|payload|event|stdin|hook_?data")
-_ONLY_PAYLOAD_KEYS = ("cwd", "stop_hook_active", "last_assistant_message", "prompt_response", "turn_id")
-_PAYLOAD_KEYS = ("session_id", "transcript_path", *_ONLY_PAYLOAD_KEYS)
+_ONLY_PAYLOAD_KEYS = ("stop_hook_active", "last_assistant_message", "prompt_response", "turn_id")
+_PAYLOAD_KEYS = ("cwd", "session_id", "transcript_path", *_ONLY_PAYLOAD_KEYS)
 _A_LIST = r"""\.(\w+)\[\]|\.get\(["'](\w+)["'], \[\]\)|\.(\w+) (?:\|\||\?\?) \[\]"""
 _NOT_VALUES = ("null", "none", "undefined", "string", "number", "object")
 

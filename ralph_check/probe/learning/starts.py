@@ -1,6 +1,8 @@
 """The commands with which a hook's own tools start a loop: what its slash commands and skills run."""
 
+import os
 import re
+import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,6 +17,7 @@ PHRASE = "EXPORTERSHIPPED"
 CAP = "73"
 PLAN_FILES = {".md": "exporter-plan.md", ".json": "exporter-plan.json"}
 
+_INTERPRETERS = {".py": "python3", ".js": "node", ".mjs": "node", ".cjs": "node", ".sh": "bash"}
 _MOST_DOCUMENTS = 300
 _MOST_STARTS = 3
 _FENCED = r"^[ \t]*```([^\n`]*)\n(.*?)^[ \t]*```"
@@ -133,6 +136,24 @@ def _scripts_named(text: str, folders: Sequence[Path]) -> list[Path]:
     return scripts
 
 
+def _models_steps(code: str, is_a_block: bool, folders: Sequence[Path], state_names: Sequence[str]) -> Iterator[Step]:
+    """What the model would run of some shell text, if that calls one of the hook's scripts or writes a state."""
+    scripts = _scripts_named(code, folders) if is_a_block or " " in code else []
+    is_about_state = any(name in code for name in state_names) or _SPEAKS_OF_A_CAP.search(code)
+    writes_state = bool(is_a_block and is_about_state and re.search(r"""(?<![2<-])> ?["$.~/]""", code))
+    if not scripts and not writes_state:
+        return
+    filled_in = _BLANK.sub(lambda blank: value_for(blank[0]), re.sub(r" \[--?[^\]\n]*\]", "", code))
+    has_blanks = filled_in != code or writes_state or "ARGUMENTS" not in code
+    yield Step(filled_in, is_automatic=False, has_blanks=has_blanks)
+    # The text may look for the script where it would be installed, and the model would then find it anyway.
+    for script in scripts:
+        call = re.search(rf"""{re.escape(script.name)}["']?( .*)""", filled_in.replace("\\\n", " "))
+        if call and "CLAUDE_PLUGIN_ROOT}/" not in code:
+            path = shlex.quote(os.path.realpath(script))
+            yield Step(f"{_INTERPRETERS.get(script.suffix, '')} {path}{call[1]}", False, has_blanks)
+
+
 def _steps(text: str, folders: Sequence[Path], state_names: Sequence[str]) -> Iterator[Step]:
     body = re.sub(r"\A---.*?\n---", "", text, flags=re.DOTALL)
     for found in _CODE.finditer(body):
@@ -140,12 +161,7 @@ def _steps(text: str, folders: Sequence[Path], state_names: Sequence[str]) -> It
         if language == "!":
             yield Step(code, is_automatic=True)
         elif language in ("", "bash", "sh", "shell", "zsh"):
-            runs_a_script = bool(_scripts_named(code, folders)) and (" " in code or found[4] is None)
-            writes_state = found[4] is None and ">" in code and any(name in code for name in state_names)
-            if runs_a_script or writes_state:
-                filled_in = _BLANK.sub(lambda blank: value_for(blank[0]), re.sub(r" \[--?[^\]\n]*\]", "", code))
-                has_blanks = filled_in != code or writes_state or "ARGUMENTS" not in code
-                yield Step(filled_in, is_automatic=False, has_blanks=has_blanks)
+            yield from _models_steps(code, found[4] is None, folders, state_names)
 
 
 def starts_in(folder: Path, state_names: Sequence[str]) -> list[Start]:
@@ -159,12 +175,10 @@ def starts_in(folder: Path, state_names: Sequence[str]) -> list[Start]:
         name = path.parent.name if path.name == "SKILL.md" else path.stem
         if _STARTS_NO_LOOP.search(name):
             continue
-        text, folders = (
-            script_text(path).removeprefix("\ufeff").replace("\r\n", "\n"),
-            (path.parent, folder, folder.parent),
-        )
+        text = script_text(path).removeprefix("\ufeff").replace("\r\n", "\n")
+        folders = (path.parent, folder, folder.parent)
         steps = tuple(_steps(text, folders, state_names))
-        scripts = _scripts_named("\n".join(step.text for step in steps), folders)
+        scripts = list(dict.fromkeys(_scripts_named("\n".join(step.text for step in steps), folders)))
         whole = "\n".join([text, *map(script_text, scripts)])
         likeness = 4 * any(each in whole for each in state_names) + 2 * bool(_SPEAKS_OF_A_CAP.search(whole))
         is_named = bool(_NAMED_FOR_A_LOOP.search(name))

@@ -59,6 +59,12 @@ def counter_of(loop: OwnLoop) -> Counter | None:
     )
 
 
+def has_counted(loop: OwnLoop) -> bool:
+    """Whether the first turn raised the counter."""
+    counter = counter_of(loop)
+    return counter is not None and _slots(loop.after).get(counter) == first_count(loop) + 1
+
+
 def first_count(loop: OwnLoop) -> int:
     """The counter as the hook's own tools begin it."""
     counter = counter_of(loop)
