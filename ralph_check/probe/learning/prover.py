@@ -122,10 +122,16 @@ class Prover:
             return None
         dialect = dialect.changed(counts=counts, feeds_prompt=play.prompt in play.stops[0].fed_back)
         dialect = self._with_signal(dialect.changed(rounds=self._rounds(dialect)), play, is_own)
-        if "iteration" in dialect.keys or dialect.signal or is_own or dialect.rounds or state_likeness(dialect.file):
+        if is_own or dialect.counts or dialect.signal or dialect.feeds_prompt or self._keeps_blocking(dialect):
             return dialect
         self.doubt = f"it blocks while {dialect.file} exists, and no counter or finishing signal was found"
         return None
+
+    def _keeps_blocking(self, dialect: Dialect) -> bool:
+        """Whether it blocks on a file that is named like a state even after a block, as a mere gate would not."""
+        if "iteration" not in dialect.keys and not state_likeness(dialect.file):
+            return False
+        return self._replay(self._plain._replace(payload={"stop_hook_active": True}), dialect).blocked
 
     def _rounds(self, dialect: Dialect) -> int:
         """How many stops it blocks before it ends the loop on purpose; 0 if it goes on.

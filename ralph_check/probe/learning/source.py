@@ -67,10 +67,11 @@ class Source:
 
     @property
     def looks_like_a_loop(self) -> bool:
-        """Whether it can block, and knows of a promise or of a counter with a cap."""
+        """Whether it can block, and knows of a promise, of a counter with a cap, or of a loop's iterations."""
         roles = [self.roles(is_json) for is_json in (False, True)]
         counts = any("iteration" in each and "max_iterations" in each for each in roles)
-        return self.can_block and (counts or "<promise>" in self.text)
+        speaks_of_one = all(re.search(word, self.text, re.IGNORECASE) for word in ("ralph|loop", r"max\W?_?iteration"))
+        return self.can_block and (counts or "<promise>" in self.text or speaks_of_one)
 
     @property
     def reads_the_agents_words(self) -> bool:

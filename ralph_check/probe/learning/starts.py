@@ -32,7 +32,8 @@ _PATH_OF_A_SCRIPT = re.compile(r"[\w./-]+\.(?:sh|bash|py|[cm]?js|ts|rb|pl)\b|(?<
 _BLANK = re.compile(r"(?<![<$\w])<[a-zA-Z][\w |.,'/-]*>|(?<![$\w])\{\{?[a-zA-Z][\w -]*\}\}?")
 _VALUES = (
     (r"promise|phrase|until|signal|done_when|marker", PHRASE),
-    (r"^n$|max|iter|rounds|cycles|turns|limit|count|number|hours|minutes|duration", CAP),
+    (r"^n$|max|iter|rounds|cycles|turns|limit", CAP),
+    (r"count|number|hours|minutes|duration", "7"),
     (r"json", PLAN_FILES[".json"]),
     (r"file|path|prd|plan|spec|\.md", PLAN_FILES[".md"]),
 )
