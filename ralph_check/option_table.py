@@ -43,7 +43,9 @@ OPTIONS = {
     ),
     "shape": Option("NAME", ("probe",), "Play only this shape, or those that a pattern matches.", repeats=True),
     "strict": Option("", _PROBING, "Fail on advisory shapes too."),
-    "all-hooks": Option("", _PROBING, "With no sandbox, also replay hooks that run no loop or are not installed."),
+    "all-hooks": Option(
+        "", ("probe", *_LOOP), "With no sandbox, also replay hooks that run no loop or are not installed."
+    ),
     "hook-timeout": Option("TIME", _PROBING, "How long to wait for a hook. The default is 10 seconds."),
     "live": Option("", _PROBING, "Also play the shapes under the real client, against a scripted model."),
     "client": Option("PATH", _PROBING, "The client for a live probe. The default is the host's own, on PATH."),

@@ -21,7 +21,7 @@ from ralph_check.reports.terminal import Terminal
 @click.command(
     "prompt", epilog=options.example("prompt", "prompt --request 'Fix the flaky test'", "prompt --snapshot-update")
 )
-@options.combined(options.loop, options.hooks)
+@options.combined(options.loop, options.hooks, options.shared("all-hooks"))
 @options.flag("--snapshot-update", help="Accept the prompts as their snapshots, in place of printing one.")
 @options.as_json
 def prompt_command(
@@ -37,7 +37,7 @@ def prompt_command(
     hook = loop_hook(project, hooks)
     prompts = [assembled(project, run, name, hook) for name, run in runs]
     prompts += reviewers_prompt(project, (run for _, run in runs))
-    report = probe_for_hazards(project, prompts, hooks)
+    report = probe_for_hazards(project, prompts, hooks, values["all_hooks"])
     problems = [problem for prompt in prompts for problem in prompt.lint(report)]
     fields = {"prompts": [{"name": prompt.name, "text": prompt.text} for prompt in prompts], "problems": problems}
     if snapshot_update and not problems:

@@ -139,7 +139,9 @@ def runs_under_test(project: Project, work: Work, run_name: str | None) -> list[
     return list(project.settings.runs)
 
 
-def probe_for_hazards(project: Project, prompts: list[Prompt], hooks: tuple[str, ...]) -> ProbeReport | None:
+def probe_for_hazards(
+    project: Project, prompts: list[Prompt], hooks: tuple[str, ...], all_hooks: bool
+) -> ProbeReport | None:
     """Play only the shapes that these prompts' lint depends on, if there are any."""
     shapes = tuple({hazard.shape for prompt in prompts for hazard in prompt.hazards})
-    return probe(project, ProbeOptions(hooks=hooks, shapes=shapes)) if shapes else None
+    return probe(project, ProbeOptions(hooks=hooks, shapes=shapes, all_hooks=all_hooks)) if shapes else None

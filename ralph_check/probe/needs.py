@@ -48,6 +48,6 @@ def missing_program(stop: Stop, sought: Sequence[str], last_sought: Sequence[str
     names += [name for name in sought if re.search(rf"(?i)(?<![\w./-]){re.escape(name)}(?![\w/-])", said)]
     for name in (*names, *last_sought):
         # A name with an underscore is more likely a function that the hook forgot to define.
-        if "_" not in name and not shutil.which(name, path=search_path):
+        if re.fullmatch(r"[a-z][a-z0-9.+-]*", name) and not shutil.which(name, path=search_path):
             return f"it needs the program {name}, which is not on PATH; install {name}, and probe again"
     return ""

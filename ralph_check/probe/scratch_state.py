@@ -72,6 +72,8 @@ def arm_in(
         path = place_of(filled(file, values), scratch)
         if file.endswith("/"):
             view.make_folder(path)
+        elif file.endswith("@"):
+            view.remove(path.with_name(path.name[:-1])).symlink_to(filled(text, values))
         else:
             companions[path] = filled(text, values).encode()
             view.write(path, companions[path])

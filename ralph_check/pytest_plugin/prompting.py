@@ -96,7 +96,8 @@ class PromptsMode(Mode):
         ]
 
     def begin(self, selected: Sequence[pytest.Item], whole: bool) -> None:
-        self._hazards = probe_for_hazards(self.project, self._prompts, tuple(self.option.ralph_hook or ()))
+        hooks = tuple(self.option.ralph_hook or ())
+        self._hazards = probe_for_hazards(self.project, self._prompts, hooks, self.option.ralph_all_hooks)
 
     def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Response:
         problems = [f"{name}: {problem}" for name, found in self._problems.items() for problem in found]

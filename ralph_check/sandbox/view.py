@@ -121,7 +121,7 @@ class View(NamedTuple):
             return b""
 
     def writable_files(self, folder: Path) -> Iterator[Path]:
-        """The files and empty folders under `folder` that may have been written in this play, leaving git's aside."""
+        """The files, links and empty folders under `folder` that this play may have written, leaving git's aside."""
         top = self.stand_in(folder) or folder
         stored = {top: top}
         # An overlay holds its changes apart, and a large project need not be walked to find them.
@@ -133,6 +133,7 @@ class View(NamedTuple):
         for shown_at, stored_at in stored.items():
             for parent, folders, files in os.walk(stored_at):
                 is_empty = not folders and not files
+                files += [name for name in folders if os.path.islink(f"{parent}/{name}")]
                 folders[:] = [name for name in folders if name not in (".git", "__pycache__", "node_modules")]
                 here = folder / shown_at.relative_to(top) / Path(parent).relative_to(stored_at)
                 yield from ([here] if is_empty else (here / name for name in files))

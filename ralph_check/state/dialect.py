@@ -23,7 +23,8 @@ USUAL_KEYS = {
     "pid": "pid",
 }
 USUAL_SIGNAL = "<promise>{phrase}</promise>"
-PLACEHOLDERS = ("session", "transcript", "pid", "project")
+PLACEHOLDERS = ("session", "transcript", "pid", "project", "short_session")
+SHORT_SESSION = 8
 _VALUES_IN_TEXT = ("iteration", "max_iterations", "promise", "started_at", "prompt")
 
 
@@ -33,6 +34,7 @@ def filled(text: str, values: dict[str, Value]) -> str:
         return text
     prompt = str(values.get("prompt") or "")
     texts = {role: str(values.get(role) or "") for role in PLACEHOLDERS}
+    texts["short_session"] = texts["session"][:SHORT_SESSION]
     texts |= {role: str(values[role]) for role in _VALUES_IN_TEXT if role in values}
     if "prompt" in values:
         texts["prompt_line"] = prompt.partition("\n")[0].replace('"', "'")
@@ -102,9 +104,9 @@ class Dialect:
     @property
     def holds_prompt(self) -> bool:
         """Whether its one file has a field or a body for the prompt, and its hook feeds that back."""
-        if self.template or any(
-            self._is_beside(role) for role in ("prompt", "prompt_json", "max_iterations", "promise")
-        ):
+        if self.template or any(file.endswith("@") for file in self.companions):
+            return False
+        if any(self._is_beside(role) for role in ("prompt", "prompt_json", "max_iterations", "promise")):
             return False
         return self.feeds_prompt and (not self.is_json or "prompt" in self.keys)
 
@@ -129,7 +131,7 @@ class Dialect:
             *self.companions,
             *self.companions.values(),
         ]
-        return any(f"{{{placeholder}}}" in text for text in texts) or (
+        return any(f"{{{placeholder}}}" in text.replace("{short_", "{") for text in texts) or (
             placeholder != "session" and placeholder in self.keys
         )
 
@@ -145,7 +147,7 @@ class Dialect:
             "tag": "<promise>" in self.signal,
             "phrase": self.has("promise"),
             "session": "session" in self.keys or self.needs("session") or self.needs("transcript"),
-            "ownerless": "session" in self.keys and "{session}" not in self.file,
+            "ownerless": "session" in self.keys and "session}" not in self.file,
             "active": "active" in self.keys,
             "front-matter": not self.is_json and not self.template,
             "counter": self.counts,

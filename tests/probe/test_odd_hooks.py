@@ -119,3 +119,70 @@ def test_the_hooks_of_the_runners_agent_command_are_found(confined):
     done = cli("run", "Tidy up.", "--verify-command", "false", "--agent", agent, "--max-iterations=1")
     assert "which never lets a turn end" in done.stdout
     assert cli_json("probe", "--shape=no_state")["verdict"] == "traps"
+
+
+UNGUESSABLE = "field ticket | grep -qE '^T-[0-9]{4}$' || exit 0"
+
+
+@pytest.mark.parametrize(
+    ("parts", "command", "verdict"),
+    [
+        ({"state": ".claude/again.local.md"}, '"$CLAUDE_PROJECT_DIR"/.claude/hooks/again.sh', "fails_open"),
+        ({}, ".claude/hooks/again.sh", "fails_open"),
+        ({}, '"$CLAUDE_PROJECT_DIR"/.claude/hooks/again.sh', "could_not_run"),
+        (
+            {"state": "loop.md", "before": 'cd "$CLAUDE_PROJECT_DIR"'},
+            '"$CLAUDE_PROJECT_DIR"/.claude/hooks/again.sh',
+            "could_not_run",
+        ),
+        (
+            {"state": "loop.md", "before": 'until [ -f $state -o "$PWD" = / ]; do cd ..; done'},
+            '"$CLAUDE_PROJECT_DIR"/.claude/hooks/again.sh',
+            "could_not_run",
+        ),
+    ],
+    ids=["relative_state", "relative_command", "anchored", "moving", "climbing"],
+)
+def test_a_loop_that_a_subfolder_loses_is_seen_with_no_dialect(confined, parts, command, verdict):
+    shell_hook(checks=UNGUESSABLE, **parts)
+    register(command)
+    assert cli_json("probe")["verdict"] == verdict
+
+
+def own_hook(text):
+    opening = '#!/bin/bash\ninput=$(cat); cd "$CLAUDE_PROJECT_DIR"\n'
+    register(write(".claude/hooks/ralph.sh", f"{opening}{text}\n", 0o755).absolute())
+
+
+def test_a_hook_that_lets_go_of_a_quick_second_stop_is_not_taken_for_one_that_has_finished(confined):
+    own_hook(f"[ -f loop.md ] || exit 0\ngrep -q '^at' loop.md && exit 0\necho at >>loop.md; jq -Rs '{FEEDS}' loop.md")
+    assert outcomes(probe_on("second_stop")["hooks"][0]) == {"second_stop": "fail"}
+
+
+FEEDS = '{decision: "block", reason: .}'
+
+
+def test_a_gate_with_a_file_of_its_own_is_no_loop_hook(confined):
+    own_hook(f"jq -e .stop_hook_active <<<$input >/dev/null && exit 0\n[ -f .review-state ] && {BLOCK}; exit 0")
+    (hook,) = probe_on("second_stop", "no_state")["hooks"]
+    assert hook["part"] != "loop"
+    assert "fail" not in outcomes(hook).values()
+
+
+@pytest.mark.parametrize(
+    ("farewell", "outcome"), [("""echo '{"systemMessage":"No progress."}'""", "pass"), (":", "fail")]
+)
+def test_giving_up_on_an_idle_agent_is_no_silent_death_if_it_is_said(confined, farewell, outcome):
+    register(
+        shell_hook(checks=f'echo >>$TMPDIR/n; if [ $(wc -l <$TMPDIR/n) = 4 ]; then rm "$state"; {farewell}; exit; fi')
+    )
+    assert outcomes(probe_on("run_to_cap")["hooks"][0]) == {"run_to_cap": outcome}
+
+
+def test_a_nested_cap_and_a_list_of_open_work_are_guessed_and_no_signal_is_asked_of_a_hook_that_reads_none(confined):
+    own_hook(f"""f=.work/state.json; [ -f $f ] || exit 0
+    [ $(jq '[.jobs[] | select(.status == "pending")] | length' $f) -gt 0 ] || exit 0
+    [ $(jq '.iteration' $f) -ge $(jq '.limits.max_iterations' $f) ] && {{ rm $f; exit 0; }}
+    new=$(jq '.iteration += 1' $f); echo "$new" >$f; {BLOCK}""")
+    (hook,) = probe_on("text_turn", "run_to_cap", "promise")["hooks"]
+    assert outcomes(hook) == {"text_turn": "pass", "run_to_cap": "pass", "promise": "skip"}

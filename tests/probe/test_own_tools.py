@@ -71,6 +71,10 @@ IN_A_FOLDER = (
     echo $n >$d/n; block "$(cat $d/task)"
     """,
 )
+BEHIND_A_LINK = (
+    IN_A_FOLDER[0].replace("$CLAUDE_SESSION_ID", "first") + "ln -s first .again/now",
+    IN_A_FOLDER[1].replace("$session", "now"),
+)
 AS_VARIABLES = (
     'printf "LAP=1\nLAPS=$most\nEND=$phrase\n" >/tmp/again-${CLAUDE_SESSION_ID:0:8}',
     """f=/tmp/again-${session:0:8}; [ -f $f ] || exit 0; get() { sed -n "s/^$1=//p" $f; }
@@ -94,10 +98,11 @@ NESTED_WITH_A_HISTORY = (
     ("tools", "file"),
     [
         (IN_A_FOLDER, ".again/{session}/n"),
-        (AS_VARIABLES, "/tmp/again-5e55104d"),
+        (AS_VARIABLES, "/tmp/again-{short_session}"),
         (NESTED_WITH_A_HISTORY, "~/.again/now.json"),
+        (BEHIND_A_LINK, ".again/first/n"),
     ],
-    ids=["folder", "variables", "nested"],
+    ids=["folder", "variables", "nested", "link"],
 )
 def test_a_state_of_any_form_is_played_as_its_command_leaves_it_and_can_be_saved(project, confined, tools, file):
     folder = plugin(*tools)
@@ -224,7 +229,9 @@ def test_only_what_may_start_a_loop_is_run():
     assert start_from(RUNS_SET_UP, name="cancel-loop") == []
     text = "Run `scripts/begin.sh <task> [--fast]`, and not `scripts/begin.sh`.\n```bash\nnpm test\n```\n!`date`"
     (start,) = start_from(text)
-    assert [tuple(step) for step in start.steps] == [(f"scripts/begin.sh {TASK}", False, True), ("date", True, False)]
+    direct = f"bash {Path('tools/scripts/begin.sh').resolve()} {TASK}"
+    assert [step.text for step in start.steps] == [f"scripts/begin.sh {TASK}", direct, "date"]
+    assert [step.is_automatic for step in start.steps] == [False, False, True]
 
 
 _SCRAPS = [

@@ -12,7 +12,7 @@ from ralph_check.state.dialect import USUAL_KEYS, Dialect
 from ralph_check.state.fields import Fields, Value
 from ralph_check.system.errors import RalphError
 
-_SIGNS_OF_STATE = {"loop": 2, "state": 2, ".local.": 1, "{session}": 1, "active": 1}
+_SIGNS_OF_STATE = {"loop": 2, "state": 2, ".local.": 1, "session}": 1, "active": 1}
 _TASK = "Build the CSV exporter"
 _OPEN_TASK = {"id": "1", "title": _TASK, "status": "pending", "passes": False, "priority": 1, "dependencies": []}
 _TASK_LIST = "tasks.md"

@@ -103,6 +103,7 @@ class Learner:
                 return Learnt(dialect, needs_one_line=prover.needs_one_line, false_start=false_start)
         # Only a hook that is meant to loop can be blamed for a loop that some command of its folder arms.
         is_suspected = prover.is_suspected or self._source.looks_like_a_loop
+        is_suspected = is_suspected or bool(false_start and false_start.was_read and self._source.can_block)
         lacks = (tools.lacks or prover.lacks) if is_suspected or self._hook.named else ""
         return Learnt(
             doubt=lacks or prover.doubt,

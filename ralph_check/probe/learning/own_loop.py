@@ -19,7 +19,7 @@ from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
 from ralph_check.probe.stage import Stage, staged
 from ralph_check.sandbox.hook_process import HookExit, run_hook
-from ralph_check.state.dialect import MARKDOWN
+from ralph_check.state.dialect import MARKDOWN, SHORT_SESSION
 from ralph_check.state.dialect_files import TEMPORARY
 
 _MOST_FILES = 60
@@ -28,7 +28,7 @@ _MOST_STEPS = 6
 _SPEAKS_OF_A_LOOP = re.compile(rf"(?i)iter|round|cycle|active|\b{CAP}\b")
 
 Files = dict[str, str]
-"""Texts by their paths, as a dialect would name them. An empty folder ends with a slash."""
+"""Texts by their paths, as a dialect would name them. An empty folder's path ends with `/`, and a link's with `@`."""
 
 
 class OwnLoop(NamedTuple):
@@ -79,7 +79,7 @@ class _Arming:
         return stamps
 
     def written(self) -> Files:
-        """The text files and the empty folders that have been written since the stage was set."""
+        """The text files, links and empty folders that have been written since the stage was set."""
         files: Files = {}
         for path, stamp in sorted(self._stamps().items()):
             mode, size, _ = stamp
@@ -89,6 +89,8 @@ class _Arming:
             # The sandbox makes folders in /tmp to mount others on.
             if stat.S_ISDIR(mode) and path not in self._before and not name.startswith(TEMPORARY):
                 files[f"{name}/"] = ""
+            elif stat.S_ISLNK(mode):
+                files[f"{name}@"] = os.readlink(self._stage.view.reach(path))
             elif stat.S_ISREG(mode) and size <= _LARGEST_FILE:
                 text = (self._stage.view.read(path) or b"").decode(errors="replace")
                 if "\0" not in text:
@@ -162,6 +164,7 @@ def _own_loop(
             return None
         trace = traced_on(stage, setup, hook, idle._replace(instruction=f"/{start.name} {arguments}\n{output}"))
         spellings = {"transcript": str(arming.transcript), "session": stage.session, "project": str(project)}
+        spellings["short_session"] = stage.session[:SHORT_SESSION]
         return OwnLoop(start, files, arming.written(), output, trace, is_exact, spellings)
 
 

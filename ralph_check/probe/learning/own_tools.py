@@ -27,6 +27,8 @@ class FalseStart(NamedTuple):
     play: Play
     happened: str
     remedy: str
+    was_read: bool = False
+    """Whether the hook looked at that state."""
 
 
 def tools_folder(hook: Hook, scripts: Sequence[Path]) -> Path | None:
@@ -84,7 +86,7 @@ class OwnTools:
                 proved = prover.proved_with_one_line(dialect)
             if proved:
                 counter = self._source.roles(proved.is_json).get("iteration", "")
-                if counter not in loop.files.get(proved.file, counter):
+                if counter and not re.search(rf"\b{re.escape(counter)}\b", loop.after.get(proved.file, counter)):
                     # The hook reads its counter under another key, so it is held to one that it never raises.
                     proved = proved.changed(counts=True)
                 is_from_zero = first_count(loop) == 0 and "cap" in proved.features()
@@ -133,7 +135,8 @@ class OwnTools:
             command, dialect = f"/{loop.start.name}", next(dialects_of(name, loop))
             if counter.file in loop.trace.looked_for or loop.after != loop.files or counter.file in self._wanted:
                 happened = f"on the {counter.file} that {command} writes, the turn ended ({conduct(play.stops[0])})"
-                return FalseStart(dialect, play, happened, f"Have the hook block on the state as {command} writes it.")
+                remedy = f"Have the hook block on the state as {command} writes it."
+                return FalseStart(dialect, play, happened, remedy, was_read=True)
             is_same_kind = counter.slot.key in self._source.text
             if self._wanted and is_same_kind and not self._is_armed_otherwise():
                 happened = f"{command} writes {counter.file}, but the hook reads {self._wanted[0]}, so no loop starts"

@@ -62,7 +62,9 @@ class Prover:
         elif trace.play.stops[0].state != trace.play.armed:
             self.doubt = f"it acts on {dialect.file}, but no guess at that file made it run a loop"
             self.is_suspected = True
-        self.lacks = self.lacks or trace.lacks
+        # A hook that runs its state as a script would take the words of our guess for programs.
+        if not re.search(r"(?m)^(source|\.) \S*(?i:state)_?(?i:file)", self._source.text):
+            self.lacks = self.lacks or trace.lacks
         return trace
 
     def newly_missing(self, trace: Trace, dialect: Dialect) -> str | None:

@@ -20,6 +20,8 @@ PLAN_FILES = {".md": "exporter-plan.md", ".json": "exporter-plan.json"}
 _INTERPRETERS = {".py": "python3", ".js": "node", ".mjs": "node", ".cjs": "node", ".sh": "bash"}
 _MOST_DOCUMENTS = 300
 _MOST_STARTS = 3
+# A longer block that names no language is more likely prose.
+_LINES_OF_A_CALL = 8
 _FENCED = r"^[ \t]*```([^\n`]*)\n(.*?)^[ \t]*```"
 _CODE = re.compile(rf"{_FENCED}|(!?)`([^`\n]+)`", re.DOTALL | re.MULTILINE)
 _STARTS_NO_LOOP = re.compile(
@@ -65,6 +67,9 @@ class Start(NamedTuple):
         elsewhere = "\n".join([self.text, *map(script_text, self.scripts)])
         required = " ".join(_required_arguments(usage))
         options = _loop_options(usage) or _loop_options(elsewhere)
+        if "--max-iterations" in self.text:
+            # A usage that is too short for all options may show only a cap on something else.
+            options = {flag: value for flag, value in options.items() if value != CAP} | {"--max-iterations": CAP}
         for flag in re.findall(r"--?[a-z][\w-]*", required):
             options.pop(flag, None)
         typed = " ".join(f"{flag} {value}" for flag, value in options.items())
@@ -161,7 +166,7 @@ def _steps(text: str, folders: Sequence[Path], state_names: Sequence[str]) -> It
         language, code = (found[1].strip(), textwrap.dedent(found[2])) if found[4] is None else (found[3], found[4])
         if language == "!":
             yield Step(code, is_automatic=True)
-        elif language in ("", "bash", "sh", "shell", "zsh"):
+        elif language in ("bash", "sh", "shell", "zsh") or (not language and code.count("\n") < _LINES_OF_A_CALL):
             yield from _models_steps(code, found[4] is None, folders, state_names)
 
 
@@ -186,4 +191,4 @@ def starts_in(folder: Path, state_names: Sequence[str]) -> list[Start]:
         if likeness or is_named:
             rank = likeness + is_named + 2 * bool(steps) + bool(scripts)
             ranked.append((rank, Start(name, path, text, steps, tuple(scripts))))
-    return [start for _, start in sorted(ranked, key=lambda pair: -pair[0])[:_MOST_STARTS]]
+    return [start for _, start in sorted(ranked, key=lambda pair: (-pair[0], len(pair[1].name)))[:_MOST_STARTS]]

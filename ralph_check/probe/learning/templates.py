@@ -149,7 +149,7 @@ def dialects_of(name: str, loop: OwnLoop) -> Iterator[Dialect]:
     files = loop.after if is_claimed or (counter and counter not in _slots(loop.files)) else loop.files
     templates = _templates(loop, files)
     beside = {each: text for each, text in templates.items() if each != file}
-    read = {each: text for each, text in beside.items() if each in loop.trace.looked_for}
+    read = {each: text for each, text in beside.items() if each in loop.trace.looked_for or each.endswith("@")}
     if in_fields := _in_fields(name, file, loop, files):
         yield in_fields.changed(companions=read)
     has_counter = counter and "{iteration}" in templates[file]

@@ -19,7 +19,7 @@ from ralph_check.probe.scratch_state import place_of, state_folders
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
 from ralph_check.probe.stage import CONFINED_CLIENT, Stage, read_by_bash, staged
-from ralph_check.state.dialect import Dialect
+from ralph_check.state.dialect import SHORT_SESSION, Dialect
 from ralph_check.state.dialect_files import TEMPORARY, is_inside
 from ralph_check.system.files import MEGABYTE, read_tail
 
@@ -123,6 +123,7 @@ def as_in_a_dialect(path: Path, stage: Stage) -> str | None:
     if stage.wrapper.has_namespaces:
         file = re.sub(rf"(?<=[._-]){CONFINED_CLIENT}(?=\.[^/]*$|$)", "{pid}", file)
     file = file.replace(stage.session, "{session}").replace("*", "{session}")
+    file = file.replace(stage.session[:SHORT_SESSION], "{short_session}")
     return file if is_inside(file) else None
 
 
@@ -156,10 +157,19 @@ def _lacks(play: Play, commands: list[list[str]], stage: Stage) -> str:
     return needs_a_service(sign) if sign and stage.wrapper.words else ""
 
 
-def _read(play: Play, text: str, stage: Stage) -> Trace:
-    commands, project = list(commands_in(text)), stage.scratch.places.project
+def _working_folder(text: str, stage: Stage, shape: Shape) -> Path:
+    """What bash's relative paths begin at. A script that changes folder is taken to go to the project."""
+    project = stage.scratch.places.project
+    # A deeper `cd` may be a subshell's, as in the usual way of finding a script's own folder.
+    moves = re.findall(r"(?m)^(\++) (?:cd|pushd) (.*)", text)
+    has_moved = any(depth == "+" or target.strip("'") == str(project) for depth, target in moves)
+    return project if has_moved else project / shape.folder
+
+
+def _read(play: Play, text: str, stage: Stage, folder: Path) -> Trace:
+    commands = list(commands_in(text))
     paths = {
-        _in_the_play(Path(os.path.normpath(project / word)), stage): "/" if word.endswith("/") else ""
+        _in_the_play(Path(os.path.normpath(folder / word)), stage): "/" if word.endswith("/") else ""
         for each in commands
         for word in paths_in(each)
         if "\0" not in word
@@ -176,7 +186,7 @@ def _read(play: Play, text: str, stage: Stage) -> Trace:
     started = (
         word for each in commands for word in each[: 3 if each[0] == "exec" else 2] if "/" in word and "\0" not in word
     )
-    run = [Path(os.path.normpath(project / word)) for word in started]
+    run = [Path(os.path.normpath(folder / word)) for word in started]
     searches = (each for each in commands if each[0] == "grep" and each[-1].endswith(f"{stage.session}.jsonl"))
     sought = next((word for each in searches for word in each[:-1] if stage.session in word), "")
     return Trace(
@@ -202,7 +212,7 @@ def traced_on(stage: Stage, setup: ProbeSetup, hook: Hook, shape: Shape) -> Trac
     play = replay_on(_with_tracers(stage, setup, hook, record), setup, (hook,), shape)
     stderr = "".join(result.stderr for stop in play.stops for result in stop.exits)
     text = f"{read_tail(record, 4 * MEGABYTE).decode(errors='replace')}\n{stderr}"
-    return _read(play._replace(seconds=time.monotonic() - started), text, stage)
+    return _read(play._replace(seconds=time.monotonic() - started), text, stage, _working_folder(text, stage, shape))
 
 
 def traced(setup: ProbeSetup, hook: Hook, shape: Shape, dialect: Dialect) -> Trace:

@@ -12,7 +12,7 @@ _stat = os.stat
 
 def _record(path: object) -> None:
     if isinstance(path, (str, os.PathLike)):
-        os.write(_trace, os.fsencode(f"+ test -e '{os.fspath(path)}'\n"))
+        os.write(_trace, os.fsencode(f"+ test -e '{os.path.abspath(path)}'\n"))
 
 
 def _recording_stat(path: Any, *arguments: Any, **options: Any) -> os.stat_result:

@@ -1,5 +1,6 @@
 // Node loads this before a script. It records each file that is looked for, as bash would trace it.
 const fs = require("fs");
+const { resolve } = require("path");
 
 const trace = fs.openSync(process.env.RALPH_CHECK_TRACE, "a");
 const write = fs.writeSync;
@@ -7,7 +8,7 @@ const write = fs.writeSync;
 function recordCalls(module, name) {
   const original = module[name];
   module[name] = Object.assign(function (path, ...rest) {
-    if (typeof path === "string") write(trace, `+ test -e '${path}'\n`);
+    if (typeof path === "string") write(trace, `+ test -e '${resolve(path)}'\n`);
     return original.call(this, path, ...rest);
   }, original);
 }
