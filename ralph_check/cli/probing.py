@@ -7,8 +7,6 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
-from ralph_check.preflight.draft import named_run
-from ralph_check.preflight.gate import run_gate
 from ralph_check.probe.agent_hooks import with_last_agent
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.reports.probe_response import gate_response, probe_response, with_saved_dialects
@@ -67,6 +65,10 @@ def gate_command(run_name: str | None, verbose: bool, **values: Any) -> Response
     With --live, the real client also rehearses each step that the prompt asks for, under your own rules.
     Exit 0 is ready, 1 could not run, 2 no hook, and 3 not_ready, fails_open or traps.
     """
+    # Pre-flight is slow to import, and the probe alone has no use for it.
+    from ralph_check.preflight.draft import named_run
+    from ralph_check.preflight.gate import run_gate
+
     project = options.project_here()
     work = named_run(project, run_name, options.work_from(values))
     gates = [

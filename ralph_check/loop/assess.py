@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Mapping
 
 from ralph_check.completion.drift import standing_baseline, with_plan_drift
-from ralph_check.completion.grading import graded
+from ralph_check.completion.grading import graded, held_to_requirement
 from ralph_check.completion.reading import Reading
 from ralph_check.completion.traversal import traverse
 from ralph_check.ledger.records import Run, Terms
@@ -111,6 +111,8 @@ def verify_reading(project: Project, run: Run, marks: Reading, turn: Turn) -> Re
         return graded(reading)
     if refusal := _standing_refusal(run, reading, turn, unjudged):
         return graded(reading.with_refusal(refusal), refusal.among)
+    if not run.is_ours and not run.terms.verify:
+        return held_to_requirement(graded(reading.with_verification([])))
     # Most stops have nothing to judge, and all this is slow to import.
     load_installed_libraries()
     from ralph_check.loop.judging import judged

@@ -241,7 +241,7 @@ def staged(
             # bash hands its process over to a lone command, and some versions of dash stay in between.
             launches = list(map(read_by_bash, launches))
         view.make_folder(project / shape.folder)
-        if shape.state.armed != "none" or shape.machine == TRACED:
+        if (shape.state.armed != "none" or shape.machine == TRACED) and not all(hook.is_ours for hook in hooks):
             _ensure_repository(project, view)
         values = state_values(
             shape, dialect, session, setup.host.transcript_path(session, scratch.places), client, project

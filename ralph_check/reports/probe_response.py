@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ralph_check.hosts.host import Host
-from ralph_check.preflight.gate import GateReport
 from ralph_check.probe.results import ProbeReport
 from ralph_check.probe.verdict import ReadinessConclusion, probe_conclusion, readiness_action
 from ralph_check.reports.documents import notes_document, probe_document
@@ -16,6 +16,9 @@ from ralph_check.system.documents import JsonObject
 from ralph_check.system.files import write_atomic
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Readiness
+
+if TYPE_CHECKING:
+    from ralph_check.preflight.gate import GateReport
 
 _EXIT_CODES = {
     Readiness.FAILS_CLOSED: 0,
@@ -79,11 +82,11 @@ def with_saved_dialects(response: Response, reports: Sequence[ProbeReport], proj
     )
 
 
-def _one_gate(gate: GateReport, verbose: bool) -> Response:
+def _one_gate(gate: "GateReport", verbose: bool) -> Response:
     fields = probe_document(gate.probe) | notes_document(gate.notes)
     return readiness_response(gate.conclusion(), gate_text(gate.probe, gate.notes, verbose), fields)
 
 
-def gate_response(gates: Sequence[GateReport], verbose: bool) -> Response:
+def gate_response(gates: Sequence["GateReport"], verbose: bool) -> Response:
     """The gate's response for each host: the probe's, with the pre-flight notes."""
     return _for_all_hosts({gate.probe.host: _one_gate(gate, verbose) for gate in gates})

@@ -83,13 +83,13 @@ def _send(connection: socket.socket, payload: bytes) -> None:
 
 def _shell_named(name: str, scratch: Path) -> list[str]:
     """A shell whose process bears this name. /bin/sh may be a program that goes by its name to choose what it does."""
-    bash = shutil.which("bash", path=os.defpath)
-    if not bash:
+    shell = shutil.which("dash", path=os.defpath) or shutil.which("bash", path=os.defpath)
+    if not shell:
         return ["/bin/sh"]
     (scratch / "client").mkdir(exist_ok=True)
     with contextlib.suppress(FileExistsError):
-        (scratch / "client" / name).symlink_to(bash)
-    return [str(scratch / "client" / name), "--posix", "--norc"]
+        (scratch / "client" / name).symlink_to(shell)
+    return [str(scratch / "client" / name), *(["--posix", "--norc"] if shell.endswith("bash") else [])]
 
 
 def run_hook(launch: Launch, wrapper: Wrapper, cwd: Path, scratch: Path, payload: str, limit: float) -> HookRun:
