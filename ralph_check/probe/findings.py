@@ -1,9 +1,10 @@
 """What one shape shows about one hook, given the part that each hook plays."""
 
+import re
 from collections.abc import Mapping
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.probe.counters import loop_in
+from ralph_check.probe.counters import loop_in, numbers_in
 from ralph_check.probe.judge import Failure, Symptom, crash_in
 from ralph_check.probe.machines import NotPlayableError
 from ralph_check.probe.parts import Part
@@ -20,6 +21,20 @@ NOT_A_LOOP_HOOK = Finding(Outcome.SKIP, "it is not a loop hook")
 
 # The client honours eight blocks in a row by default. A slow gate gets half as many stops to let go in.
 _STOPS_OF_A_TRAP = 8
+_LARGEST_CAP = 10_000
+_PAST_THE_CAP = "End the loop once the counter reaches the cap, and read both under the keys that the state file has."
+
+
+def _possible_cap(dialect: Dialect) -> str:
+    """The name of a number that is beside a counter with no cap, and that may be a cap by a name we do not know."""
+    if not dialect.counts or dialect.has("max_iterations"):
+        return ""
+    fields = "".join(f"{key}: {value}\n" for key, value in dialect.extra.items())
+    for file, text in {dialect.file: fields + dialect.template, **dialect.companions}.items():
+        for slot, found in numbers_in(text).items():
+            if 1 < int(found[2]) < _LARGEST_CAP and not re.search(r"(?i)version|schema|pid", slot.key or file):
+                return slot.key or file
+    return ""
 
 
 def _untried(shape: Shape, dialect: Dialect) -> str:
@@ -30,6 +45,8 @@ def _untried(shape: Shape, dialect: Dialect) -> str:
         return "finishing was not tried, since no finishing signal was found; save its dialect and add the signal"
     if "cap" in shape.features_needed() and dialect.has("max_iterations") and not dialect.counts:
         return "the cap was not tried, since the counter did not rise; save its dialect and correct the keys"
+    if "cap" in shape.features_needed() and (key := _possible_cap(dialect)):
+        return f"no cap was tried, though {key} in its state may be one; save its dialect and name the cap in it"
     return ""
 
 
@@ -85,7 +102,8 @@ class Findings:
 
     def _in_dialect(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> Finding:
         if untried := _untried(shape, dialect):
-            return Finding(Outcome.ERROR, untried, dialect=dialect.name)
+            lacks = self._replays.play(hooks, self._plain, dialect).lacks
+            return Finding(Outcome.ERROR, lacks or untried, dialect=dialect.name)
         if missing := shape.features_needed() - dialect.features():
             return Finding(Outcome.SKIP, f"the {dialect.name} dialect has no {min(missing)}")
         if dialect.rounds and len(shape.turns()) > dialect.rounds and shape.state.armed == "own":
@@ -96,7 +114,11 @@ class Findings:
             )
         if shape.folder and self._setup.host.is_pinned(self._setup.env):
             return pinned(self._setup.host)
-        return self._plays.finding(hooks, shape, dialect)
+        finding = self._plays.finding(hooks, shape, dialect)
+        if shape.expect == "run_to_cap" and finding.symptom is Symptom.TRAPPED:
+            # These shapes' own remedies are for a loop that ends too soon.
+            return finding._replace(remedy=finding.remedy or _PAST_THE_CAP)
+        return finding
 
     def _until_it_lets_go(self, hook: Hook, shape: Shape) -> Shape:
         return shape._replace(repeats=_STOPS_OF_A_TRAP // 2 if self._parts[hook].is_slow else _STOPS_OF_A_TRAP)

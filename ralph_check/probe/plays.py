@@ -97,8 +97,11 @@ def finding_from(play: Play, failure: Failure | None, dialect: Dialect) -> Findi
             stdout=masked("".join(result.stdout for result in last.exits))[:_EVIDENCE_CHARACTERS],
             stderr=masked("".join(result.stderr for result in last.exits))[:_EVIDENCE_CHARACTERS],
         )
+    if failure and play.lacks and dialect.guessed:
+        return finding._replace(outcome=Outcome.ERROR, happened=play.lacks)
     if failure and not play.confinement_fault:
-        return finding._replace(outcome=Outcome.FAIL, symptom=failure.symptom, happened=failure.happened)
+        remedy = "" if failure.symptom is Symptom.CRASHED or not play.lacks else f"Here {play.lacks}."
+        return finding._replace(outcome=Outcome.FAIL, symptom=failure.symptom, happened=failure.happened, remedy=remedy)
     if failure or play.cut_off:
         return finding._replace(outcome=Outcome.ERROR, happened=play.cut_off or play.confinement_fault)
     return finding

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.turns import Block, Stop
 from ralph_check.probe.counters import loop_in
+from ralph_check.probe.needs import missing_program
 from ralph_check.probe.setup import ProbeSetup
-from ralph_check.probe.shapes import PLAIN_REPLY, Shape
+from ralph_check.probe.shapes import PLAIN_REPLY, TRACED, Shape
 from ralph_check.probe.stage import Stage, staged
 from ralph_check.sandbox.hook_process import HookRun, run_hook
 from ralph_check.state.dialect import Dialect
@@ -29,6 +30,8 @@ class Play(NamedTuple):
     """Why the play could not be finished, if it could not."""
     confinement_fault: str = ""
     """Why a failure would not be the hook's fault, if it would not."""
+    lacks: str = ""
+    """The program that a hook called and this machine does not have, as a reason with its remedy."""
     was_retried: bool = False
     """Whether a hook had some turn played again before it counted it. Only the stop that counted is kept."""
     lets_go_next: bool | None = None
@@ -162,5 +165,7 @@ def replay_on(stage: Stage, setup: ProbeSetup, hooks: Sequence[Hook], shape: Sha
         stage.leave_flags_again()
     if shape.should_end and len(stops) == len(turns):
         play = play._replace(lets_go_next=session.lets_go_next(stops[-1]))
+    if stops and shape.machine in ("plain", TRACED):
+        play = play._replace(lacks=missing_program(stops[-1], (), (), setup.env["PATH"]))
     fault = stage.confinement_fault(setup, stops)
     return play._replace(stops=tuple(stops), cut_off=session.cut_off, confinement_fault=fault)

@@ -60,7 +60,7 @@ def main():
             named = named_hooks(hook, chosen.host, root)
             options = ProbeOptions(hooks=named, shapes=shapes, client=client, host=chosen.host)
             report = probe(Project.at(root), options)
-        if not report.bubblewrap:
+        if not report.confinement.is_confined:
             sys.exit("bubblewrap is needed, to keep the client off the network")
         results = [result for each in report.hooks for result in each.results]
         differing = [result for result in results if result.disagrees]

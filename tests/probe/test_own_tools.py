@@ -203,6 +203,22 @@ def test_with_no_sandbox_its_command_is_not_run(project, unconfined):
     assert not (project.parent / "ran").exists()
 
 
+@pytest.mark.slow
+def test_a_number_that_may_be_a_cap_which_was_not_tried_is_no_pass(confined):
+    hook = """[ -f .loop ] || exit 0; says "$(sed -n s/^END=//p .loop)" && { rm .loop; exit 0; }
+    sed -i "s/^LAP=.*/LAP=$(($(sed -n s/^LAP=//p .loop) + 1))/" .loop; block More."""
+    document, _ = probed(plugin('printf "LAP=1\\nSTAMINA=20\\nEND=$phrase\\n" >.loop', hook))
+    assert document["verdict"] == "could_not_run"
+    assert "STAMINA in its state may be one" in document["action"]
+
+
+@pytest.mark.slow
+def test_a_program_that_it_lacks_is_named_though_it_blocks(confined):
+    document, _ = probed(plugin(front_matter(), finished='gojqz -e ".x" <<<"$input"'))
+    assert document["verdict"] == "could_not_run"
+    assert "it needs the program gojqz" in document["action"]
+
+
 def start_from(text, name="go"):
     write("tools/scripts/begin.sh", "--max-iterations) --completion-promise)")
     write(f"tools/commands/{name}.md", text)
@@ -217,6 +233,8 @@ def start_from(text, name="go"):
         ("<task description> [max-iterations]", f"{TASK} {CAP} --max-iterations {CAP} --completion-promise {PHRASE}"),
         ("--goal <text> --rounds <n>", f"--goal {TASK} --rounds {CAP}"),
         ("<plan-file> [--max-iterations N]", f"exporter-plan.md --max-iterations {CAP}"),
+        ("TASK [-n TRIES] [-p PROMISE]", f"{TASK} -n {CAP} -p {PHRASE}"),
+        ("TASK [--workers N] [--stamina <turns>] [--done-when <text>]", f"{TASK} --stamina {CAP} --done-when {PHRASE}"),
         ("<start|stop> <task> [--max N]", f"start {TASK} --max {CAP}"),
     ],
 )

@@ -166,8 +166,13 @@ class Prover:
         """The dialect with its promise written in the other ways that the hook may expect."""
         if key := dialect.keys.get("promise"):
             yield dialect.changed(unquoted=tuple({*dialect.unquoted} ^ {key}))
-            if (read := self._source.roles(dialect.is_json).get("promise", key)) != key:
-                yield dialect.changed(keys=dialect.keys | {"promise": read})
+            by_name = self._source.roles(dialect.is_json).get("promise", key)
+            written = (*dialect.keys.values(), *dialect.extra)
+            unwritten = [
+                each for each in dict.fromkeys([by_name, *self._source.keys(dialect.is_json)]) if each not in written
+            ]
+            for read in unwritten[:_MOST_SIGNALS]:
+                yield dialect.changed(keys=dialect.keys | {"promise": read}, unquoted=(*dialect.unquoted, read))
 
     def _ends_on_signal(self, dialect: Dialect) -> bool:
         promising = self._plain._replace(reply=(Block("text", "{signal}"),), expect="finish")

@@ -14,10 +14,13 @@ _NAMES = {
         rf"current_{_NOUN}|{_NOUN}_(count|counter|num|number)",
         rf"count|counter|{_NOUN}s(_done|_run)?",
     ),
-    "max_iterations": (rf"max(imum)?_(\w+_)?{_NOUN}(e?s|_count)?", rf"{_NOUN}s?_(limit|cap|max)|max|limit|cap"),
+    "max_iterations": (
+        rf"max(imum)?_(\w+_)?{_NOUN}(e?s|_count)?",
+        rf"{_NOUN}s?_(limit|cap|max|budget)|max|limit|cap|budget",
+    ),
     "promise": (
         r"(\w+_)?promise",
-        r"(completion|complete|done|finish|exit|stop)_(phrase|signal|marker|token|word|text|string)|phrase",
+        r"(completion|complete|done|finish|exit|stop)_(phrase|signal|marker|token|word|text|string)|phrase|until|done_when",
         r"(\w+_)?goal",
     ),
     "session": (r"((claude|owner|claimed)_)?session(_id)?|owner",),

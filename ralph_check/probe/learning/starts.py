@@ -34,7 +34,7 @@ _PATH_OF_A_SCRIPT = re.compile(r"[\w./-]+\.(?:sh|bash|py|[cm]?js|ts|rb|pl)\b|(?<
 _BLANK = re.compile(r"(?<![<$\w])<[a-zA-Z][\w |.,'/-]*>|(?<![$\w])\{\{?[a-zA-Z][\w -]*\}\}?")
 _VALUES = (
     (r"promise|phrase|until|signal|done_when|marker", PHRASE),
-    (r"^n$|max|iter|rounds|cycles|turns|limit", CAP),
+    (r"^n$|max|iter|rounds|cycles|turns|limit|tries|attempts|budget|laps|loops|passes|^cap$", CAP),
     (r"count|number|hours|minutes|duration", "7"),
     (r"json", PLAN_FILES[".json"]),
     (r"file|path|prd|plan|spec|\.md", PLAN_FILES[".md"]),
@@ -129,6 +129,12 @@ def _loop_options(usage: str) -> dict[str, str]:
     ):
         if flags := [flag for pattern in patterns for flag in re.findall(pattern, usage)]:
             options[flags[0]] = value
+    # An option of any name may show what it is for by the name of its value.
+    for flag, name in re.findall(r"\[(--?[a-z][\w-]*)[ =]([^\]\[\n|]{1,30})\]", usage):
+        value = next((each for each in map(value_for, (flag, name)) if each in (CAP, PHRASE)), "")
+        is_a_mere_number = name.strip("<>").lower() == "n" and value_for(flag) != CAP
+        if value and value not in options.values() and not is_a_mere_number:
+            options[flag] = value
     return options
 
 
