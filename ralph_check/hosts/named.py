@@ -18,7 +18,7 @@ from ralph_check.system.project import bundled
 BUNDLED = "bundled sample"
 """The source of the sample hooks."""
 
-_INTERPRETERS = {".sh": "bash", ".bash": "bash", ".py": "python3", ".js": "node", ".mjs": "node", ".cjs": "node"}
+INTERPRETERS = {".sh": "bash", ".bash": "bash", ".py": "python3", ".js": "node", ".mjs": "node", ".cjs": "node"}
 _NO_SCRIPTS = (".json", ".md", ".toml")
 
 
@@ -60,7 +60,7 @@ def _script_hook(path: Path) -> Hook:
     if not os.access(path, os.X_OK):
         # Nothing says how the script is registered, so its missing execute bit is not held against it.
         first_line = read_tail(path, 64 * MEGABYTE).partition(b"\n")[0].decode(errors="replace")
-        command[:0] = first_line[2:].split() if first_line.startswith("#!") else [_INTERPRETERS.get(path.suffix, "sh")]
+        command[:0] = first_line[2:].split() if first_line.startswith("#!") else [INTERPRETERS.get(path.suffix, "sh")]
     return Hook(path.name, f"script {path}", shlex.join(command))
 
 
@@ -104,7 +104,7 @@ def _in_folder(host: Host, folder: Path, warnings: list[str]) -> _Found:
         return _with_their_repository(host, hooks)
     hooks = host.repository_hooks(folder, warnings)
     if not hooks:
-        loose = sorted(path for path in folder.glob("hooks/*stop*") if path.suffix in _INTERPRETERS)
+        loose = sorted(path for path in folder.glob("hooks/*stop*") if path.suffix in INTERPRETERS)
         warnings += [f"nothing in {folder} registers {path.name}; to probe it, pass --hook {path}" for path in loose]
     return _Found(hooks, folder)
 

@@ -35,7 +35,11 @@ def with_last_agent(options: ProbeOptions, project: Project) -> ProbeOptions:
 
 def agent_hook_notes(agent: str, project: Project) -> list[str]:
     """What a person should know of the hooks that an agent command adds, before a run begins."""
-    added = _added_by(agent, project)
+    try:
+        added = _added_by(agent, project)
+    except RalphError as error:
+        # The command may change folder or write that file first, so it is not refused.
+        return [f"the agent command's hooks were not looked at: {error.cause}"]
     if not added:
         return []
     with Suite(project, ProbeOptions(shapes=(IDLE_TURN,), host=default_host().key, agent=agent)) as suite:

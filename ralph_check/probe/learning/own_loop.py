@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import stat
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -174,6 +175,10 @@ def own_loops(setup: ProbeSetup, hook: Hook, plain: Shape, start: Start, folder:
         return
     lists = start.argument_lists()
     takes_arguments = any(re.search(r"ARGUMENTS|\$[1@*]", step.text) for step in start.steps)
+    deadline = time.monotonic() + setup.limit
     for arguments in lists if takes_arguments else lists[:1]:
+        # A command that runs the whole loop itself would cost the limit for each list.
+        if time.monotonic() > deadline:
+            return
         if loop := _own_loop(setup, hook, plain, start, folder, arguments):
             yield loop

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.hosts.named import INTERPRETERS
 from ralph_check.probe.footprint import script_text
 from ralph_check.probe.learning.roles import snake_case
 
@@ -17,7 +18,6 @@ PHRASE = "EXPORTERSHIPPED"
 CAP = "73"
 PLAN_FILES = {".md": "exporter-plan.md", ".json": "exporter-plan.json"}
 
-_INTERPRETERS = {".py": "python3", ".js": "node", ".mjs": "node", ".cjs": "node", ".sh": "bash"}
 _MOST_DOCUMENTS = 300
 _MOST_STARTS = 3
 # A longer block that names no language is more likely prose.
@@ -163,7 +163,7 @@ def _models_steps(code: str, is_a_block: bool, folders: Sequence[Path], state_na
         call = re.search(rf"""{re.escape(script.name)}["']?( .*)""", filled_in.replace("\\\n", " "))
         if call and "CLAUDE_PLUGIN_ROOT}/" not in code:
             path = shlex.quote(os.path.realpath(script))
-            yield Step(f"{_INTERPRETERS.get(script.suffix, '')} {path}{call[1]}", False, has_blanks)
+            yield Step(f"{INTERPRETERS.get(script.suffix, '')} {path}{call[1]}", False, has_blanks)
 
 
 def _steps(text: str, folders: Sequence[Path], state_names: Sequence[str]) -> Iterator[Step]:
