@@ -307,7 +307,9 @@ class Driver:
         is_idle = went_wrong and not aftermath.has_changed_files
         judgement = None
         if not is_kept_from_work or place.is_claimed():
-            judgement = place.judge(self._messages(job, "finish"), aftermath, agent_failed=is_idle)
+            # A call that crashed or timed out may have left half of its work, so it claims nothing of a request.
+            agent_failed = is_idle or bool(result.fault)
+            judgement = place.judge(self._messages(job, "finish"), aftermath, agent_failed)
         if judgement is None or (is_kept_from_work and not judgement.passed):
             self._release(place)
             self._spent_on_cut_calls[place.key].spend(result.tokens, result.cost)

@@ -54,6 +54,18 @@ def test_a_request_is_not_met_by_an_agent_that_failed(agent, ending):
     assert run(agent, "Add a feature", "--verify-command", "true")["ending"] == ending
 
 
+@pytest.mark.parametrize("ending", ["exit 1", "sleep 30"])
+def test_a_request_is_not_met_by_a_call_that_broke_off_after_an_edit(ending):
+    arguments = ("Add a feature", "--verify-command", "true", "--timeout", "3", "-i", "1")
+    assert run(f"echo half >feature.py; {ending}", *arguments)["ending"] == "max_iterations"
+
+
+def test_the_call_after_one_that_broke_off_may_meet_the_request_with_no_further_edit():
+    agent = "[ -f feature.py ] || { echo whole >feature.py; exit 1; }"
+    document = run(agent, "Add a feature", "--verify-command", "true", "-i", "2")
+    assert (document["ending"], len(document["iterations"])) == ("complete", 2)
+
+
 @pytest.mark.parametrize("said", ["GET /login returned 500", "FAILED test_rate_limiter"])
 def test_ordinary_output_is_no_login_or_rate_limit_fault(said):
     write_prd()
