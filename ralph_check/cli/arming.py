@@ -9,6 +9,7 @@ import click
 from ralph_check.arming.arm import ArmOptions, arm
 from ralph_check.arming.questions import Dialogue
 from ralph_check.cli import options
+from ralph_check.cli.help import EverydayFirst
 from ralph_check.cli.probing import probe_options
 from ralph_check.preflight.draft import named_run
 from ralph_check.preflight.notes import Note
@@ -61,6 +62,8 @@ def arm_response(project: Project, work: Work, chosen: ArmOptions, as_json: bool
 
 @click.command(
     "arm",
+    cls=EverydayFirst,
+    everyday=("--plan", "--request", "--verify-command", "--max-iterations", "--grant-permissions", "--yes"),
     epilog=options.example(
         "arm", "arm spec:2 --verify-command 'pytest -q' --yes", "arm --request 'Fix the flaky test' --dry-run"
     ),

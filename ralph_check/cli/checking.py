@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
+from ralph_check.cli.help import EverydayFirst
 from ralph_check.loop.check import check, skip_story, stop_loop
 from ralph_check.model.conclusion import action_text, reason_text
 from ralph_check.reports.check_response import check_response, ping_response
@@ -14,7 +15,10 @@ from ralph_check.system.project import Project, find_root
 
 
 @click.command(
-    "check", epilog=options.example("check", "check 02-01 02-03", "check spec:2 --verify-command 'pytest -q'")
+    "check",
+    cls=EverydayFirst,
+    everyday=("--plan", "--verify-command", "--verbose"),
+    epilog=options.example("check", "check 02-01 02-03", "check spec:2 --verify-command 'pytest -q'"),
 )
 @options.combined(options.plan, options.verbose, options.as_json)
 def check_command(verbose: bool, as_json: bool, **values: Any) -> Response:

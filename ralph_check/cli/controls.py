@@ -8,6 +8,7 @@ import click
 
 from ralph_check.cli import options
 from ralph_check.cli.catching_up import caught_up, caught_up_status
+from ralph_check.cli.help import EverydayFirst
 from ralph_check.ledger.records import Run
 from ralph_check.loop.assess import plan_file
 from ralph_check.loop.lifecycle import cancel_loops, wake_loop
@@ -106,7 +107,12 @@ def _resume_loop(project: Project, status: Status | None, flags: frozenset[str],
     return response._replace(exit_code=2) if response.exit_code else response
 
 
-@click.command("resume", epilog=options.example("resume", "resume --max-iterations 80"))
+@click.command(
+    "resume",
+    cls=EverydayFirst,
+    everyday=("--max-iterations", "--agent", "--verify-command"),
+    epilog=options.example("resume", "resume --max-iterations 80"),
+)
 @options.running
 @click.option(
     "--session-id",

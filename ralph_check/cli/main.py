@@ -12,9 +12,23 @@ from ralph_check.reports.terminal import Terminal
 
 # Each command's module, which is imported only when the command is used.
 _SECTIONS = {
-    "Start here": {"demo": "demo", "setup": "setting_up"},
-    "Before you merge": dict.fromkeys(("review", "accept", "redo"), "reviewing"),
-    "Check": {"probe": "probing", "check": "checking", "prompt": "prompting", "gate": "probing"},
+    "Every day": {
+        "setup": "setting_up",
+        "run": "running",
+        "status": "status",
+        "report": "looking_back",
+        "review": "reviewing",
+    },
+    "Before you merge": dict.fromkeys(("accept", "redo"), "reviewing"),
+    "During and after a run": {
+        "resume": "controls",
+        "cancel": "controls",
+        "history": "looking_back",
+        "log": "looking_back",
+        "restore": "records",
+        "prune": "records",
+    },
+    "Check": {"demo": "demo", "probe": "probing", "check": "checking", "prompt": "prompting", "gate": "probing"},
     "A Stop-hook loop": {
         "install": "installing",
         "uninstall": "installing",
@@ -23,18 +37,7 @@ _SECTIONS = {
         "skip": "checking",
         "stop": "checking",
     },
-    "An outer loop": {
-        "run": "running",
-        **dict.fromkeys(("init", "new", "story", "get-story", "mark-complete"), "stories"),
-    },
-    "Either kind": {
-        "status": "status",
-        **dict.fromkeys(("report", "history", "log"), "looking_back"),
-        "resume": "controls",
-        "cancel": "controls",
-        "restore": "records",
-        "prune": "records",
-    },
+    "Plans and stories": dict.fromkeys(("init", "new", "story", "get-story", "mark-complete"), "stories"),
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
@@ -71,7 +74,10 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="ralph-check")
 def commands() -> None:
-    """Catch Ralph loops that die silently, claim "done" falsely, or spin all night."""
+    """Catch Ralph loops that die silently, claim "done" falsely, or spin all night.
+
+    Begin with setup. Then start a loop with run, or with /ralph in a session.
+    """
 
 
 def response_to(arguments: list[str]) -> Response | int:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
+from ralph_check.cli.help import EverydayFirst
 from ralph_check.probe.agent_hooks import with_last_agent
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.reports.probe_response import gate_response, probe_response, with_saved_dialects
@@ -28,6 +29,8 @@ def probe_options(values: options.Values) -> ProbeOptions:
 
 @click.command(
     "probe",
+    cls=EverydayFirst,
+    everyday=("--hook", "--host", "--verbose"),
     epilog=options.example(
         "probe", "probe --host codex", "probe --hook ./my-plugin --strict", "probe --live --html probe.html"
     ),
@@ -57,7 +60,12 @@ def probe_command(html: str | None, save_dialects: str | None, verbose: bool, **
     return with_saved_dialects(response, reports, project, folder)
 
 
-@click.command("gate", epilog=options.example("gate", "gate --hook vendor/ralph-loop --json"))
+@click.command(
+    "gate",
+    cls=EverydayFirst,
+    everyday=("--plan", "--request", "--live"),
+    epilog=options.example("gate", "gate --hook vendor/ralph-loop --json"),
+)
 @options.combined(options.loop, options.hosts, options.probing, options.live, options.verbose, options.as_json)
 def gate_command(run_name: str | None, verbose: bool, **values: Any) -> Response:
     """Probe, prompts and pre-flight together; changes nothing.

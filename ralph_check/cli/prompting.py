@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
+from ralph_check.cli.help import EverydayFirst
 from ralph_check.preflight.draft import named_run
 from ralph_check.preflight.prompt_checks import (
     assembled,
@@ -19,7 +20,10 @@ from ralph_check.reports.terminal import Terminal
 
 
 @click.command(
-    "prompt", epilog=options.example("prompt", "prompt --request 'Fix the flaky test'", "prompt --snapshot-update")
+    "prompt",
+    cls=EverydayFirst,
+    everyday=("--plan", "--request", "--snapshot-update"),
+    epilog=options.example("prompt", "prompt --request 'Fix the flaky test'", "prompt --snapshot-update"),
 )
 @options.combined(options.loop, options.hooks, options.shared("all-hooks"))
 @options.flag("--snapshot-update", help="Accept the prompts as their snapshots, in place of printing one.")

@@ -7,6 +7,7 @@ import click
 
 from ralph_check.cli import options
 from ralph_check.cli.catching_up import caught_up, caught_up_status
+from ralph_check.cli.help import EverydayFirst
 from ralph_check.plans.model import COMPLETE
 from ralph_check.plans.naming import name_of
 from ralph_check.reports.branch_response import Outputs, branch_response
@@ -22,6 +23,8 @@ from ralph_check.system.text import counted, one_line
 
 @click.command(
     "review",
+    cls=EverydayFirst,
+    everyday=("--base", "--reviewer", "--verify-command", "--html"),
     epilog=options.example("review", "review --reviewer claude --html review.html", "review --base develop --json"),
 )
 @options.combined(

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
+from ralph_check.cli.help import EverydayFirst
 from ralph_check.ledger.records import Iteration, RunOptions, Terms
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.status import Status
@@ -102,6 +103,8 @@ def _dry_run(project: Project, work: Work, terms: Terms) -> Response:
 
 @click.command(
     "run",
+    cls=EverydayFirst,
+    everyday=("--plan", "--agent", "--verify-command", "--max-iterations", "--auto-commit", "--reviewer"),
     epilog=options.example(
         "run --verify-command 'npm test' --agent 'claude --permission-mode acceptEdits'",
         "run 'Make the importer handle BOMs' --verify-command 'pytest -q'",

@@ -11,6 +11,7 @@ from ralph_check.arming.first_setup import Proposal
 from ralph_check.arming.trying_commands import CommandTrial
 from ralph_check.cli import options
 from ralph_check.cli.arming import TerminalDialogue
+from ralph_check.cli.help import EverydayFirst
 from ralph_check.cli.installing import DRY_RUN, install_options
 from ralph_check.hosts.host import Host
 from ralph_check.hosts.registry import HOSTS, chosen_host
@@ -127,7 +128,12 @@ def _with_settings(project: Project, work: Work, host: Host, asker: _Asker) -> t
     return project._replace(settings=found.settings), Work()
 
 
-@click.command("setup", epilog=options.example("setup", "setup --host codex --verify-command 'npm test' --yes"))
+@click.command(
+    "setup",
+    cls=EverydayFirst,
+    everyday=("--plan", "--verify-command", "--reviewer", "--yes"),
+    epilog=options.example("setup", "setup --host codex --verify-command 'npm test' --yes"),
+)
 @options.combined(options.shared("plan", type=options.FILE), options.shared("tag"), options.verify, options.reviewer)
 @options.combined(options.flag("-y", "--yes", help="Make every change without asking."), install_options)
 def setup_command(yes: bool, scope: str, host: str | None, dry_run: bool, as_json: bool, **values: Any) -> Response:

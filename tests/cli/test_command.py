@@ -119,3 +119,13 @@ def test_twenty_hooks(confined):
     document = cli_json("probe")
     assert document["exit"] == 0
     assert len({hook["name"] for hook in document["hooks"]}) == 20
+
+
+@pytest.mark.parametrize("name", commands.list_commands(None))
+def test_a_command_with_many_options_opens_its_help_with_a_few_and_loses_none(name, capsys):
+    commands.main([name, "--help"], "ralph-check", standalone_mode=False)
+    shown = capsys.readouterr().out
+    options = [each for each in commands.get_command(None, name).params if each.opts[-1].startswith("--")]
+    assert [each.name for each in options if not each.hidden and each.opts[-1] not in shown] == []
+    everyday = shown.partition("Everyday options:")[2].partition("More options:")[0]
+    assert (0 < everyday.count("\n  -") <= 6) == (len(options) > 6)

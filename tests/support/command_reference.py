@@ -19,7 +19,8 @@ def _sections(command, context):
     yield f"## {context.command_path.removeprefix('ralph-check ')}\n"
     yield f"`{context.command_path} {' '.join(command.collect_usage_pieces(context))}`\n"
     yield f"{inspect.cleandoc(command.help)}\n"
-    options = [each.get_help_record(context) for each in command.params if isinstance(each, click.Option)]
+    everyday_first = dict.fromkeys([*getattr(command, "everyday", ()), *command.params])
+    options = [each.get_help_record(context) for each in everyday_first if isinstance(each, click.Option)]
     if options:
         rows = [f"| `{_cell(flags)}` | {_cell(' '.join(text.split()))} |" for flags, text in filter(None, options)]
         yield "\n".join(["| Option | Meaning |", "|---|---|", *rows, ""])
