@@ -10,6 +10,7 @@ from ralph_check.state.dialect import STANDARD_DIALECTS, Dialect, filled
 from ralph_check.state.fields import Value
 from ralph_check.state.file import RUN_KEY
 from ralph_check.system.errors import RalphError
+from ralph_check.system.text import timestamp
 
 
 def session_id(host: Host, given: str | None) -> str:
@@ -38,6 +39,7 @@ def placeholder_values(dialect: Dialect, host: Host, root: Path, session: str, n
 
 def placed(dialect: Dialect, values: dict[str, Value]) -> Dialect:
     """The dialect with the placeholders in its paths and texts filled in."""
+    values = {"started_at": timestamp(), **values}
     return dialect.changed(
         file=filled(dialect.file, values),
         announcement=filled(dialect.announcement, values),

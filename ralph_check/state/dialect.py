@@ -106,7 +106,7 @@ class Dialect:
         """Whether its one file has a field or a body for the prompt, and its hook feeds that back."""
         if self.template or any(file.endswith("@") for file in self.companions):
             return False
-        if any(self._is_beside(role) for role in ("prompt", "prompt_json", "max_iterations", "promise")):
+        if any(self._is_beside(role) for role in ("prompt", "prompt_json", "prompt_line", "max_iterations", "promise")):
             return False
         return self.feeds_prompt and (not self.is_json or "prompt" in self.keys)
 

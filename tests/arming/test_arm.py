@@ -107,13 +107,21 @@ def test_a_terminal_is_asked_and_can_edit_first(plan):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("hook", "code"), [(None, 2), ("exits_zero", 1), ("textless_ending", 3), ("twice", 3)])
+@pytest.mark.parametrize(("hook", "code"), [(None, 2), ("exits_zero", 2), ("textless_ending", 3), ("twice", 3)])
 def test_yes_never_arms_over_a_probe_that_did_not_pass(hook, code):
     write_prd()
     named = ("--hook", f"sample:{hook}") if hook else ()
     assert cli("arm", "--yes", *named).returncode == code
     assert os.listdir() == ["prd.json"]
     assert arm(*named, "--allow-unsafe-hook")["armed"]
+
+
+@pytest.mark.slow
+def test_yes_never_arms_over_a_hook_that_was_not_judged():
+    write_prd()
+    hook = write("../tool/stop.sh", '[ -z "$LOOPING" ] || exit 2')
+    assert cli("arm", "--yes", "--hook", hook).returncode == 1
+    assert os.listdir() == ["prd.json"]
 
 
 @pytest.mark.slow
