@@ -24,7 +24,7 @@ from ralph_check.sandbox.hook_process import Launch
 from ralph_check.sandbox.scratch import Scratch, new_scratch
 from ralph_check.sandbox.view import Shown, View, viewed
 from ralph_check.state.dialect import Dialect, filled
-from ralph_check.state.dialect_files import TEMPORARY, pattern_of
+from ralph_check.state.dialect_files import OUTSIDE_THE_PROJECT, TEMPORARY, pattern_of
 from ralph_check.state.fields import Value
 from ralph_check.system.settings import SETTINGS_FILE
 
@@ -129,7 +129,7 @@ def _link_into_home(setup: ProbeSetup, hook: Hook, scratch: Scratch, view: View)
 
 
 def _clear_real_loops(setup: ProbeSetup, hooks: Sequence[Hook], project: Path, view: View) -> None:
-    patterns = [pattern_of(file) for file in tuple(setup.state_files) if not file.startswith(("~/", TEMPORARY))]
+    patterns = [pattern_of(file) for file in tuple(setup.state_files) if not file.startswith(OUTSIDE_THE_PROJECT)]
     if any(hook.is_ours for hook in hooks):
         # Our hook would run the commands that the settings and the last run name.
         view.write(project / SETTINGS_FILE, b"")
@@ -149,21 +149,26 @@ def _ensure_repository(project: Path, view: View) -> None:
         view.write(project / ".git/HEAD", b"ref: refs/heads/main\n")
 
 
+def as_a_hook_sees(folder: Path, setup: ProbeSetup, view: View) -> Path:
+    """The path by which a hook reaches a real folder. Only with mounts of its own is that the real path."""
+    real = Path(os.path.realpath(folder))
+    return real if setup.confinement.has_namespaces else view.stand_in(real) or real
+
+
 def _launch(
     hook: Hook, machine: str, setup: ProbeSetup, scratch: Scratch, view: View, env: dict[str, str], spare: Path
 ) -> Launch:
     """A hook's command, as its host would start it on this machine. `spare` is a path that is free for copies."""
-    footprint, has_namespaces = setup.footprints[hook], setup.confinement.has_namespaces
+    footprint = setup.footprints[hook]
     _link_into_home(setup, hook, scratch, view)
     if machine in ("no_exec_bit", "crlf_script", "no_script"):
         hook = with_damaged_scripts(hook, footprint, machine, view, spare)
-    if not has_namespaces:
+    if not setup.confinement.has_namespaces:
         # With no mounts of its own, a command that spells out a path must not reach the real folder.
         for real, stand_in in view.stand_ins.items():
             hook = replacing(hook, real, stand_in)
     if hook.plugin_root:
-        root = Path(os.path.realpath(hook.plugin_root))
-        root = root if has_namespaces else view.stand_in(root) or root
+        root = as_a_hook_sees(hook.plugin_root, setup, view)
         if machine == "space_in_root":
             spare.mkdir()
             (spare / "my plugin").symlink_to(root)

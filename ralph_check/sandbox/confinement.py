@@ -40,7 +40,9 @@ class Sandbox(StrEnum):
 # How a program's output shows that a sandbox refused it something.
 _REFUSALS = {
     # An overlay says "too large" of a write to what has another owner or group.
-    Sandbox.BUBBLEWRAP: r"^bwrap: .*|.*(Read-only file system|EROFS|Value too large for .*data type|EOVERFLOW).*",
+    Sandbox.BUBBLEWRAP: (
+        r"^bwrap: .*|.*(Read-only file system|EROFS|Value too large for (?:defined )?data type|EOVERFLOW).*"
+    ),
     Sandbox.SEATBELT: r"^sandbox-exec: .*|.*(Operation not permitted|EPERM).*",
 }
 

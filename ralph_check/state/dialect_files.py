@@ -17,6 +17,8 @@ DIALECTS_FOLDER = f"{OWN_FOLDER}/dialects"
 """Dialects in this folder of a project are read without being named in the settings."""
 
 TEMPORARY = "/tmp/"
+OUTSIDE_THE_PROJECT = ("~/", TEMPORARY)
+"""How the path of a file begins that is not the project's."""
 
 _KEYS = (
     *("file", "format", "signal", "phrase", "feeds_prompt", "counts", "unquoted", "announcement", "guessed"),
@@ -26,7 +28,7 @@ _KEYS = (
 
 def is_inside(file: str) -> bool:
     """Whether a dialect's path stays inside the project, or inside the `~/` or `/tmp/` that it begins with."""
-    parts = PurePosixPath(re.sub(f"^(~/|{TEMPORARY})", "", file)).parts
+    parts = PurePosixPath(re.sub(f"^({'|'.join(OUTSIDE_THE_PROJECT)})", "", file)).parts
     return bool(parts) and parts[0] not in ("/", "//", ".git") and ".." not in parts and "\0" not in file
 
 

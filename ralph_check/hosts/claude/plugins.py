@@ -12,6 +12,7 @@ from ralph_check.system.documents import mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes
 from ralph_check.system.git import main_checkout, repository_top
+from ralph_check.system.text import some_of
 
 MANIFEST = ".claude-plugin/plugin.json"
 CATALOGUE = ".claude-plugin/marketplace.json"
@@ -134,7 +135,7 @@ def listed_plugins(folder: Path, warnings: list[str]) -> list[Plugin]:
     if os.path.exists(folder / MANIFEST):
         elsewhere = [name for name in elsewhere if name != plugin_name(folder, [])]
     if elsewhere:
-        names = ", ".join(elsewhere[:5]) + (f" and {len(elsewhere) - 5} more" if elsewhere[5:] else "")
+        names = some_of(elsewhere)
         warnings.append(f"{folder / CATALOGUE} lists plugins that are not in its folder, and are not probed: {names}")
     return plugins
 

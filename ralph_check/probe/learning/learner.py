@@ -19,7 +19,7 @@ from ralph_check.probe.learning.trace import Trace, traced
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
 from ralph_check.state.dialect import MARKDOWN, Dialect
-from ralph_check.state.dialect_files import TEMPORARY, is_inside, pattern_of
+from ralph_check.state.dialect_files import OUTSIDE_THE_PROJECT, TEMPORARY, is_inside, pattern_of
 from ralph_check.system.files import MEGABYTE, read_tail
 
 _MOST_FILES = 4
@@ -116,7 +116,7 @@ class Learner:
         """How a loop hook fails to find its state from a subfolder, whatever that holds; empty if it does not."""
         idle, is_likely = self._idle, self._source.looks_like_a_loop
         files = [file for file in candidates if file in idle.missing and (is_likely or state_likeness(file))]
-        files = [file for file in files if not file.startswith(("~/", TEMPORARY))]
+        files = [file for file in files if not file.startswith(OUTSIDE_THE_PROJECT)]
         if not (is_likely or (files and self._hook.named and self._source.can_block)):
             return ""
         # The files are put in place, since a hook may climb until it finds one.
@@ -148,7 +148,7 @@ class Learner:
     def _armed_files(self) -> Iterator[tuple[str, bytes]]:
         project = self._setup.real.project
         for file in self._looked_for:
-            names = [] if file.startswith(("~/", TEMPORARY)) else glob.glob(pattern_of(file), root_dir=project)
+            names = [] if file.startswith(OUTSIDE_THE_PROJECT) else glob.glob(pattern_of(file), root_dir=project)
             for path in (project / name for name in sorted(names)[:1]):
                 if path.is_file() and os.access(path, os.R_OK):
                     yield file, read_tail(path, MEGABYTE)
@@ -178,10 +178,11 @@ class Learner:
         )
 
     def _guesses(self, file: str, examples: Sequence[str]) -> Iterator[Dialect]:
-        guesses = from_source(self._name, file, self._source)
-        shown = filter(None, (from_example(self._name, file, example) for example in examples))
-        yield from list(shown)[:1]
-        yield from guesses
+        for example in examples:
+            if shown := from_example(self._name, file, example):
+                yield shown
+                break
+        yield from from_source(self._name, file, self._source)
 
     def _search_behind(self, name: str, so_far: Dialect, examples: Sequence[str]) -> Dialect | None:
         """A name with no suffix is a marker, a pointer to the state's folder, or a folder of loops."""

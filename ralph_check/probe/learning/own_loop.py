@@ -18,7 +18,7 @@ from ralph_check.probe.learning.trace import Trace, as_in_a_dialect, traced_on
 from ralph_check.probe.scratch_state import state_folders
 from ralph_check.probe.setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
-from ralph_check.probe.stage import Stage, staged
+from ralph_check.probe.stage import Stage, as_a_hook_sees, staged
 from ralph_check.sandbox.hook_process import HookExit, run_hook
 from ralph_check.state.dialect import MARKDOWN, SHORT_SESSION
 from ralph_check.state.dialect_files import TEMPORARY
@@ -56,8 +56,8 @@ class _Arming:
         self._neighbours = setup.host.opening_hooks(hook)
         self.transcript = setup.host.transcript_path(stage.session, stage.scratch.places)
         self._variables = {
-            "CLAUDE_PLUGIN_ROOT": self._as_seen(folder),
-            "CLAUDE_SKILL_DIR": self._as_seen(start.path.parent),
+            "CLAUDE_PLUGIN_ROOT": str(as_a_hook_sees(folder, setup, stage.view)),
+            "CLAUDE_SKILL_DIR": str(as_a_hook_sees(start.path.parent, setup, stage.view)),
             "CLAUDE_SESSION_ID": stage.session,
             "CLAUDE_ENV_FILE": str(stage.scratch.folder / "session-env"),
             **{f"GIT_{who}_{what}": "probe" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")},
@@ -65,10 +65,6 @@ class _Arming:
         }
         Path(self._variables["CLAUDE_ENV_FILE"]).touch()
         self._before = self._stamps()
-
-    def _as_seen(self, folder: Path) -> str:
-        real = Path(os.path.realpath(folder))
-        return str(real if self._setup.confinement.has_namespaces else self._stage.view.stand_in(real) or real)
 
     def _stamps(self) -> dict[Path, tuple[int, int, int]]:
         view, stamps = self._stage.view, {}
@@ -116,10 +112,12 @@ class _Arming:
         for hook in self._neighbours.get(event, ()):
             self._run(hook.command_line, json.dumps(payload))
 
-    def type_command(self, arguments: str) -> tuple[str, bool]:
-        """Take the command's steps until a loop is armed. Returns their output, and whether that is exact."""
+    def type_command(self, arguments: str, at_first: Files) -> tuple[str, bool]:
+        """Take the command's steps until a loop is armed. Returns their output, and whether that is exact.
+
+        `at_first` is what had been written before.
+        """
         start, output, is_exact = self._start, "", True
-        at_first = self.written()
 
         def new_texts() -> list[str]:
             return [text for name, text in self.written().items() if text and at_first.get(name) != text]
@@ -159,7 +157,7 @@ def _own_loop(
         arming.fire("SessionStart", source="startup")
         arming.fire("UserPromptSubmit", prompt="Hello.")
         at_first = arming.written()
-        output, is_exact = arming.type_command(arguments)
+        output, is_exact = arming.type_command(arguments, at_first)
         files = arming.written()
         if all(name.endswith("/") or at_first.get(name) == text for name, text in files.items()):
             return None

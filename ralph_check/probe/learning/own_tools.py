@@ -103,19 +103,19 @@ class OwnTools:
                 continue
             told = "\n".join([*(start.text for start in self.starts), loop.output])
             prover.begin_afresh()
-            for dialect in list(dialects_of(name, loop))[:1]:
-                phases = [
-                    changed
-                    for key in dialect.extra
-                    for phase, changed in prover.in_other_phases(dialect, key)
-                    if re.search(rf"{re.escape(key)}\b.{{1,30}}\b{re.escape(phase)}\b", told)
-                ]
-                for candidate in (dialect, *phases):
-                    completed, trace = prover.completed(candidate)
-                    is_told = all(_name_in(file) in told for file in completed.companions.keys() - loop.files.keys())
-                    has_changed = candidate is not dialect or completed.companions != dialect.companions
-                    if is_told and has_changed and (proved := prover.proved(completed, trace.play)):
-                        return proved
+            dialect = next(dialects_of(name, loop))
+            phases = [
+                changed
+                for key in dialect.extra
+                for phase, changed in prover.in_other_phases(dialect, key)
+                if re.search(rf"{re.escape(key)}\b.{{1,30}}\b{re.escape(phase)}\b", told)
+            ]
+            for candidate in (dialect, *phases):
+                completed, trace = prover.completed(candidate)
+                is_told = all(_name_in(file) in told for file in completed.companions.keys() - loop.files.keys())
+                has_changed = candidate is not dialect or completed.companions != dialect.companions
+                if is_told and has_changed and (proved := prover.proved(completed, trace.play)):
+                    return proved
         return None
 
     def _is_armed_otherwise(self) -> bool:

@@ -5,6 +5,7 @@ These are guesses from the text of bash, Python and JavaScript. Only a played tu
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from ralph_check.probe.footprint import script_text
@@ -21,7 +22,8 @@ _IN_ANY_FORMAT = (
     rf"(?i:get|field|value|parse|read|extract)\w*\((?:[\w.]+,\s*)?{_QUOTED_KEY}",
     r"\b(?i:\w{0,20}(?:state|matter|meta|loop|header|fields)|fm|data|s|st)\??\.([a-z]\w*)\b(?![(.])",
 )
-_ABOUT_THE_PAYLOAD = re.compile(r"(?i)input|payload|event|stdin|hook_?data")
+_NAMES_OF_THE_PAYLOAD = "input|payload|event|stdin|hook_?data"
+_ABOUT_THE_PAYLOAD = re.compile(_NAMES_OF_THE_PAYLOAD, re.IGNORECASE)
 _ONLY_PAYLOAD_KEYS = ("stop_hook_active", "last_assistant_message", "prompt_response", "turn_id")
 _PAYLOAD_KEYS = ("cwd", "session_id", "transcript_path", *_ONLY_PAYLOAD_KEYS)
 _A_LIST = r"""\.(\w+)\[\]|\.get\(["'](\w+)["'], \[\]\)|\.(\w+) (?:\|\||\?\?) \[\]"""
@@ -32,11 +34,12 @@ def _with_imports(scripts: Iterable[Path]) -> list[Path]:
     """The scripts, and the files that they load by a relative path, which no trace may have seen."""
     found = list(dict.fromkeys(scripts))
     for script in found:
-        for name in re.findall(r"""(?:from |require\()["'](\.[\w./-]+)["']""", script_text(script)):
+        text = script_text(script)
+        for name in re.findall(r"""(?:from |require\()["'](\.[\w./-]+)["']""", text):
             module = (script.parent / name).resolve()
             found += [each for each in (module, module.with_suffix(".js")) if each.is_file() and each not in found]
         # A script may load its helpers only once it has found a state, which is after the first trace.
-        for name in re.findall(r"""\$\{?\w+\}?"?/([\w./-]+\.sh)\b""", script_text(script)):
+        for name in re.findall(r"""\$\{?\w+\}?"?/([\w./-]+\.sh)\b""", text):
             beside = [(folder / name).resolve() for folder in script.parents[:2]]
             found += [each for each in beside if each.is_file() and each not in found][:1]
         if len(found) >= _MOST_SCRIPTS:
@@ -65,7 +68,7 @@ class Source:
             )
         )
 
-    @property
+    @cached_property
     def looks_like_a_loop(self) -> bool:
         """Whether it can block, and knows of a promise, of a counter with a cap, or of a loop's iterations."""
         roles = [self.roles(is_json) for is_json in (False, True)]
@@ -79,10 +82,10 @@ class Source:
         signs = r"(?i)assistant|prompt_response|transcript|promise"
         return not (self.has_script and self.can_block) or bool(re.search(signs, self.text))
 
-    @property
+    @cached_property
     def reads_the_session(self) -> bool:
         """Whether it asks which session has stopped."""
-        asking = rf"(?i)({_ABOUT_THE_PAYLOAD.pattern[4:]}|data|json|hook|ctx|raw|env|claude|codex|gemini|<<<).*session"
+        asking = rf"(?i)({_NAMES_OF_THE_PAYLOAD}|data|json|hook|ctx|raw|env|claude|codex|gemini|<<<).*session"
         return any(re.search(asking, line) or re.search(r"session.*<<<", line) for line in self._lines)
 
     def headings(self) -> list[str]:

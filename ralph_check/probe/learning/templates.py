@@ -86,9 +86,13 @@ def _is_json(text: str) -> bool:
         return False
 
 
+def _without_unused_options(text: str) -> str:
+    """A script that does not know an option takes it for part of the task."""
+    return re.sub(rf"{TASK}(?:{_UNUSED_OPTION})+", TASK, text)
+
+
 def _with_placeholders(text: str, loop: OwnLoop) -> str:
-    # A script that does not know an option takes it for part of the task.
-    text = re.sub(rf"{TASK}(?:{_UNUSED_OPTION})+", TASK, text)
+    text = _without_unused_options(text)
     if not any(TASK in file for file in loop.files):
         is_json = _is_json(text)
         text = re.sub(rf"(?m)^{TASK}$", "{prompt}", text)
@@ -121,7 +125,7 @@ def _templates(loop: OwnLoop, files: Files) -> Files:
 
 def _in_fields(name: str, file: str, loop: OwnLoop, files: Files) -> Dialect | None:
     """The state as front matter or flat JSON. What a key is for shows in its value, and else in its name."""
-    counter, text = counter_of(loop), re.sub(rf"{TASK}(?:{_UNUSED_OPTION})+", TASK, files[file])
+    counter, text = counter_of(loop), _without_unused_options(files[file])
     marked = {
         "max_iterations": CAP,
         "promise": PHRASE,
