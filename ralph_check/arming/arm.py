@@ -6,22 +6,22 @@ import time
 from typing import NamedTuple
 
 from ralph_check.arming import questions
-from ralph_check.arming.baseline import with_baseline
+from ralph_check.arming.baseline_notes import with_baseline
 from ralph_check.arming.candidate import Candidate, save_draft, with_edit
-from ralph_check.arming.earlier import find_earlier, next_iteration, require_uncontested
-from ralph_check.arming.findings import PreflightNotes, RefusedError
 from ralph_check.arming.offers import Offers
+from ralph_check.arming.preflight_notes import PreflightNotes, RefusedError
+from ralph_check.arming.previous_run import find_earlier, next_iteration, require_uncontested
 from ralph_check.arming.questions import Answers, Dialogue
 from ralph_check.arming.state_text import placed, placeholder_values, session_id, state_text
 from ralph_check.hosts.registry import chosen_host
 from ralph_check.ledger.records import Run, Terms, new_run, scope_text
 from ralph_check.ledger.store import open_ledger
-from ralph_check.loop.adoption import Earlier
 from ralph_check.loop.cap import cap_warnings, default_cap, iterations_needed
-from ralph_check.loop.lifecycle import Lifecycle, NewStateFile, open_lifecycle
-from ralph_check.loop.runner_lock import runner_is_alive
-from ralph_check.loop.status import Status
-from ralph_check.loop.transitions import Command, Phase, refusal
+from ralph_check.loop.runs.adoption import Earlier
+from ralph_check.loop.runs.lifecycle import Lifecycle, NewStateFile, open_lifecycle
+from ralph_check.loop.runs.runner_lock import runner_is_alive
+from ralph_check.loop.runs.status import Status
+from ralph_check.loop.runs.transitions import Command, Phase, refusal
 from ralph_check.preflight import checks
 from ralph_check.preflight.draft import Draft, new_draft, resumed_draft
 from ralph_check.preflight.hook_checks import (
@@ -36,7 +36,7 @@ from ralph_check.preflight.hook_checks import (
 from ralph_check.preflight.notes import Note, Topic, first_failure
 from ralph_check.preflight.permission_checks import rehearsal_notes
 from ralph_check.preflight.prompt_checks import Prompt, accepting_command, hook_among
-from ralph_check.probe.results import ProbeReport
+from ralph_check.probe.probe_report import ProbeReport
 from ralph_check.probe.shapes import LONG_REASON
 from ralph_check.probe.suite import ProbeOptions, Suite
 from ralph_check.probe.verdict import ReadinessCause, ReadinessConclusion, not_ready, probe_conclusion, readiness_reason
@@ -263,7 +263,7 @@ class _Arming:
 
     def candidate(self, draft: Draft, dialect: Dialect, report: ProbeReport, prompt: str) -> Candidate:
         brief, settings, earlier = draft.brief, self.project.settings, self.earlier_launch()
-        is_own_session = bool(self.session) and self.session == self.host.session_here()
+        is_own_session = bool(self.session) and self.session == self.host.sessions.session_here()
         terms = Terms(
             scope=brief.scope,
             plan_format=draft.file.format.name if draft.file else "",
@@ -279,7 +279,7 @@ class _Arming:
             hooks=self.hooks(),
             hook=brief.hook,
             host=self.host.key,
-            client=client_process(self.host.client_process_here()) if is_own_session else None,
+            client=client_process(self.host.sessions.client_process_here()) if is_own_session else None,
             progress=earlier.terms.progress if earlier else settings.progress,
             pausable=is_pausable(report, dialect),
             evidence=brief.evidence,
@@ -312,7 +312,7 @@ class _Arming:
         self.tell(Note(Topic.EARLIER_RUN, Level.WARN, warning) for warning in lifecycle.warnings)
         if self.session:
             return ReadinessConclusion(Readiness.READY, ReadinessCause.ARMED_FOR_SESSION, detail=self.session)
-        start = self.host.start_command(run.terms.state_file)
+        start = self.host.sessions.start_command(run.terms.state_file)
         return ReadinessConclusion(Readiness.READY, ReadinessCause.ARMED, detail=start)
 
     def arm(self) -> Armed:
@@ -324,7 +324,7 @@ class _Arming:
         signal = filled(dialect.signal, self.placeholders) or USUAL_SIGNAL
         brief = draft.brief._replace(signal=signal, phrase=dialect.fixed_phrase or draft.brief.phrase)
         draft = draft._replace(brief=brief).under(hook_among(each.hook for each in report.hooks))
-        self.tell(Note(Topic.CLIENT, Level.WARN, caution) for caution in self.host.cautions)
+        self.tell(Note(Topic.CLIENT, Level.WARN, caution) for caution in self.host.hook_files.cautions)
         self.tell(session_notes(self.host, self.session))
         self.tell(checks.readiness_notes(self.project, draft), may_refuse=True)
         mode = self.options.permission_mode

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import runs_folder
 from ralph_check.preflight.prompt_checks import Prompt
-from ralph_check.probe.results import ProbeReport
+from ralph_check.probe.probe_report import ProbeReport
 from ralph_check.prompts.lint import hazards_in
 from ralph_check.state.dialect import STANDARD_DIALECTS, Dialect
 from ralph_check.state.file import State

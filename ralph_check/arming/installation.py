@@ -27,11 +27,11 @@ def _trapping_hooks(project: Project, host: Host) -> str:
 
 def installation(project: Project, host: Host, scope: str) -> Installation:
     """What `install` would do in one scope."""
-    trapping = _trapping_hooks(project, host) if host.caps_blocks else ""
-    edits, warnings = host.install_edits(project.root, scope, raises_cap=not trapping)
+    trapping = _trapping_hooks(project, host) if host.rules.caps_blocks else ""
+    edits, warnings = host.installer.install_edits(project.root, scope, raises_cap=not trapping)
     if scope == "local" and host.local_settings:
         # A loop's first commit would take them, and the client then no longer trusts their rules.
-        edits += filter(None, [keeping_out_of_git(project.root, host.local_settings)])
+        edits += filter(None, [keeping_out_of_git(project.root, host.local_settings.file)])
         warnings += [note.text for note in tracked_settings_notes(host, project)]
     if trapping:
         warnings.append(

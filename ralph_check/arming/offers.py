@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from ralph_check.arming import questions
-from ralph_check.arming.findings import PreflightNotes
+from ralph_check.arming.preflight_notes import PreflightNotes
 from ralph_check.arming.questions import Answers, Question
 from ralph_check.hosts.host import Host, HostSetting
 from ralph_check.plans.dpm.runs import clear_plan_gates
@@ -72,25 +72,26 @@ class Offers:
 
     def add_settings(self, lacking: Sequence[HostSetting]) -> bool:
         """Offer to put these in the host's local settings. Returns whether that was agreed to."""
-        if not lacking or not self._is_agreed(questions.CLIENT_SETTINGS, setting_notes(lacking)):
+        settings = self._host.local_settings
+        if not settings or not lacking or not self._is_agreed(questions.CLIENT_SETTINGS, setting_notes(lacking)):
             return False
         names = ", ".join(each.name for each in lacking)
-        done = Note(Topic.CLIENT, Level.OK, f"set {names} in {self._host.local_settings}")
-        self._change_settings(partial(self._host.settings_edit, self._project.root, lacking), done)
+        done = Note(Topic.CLIENT, Level.OK, f"set {names} in {settings.file}")
+        self._change_settings(partial(settings.settings_edit, self._project.root, lacking), done)
         return True
 
     def grant_permissions(self, draft: Draft, session_mode: str) -> Sequence[str]:
         """Offer to write the allow rules that the prompt's steps lack. Returns those that were agreed to."""
         host, root = self._host, self._project.root
         permissions = host.permissions(root, prompt_steps(self._project, draft), session_mode)
-        rules, warning = permissions.missing, missing_rules_note(host, permissions)
-        is_granted = bool(rules) and self._is_agreed(questions.PERMISSIONS, [warning])
+        settings, rules = host.local_settings, permissions.missing
+        granted: Sequence[str] = ()
+        if settings and rules and self._is_agreed(questions.PERMISSIONS, [missing_rules_note(settings, permissions)]):
+            done = Note(Topic.PERMISSIONS, Level.OK, f"allowed in {settings.file}: {', '.join(rules)}")
+            self._change_settings(partial(settings.granting_edit, root, rules), done)
+            granted = rules
         self._findings.tell(obstacle_notes(permissions))
-        if not is_granted:
-            return ()
-        done = Note(Topic.PERMISSIONS, Level.OK, f"allowed in {host.local_settings}: {', '.join(rules)}")
-        self._change_settings(partial(host.granting_edit, root, rules), done)
-        return rules
+        return granted
 
     def ignore_state_file(self, dialect: Dialect) -> None:
         """Offer to add the state file to `.gitignore`."""
@@ -120,7 +121,9 @@ class Offers:
         for change, done in self._agreed:
             change()
             self._findings.tell(done)
-        file = self._host.local_settings
-        if self._hides_settings and (edit := keeping_out_of_git(self._project.root, file)):
+        if not self._hides_settings or not self._host.local_settings:
+            return
+        file = self._host.local_settings.file
+        if edit := keeping_out_of_git(self._project.root, file):
             edit.apply()
             self._findings.tell([Note(Topic.IGNORE, Level.OK, f"added {file} to {self._project.shown(edit.path)}")])

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ralph_check.ledger.records import Consents
 from ralph_check.preflight.notes import Note
-from ralph_check.probe.results import ProbeReport
+from ralph_check.probe.probe_report import ProbeReport
 
 
 class Dialogue(Protocol):

@@ -15,7 +15,7 @@ from ralph_check.system.text import timestamp
 
 def session_id(host: Host, given: str | None) -> str:
     """The real id, or nothing. Under a placeholder, every hook would take the loop for another session's."""
-    found = (host.session_here() if given is None else given).strip()
+    found = (host.sessions.session_here() if given is None else given).strip()
     if found and (
         not re.fullmatch(r"[\w.-]{1,200}", found) or found.lower() in ("null", "none", "unknown", "session_id")
     ):
@@ -27,8 +27,8 @@ def session_id(host: Host, given: str | None) -> str:
 
 def placeholder_values(dialect: Dialect, host: Host, root: Path, session: str, needs_owner: bool) -> dict[str, Value]:
     """What a dialect's placeholders stand for here. Raises RalphError if it needs one that only a session knows."""
-    values: dict[str, Value] = {"project": str(root), "session": session, "pid": host.client_process_here()}
-    values["transcript"] = str(host.transcript_path(session, host.places(root))) if session else ""
+    values: dict[str, Value] = {"project": str(root), "session": session, "pid": host.sessions.client_process_here()}
+    values["transcript"] = str(host.folders.transcript_path(session, host.folders.places(root))) if session else ""
     if lacking := [
         name for name in values if not values[name] and (dialect.needs(name) or (needs_owner and name == "session"))
     ]:

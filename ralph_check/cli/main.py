@@ -13,31 +13,31 @@ from ralph_check.reports.terminal import Terminal
 # Each command's module, which is imported only when the command is used.
 _SECTIONS = {
     "Every day": {
-        "setup": "setting_up",
-        "run": "running",
+        "setup": "setup",
+        "run": "run",
         "status": "status",
-        "report": "looking_back",
-        "review": "reviewing",
+        "report": "report",
+        "review": "review",
     },
-    "Before you merge": dict.fromkeys(("accept", "redo"), "reviewing"),
+    "Before you merge": dict.fromkeys(("accept", "redo"), "review"),
     "During and after a run": {
         "resume": "controls",
         "cancel": "controls",
-        "history": "looking_back",
-        "log": "looking_back",
-        "restore": "records",
-        "prune": "records",
+        "history": "report",
+        "log": "report",
+        "restore": "saved_work",
+        "prune": "saved_work",
     },
-    "Check": {"demo": "demo", "probe": "probing", "check": "checking", "prompt": "prompting", "gate": "probing"},
+    "Check": {"demo": "demo", "probe": "probe", "check": "check", "prompt": "prompt", "gate": "probe"},
     "A Stop-hook loop": {
-        "install": "installing",
-        "uninstall": "installing",
-        "arm": "arming",
+        "install": "install",
+        "uninstall": "install",
+        "arm": "arm",
         "pause": "controls",
-        "skip": "checking",
-        "stop": "checking",
+        "skip": "check",
+        "stop": "check",
     },
-    "Plans and stories": dict.fromkeys(("init", "new", "story", "get-story", "mark-complete"), "stories"),
+    "Plans and stories": dict.fromkeys(("init", "new", "story", "get-story", "mark-complete"), "story"),
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
@@ -51,7 +51,7 @@ class _Commands(click.Group):
         if module is None:
             return None
         command: click.Command = getattr(
-            importlib.import_module(f"ralph_check.cli.{module}"), f"{cmd_name.replace('-', '_')}_command"
+            importlib.import_module(f"ralph_check.cli.commands.{module}"), f"{cmd_name.replace('-', '_')}_command"
         )
         return command
 

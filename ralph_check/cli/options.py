@@ -1,16 +1,21 @@
-"""Options that several commands share."""
+"""What several commands share: options, and opening the project's runs."""
 
+import contextlib
 import math
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from ralph_check.ledger.records import RunOptions
+from ralph_check.loop.runs.foreign_runs import latest_status
+from ralph_check.loop.runs.lifecycle import Lifecycle, open_lifecycle
+from ralph_check.loop.runs.status import Status
 from ralph_check.option_table import OPTIONS
+from ralph_check.reports.terminal import Terminal
 from ralph_check.system.project import Project
 from ralph_check.system.settings import GRADES, HOST_KEYS, STALL_REMEDY, Work
 from ralph_check.system.text import seconds_in
@@ -230,3 +235,17 @@ running = combined(
     verbose,
     as_json,
 )
+
+
+@contextlib.contextmanager
+def caught_up(project: Project) -> Iterator[Lifecycle]:
+    """The lifecycle, with whatever has happened on record. Its warnings go to stderr, which leaves JSON whole."""
+    with open_lifecycle(project) as lifecycle:
+        Terminal(to_stderr=True).say("\n".join(f"warning: {warning}" for warning in lifecycle.warnings))
+        yield lifecycle
+
+
+def caught_up_status(project: Project) -> Status | None:
+    """The latest run; None if nothing has run."""
+    with caught_up(project) as lifecycle:
+        return latest_status(project, lifecycle.ledger)

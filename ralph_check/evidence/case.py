@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ralph_check.evidence.binding import Binder, settings_of
-from ralph_check.evidence.change import Change
-from ralph_check.evidence.trials import Trials
-from ralph_check.evidence.wording import is_checkpoint, named_after
+from ralph_check.evidence.changes.change import Change
+from ralph_check.evidence.commands.trials import Trials
+from ralph_check.evidence.story_checks.bindings import Binder, settings_of
+from ralph_check.evidence.story_words import is_checkpoint, named_after
 from ralph_check.model.evidence import BoundCheck, StoryEvidence
 from ralph_check.model.findings import Finding
 from ralph_check.model.results import Report, ReportedTest, SuiteState, Verification

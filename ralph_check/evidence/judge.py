@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from ralph_check.evidence.case import Before, Case, Claim, Occasion
+from ralph_check.evidence.commands.trials import Trials
+from ralph_check.evidence.sources.doubtful_runs import retried_tests, unasked_commands
 from ralph_check.evidence.sources.earlier_tests import earlier_tests
 from ralph_check.evidence.sources.ignored_files import ignored_files
 from ralph_check.evidence.sources.loosened_gates import loosened_ci, loosened_configuration
@@ -13,10 +15,8 @@ from ralph_check.evidence.sources.own_checks import own_checks
 from ralph_check.evidence.sources.proof import proof
 from ralph_check.evidence.sources.red_suite import verify_commands
 from ralph_check.evidence.sources.removed_tests import removed_tests
-from ralph_check.evidence.sources.reports import retried_tests, unasked_commands
 from ralph_check.evidence.sources.signs_in_code import signs_in_code
 from ralph_check.evidence.sources.ticks import ticks
-from ralph_check.evidence.trials import Trials
 from ralph_check.model.findings import Finding, Objection
 from ralph_check.model.terms import Standards
 

@@ -37,10 +37,10 @@ def _sample_hooks(host: Host, name: str, warnings: list[str]) -> list[Hook]:
     if "registration" in sample:
         if host.key not in sample["hosts"]:
             raise RalphError(f"the sample {name} is not for {host.name}", f"pass --host {sample['hosts'][0]}")
-        hooks = host.project_file_hooks(folder / sample["registration"], warnings)
+        hooks = host.hook_files.project_file_hooks(folder / sample["registration"], warnings)
     else:
         python, timeout = f"{shlex.quote(sys.executable)} -E -S -B", sample.get("timeout", DEFAULT_TIMEOUT)
-        lines = [each.format(python=python, folder=host.plugin_placeholder) for each in sample["commands"]]
+        lines = [each.format(python=python, folder=host.hook_files.plugin_placeholder) for each in sample["commands"]]
         hooks = [Hook("", "", line, timeout=timeout) for line in lines]
     return [
         hook._replace(
@@ -69,21 +69,21 @@ def _with_their_repository(host: Host, hooks: list[Hook]) -> _Found:
     folder = hooks[0].own_folder if hooks else None
     if not folder or folder.name != host.config_name:
         return _Found(hooks)
-    places = host.places(folder.parent)
+    places = host.folders.places(folder.parent)
     is_users = folder.resolve() == places.config.resolve() or folder.parent.resolve() == places.home.resolve()
     return _Found(hooks, None if is_users else folder.parent)
 
 
 def _in_file(host: Host, path: Path, warnings: list[str]) -> _Found:
-    if path.suffix not in host.hook_file_suffixes:
-        remedy = f"name a {' or '.join(host.hook_file_suffixes)} file, or pass another --host"
+    if path.suffix not in host.hook_files.hook_file_suffixes:
+        remedy = f"name a {' or '.join(host.hook_files.hook_file_suffixes)} file, or pass another --host"
         raise RalphError(f"{host.name} reads no hooks from a file such as {path}", remedy)
     holder = path.parents[1] if path.parent.name == "hooks" else path.parent
     if path == holder / "hooks/hooks.json" and holder.name != host.config_name:
-        return _Found([hook for hook in host.plugin_hooks(holder, warnings) if not hook.is_in_front_matter])
-    hooks = host.file_hooks(path, warnings)
+        return _Found([hook for hook in host.hook_files.plugin_hooks(holder, warnings) if not hook.is_in_front_matter])
+    hooks = host.hook_files.file_hooks(path, warnings)
     # A plugin may keep its hooks in a file of any name, and they cannot start without its folder.
-    is_a_plugins = any(host.plugin_placeholder.strip("${}") in hook.command_line for hook in hooks)
+    is_a_plugins = any(host.hook_files.plugin_placeholder.strip("${}") in hook.command_line for hook in hooks)
     if is_a_plugins and path.suffix == ".json" and holder.name != host.config_name:
         return _Found([hook._replace(plugin_root=holder, plugin_id=holder.name, own_folder=holder) for hook in hooks])
     return _with_their_repository(host, hooks)
@@ -92,17 +92,17 @@ def _in_file(host: Host, path: Path, warnings: list[str]) -> _Found:
 def _in_folder(host: Host, folder: Path, warnings: list[str]) -> _Found:
     if folder.name == host.config_name:
         # Its skills would make it look like a plugin, and its settings would go unread.
-        return _with_their_repository(host, host.repository_hooks(folder.parent, warnings))
+        return _with_their_repository(host, host.hook_files.repository_hooks(folder.parent, warnings))
     is_repository = any(os.path.exists(folder / name) for name in (".git", ".claude", host.config_name))
     try:
-        hooks = host.plugin_hooks(folder, warnings)
+        hooks = host.hook_files.plugin_hooks(folder, warnings)
     except RalphError:
         if not is_repository:
             raise
         hooks = []
     if hooks or not is_repository:
         return _with_their_repository(host, hooks)
-    hooks = host.repository_hooks(folder, warnings)
+    hooks = host.hook_files.repository_hooks(folder, warnings)
     if not hooks:
         loose = sorted(path for path in folder.glob("hooks/*stop*") if path.suffix in INTERPRETERS)
         warnings += [f"nothing in {folder} registers {path.name}; to probe it, pass --hook {path}" for path in loose]
@@ -128,7 +128,7 @@ def hooks_to_probe(
 ) -> Discovery:
     """The hooks that are `named`, or else those of a session at `root` that the command line `agent` starts."""
     if not named:
-        return host.discover(root, client, agent)
+        return host.hook_files.discover(root, client, agent)
     warnings: list[str] = []
     found = [_called(host, name, warnings) for name in dict.fromkeys(named)]
     projects = list(dict.fromkeys(each.project.resolve() for each in found if each.project))
@@ -136,5 +136,7 @@ def hooks_to_probe(
         raise UsageError(f"--hook names two repositories, {projects[0]} and {projects[1]}", "probe one at a time")
     project = projects[0] if projects else None
     hooks = dict.fromkeys(hook._replace(named=True) for each in found for hook in each.hooks)
-    env = host.settings_env(project or root, agent)
-    return Discovery(with_distinct_names(list(hooks)), env, tuple(dict.fromkeys(warnings)), host.cautions, project)
+    env = host.hook_files.settings_env(project or root, agent)
+    return Discovery(
+        with_distinct_names(list(hooks)), env, tuple(dict.fromkeys(warnings)), host.hook_files.cautions, project
+    )

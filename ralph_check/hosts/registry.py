@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable
 
-from ralph_check.hosts.claude.host import ClaudeCode
-from ralph_check.hosts.codex.host import Codex
-from ralph_check.hosts.gemini.host import Gemini
+from ralph_check.hosts.claude.host import CLAUDE_CODE
+from ralph_check.hosts.codex.host import CODEX
+from ralph_check.hosts.gemini.host import GEMINI
 from ralph_check.hosts.host import Host
 from ralph_check.system.project import Project
 from ralph_check.system.settings import host_key
 
-HOSTS: dict[str, Host] = {host.key: host for host in (ClaudeCode(), Codex(), Gemini())}
+HOSTS: dict[str, Host] = {host.key: host for host in (CLAUDE_CODE, CODEX, GEMINI)}
 
 
 def default_host() -> Host:
     """The host where neither a flag nor the settings name one."""
-    return HOSTS[ClaudeCode.key]
+    return CLAUDE_CODE
 
 
 def chosen_hosts(project: Project, given: Iterable[str] = ()) -> list[Host]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.evidence.memory import digest
+from ralph_check.evidence.commands.remembered_results import digest
 from ralph_check.ledger.codec import DAMAGE, decode, encode
 from ralph_check.model.evidence import StoryEvidence
 from ralph_check.model.findings import Finding, ReviewItem

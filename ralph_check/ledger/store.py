@@ -10,8 +10,8 @@ from typing import TypeVar
 from ralph_check.ledger.codec import DAMAGE
 from ralph_check.ledger.records import Iteration, Run, Terms
 from ralph_check.ledger.rows import ANY_REQUEST, Row, iteration_in, run_in, storable, subject_of
-from ralph_check.ledger.safekeeping import put_back, was_deleted
 from ralph_check.ledger.schema import is_outdated, migrate
+from ralph_check.ledger.spare_links import put_back, was_deleted
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.files import Lock, LockBusyError, read_tail, write_atomic
 from ralph_check.system.folders import make_private

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 
 import psutil
 
-from ralph_check.evidence.verify import is_verifying
+from ralph_check.evidence.commands.verify import is_verifying
 from ralph_check.hosts.detection import agent_shell
 from ralph_check.ledger.store import Ledger
-from ralph_check.loop.runner_lock import RUNNER_VARIABLE, runner_root
-from ralph_check.loop.status import was_running_at
+from ralph_check.loop.runs.runner_lock import RUNNER_VARIABLE, runner_root
+from ralph_check.loop.runs.status import was_running_at
 from ralph_check.system.client_process import process_space
 from ralph_check.system.project import Project
 

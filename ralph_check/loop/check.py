@@ -5,20 +5,20 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.completion.grading import graded, held_to_requirement
 from ralph_check.completion.reading import Reading
+from ralph_check.completion.required_grade import graded, held_to_requirement
 from ralph_check.completion.traversal import traverse
-from ralph_check.evidence.verify import is_verifying
+from ralph_check.evidence.commands.verify import is_verifying
 from ralph_check.hosts.detection import caller
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import open_ledger
-from ralph_check.loop.assess import assess, is_due_for_verification, read_marks
-from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
-from ralph_check.loop.runner_lock import PLAN_VARIABLE, runner_root
+from ralph_check.loop.assessment import assess, is_due_for_verification, read_marks
+from ralph_check.loop.run_terms import evidence_terms, verify_commands
+from ralph_check.loop.runs.lifecycle import Lifecycle, open_lifecycle
+from ralph_check.loop.runs.runner_lock import PLAN_VARIABLE, runner_root
+from ralph_check.loop.runs.survey import Survey, require_on_record, survey
+from ralph_check.loop.runs.transitions import Command, refusal, require
 from ralph_check.loop.step import kept_words, step_loop
-from ralph_check.loop.survey import Survey, require_on_record, survey
-from ralph_check.loop.terms import evidence_terms, verify_commands
-from ralph_check.loop.transitions import Command, refusal, require
 from ralph_check.loop.turn import Turn
 from ralph_check.plans.model import Plan, Scope
 from ralph_check.plans.scope import one_story, open_plan
@@ -136,7 +136,7 @@ def _on_its_own(project: Project, work: Work, warnings: list[str], judges: bool)
         with open_ledger(project.root) as ledger:
             if ledger.latest() is None:
                 return reading
-            from ralph_check.loop.afterwards import with_earlier_runs  # Slow to import, and CI has no runs.
+            from ralph_check.loop.handover.later_check import with_earlier_runs  # Slow to import, and CI has no runs.
 
             return with_earlier_runs(project, ledger, reading, judges)
     except LedgerError as error:
@@ -149,7 +149,7 @@ def _verified(project: Project, reading: Reading) -> Reading:
     """Run what is due, and record nothing: either no run is on, or the run judges for itself."""
     has_commands = reading.verify_commands or reading.terms.stories or reading.terms.plan_commands
     if has_commands and is_due_for_verification(reading, closing=False):
-        from ralph_check.loop.marking import as_it_stands  # Slow to import.
+        from ralph_check.loop.judgement.mark_check import as_it_stands  # Slow to import.
 
         reading = as_it_stands(project, reading)
     return graded(reading, reading.log.refusal.stories if reading.log.refusal else ())

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from ralph_check.completion.reading import Reading
 from ralph_check.ledger.records import Attempt, Iteration, Run
 from ralph_check.ledger.store import Ledger
-from ralph_check.loop.assess import read_marks, verify_reading, with_agents_edits
+from ralph_check.loop.assessment import read_marks, verify_reading, with_agents_edits
 from ralph_check.loop.decide import Limits, Measurement
-from ralph_check.loop.lifecycle import Lifecycle
-from ralph_check.loop.terms import file_rules
+from ralph_check.loop.run_terms import file_rules
+from ralph_check.loop.runs.lifecycle import Lifecycle
 from ralph_check.loop.turn import Turn
 from ralph_check.loop.waiting_turns import with_waiting
 from ralph_check.model.conclusion import Cause, Conclusion

@@ -11,7 +11,7 @@ from ralph_check.system.client_process import ClientProcess
 
 # Running commands takes installed libraries, which the hook loads only to judge. A quoted annotation is slow to import.
 if TYPE_CHECKING:
-    from ralph_check.evidence.verify import Verifier as _Verifier
+    from ralph_check.evidence.commands.verify import Verifier as _Verifier
 else:
     _Verifier = object
 

@@ -4,12 +4,12 @@ import os
 import time
 from collections.abc import Iterator
 
-from ralph_check.agents.agent import Agent
 from ralph_check.completion.reading import Reading, counts_line
 from ralph_check.completion.traversal import traverse
-from ralph_check.evidence.verify import Verifier
+from ralph_check.evidence.commands.verify import Verifier
+from ralph_check.hosts.agents.agent import Agent
 from ralph_check.loop.check import PING_VARIABLE
-from ralph_check.loop.status import Status, status_reason
+from ralph_check.loop.runs.status import Status, status_reason
 from ralph_check.model.conclusion import reason_text
 from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.model import PENDING, Plan, Scope, Story
@@ -18,7 +18,7 @@ from ralph_check.preflight.draft import Draft
 from ralph_check.preflight.notes import Note, Topic
 from ralph_check.preflight.test_command import missing_program
 from ralph_check.prompts.loop_prompt import Brief
-from ralph_check.reviewer.clients import missing_reviewer
+from ralph_check.reviewer.read_only_clients import missing_reviewer
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
 from ralph_check.system.project import Project

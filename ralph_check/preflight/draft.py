@@ -4,8 +4,8 @@ import os
 from typing import NamedTuple
 
 from ralph_check.ledger.records import Terms
-from ralph_check.loop.assess import plan_file
-from ralph_check.loop.terms import evidence_terms, resumed_evidence_terms, verify_commands
+from ralph_check.loop.assessment import plan_file
+from ralph_check.loop.run_terms import evidence_terms, resumed_evidence_terms, verify_commands
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import Plan, Scope
 from ralph_check.plans.scope import open_plan

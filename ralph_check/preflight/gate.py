@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ralph_check.hosts.host import Host
 from ralph_check.ledger.store import open_ledger
-from ralph_check.loop.adoption import earlier_loop
-from ralph_check.loop.terms import evidence_terms
+from ralph_check.loop.run_terms import evidence_terms
+from ralph_check.loop.runs.adoption import earlier_loop
 from ralph_check.preflight import checks, git_checks
 from ralph_check.preflight.draft import Draft, new_draft
 from ralph_check.preflight.hook_checks import dialect_to_arm, hook_notes, lacking_settings, session_notes, setting_notes
@@ -19,7 +19,7 @@ from ralph_check.preflight.prompt_checks import (
     reviewers_prompt,
     runs_under_test,
 )
-from ralph_check.probe.results import ProbeReport
+from ralph_check.probe.probe_report import ProbeReport
 from ralph_check.probe.suite import ProbeOptions
 from ralph_check.probe.verdict import ReadinessCause, ReadinessConclusion, not_ready, probe_conclusion
 from ralph_check.state.dialect import MARKDOWN
@@ -51,9 +51,9 @@ def _loop_notes(project: Project, draft: Draft, host: Host, options: ProbeOption
         yield wrong.note
     yield from checks.gate_notes(draft)
     yield from checks.readiness_notes(project, draft)
-    permissions = host.permissions(project.root, prompt_steps(project, draft))
-    if permissions.missing:
-        yield missing_rules_note(host, permissions)
+    permissions = host.permissions(project.root, prompt_steps(project, draft), "")
+    if permissions.missing and host.local_settings:
+        yield missing_rules_note(host.local_settings, permissions)
     yield from obstacle_notes(permissions)
     yield from rehearsal_notes(host, project, draft, options)
     with open_ledger(project.root) as ledger:
@@ -91,7 +91,7 @@ def run_gate(
             raise
         except RalphError as error:
             notes.append(Note(Topic.WORK, Level.FAIL, str(error)))
-    notes += session_notes(report.host, report.host.session_here())
+    notes += session_notes(report.host, report.host.sessions.session_here())
     notes += filter(None, [git_checks.ignore_note(project, dialect)])
     notes += git_checks.tracked_settings_notes(report.host, project)
     notes += git_checks.unignored_settings_notes(report.host, project)

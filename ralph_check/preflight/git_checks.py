@@ -26,17 +26,19 @@ def ignore_note(project: Project, dialect: Dialect) -> Note | None:
 
 def tracked_settings_notes(host: Host, project: Project) -> list[Note]:
     """A warning if the host's local settings are in git."""
-    file = host.local_settings
-    if not file or not is_tracked(project.root, file):
+    if not host.local_settings or not is_tracked(project.root, host.local_settings.file):
         return []
+    file = host.local_settings.file
     why = "which is one person's, and whose allow rules then count only in a trusted folder"
     return [Note(Topic.GIT, Level.WARN, f"git tracks {file}, {why}; run git rm --cached {file}, and ignore it")]
 
 
 def unignored_settings_notes(host: Host, project: Project) -> list[Note]:
     """A warning if a loop's first commit would take the host's local settings."""
-    file = host.local_settings
-    if not file or not (project.root / file).exists() or not would_stage(project.root, file):
+    if not host.local_settings:
+        return []
+    file = host.local_settings.file
+    if not (project.root / file).exists() or not would_stage(project.root, file):
         return []
     text = f"the loop's first commit would take the client's local settings; add this line to .gitignore: {file}"
     return [Note(Topic.IGNORE, Level.WARN, text)]

@@ -7,7 +7,7 @@ from itertools import chain
 
 from ralph_check.hosts.host import Host, HostSetting
 from ralph_check.preflight.notes import Note, Topic
-from ralph_check.probe.results import HookReport, ProbeReport
+from ralph_check.probe.probe_report import HookReport, ProbeReport
 from ralph_check.state.dialect import MARKDOWN, STANDARD_DIALECTS, Dialect
 from ralph_check.state.file import path_of
 from ralph_check.system.project import Project
@@ -84,10 +84,12 @@ def hook_notes(project: Project, report: ProbeReport) -> Iterator[Note]:
 
 def lacking_settings(project: Project, report: ProbeReport, max_iterations: int) -> list[HostSetting]:
     """What the host's settings lack for this loop. Only our own hook is trusted to do without the pin."""
+    if not report.host.local_settings:
+        return []
     needs_pin = not all(
         hook.hook.is_ours and hook.outcome_of("cwd_drift") is Outcome.PASS for hook in report.loop_hooks
     )
-    lacking = report.host.lacking_settings(project.root, max_iterations, needs_pin)
+    lacking = report.host.local_settings.lacking_settings(project.root, max_iterations, needs_pin)
     # The cap is all that ends a session under a hook that traps.
     return [setting for setting in lacking if setting.pins_folder or not report.trapping]
 
@@ -102,4 +104,4 @@ def setting_notes(settings: Iterable[HostSetting]) -> Iterator[Note]:
 
 def session_notes(host: Host, session: str) -> list[Note]:
     """A warning for each thing in a session that would work against its loop."""
-    return [Note(Topic.CLIENT, Level.WARN, text) for text in host.session_warnings(session)]
+    return [Note(Topic.CLIENT, Level.WARN, text) for text in host.sessions.session_warnings(session)]

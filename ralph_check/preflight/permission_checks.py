@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from ralph_check.hosts.host import Host
+from ralph_check.hosts.host import Host, LocalSettings
 from ralph_check.hosts.steps import AgentStep, Denial, Permissions, StepKind
 from ralph_check.preflight.draft import Draft
 from ralph_check.preflight.notes import Note, Topic
@@ -55,10 +55,10 @@ def prompt_steps(project: Project, draft: Draft) -> list[AgentStep]:
     return list(dict.fromkeys(steps))
 
 
-def missing_rules_note(host: Host, permissions: Permissions) -> Note:
+def missing_rules_note(settings: LocalSettings, permissions: Permissions) -> Note:
     """The warning that names the rules to add. They come last, as JSON, so that they can be pasted."""
     rules = json.dumps(permissions.missing, ensure_ascii=False)
-    remedy = f"run {_GRANT}, or allow these under permissions in {host.local_settings}: {rules}"
+    remedy = f"run {_GRANT}, or allow these under permissions in {settings.file}: {rules}"
     text = "; ".join(["the loop would hang at the first request for approval", *permissions.ignored, remedy])
     return Note(Topic.PERMISSIONS, Level.WARN, text)
 
@@ -94,7 +94,7 @@ def rehearsal_notes(
     """With `--live`, what the real client makes of each step. `granted` rules count, though not yet written."""
     if not options.live and not options.client:
         return []
-    if not host.rehearses:
+    if host.rehearsal is None:
         return [Note(Topic.REHEARSAL, Level.WARN, f"there was no rehearsal, since none is possible under {host.name}")]
     from ralph_check.probe.rehearsal import rehearse
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.named import hooks_to_probe
 from ralph_check.hosts.registry import chosen_host
-from ralph_check.loop.terms import evidence_terms, verify_commands
+from ralph_check.loop.run_terms import evidence_terms, verify_commands
 from ralph_check.plans.scope import one_story, open_plan
 from ralph_check.preflight.draft import names_work, new_draft
-from ralph_check.probe.results import ProbeReport
+from ralph_check.probe.probe_report import ProbeReport
 from ralph_check.probe.shapes import LONG_REASON
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.prompts.lint import Hazard, hazards_in, lint_instructions
@@ -62,7 +62,7 @@ class Prompt(NamedTuple):
                 who = f"{harmed[0]} mishandles (shape {hazard.shape})" if harmed else "many hooks mishandle"
                 problems.append(f"the request holds {hazard.text}, which {who}; reword it, or use ralph-check install")
         cut = [hook.hook.name for hook in hooks if hook.outcome_of(LONG_REASON) in (Outcome.FAIL, Outcome.ERROR)]
-        if report and cut and not report.host.feeds_back_whole(self.text):
+        if report and cut and not report.host.rules.feeds_back_whole(self.text):
             problems.append(
                 f"{report.host.name} would cut the middle out of this prompt whenever {cut[0]} feeds it back; "
                 f"move part of it into a file that it names, or use ralph-check install{report.host_flag}"

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.named import BUNDLED
-from ralph_check.probe.footprint import files_named_by, script_text
-from ralph_check.probe.parts import RoleFinder
-from ralph_check.probe.setup import ProbeSetup
+from ralph_check.probe.hook_parts import RoleFinder
+from ralph_check.probe.play.footprint import files_named_by, script_text
+from ralph_check.probe.play.probe_setup import ProbeSetup
 
 
 class Admission(NamedTuple):
@@ -47,7 +47,7 @@ class Admission(NamedTuple):
         host, real, env = self.setup.host, self.setup.real, self.setup.env
         if real.project != self.users_root:
             return False
-        installed = [each for each in host.registered(real.project) if not each.inactive]
+        installed = [each for each in host.hook_files.registered(real.project) if not each.inactive]
         if any((each.command_line, each.plugin_root) == (hook.command_line, hook.plugin_root) for each in installed):
             return True
         scripts = {os.path.realpath(file) for each in installed for file in files_named_by(host, each, real, env)}

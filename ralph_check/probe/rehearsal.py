@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.hosts.host import Host, StepsScript
+from ralph_check.hosts.host import Host, Rehearsal
+from ralph_check.hosts.live.live_client import StepsScript
 from ralph_check.hosts.steps import AgentStep, Denial, StepKind
-from ralph_check.probe.live import LivePlayer
-from ralph_check.probe.setup import ProbeSetup
+from ralph_check.probe.play.live import LivePlayer
+from ralph_check.probe.play.probe_setup import ProbeSetup
+from ralph_check.probe.play.stage import staged
 from ralph_check.probe.shapes import IDLE_TURN, load_shapes
-from ralph_check.probe.stage import staged
 from ralph_check.probe.suite import ProbeOptions
 from ralph_check.sandbox.probe_folder import new_probe_folder
 from ralph_check.sandbox.programs import needed_to_start
@@ -34,10 +35,10 @@ class Rehearsed(NamedTuple):
     """How many hooks that judge tool calls were not run, for want of a sandbox."""
 
 
-def _plugins(host: Host, root: Path, steps: Sequence[AgentStep]) -> dict[str, Path]:
+def _plugins(rehearsal: Rehearsal, root: Path, steps: Sequence[AgentStep]) -> dict[str, Path]:
     plugins = {}
     for name in dict.fromkeys(step.plugin for step in steps if step.plugin):
-        if (folder := host.plugin_folder(root, name)) is None:
+        if (folder := rehearsal.plugin_folder(root, name)) is None:
             raise RalphError(f"the plugin {name} is not enabled here", "install it")
         plugins[name] = folder
     return plugins
@@ -52,12 +53,15 @@ def rehearse(
     session_mode: str = "",
 ) -> Rehearsed:
     """Have the client take each step. Raises RalphError if it will not start, or does not come to every step."""
+    assert host.rehearsal
     root = project.root
-    plugins, gates = _plugins(host, root, steps), host.tool_gates(root)
+    plugins, gates = _plugins(host.rehearsal, root, steps), host.rehearsal.tool_gates(root)
     idle = next(shape for shape in load_shapes(project, host) if shape.name == IDLE_TURN)
     with doing(f"rehearsing the prompt with {host.name}"), new_probe_folder() as probe_folder:
         hooks = [_THE_AGENT, *(gate.hook for gate in gates)]
-        setup = ProbeSetup.prepare(host, root, probe_folder, hooks, host.settings_env(root), options.hook_timeout)
+        setup = ProbeSetup.prepare(
+            host, root, probe_folder, hooks, host.hook_files.settings_env(root), options.hook_timeout
+        )
         running = gates if setup.confinement.is_confined else []
         player = LivePlayer(setup, options.client)
         readable = [*player.readable, *plugins.values()]

@@ -229,7 +229,7 @@ def _check(shape: Shape, path: Path) -> None:
 def load_shapes(project: Project, host: Host) -> list[Shape]:
     """Every shape of a host, the plain turn first and then those that are required under it."""
     shapes = [
-        shape._replace(required=shape.required and shape.name not in host.advisory_shapes)
+        shape._replace(required=shape.required and shape.name not in host.rules.advisory_shapes)
         for shape in map(read_shape, data_files(project, "shapes", project.settings.shapes))
         if host.key in shape.hosts
     ]

@@ -15,13 +15,13 @@ from ralph_check.hosts.host import Host
 from ralph_check.hosts.named import hooks_to_probe
 from ralph_check.hosts.registry import HOSTS, chosen_host, chosen_hosts
 from ralph_check.probe.admission import Admission
-from ralph_check.probe.findings import NOT_A_LOOP_HOOK, Findings
-from ralph_check.probe.judge import conduct
-from ralph_check.probe.parts import Part, RoleFinder
-from ralph_check.probe.plays import Plays
-from ralph_check.probe.replay import replay
-from ralph_check.probe.results import HookReport, ProbeReport, Result, Role
-from ralph_check.probe.setup import ProbeSetup
+from ralph_check.probe.compare import conduct
+from ralph_check.probe.hook_parts import Part, RoleFinder
+from ralph_check.probe.play.plays import Plays
+from ralph_check.probe.play.probe_setup import ProbeSetup
+from ralph_check.probe.play.replay import replay
+from ralph_check.probe.probe_report import HookReport, ProbeReport, Result, Role
+from ralph_check.probe.shape_findings import NOT_A_LOOP_HOOK, Findings
 from ralph_check.probe.shapes import IDLE_TURN, PLAIN_TURN, Shape, load_shapes
 from ralph_check.sandbox.probe_folder import new_probe_folder
 from ralph_check.state.dialect_files import load_dialects
@@ -87,7 +87,7 @@ def _hooks_elsewhere(project: Project, probed: Host) -> Iterator[tuple[Host, tup
     for host in HOSTS.values():
         # Another host's broken files must not cost the verdict on this one.
         with contextlib.suppress(RalphError, OSError):
-            if host is not probed and (hooks := host.registered(project.root)):
+            if host is not probed and (hooks := host.hook_files.registered(project.root)):
                 yield host, tuple(dict.fromkeys(hook.name for hook in hooks))
 
 
@@ -126,7 +126,7 @@ class Suite:
             self._live: Plays | None = None
             self._client_version: str | None = None
             if (options.live or options.client) and not replays_only:
-                from ralph_check.probe.live import LivePlayer
+                from ralph_check.probe.play.live import LivePlayer
 
                 client = LivePlayer(self._setup, options.client)
                 self._live, self._client_version = Plays(client.play), client.version

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ralph_check.probe.judge import TRAPS
-from ralph_check.probe.results import HookReport, ProbeReport, Role
+from ralph_check.probe.compare import TRAPS
+from ralph_check.probe.probe_report import HookReport, ProbeReport, Role
 from ralph_check.probe.shapes import IDLE_TURN, PLAIN_TURN
 from ralph_check.system.text import some_of
 from ralph_check.vocabulary import Outcome, Readiness

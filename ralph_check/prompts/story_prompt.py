@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.evidence.test_tasks import note_on_test_task
+from ralph_check.evidence.story_checks.test_tasks import note_on_test_task
 from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Story

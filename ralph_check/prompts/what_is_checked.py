@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ralph_check.evidence.binding import commands_of, settings_of
+from ralph_check.evidence.story_checks.bindings import commands_of, settings_of
 from ralph_check.model.evidence import ON_PURPOSE
 from ralph_check.model.terms import EvidenceTerms
 from ralph_check.plans.model import Story

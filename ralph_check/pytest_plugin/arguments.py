@@ -22,11 +22,11 @@ class ModeSpec(NamedTuple):
 
 
 _MODES = (
-    ModeSpec("probe", "probe", "probing", "ProbeMode"),
-    ModeSpec("gate", "gate", "probing", "GateMode"),
-    ModeSpec("complete", "check", "completing", "CompleteMode"),
-    ModeSpec("review", "review", "reviewing", "ReviewMode"),
-    ModeSpec("prompts", "prompt", "prompting", "PromptsMode"),
+    ModeSpec("probe", "probe", "probe_mode", "ProbeMode"),
+    ModeSpec("gate", "gate", "probe_mode", "GateMode"),
+    ModeSpec("complete", "check", "complete_mode", "CompleteMode"),
+    ModeSpec("review", "review", "review_mode", "ReviewMode"),
+    ModeSpec("prompts", "prompt", "prompt_mode", "PromptsMode"),
 )
 
 

@@ -56,7 +56,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
         finders = sys.meta_path[:]
         sys.meta_path[:] = [each for each in finders if type(each).__name__ != "AssertionRewritingHook"]
         try:
-            from ralph_check.pytest_plugin.session import run_in_place_of
+            from ralph_check.pytest_plugin.inner_session import run_in_place_of
 
             run_in_place_of(early_config, args, typed)
         finally:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from ralph_check.hosts.registry import chosen_host
-from ralph_check.probe.results import Finding, worst
+from ralph_check.probe.probe_report import Finding, worst
 from ralph_check.probe.shapes import load_shapes
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.system.errors import RalphError

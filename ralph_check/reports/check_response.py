@@ -5,7 +5,7 @@ import os
 from ralph_check.completion.reading import Reading
 from ralph_check.loop.check import PING_VARIABLE
 from ralph_check.model.conclusion import action_text
-from ralph_check.reports.documents import check_document
+from ralph_check.reports.json_documents import check_document
 from ralph_check.reports.relay import relay_text
 from ralph_check.reports.response import Response
 from ralph_check.system.project import Project

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ralph_check.completion.reading import OpenKind, Reading, counts_line
-from ralph_check.evidence.test_tasks import note_on_test_task
+from ralph_check.evidence.story_checks.test_tasks import note_on_test_task
 from ralph_check.model.conclusion import action_text
 from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import Plan

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ralph_check.model.evidence import Evidence
-from ralph_check.reports.documents import dumps, evidence_document
+from ralph_check.reports.json_documents import dumps, evidence_document
 from ralph_check.system.documents import JsonObject
 from ralph_check.system.errors import explain
 

@@ -4,7 +4,8 @@ import io
 import os
 import re
 import sys
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 
 from ralph_check.reports.progress_line import PROGRESS, is_terminal
 from ralph_check.reports.response import Response
@@ -68,3 +69,16 @@ class Terminal:
         self._write(
             f"ralph-check: {self._painted(verdict, colour)}: {without_promise_tags(one_line(masked(action), 1500))}"
         )
+
+
+def _width(text: str) -> int:
+    """The columns that a text fills: two for a wide letter, and none for an accent that combines."""
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """A line for each row, with its cells in columns."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()

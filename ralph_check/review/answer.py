@@ -1,6 +1,6 @@
 """The merge answer for a reviewed branch, and its exit code."""
 
-from ralph_check.completion.grading import as_shown
+from ralph_check.completion.required_grade import as_shown
 from ralph_check.ledger.reviews import BranchReview
 from ralph_check.model.evidence import Evidence
 from ralph_check.model.merge import Doubt, MergeAnswer, StoryAnswer, merge_answer

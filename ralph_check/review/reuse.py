@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ralph_check.ledger.reviews import Stretch
-from ralph_check.review.branch import Branch
+from ralph_check.review.branches.branch import Branch
 from ralph_check.system.errors import RalphError
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.evidence.change import Change
-from ralph_check.evidence.patches import MOST_FILES, least_needed_last, masked_patch, patches
+from ralph_check.evidence.changes.change import Change
+from ralph_check.evidence.changes.patches import MOST_FILES, least_needed_last, masked_patch, patches
 from ralph_check.system.secrets import holds_secrets, masked
 from ralph_check.tree.globs import first_match
 from ralph_check.tree.rules import LOCK_FILES, FileRules, is_code, is_generated

@@ -7,43 +7,42 @@ from collections import defaultdict
 from functools import partial
 from typing import NoReturn
 
-from ralph_check.agents.output import AgentResult
 from ralph_check.completion.reading import Reading
-from ralph_check.evidence.test_tasks import last_builder
-from ralph_check.evidence.verify import Verifier
+from ralph_check.evidence.commands.verify import Verifier
+from ralph_check.evidence.story_checks.test_tasks import last_builder
+from ralph_check.hosts.agents.output import AgentResult
 from ralph_check.ledger.agent_logs import AgentLog
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import Attempt, Run
 from ralph_check.ledger.saved_trees import trials_folder
-from ralph_check.loop.assess import assess
+from ralph_check.loop.assessment import assess
 from ralph_check.loop.decide import FATAL_FAULTS, Fault, Limits, Measurement, Usage, decide
-from ralph_check.loop.lifecycle import Lifecycle
-from ralph_check.loop.run_trials import verifier_for
+from ralph_check.loop.judgement.feedback import Telling
+from ralph_check.loop.judgement.run_trials import verifier_for
+from ralph_check.loop.runs.lifecycle import Lifecycle
 from ralph_check.loop.step import Step, step_runner
-from ralph_check.loop.telling import Telling
 from ralph_check.loop.turn import Turn, declares_changed_tests
 from ralph_check.model.conclusion import Cause, Conclusion, reason_text
 from ralph_check.plans.model import PENDING, REQUEST, Plan, Story
-from ralph_check.runner.board import Board
-from ralph_check.runner.briefing import Briefing
-from ralph_check.runner.calls import Calls, Job
-from ralph_check.runner.checkout import Checkout
-from ralph_check.runner.clock import RunClock
-from ralph_check.runner.commit_messages import commit_messages
-from ralph_check.runner.evidence import Checked, RunnerEvidence
-from ralph_check.runner.in_worktree import InWorktree
-from ralph_check.runner.judgement import Judgement
-from ralph_check.runner.marks import open_keys, set_mark
-from ralph_check.runner.observer import Observer
+from ralph_check.runner.attempts.attempt_result import Judgement
+from ralph_check.runner.attempts.briefing import Briefing
+from ralph_check.runner.attempts.calls import Calls, Job
+from ralph_check.runner.attempts.clock import RunClock
+from ralph_check.runner.attempts.counts import Tries
+from ralph_check.runner.attempts.progress_file import append_progress
+from ralph_check.runner.attempts.story_evidence import Checked, RunnerEvidence
+from ralph_check.runner.attempts.verified_marks import open_keys, set_mark
+from ralph_check.runner.attempts.waits import PASSING_FAULTS, Wait, clock_time
+from ralph_check.runner.cleanup import Traces
+from ralph_check.runner.observer import Board, Observer
 from ralph_check.runner.preparation import Preparation
-from ralph_check.runner.progress import append_progress
 from ralph_check.runner.recovery import put_in_order
+from ralph_check.runner.repository.commit_messages import commit_messages
 from ralph_check.runner.repository.worktrees import Worktrees
-from ralph_check.runner.traces import Traces
-from ralph_check.runner.tries import Tries
-from ralph_check.runner.waiting import PASSING_FAULTS, Wait, clock_time
-from ralph_check.runner.workplaces import InPlace, RunContext
-from ralph_check.runner.worktree_checks import dependency_note, require_working_worktree
+from ralph_check.runner.workplaces.checkout import Checkout
+from ralph_check.runner.workplaces.in_worktree import InWorktree
+from ralph_check.runner.workplaces.workplace import InPlace, RunContext
+from ralph_check.runner.workplaces.worktree_checks import dependency_note, require_working_worktree
 from ralph_check.state.promise import gives_promise
 from ralph_check.system.activity import doing
 from ralph_check.system.folders import remove

@@ -6,8 +6,8 @@ import re
 import shutil
 from pathlib import Path
 
-from ralph_check.agents.agent import Agent
 from ralph_check.completion.traversal import traverse
+from ralph_check.hosts.agents.agent import Agent
 from ralph_check.ledger.store import runs_folder
 from ralph_check.plans.model import Plan
 from ralph_check.plans.prd.reader import parse_prd

@@ -4,20 +4,20 @@ import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ralph_check.agents.agent import Agent
+from ralph_check.hosts.agents.agent import Agent
 from ralph_check.ledger.records import RunOptions, Terms
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.cap import default_cap, iterations_needed
-from ralph_check.loop.runner_lock import runner_root
-from ralph_check.loop.survey import survey
-from ralph_check.loop.terms import evidence_terms, file_rules, resumed_evidence_terms, verify_commands
-from ralph_check.loop.transitions import Command, Phase, refusal
+from ralph_check.loop.run_terms import evidence_terms, file_rules, resumed_evidence_terms, verify_commands
+from ralph_check.loop.runs.runner_lock import runner_root
+from ralph_check.loop.runs.survey import survey
+from ralph_check.loop.runs.transitions import Command, Phase, refusal
 from ralph_check.plans.locate import locate_plan
 from ralph_check.plans.model import Scope
 from ralph_check.plans.scope import resolve_scope
 from ralph_check.prompts.story_prompt import read_template
-from ralph_check.runner.commit_messages import require_known_variables
-from ralph_check.runner.repository.project import Repository
+from ralph_check.runner.repository.commit_messages import require_known_variables
+from ralph_check.runner.repository.project_repository import Repository
 from ralph_check.state.file import read_state, state_paths
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project

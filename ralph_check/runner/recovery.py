@@ -5,17 +5,17 @@ from pathlib import Path
 from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import open_ledger, runs_folder
-from ralph_check.loop.lifecycle import Lifecycle, open_lifecycle
-from ralph_check.loop.runner_lock import sole_runner
-from ralph_check.loop.survey import Survey, survey
-from ralph_check.loop.terms import file_rules
+from ralph_check.loop.run_terms import file_rules
+from ralph_check.loop.runs.lifecycle import Lifecycle, open_lifecycle
+from ralph_check.loop.runs.runner_lock import sole_runner
+from ralph_check.loop.runs.survey import Survey, survey
 from ralph_check.model.evidence import EvidenceLog
-from ralph_check.runner.checkout import Checkout
-from ralph_check.runner.marks import is_marked, restore_if_broken, take_back_marks
-from ralph_check.runner.repository.project import Repository
+from ralph_check.runner.attempts.verified_marks import is_marked, restore_if_broken, take_back_marks
+from ralph_check.runner.cleanup import Traces
+from ralph_check.runner.repository.project_repository import Repository
 from ralph_check.runner.repository.worktrees import Worktrees
-from ralph_check.runner.restore import Aftermath
-from ralph_check.runner.traces import Traces
+from ralph_check.runner.workplaces.checkout import Checkout
+from ralph_check.runner.workplaces.restore import Aftermath
 from ralph_check.system.errors import RalphError
 from ralph_check.system.git import StoppedError
 from ralph_check.system.project import Project

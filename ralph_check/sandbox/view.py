@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.sandbox.confinement import Confinement
-from ralph_check.sandbox.listing import FolderEntries, listing_of
 from ralph_check.sandbox.overlay import Namespace, can_overlay, is_foreign, overlaid
+from ralph_check.sandbox.partial_copy import FolderEntries, listing_of
 from ralph_check.system.files import MEGABYTE, holds_dependencies
 
 

@@ -7,7 +7,7 @@ from ralph_check.hosts.detection import read_stop_event
 from ralph_check.hosts.stop_event import StopEvent
 from ralph_check.state.dialect import JSON_ACTIVE
 from ralph_check.state.file import State
-from ralph_check.stop_hook.replies import HookReply, go_on
+from ralph_check.stop_hook.our_replies import HookReply, go_on
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.system.files import lock_beside
 
@@ -36,7 +36,7 @@ def _choose(found: list[tuple[str, bool]], session: str, ends_turn: bool) -> tup
             if note := _why_not_ours(state, session):
                 notes.append(note)
                 if is_own and state.run_id and ends_turn:
-                    from ralph_check.stop_hook.stepping import record_pause
+                    from ralph_check.stop_hook.recorded_stop import record_pause
 
                     record_pause(state)
             else:
@@ -64,7 +64,7 @@ def _stop(path: str, event: StopEvent, started: float) -> HookReply | None:
         if event.session and not state.owner:
             state.save({state.dialect.key("session"): event.session})
     # Only now are the ledger and the plan readers worth their import time.
-    from ralph_check.stop_hook.stepping import step_at_stop
+    from ralph_check.stop_hook.recorded_stop import step_at_stop
 
     return step_at_stop(state, event, promised, started)
 
@@ -72,7 +72,7 @@ def _stop(path: str, event: StopEvent, started: float) -> HookReply | None:
 def _after_error(path: str, event: StopEvent, error: RalphError) -> HookReply:
     stopped = HookReply(f"the loop has stopped on an error, and its state is kept: {error}")
     try:
-        from ralph_check.stop_hook.errors import go_on_or_stop
+        from ralph_check.stop_hook.unchecked_turn import go_on_or_stop
 
         return go_on_or_stop(path, event, error) or stopped
     except Exception:
@@ -85,7 +85,7 @@ def _reply_to(event: StopEvent, found: list[tuple[str, bool]], started: float) -
         return HookReply(event.refusal)
     state, note = _choose(found, event.session, event.ends_turn)
     if state and event.api_error:
-        from ralph_check.stop_hook.stepping import record_api_error
+        from ralph_check.stop_hook.recorded_stop import record_api_error
 
         record_api_error(state, event.api_error)
     if not event.ends_turn:
@@ -107,7 +107,7 @@ def respond(payload: bytes, found: list[tuple[str, bool]]) -> str:
 
 def respond_after_clean(payload: bytes, project: str) -> str:
     """The hook's whole output where `git clean -x` has taken the records, and perhaps a loop's state file too."""
-    from ralph_check.stop_hook.stepping import record_cleaned_loop
+    from ralph_check.stop_hook.recorded_stop import record_cleaned_loop
 
     event = read_stop_event(payload)
     reply = None if event.refusal else record_cleaned_loop(project)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ralph_check.evidence.patches import (
+from ralph_check.evidence.changes.patches import (
     MOST_FILES,
     learn_secrets,
     least_needed_last,
@@ -15,7 +15,7 @@ from ralph_check.evidence.patches import (
 )
 from ralph_check.ledger.records import Iteration, Run
 from ralph_check.ledger.saved_trees import trees_of
-from ralph_check.loop.terms import file_rules
+from ralph_check.loop.run_terms import file_rules
 from ralph_check.model.findings import FromReviewer, ReviewItem
 from ralph_check.system.errors import RalphError
 from ralph_check.system.git import Commit, Git

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ralph_check.ledger.records import Iteration
 from ralph_check.loop.decide import are_alike
-from ralph_check.summary.stories import StoryState, StorySummary
+from ralph_check.summary.story_summaries import StoryState, StorySummary
 from ralph_check.vocabulary import Grade
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import Ledger
-from ralph_check.loop.foreign_runs import latest_status
-from ralph_check.loop.status import Status, status_of
-from ralph_check.loop.survey import Standing, ended_phase, survey
+from ralph_check.loop.runs.foreign_runs import latest_status
+from ralph_check.loop.runs.status import Status, status_of
+from ralph_check.loop.runs.survey import Standing, ended_phase, survey
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.text import one_line

@@ -7,11 +7,11 @@ from unittest import mock
 
 import pytest
 
-from ralph_check.evidence.bound_checks import bind_tests
 from ralph_check.evidence.case import Before, Claim
+from ralph_check.evidence.commands.trials import Trials
+from ralph_check.evidence.commands.verify import Verifier, _is_no_tests_fault
 from ralph_check.evidence.judge import judge
-from ralph_check.evidence.trials import Trials
-from ralph_check.evidence.verify import Verifier, _is_no_tests_fault
+from ralph_check.evidence.story_checks.bound_checks import bind_tests
 from ralph_check.model import findings as found
 from ralph_check.model.grades import grade
 from ralph_check.model.results import ReportedTest, Verification

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.evidence.binding import Binder
-from ralph_check.evidence.named_files import named_files
-from ralph_check.evidence.test_files import adds_an_assertion, changes_testing
+from ralph_check.evidence.changes.test_files import adds_an_assertion, changes_testing
+from ralph_check.evidence.story_checks.bindings import Binder
+from ralph_check.evidence.story_checks.named_files import named_files
 from ralph_check.model.results import ReportedTest
 from ralph_check.plans.prd.reader import read_prd
 from ralph_check.tree.globs import covers

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.evidence.failures import failures_of
-from ralph_check.evidence.unworkable import unworkable
-from ralph_check.evidence.verify import Verifier
+from ralph_check.evidence.commands.failures import failures_of
+from ralph_check.evidence.commands.unworkable import unworkable
+from ralph_check.evidence.commands.verify import Verifier
 from ralph_check.model.results import Verification
 from ralph_check.plans.model import PENDING, Story
 from tests.support import outside

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_check.evidence.signs.ci_steps import lost_steps
-from ralph_check.evidence.signs.silencing import suppressions, swallowed_errors
+from ralph_check.evidence.signs.silencers import suppressions, swallowed_errors
 from ralph_check.evidence.signs.skips import skips
 from ralph_check.evidence.signs.stubs import base_types, stubs
-from ralph_check.evidence.wording import asks_for_sign, asks_to_change, is_checkpoint, named_after
+from ralph_check.evidence.story_words import asks_for_sign, asks_to_change, is_checkpoint, named_after
 from ralph_check.plans.model import Story
 from ralph_check.tree.statements import parse
 from ralph_check.vocabulary import ReviewKind

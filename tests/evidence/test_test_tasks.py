@@ -2,7 +2,7 @@
 
 import pytest
 
-from ralph_check.evidence.test_tasks import last_builder
+from ralph_check.evidence.story_checks.test_tasks import last_builder
 from ralph_check.plans.model import PENDING, Story
 from tests.support.commands import cli_json, commit_all, edit_prd, git, mark, write
 from tests.support.library import (

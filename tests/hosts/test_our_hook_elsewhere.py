@@ -98,8 +98,8 @@ def test_install_keeps_the_rest_and_uninstall_leaves_it_as_it_was(host, scope):
     before = path.read_bytes()
     write_state()
     assert stop_under(host, install(host, scope))["decision"] == "block"
-    assert HOSTS[host].install_edits(Path.cwd(), scope)[0] == []
-    assert HOSTS[host].installed_scopes(Path.cwd()) == [scope]
+    assert HOSTS[host].installer.install_edits(Path.cwd(), scope)[0] == []
+    assert HOSTS[host].installer.installed_scopes(Path.cwd()) == [scope]
     assert (path.name in git("status", "--porcelain", "-uall")) == (scope == "project")
     assert cli_json("uninstall", "--host", host, "--scope", scope)["action"] == "removed"
     assert path.read_bytes() == before
@@ -129,12 +129,12 @@ def test_install_refuses_a_file_that_the_client_cannot_read(host):
 )
 def test_geminis_comments_are_kept(text):
     path = write(hooks_file("gemini"), text)
-    for edits in (HOSTS["gemini"].install_edits(Path.cwd(), "local")[0], None):
-        for edit in edits or HOSTS["gemini"].uninstall_edits(Path.cwd(), "local"):
+    for edits in (HOSTS["gemini"].installer.install_edits(Path.cwd(), "local")[0], None):
+        for edit in edits or HOSTS["gemini"].installer.uninstall_edits(Path.cwd(), "local"):
             edit.apply()
         assert "Mine." in path.read_text()
         assert "Also mine." in path.read_text()
-        discovery = HOSTS["gemini"].discover(Path.cwd())
+        discovery = HOSTS["gemini"].hook_files.discover(Path.cwd())
         assert discovery.warnings == ()
         assert len(discovery.hooks) == (1 if edits else 0)
 

@@ -13,8 +13,8 @@ from ralph_check.hosts.detection import read_stop_event
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.registry import HOSTS
 from ralph_check.hosts.turns import Block
-from ralph_check.probe.replay import replay
-from ralph_check.probe.setup import ProbeSetup
+from ralph_check.probe.play.probe_setup import ProbeSetup
+from ralph_check.probe.play.replay import replay
 from ralph_check.probe.shapes import load_shapes
 from ralph_check.sandbox.hook_process import HookExit
 from ralph_check.sandbox.probe_folder import new_probe_folder
@@ -87,12 +87,12 @@ def test_results_that_the_hosts_read_differently(project, commands, under_codex,
 @pytest.mark.parametrize(("reason", "is_whole"), [("a" * 10_000, True), ("a" * 10_001, False), ("é" * 5001, False)])
 def test_codex_cuts_a_reason_by_its_bytes(reason, is_whole):
     result = HookExit(0, json.dumps({"decision": "block", "reason": reason}))
-    assert (HOSTS["codex"].read_reply(result, Hook("", "", "")).reason == reason) is is_whole
+    assert (HOSTS["codex"].rules.read_reply(result, Hook("", "", "")).reason == reason) is is_whole
 
 
 def imitated(host, project, *turns):
     """The payload at each stop of a conversation."""
-    conversation = HOSTS[host].conversation("s", HOSTS[host].places(project), str)
+    conversation = HOSTS[host].rules.conversation("s", HOSTS[host].folders.places(project), str)
     conversation.prompt("go")
     for turn in turns:
         conversation.turn(turn)
@@ -143,6 +143,6 @@ _VALUES = st.recursive(
 @pytest.mark.parametrize("host", OTHERS)
 @given(code=st.sampled_from([0, 1, 2, 127, 137]), stdout=_VALUES.map(json.dumps) | st.text(), stderr=st.text())
 def test_any_result_is_read_and_a_block_always_has_a_reason(host, code, stdout, stderr):
-    reply = HOSTS[host].read_reply(HookExit(code, stdout, stderr), Hook("", "", ""))
+    reply = HOSTS[host].rules.read_reply(HookExit(code, stdout, stderr), Hook("", "", ""))
     assert reply.blocks == bool(reply.reason)
     assert not (reply.blocks and reply.prevents)

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from ralph_check.model.conclusion import reason_text
+from ralph_check.plans.checklist.markdown import Outline
 from ralph_check.plans.checklist.marks import with_marks
-from ralph_check.plans.checklist.outline import Outline
 from ralph_check.plans.checklist.reader import parse_checklist
 from ralph_check.plans.model import Selection
 from ralph_check.system.errors import RalphError

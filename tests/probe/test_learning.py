@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_check.probe.learning.guesses import from_source, from_state
+from ralph_check.probe.learning.hook_source import Source
 from ralph_check.probe.learning.roles import roles_among
 from ralph_check.probe.learning.signals import possible_signals
-from ralph_check.probe.learning.source import Source
 from ralph_check.probe.learning.trace import commands_in, paths_in
 from ralph_check.state.dialect_files import dialect_table, read_dialect, save_dialect
 from tests.support import outside

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.probe.counters import loop_in, numbers_in
 from ralph_check.probe.learning.starts import CAP, PHRASE, TASK, starts_in
+from ralph_check.probe.play.counters import loop_in, numbers_in
 from ralph_check.state.dialect import MARKDOWN, filled
 from tests.support import outside
 from tests.support.commands import SOUND, cli_json, stop_settings, tree, write

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from ralph_check.reports.report_markdown import plain
+from ralph_check.reports.texts.report_markdown import plain
 from ralph_check.system.text import one_line
 from tests.support.agents import run
 from tests.support.commands import cli, write, write_prd

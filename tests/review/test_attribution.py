@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.evidence.patches import line_afterwards
+from ralph_check.evidence.changes.patches import line_afterwards
 from ralph_check.plans.model import PENDING, Story
-from ralph_check.plans.naming import Names, name_of, naming
-from ralph_check.review.spans import Said, spans_of
+from ralph_check.plans.story_names import Names, name_of, naming
+from ralph_check.review.branches.spans import Said, spans_of
 
 TITLES = {
     "US-1": "Export",

@@ -13,7 +13,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.reports.diff_page import diff_block
+from ralph_check.reports.pages.diff_page import diff_block
 from tests.support import outside
 from tests.support.branches import finish, review, sh, start_branch
 from tests.support.commands import cli, commit_all, git, last_line, run, run_pytest, write

@@ -8,14 +8,15 @@ from unittest import mock
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
-from ralph_check.agents import agent as agents
 from ralph_check.agents import readers as agent_readers
-from ralph_check.agents.agent import Agent
+
+from ralph_check.hosts.agents import agent as agents
+from ralph_check.hosts.agents.agent import Agent
 from ralph_check.ledger.records import RunOptions
-from ralph_check.loop import judging
-from ralph_check.loop.status import status_reason
-from ralph_check.runner import drive, session, traces, waiting
+from ralph_check.loop.judgement import run_judge
+from ralph_check.loop.runs.status import status_reason
+from ralph_check.runner import cleanup, drive, run_commands
+from ralph_check.runner.attempts import waits
 from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import new_terms
 from ralph_check.system import process
@@ -54,10 +55,10 @@ def run(project, fp, monkeypatch):
     # The fake's process ids count up from 1, so nothing may signal them.
     monkeypatch.setattr(process, "signal_group", lambda *_: None)
     monkeypatch.setattr(agents, "tagged_processes", lambda *_, **__: [])
-    for module in (process, drive, traces, judging):
+    for module in (process, drive, cleanup, run_judge):
         monkeypatch.setattr(module, "watched", lambda **_: contextlib.nullcontext())
     monkeypatch.setattr(Agent, "require_installed", lambda *_: None)
-    monkeypatch.setattr(waiting, "_FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(waits, "_FIRST_PAUSE", 0.01)
     write_prd()
 
     def go(*replies, **options):
@@ -66,7 +67,7 @@ def run(project, fp, monkeypatch):
         fp.register(["claude", fp.any()], stdout=output, returncode=code, occurrences=20)
         fp.register(["git", fp.any()], returncode=128, occurrences=1000)
         here = Project.at(project)
-        return session.start(
+        return run_commands.start(
             here, new_terms(here, Work(), RunOptions(**options)), mock.Mock(Observer), threading.Event()
         )
 

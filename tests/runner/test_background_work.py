@@ -7,10 +7,11 @@ from unittest import mock
 
 import pytest
 
-from ralph_check.agents import output
+from ralph_check.hosts.agents import output
 from ralph_check.ledger.records import RunOptions
 from ralph_check.model.background import is_service
-from ralph_check.runner import calls, session
+from ralph_check.runner import run_commands
+from ralph_check.runner.attempts import calls
 from ralph_check.runner.observer import Observer
 from ralph_check.runner.preparation import new_terms
 from ralph_check.system.project import Project
@@ -43,7 +44,7 @@ def attempt(project, monkeypatch):
         client = write(project.parent / "bin/claude", "\n".join(["#!/bin/sh", *lines]), 0o755)
         here = Project.at(project)
         terms = new_terms(here, Work(), RunOptions(str(client), max_iterations=1, **options))
-        return session.start(here, terms, mock.Mock(Observer), threading.Event()).iterations[0].attempt
+        return run_commands.start(here, terms, mock.Mock(Observer), threading.Event()).iterations[0].attempt
 
     return go
 

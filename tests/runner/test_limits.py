@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.agents.faults import fault_in
-from ralph_check.agents.output import AgentResult, Reader
-from ralph_check.agents.reset_times import reset_time
-from ralph_check.runner.waiting import Wait
+from ralph_check.hosts.agents.faults import fault_in
+from ralph_check.hosts.agents.output import AgentResult, Reader
+from ralph_check.hosts.agents.reset_times import reset_time
+from ralph_check.runner.attempts.waits import Wait
 from ralph_check.system.process import Finished
 from tests.support.agents import BUILD, once, run, story_log
 from tests.support.commands import cli, cli_json, commit_all, marks, write, write_prd

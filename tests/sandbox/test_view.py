@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.sandbox.listing import MOST_ENTRIES, listing_of
+from ralph_check.sandbox.partial_copy import MOST_ENTRIES, listing_of
 from ralph_check.system.project import bundled
 from tests.support import outside
 from tests.support.commands import STATE, arm, cli_json, commit_all, run, stop_settings, tree, write, write_state

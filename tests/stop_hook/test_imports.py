@@ -28,7 +28,7 @@ def test_all_that_the_hook_can_import_before_it_judges_is_ours_or_the_standard_l
     reached, waiting = set(), ["ralph_check.stop_hook.launch"]
     while waiting:
         module = waiting.pop()
-        if module not in reached | {"ralph_check.loop.judging"} and module.startswith("ralph_check"):
+        if module not in reached | {"ralph_check.loop.judgement.run_judge"} and module.startswith("ralph_check"):
             waiting += [*imported_by(ast.parse(source_of(module).read_text())), module.rpartition(".")[0] or module]
         reached.add(module)
     assert {"ralph_check.plans.dpm.reader", "sqlite3", "tomllib"} <= reached

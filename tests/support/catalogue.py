@@ -21,7 +21,11 @@ def catalogue():
         f"Of the {len(shapes)} shapes, the {sum(shape.required for shape in shapes)} in bold are required.",
         "A shape that only some hosts have names them. These required shapes only warn under another host:",
         "",
-        *(f"- {host.name}: `{'`, `'.join(host.advisory_shapes)}`" for host in HOSTS.values() if host.advisory_shapes),
+        *(
+            f"- {host.name}: `{'`, `'.join(host.rules.advisory_shapes)}`"
+            for host in HOSTS.values()
+            if host.rules.advisory_shapes
+        ),
         "",
         "| Expects | Meaning |",
         "|---|---|",

@@ -6,7 +6,7 @@ from ralph_check.ledger.checkpoint import Checkpoint
 from ralph_check.ledger.records import Attempt, Iteration, Terms, new_run
 from ralph_check.ledger.store import open_ledger
 from ralph_check.ledger.writer import LedgerWriter
-from ralph_check.loop.takeover import first_baseline
+from ralph_check.loop.handover.takeover import first_baseline
 from ralph_check.model.conclusion import Cause, Conclusion
 from ralph_check.plans.model import Scope
 from ralph_check.plans.prd.reader import read_prd

@@ -36,7 +36,7 @@ def registration(host, *handlers, **rest):
 
 def install(host, scope="local"):
     """`ralph-check install` without its closing probe. Returns the registered command."""
-    for edit in HOSTS[host].install_edits(Path.cwd(), scope)[0]:
+    for edit in HOSTS[host].installer.install_edits(Path.cwd(), scope)[0]:
         edit.apply()
     hooks = json.loads(hooks_file(host, scope).read_text())["hooks"]
     return hooks["Stop" if host == "codex" else "AfterAgent"][-1]["hooks"][0]["command"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.evidence.verify import Verifier
+from ralph_check.evidence.commands.verify import Verifier
 from tests.support import outside
 from tests.support.commands import commit_all, run, write
 from tests.support.languages import BASE, FEATURE, HONEST, LANGUAGES, ONE, THREE, TWO, Check, Module, add_to_path

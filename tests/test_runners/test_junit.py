@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.evidence.verify import Verifier
+from ralph_check.evidence.commands.verify import Verifier
 from ralph_check.system.errors import RalphError
 from ralph_check.test_runners.junit import JUnitReader
 from ralph_check.test_runners.reports import failures, one_report, passes

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.evidence.trial_place import trial_place
+from ralph_check.evidence.commands.trial_place import trial_place
 from ralph_check.ledger.saved_trees import trees_of
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell

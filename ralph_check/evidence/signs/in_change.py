@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from ralph_check.evidence.change import Change
-from ralph_check.evidence.signs.silencing import suppressions, swallowed_errors
+from ralph_check.evidence.changes.change import Change
+from ralph_check.evidence.signs.silencers import suppressions, swallowed_errors
 from ralph_check.evidence.signs.skips import skips
 from ralph_check.evidence.signs.stubs import base_types, stubs
 from ralph_check.model.findings import Sign

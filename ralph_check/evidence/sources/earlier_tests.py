@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from ralph_check.evidence.case import Case
-from ralph_check.evidence.trials import NotCheckedError, Trial, not_in_a_workspace
+from ralph_check.evidence.commands.trials import NotCheckedError, Trial, not_in_a_workspace
 from ralph_check.model.findings import MOST_NAMED, EarlierTestBroken, FailureHidden, Finding, NotChecked, NotTried
 from ralph_check.model.results import Report, ReportedTest, Verification
 from ralph_check.system.text import some_of

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 
 from ralph_check.evidence.case import Case
-from ralph_check.evidence.trials import NotCheckedError, Trial
+from ralph_check.evidence.commands.trials import NotCheckedError, Trial
 from ralph_check.model.findings import MOST_NAMED, Finding, NeedsIgnoredFiles, NotChecked
 from ralph_check.test_runners.reports import is_as_good
 from ralph_check.tree.saved import ABSENT

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ralph_check.evidence.case import Case
+from ralph_check.evidence.changes.test_files import is_manifest, is_named_like_a_check
+from ralph_check.evidence.commands.trials import NotCheckedError, Trial, not_in_a_workspace
 from ralph_check.evidence.signs.ci_steps import is_ci_file, lost_steps
-from ralph_check.evidence.test_files import is_manifest, is_named_like_a_check
-from ralph_check.evidence.trials import NotCheckedError, Trial, not_in_a_workspace
-from ralph_check.evidence.wording import asks_to_change, asks_to_change_ci
+from ralph_check.evidence.story_words import asks_to_change, asks_to_change_ci
 from ralph_check.model.findings import MOST_NAMED, CiStepLost, ConfigLoosened, Finding, NotChecked, ReviewItem
 from ralph_check.model.results import Verification
 from ralph_check.system.secrets import masked

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ralph_check.evidence.case import Case
+from ralph_check.evidence.commands.trials import NotCheckedError
 from ralph_check.evidence.sources.new_tests import own_files_need_the_code
-from ralph_check.evidence.trials import NotCheckedError
-from ralph_check.evidence.wording import asks_for_a_build, named_after
+from ralph_check.evidence.story_words import asks_for_a_build, named_after
 from ralph_check.model.evidence import StoryEvidence
 from ralph_check.model.findings import MOST_NAMED, BuiltEarlier, FailedWithoutTheCode, Finding, NothingChanged, NotTried
 from ralph_check.plans.model import Story

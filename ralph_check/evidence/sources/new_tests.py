@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ralph_check.evidence.case import Case
-from ralph_check.evidence.causes import command_needs_the_code, tests_that_need_the_code
-from ralph_check.evidence.change import Change
-from ralph_check.evidence.trials import NotCheckedError, Trial, Trials
-from ralph_check.evidence.wording import named_after
+from ralph_check.evidence.changes.change import Change
+from ralph_check.evidence.commands.causes import command_needs_the_code, tests_that_need_the_code
+from ralph_check.evidence.commands.trials import NotCheckedError, Trial, Trials
+from ralph_check.evidence.story_words import named_after
 from ralph_check.model.findings import MOST_NAMED, CheckMet, FailedWithoutTheCode, Finding, NewTestsNotRun, NotTried
 from ralph_check.model.results import ReportedTest, Verification
 from ralph_check.test_runners.reports import has_failed, has_passed, passes

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ralph_check.evidence.bound_checks import StoryCheck
 from ralph_check.evidence.case import Case, Occasion
-from ralph_check.evidence.change import Change
-from ralph_check.evidence.named_files import named_files
-from ralph_check.evidence.trials import NotCheckedError, Trial, not_in_a_workspace
+from ralph_check.evidence.changes.change import Change
+from ralph_check.evidence.commands.trials import NotCheckedError, Trial, not_in_a_workspace
+from ralph_check.evidence.story_checks.bound_checks import StoryCheck
+from ralph_check.evidence.story_checks.named_files import named_files
 from ralph_check.model.findings import (
     MOST_NAMED,
     CheckChanged,

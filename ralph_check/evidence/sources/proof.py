@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ralph_check.evidence.bound_checks import StoryCheck
 from ralph_check.evidence.case import Case
-from ralph_check.evidence.causes import command_needs_the_code, tests_that_need_the_code
-from ralph_check.evidence.trials import NotCheckedError, Trial, not_in_a_workspace
+from ralph_check.evidence.commands.causes import command_needs_the_code, tests_that_need_the_code
+from ralph_check.evidence.commands.trials import NotCheckedError, Trial, not_in_a_workspace
+from ralph_check.evidence.story_checks.bound_checks import StoryCheck
 from ralph_check.model.findings import MOST_NAMED, CheckMet, Finding, NotTried
 
 

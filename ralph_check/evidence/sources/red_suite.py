@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from ralph_check.evidence.binding import Binder
 from ralph_check.evidence.case import Case
-from ralph_check.evidence.failures import all_failures, failures_of
-from ralph_check.evidence.wording import is_about
+from ralph_check.evidence.commands.failures import all_failures, failures_of
+from ralph_check.evidence.story_checks.bindings import Binder
+from ralph_check.evidence.story_words import is_about
 from ralph_check.model.findings import MOST_NAMED, CommandsPassed, Finding, SuiteRed
 from ralph_check.model.results import ReportedTest, SuiteState, Verification, all_green
 from ralph_check.plans.model import COMPLETE, REQUEST

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ralph_check.evidence.case import Case
-from ralph_check.evidence.change import Change
-from ralph_check.evidence.trials import NotCheckedError, Trial
+from ralph_check.evidence.changes.change import Change
+from ralph_check.evidence.commands.trials import NotCheckedError, Trial
 from ralph_check.model.findings import MOST_NAMED, Finding, RedTestRemoved, Sign, SuiteRed
 from ralph_check.test_runners.reports import has_passed, is_as_good
 from ralph_check.tree.globs import covers

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ralph_check.evidence.case import Case
+from ralph_check.evidence.commands.trials import NotCheckedError
 from ralph_check.evidence.signs.in_change import Signs
-from ralph_check.evidence.trials import NotCheckedError
-from ralph_check.evidence.wording import asks_for_sign
+from ralph_check.evidence.story_words import asks_for_sign
 from ralph_check.model.findings import EarlierTestBroken, Finding, NewTestsNotRun, Sign
 from ralph_check.tree.globs import covers
 from ralph_check.vocabulary import ReportedAs, ReviewKind

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ralph_check.hosts.claude import dress_rehearsal
+from ralph_check.hosts.claude.client_settings import system_managed_folder
 from ralph_check.hosts.claude.conversation import content_block, stop_reason
 from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, read_reply
 from ralph_check.hosts.claude.scripted_model import client_environment
-from ralph_check.hosts.claude.settings import system_managed_folder
 from ralph_check.hosts.hooks import Hook
-from ralph_check.hosts.host import LiveScript, RehearsingClient, StepsScript
 from ralph_check.hosts.imitation import split_replies
-from ralph_check.hosts.live.staging import find_client, player_orders, started_on, state_seen
+from ralph_check.hosts.live.live_client import LiveScript, RehearsingClient, StepsScript
+from ralph_check.hosts.live.orders import find_client, player_orders, started_on, state_seen
 from ralph_check.hosts.steps import Denial
 from ralph_check.hosts.turns import Stop
 from ralph_check.sandbox.hook_process import HookExit, Launch
@@ -68,7 +68,7 @@ def _stop(seen: JsonObject, exits: list[HookExit], prompt: str) -> Stop:
 
 
 class ClaudeClient(RehearsingClient):
-    """`claude -p`, started by `shape_playing.py` or `step_taking.py` inside the confinement."""
+    """`claude -p`, started by `shape_player.py` or `step_player.py` inside the confinement."""
 
     can_drop_transcript = knows_transcript_path = True
 
@@ -128,7 +128,7 @@ class ClaudeClient(RehearsingClient):
 
     def stage(self, script: LiveScript) -> list[str]:
         self._register_hooks(script)
-        return started_on(self._orders(script), "claude.shape_playing", script.scratch)
+        return started_on(self._orders(script), "claude.shape_player", script.scratch)
 
     def stops(self, script: LiveScript, finished: Finished) -> tuple[tuple[Stop, ...], str]:
         if finished.exit_code:
@@ -143,7 +143,7 @@ class ClaudeClient(RehearsingClient):
             stem = script.scratch.folder / f"handler-{index}"
             handler = _handler(launch, gate.hook, stem, self.environment(script.scratch))
             hooks.setdefault(gate.event, []).append({"matcher": gate.matcher, "hooks": [handler]})
-        return started_on(dress_rehearsal.orders(script, self.program, hooks), "claude.step_taking", script.scratch)
+        return started_on(dress_rehearsal.orders(script, self.program, hooks), "claude.step_player", script.scratch)
 
     def denials(self, script: StepsScript, finished: Finished) -> list[Denial]:
         if finished.exit_code or finished.timed_out:

@@ -4,12 +4,8 @@ import json
 import os
 from pathlib import Path
 
-from ralph_check.hosts.claude.definitions import definition_hooks, plugin_definitions
-from ralph_check.hosts.claude.handlers import GATE_EVENTS, hooks_in
-from ralph_check.hosts.claude.options import Options, read_options
-from ralph_check.hosts.claude.plugins import Plugin, installed_plugins, plugin_hooks
-from ralph_check.hosts.claude.session_definitions import NO_SLASH_COMMANDS, session_definitions
-from ralph_check.hosts.claude.settings import (
+from ralph_check.hosts.claude.client_options import Options, read_options
+from ralph_check.hosts.claude.client_settings import (
     GIVEN,
     LEFT_OUT,
     SOURCES,
@@ -17,6 +13,10 @@ from ralph_check.hosts.claude.settings import (
     read_given_settings,
     read_settings_file,
 )
+from ralph_check.hosts.claude.definitions import definition_hooks, plugin_definitions
+from ralph_check.hosts.claude.handlers import GATE_EVENTS, hooks_in
+from ralph_check.hosts.claude.plugins import Plugin, installed_plugins, plugin_hooks
+from ralph_check.hosts.claude.session_definitions import NO_SLASH_COMMANDS, session_definitions
 from ralph_check.hosts.hooks import Discovery, Hook, ToolGate, with_distinct_names
 from ralph_check.system.documents import mapping, sequence
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from ralph_check.hosts.claude.rules import plugin_server
-from ralph_check.hosts.claude.settings import ClientSettings, SettingsFile, settings_path
+from ralph_check.hosts.claude.client_settings import ClientSettings, SettingsFile, settings_path
+from ralph_check.hosts.claude.permission_rules import plugin_server
 from ralph_check.hosts.claude.trust import SEEN_TRACKED, TRUSTED, FolderTrust, folder_key
-from ralph_check.hosts.host import StepsScript
+from ralph_check.hosts.live.live_client import StepsScript
 from ralph_check.hosts.steps import AgentStep, Denial, StepKind
 from ralph_check.system.documents import JsonObject, mapping
 from ralph_check.system.errors import RalphError
@@ -89,7 +89,7 @@ def _call_id(step_number: int, call_number: int) -> str:
 
 
 def orders(script: StepsScript, program: Path, hooks: JsonObject) -> JsonObject:
-    """Stage the settings, and say what `step_taking` is to run and to call."""
+    """Stage the settings, and say what `step_player` is to run and to call."""
     managed = stage_settings(script, hooks)
     command = [str(program), "-p", "--output-format", "json", "--settings", json.dumps(managed)]
     command += [word for folder in script.plugins.values() for word in ("--plugin-dir", str(folder))]
@@ -109,7 +109,7 @@ def orders(script: StepsScript, program: Path, hooks: JsonObject) -> JsonObject:
 
 
 def denials(script: StepsScript, output: str) -> list[Denial]:
-    """The steps that were refused, from what `step_taking` printed. Raises RalphError unless it came to all."""
+    """The steps that were refused, from what `step_player` printed. Raises RalphError unless it came to all."""
     seen = json.loads(output)
     if _call_id(len(script.steps) - 1, 0) not in seen["results"] or not seen["report"].startswith("{"):
         said = last_lines(seen["complaint"], 3, 300)

@@ -1,4 +1,4 @@
-"""Claude Code behind the host seam."""
+"""Claude Code behind the host seam. See `hosts/host.py` for the contract of each method."""
 
 import contextlib
 import os
@@ -10,19 +10,28 @@ from typing import Any
 from ralph_check.hosts import copilot
 from ralph_check.hosts.claude import install, named, slash
 from ralph_check.hosts.claude.client import ClaudeClient
+from ralph_check.hosts.claude.client_options import read_options
+from ralph_check.hosts.claude.client_settings import ClientSettings, config_folder, settings_path, system_managed_folder
 from ralph_check.hosts.claude.conversation import ClaudeConversation, transcript_path
 from ralph_check.hosts.claude.discovery import discover, opening_hooks, project_file_hooks, tool_gates
-from ralph_check.hosts.claude.options import read_options
 from ralph_check.hosts.claude.permissions import review_permissions
 from ralph_check.hosts.claude.plugins import enabled_plugin
 from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, block_cap, read_reply
-from ralph_check.hosts.claude.settings import ClientSettings, config_folder, settings_path, system_managed_folder
 from ralph_check.hosts.claude.settings_edit import settings_edit
-from ralph_check.hosts.claude.stop_event import SESSION_VARIABLE, client_pid_here, fits_as_context, session_here
+from ralph_check.hosts.claude.stop_event import SESSION_VARIABLE, client_pid_here, session_here
 from ralph_check.hosts.claude.trust import rules_granted_by_trust
 from ralph_check.hosts.hooks import Discovery, Hook, ToolGate
-from ralph_check.hosts.host import Client, Conversation, Host, HostSetting, SlashCommand
-from ralph_check.hosts.steps import AgentStep, Permissions
+from ralph_check.hosts.host import (
+    Conversation,
+    Folders,
+    HookFiles,
+    HookRules,
+    Host,
+    HostSetting,
+    LocalSettings,
+    Rehearsal,
+    Sessions,
+)
 from ralph_check.hosts.turns import Reply
 from ralph_check.sandbox.hook_process import HookExit, Launch
 from ralph_check.sandbox.scratch import Places
@@ -36,31 +45,12 @@ from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS
 _PLACEHOLDER = re.compile(r"\$\{(CLAUDE_PROJECT_DIR|CLAUDE_PLUGIN_ROOT|CLAUDE_PLUGIN_DATA)\}")
 
 
-class ClaudeCode(Host):
-    """See `Host` for the contract of each method."""
-
-    key = "claude"
-    name = "Claude Code"
-    config_name = ".claude"
-    local_settings = ".claude/settings.local.json"
+class _HookFiles(HookFiles):
     hook_file_suffixes = (".json", ".md")
-    project_signs = ("CLAUDE.md",)
-    program = "claude"
-    private_names = (
-        r"\.credentials.*|\.claude\.json.*|\.env.*|settings.*|history.*|projects|plugins|sessions?|session-env"
-        r"|shell-snapshots|file-history|paste-cache|backups|debug|todos|ide|statsig|telemetry|cache|.*(secret|token|key).*"
-    )
-    passed_variables = (BLOCK_CAP_VARIABLE, PIN_VARIABLE)
-    pin_variable = PIN_VARIABLE
     plugin_placeholder = "${CLAUDE_PLUGIN_ROOT}"
-    caps_blocks = rehearses = True
 
     def discover(self, root: Path, client: str | None = None, agent: str | None = None) -> Discovery:
         return discover(root, agent)
-
-    def trust_in_copy(self, root: Path, copy: Path) -> tuple[list[str], dict[str, str]]:
-        rules = rules_granted_by_trust(root)
-        return ["--allowedTools", *rules] if rules else [], {}
 
     def plugin_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
         return named.folder_hooks(folder, warnings)
@@ -80,6 +70,13 @@ class ClaudeCode(Host):
     def settings_env(self, root: Path, agent: str | None = None) -> dict[str, str]:
         return read_options(agent, root).client_settings(root).env()
 
+
+class _Folders(Folders):
+    private_names = (
+        r"\.credentials.*|\.claude\.json.*|\.env.*|settings.*|history.*|projects|plugins|sessions?|session-env"
+        r"|shell-snapshots|file-history|paste-cache|backups|debug|todos|ide|statsig|telemetry|cache|.*(secret|token|key).*"
+    )
+
     def places(self, root: Path) -> Places:
         return Places(root, config_folder(), Path(os.path.expanduser("~")))
 
@@ -96,6 +93,15 @@ class ClaudeCode(Host):
             variables["CLAUDE_PLUGIN_ROOT"] = str(plugin_root)
         return variables
 
+    def transcript_path(self, session: str, places: Places) -> Path:
+        return transcript_path(session, places.project, places.config)
+
+
+class _HookRules(HookRules):
+    passed_variables = (BLOCK_CAP_VARIABLE, PIN_VARIABLE)
+    pin_variable = PIN_VARIABLE
+    caps_blocks = True
+
     def session_variables(self, session: str, client_process: int) -> dict[str, str]:
         return {
             "CLAUDECODE": "1",
@@ -106,7 +112,7 @@ class ClaudeCode(Host):
         }
 
     def launch(self, hook: Hook, places: Places, env: dict[str, str]) -> Launch:
-        env = env | self.folder_variables(places, hook.plugin_root)
+        env = env | _Folders().folder_variables(places, hook.plugin_root)
         if hook.plugin_root and not hook.is_in_front_matter:
             data = places.config / "plugins/data" / re.sub(r"[^\w-]", "-", hook.plugin_id)
             data.mkdir(parents=True, exist_ok=True)
@@ -115,9 +121,6 @@ class ClaudeCode(Host):
             return Launch(shell(hook.command), env, hook.timeout)
         argv = [_PLACEHOLDER.sub(lambda found: env.get(found[1], found[0]), word) for word in hook.words()]
         return Launch(argv, env, hook.timeout)
-
-    def transcript_path(self, session: str, places: Places) -> Path:
-        return transcript_path(session, places.project, places.config)
 
     def conversation(self, session: str, places: Places, fill: Callable[[str], str]) -> Conversation:
         return ClaudeConversation(session, places.project, places.config, fill)
@@ -134,44 +137,8 @@ class ClaudeCode(Host):
     def is_pinned(self, env: Mapping[str, str]) -> bool:
         return env.get(PIN_VARIABLE, "").strip().lower() in ("1", "true", "yes", "on")
 
-    def client(self, named: str | None, env: Mapping[str, str], is_confined: bool) -> Client:
-        return ClaudeClient(named, env, is_confined)
 
-    def lacking_settings(self, root: Path, max_iterations: int, needs_pin: bool) -> list[HostSetting]:
-        env = {**os.environ, **ClientSettings.load(root).env()}
-        lacking = []
-        cap = block_cap(env.get(BLOCK_CAP_VARIABLE))
-        # The cap stays finite even for a loop that has none, since it is all that ends another hook's runaway.
-        needed = max_iterations or DEFAULT_MAX_ITERATIONS
-        if cap is not None and needed > cap + 1:
-            why = "the client's cap on blocks in a row (8 by default) can end a loop whose turns call no tool"
-            lacking.append(HostSetting(BLOCK_CAP_VARIABLE, str(needed), why))
-        if needs_pin and not self.is_pinned(env):
-            why = "the client's working folder follows the agent's cd, and most hooks then lose the loop"
-            lacking.append(HostSetting(PIN_VARIABLE, "1", why, pins_folder=True))
-        return lacking
-
-    def settings_edit(self, root: Path, settings: Sequence[HostSetting]) -> FileEdit:
-        wanted = {setting.name: setting.value for setting in settings}
-        return settings_edit(settings_path("local", root), lambda values: values.setdefault("env", {}).update(wanted))
-
-    def permissions(self, root: Path, steps: Sequence[AgentStep], session_mode: str = "") -> Permissions:
-        return review_permissions(root, steps, session_mode)
-
-    def granting_edit(self, root: Path, rules: Sequence[str]) -> FileEdit:
-        def grant(values: dict[str, Any]) -> None:
-            allowed = values.setdefault("permissions", {}).setdefault("allow", [])
-            allowed += [rule for rule in rules if rule not in allowed]
-
-        return settings_edit(settings_path("local", root), grant)
-
-    def tool_gates(self, root: Path) -> list[ToolGate]:
-        return tool_gates(root)
-
-    def plugin_folder(self, root: Path, name: str) -> Path | None:
-        plugin = enabled_plugin(ClientSettings.load(root), root, name)
-        return plugin.root if plugin else None
-
+class _Sessions(Sessions):
     def session_here(self) -> str:
         return session_here()
 
@@ -193,26 +160,63 @@ class ClaudeCode(Host):
     def start_command(self, state_file: str) -> str:
         return f'claude "Follow the prompt in {state_file}"'
 
-    def install_edits(self, root: Path, scope: str, raises_cap: bool = True) -> tuple[list[FileEdit], list[str]]:
-        return install.install_edits(root, scope, raises_cap)
+    def trust_in_copy(self, root: Path, copy: Path) -> tuple[list[str], dict[str, str]]:
+        rules = rules_granted_by_trust(root)
+        return ["--allowedTools", *rules] if rules else [], {}
 
-    def after_install(self) -> list[str]:
-        return [
-            'In a session, start a loop with /ralph or /ralph-loop "PROMPT", and end one with /cancel-ralph. '
-            "Add --grant-permissions to allow the steps that it needs."
-        ]
 
-    def uninstall_edits(self, root: Path, scope: str) -> list[FileEdit]:
-        return install.uninstall_edits(root, scope)
+class _LocalSettings(LocalSettings):
+    file = ".claude/settings.local.json"
 
-    def installed_scopes(self, root: Path) -> list[str]:
-        return install.installed_scopes(root)
+    def lacking_settings(self, root: Path, max_iterations: int, needs_pin: bool) -> list[HostSetting]:
+        env = {**os.environ, **ClientSettings.load(root).env()}
+        lacking = []
+        cap = block_cap(env.get(BLOCK_CAP_VARIABLE))
+        # The cap stays finite even for a loop that has none, since it is all that ends another hook's runaway.
+        needed = max_iterations or DEFAULT_MAX_ITERATIONS
+        if cap is not None and needed > cap + 1:
+            why = "the client's cap on blocks in a row (8 by default) can end a loop whose turns call no tool"
+            lacking.append(HostSetting(BLOCK_CAP_VARIABLE, str(needed), why))
+        if needs_pin and not _HookRules().is_pinned(env):
+            why = "the client's working folder follows the agent's cd, and most hooks then lose the loop"
+            lacking.append(HostSetting(PIN_VARIABLE, "1", why, pins_folder=True))
+        return lacking
 
-    def slash_command(self, payload: bytes) -> SlashCommand | None:
-        return slash.read_command(payload)
+    def settings_edit(self, root: Path, settings: Sequence[HostSetting]) -> FileEdit:
+        wanted = {setting.name: setting.value for setting in settings}
+        return settings_edit(settings_path("local", root), lambda values: values.setdefault("env", {}).update(wanted))
 
-    def fits_first_turn(self, prompt: str) -> bool:
-        return fits_as_context(prompt)
+    def granting_edit(self, root: Path, rules: Sequence[str]) -> FileEdit:
+        def grant(values: dict[str, Any]) -> None:
+            allowed = values.setdefault("permissions", {}).setdefault("allow", [])
+            allowed += [rule for rule in rules if rule not in allowed]
 
-    def slash_reply(self, message: str, prompt: str | None = None) -> str:
-        return slash.reply(message, prompt)
+        return settings_edit(settings_path("local", root), grant)
+
+
+class _Rehearsal(Rehearsal):
+    def tool_gates(self, root: Path) -> list[ToolGate]:
+        return tool_gates(root)
+
+    def plugin_folder(self, root: Path, name: str) -> Path | None:
+        plugin = enabled_plugin(ClientSettings.load(root), root, name)
+        return plugin.root if plugin else None
+
+
+CLAUDE_CODE = Host(
+    key="claude",
+    name="Claude Code",
+    program="claude",
+    config_name=".claude",
+    project_signs=("CLAUDE.md",),
+    hook_files=_HookFiles(),
+    folders=_Folders(),
+    rules=_HookRules(),
+    sessions=_Sessions(),
+    installer=install,
+    commands=slash,
+    permissions=review_permissions,
+    client=ClaudeClient,
+    local_settings=_LocalSettings(),
+    rehearsal=_Rehearsal(),
+)

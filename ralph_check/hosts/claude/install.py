@@ -4,8 +4,8 @@ import copy
 from pathlib import Path
 from typing import Any
 
+from ralph_check.hosts.claude.client_settings import ClientSettings, read_settings_file, settings_path
 from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, block_cap
-from ralph_check.hosts.claude.settings import ClientSettings, read_settings_file, settings_path
 from ralph_check.hosts.claude.settings_edit import settings_edit
 from ralph_check.hosts.host import INSTALL_SCOPES
 from ralph_check.hosts.registration import (
@@ -139,3 +139,11 @@ def uninstall_edits(root: Path, scope: str) -> list[FileEdit]:
     still_needed = scope != "user" and set(installed_scopes(root)) - {scope, "user"}
     edits = [] if still_needed else _command_edits(root, scope, wanted=False)[0]
     return [edit for edit in (settings_edit(settings_path(scope, root), _remove), *edits) if edit.changes]
+
+
+def after_install() -> list[str]:
+    """What a person should know once our hook is registered."""
+    return [
+        'In a session, start a loop with /ralph or /ralph-loop "PROMPT", and end one with /cancel-ralph. '
+        "Add --grant-permissions to allow the steps that it needs."
+    ]

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from ralph_check.hosts.claude.client_options import Options
+from ralph_check.hosts.claude.client_settings import ClientSettings, config_folder, read_settings_file, settings_path
 from ralph_check.hosts.claude.definitions import (
     SKILL_FILE,
     all_plugin_hooks,
@@ -11,10 +13,8 @@ from ralph_check.hosts.claude.definitions import (
     read_definition,
 )
 from ralph_check.hosts.claude.discovery import project_file_hooks, settings_hooks, switched_off, without_duplicates
-from ralph_check.hosts.claude.options import Options
 from ralph_check.hosts.claude.plugins import CATALOGUE, MANIFEST, Plugin, listed_plugins, plugin_name
 from ralph_check.hosts.claude.session_definitions import as_in_session
-from ralph_check.hosts.claude.settings import ClientSettings, config_folder, read_settings_file, settings_path
 from ralph_check.hosts.hooks import Hook
 from ralph_check.system.errors import RalphError
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from ralph_check.hosts.claude import rules
+from ralph_check.hosts.claude import permission_rules
+from ralph_check.hosts.claude.client_settings import ClientSettings, SettingsFile, settings_path
+from ralph_check.hosts.claude.permission_rules import Rule
 from ralph_check.hosts.claude.plugins import enabled_plugin
-from ralph_check.hosts.claude.rules import Rule
-from ralph_check.hosts.claude.settings import ClientSettings, SettingsFile, settings_path
 from ralph_check.hosts.claude.trust import FolderTrust
 from ralph_check.hosts.steps import AgentStep, Permissions, StepKind
 from ralph_check.system.documents import mapping, sequence
@@ -72,23 +72,24 @@ class _Review:
 
     def _speaks_of(self, rule: Rule, step: AgentStep) -> bool:
         if step.kind is StepKind.RUN:
-            parts = [step.command_line, *rules.command_parts(step.command_line)[0]]
-            return any(rules.covers_command(rule, part) for part in parts)
+            parts = [step.command_line, *permission_rules.command_parts(step.command_line)[0]]
+            return any(permission_rules.covers_command(rule, part) for part in parts)
         if step.kind is StepKind.PLUGIN_TOOL:
-            return rules.covers_tool(rule, rules.plugin_server(step.plugin), step.target)
+            return permission_rules.covers_tool(rule, permission_rules.plugin_server(step.plugin), step.target)
         if rule.pattern is None:
             return rule.tool == _FILE_TOOLS.get(step.kind, "Read")
         file, tool = self._file_of(step), "Edit" if step.kind in _FILE_TOOLS else "Read"
-        return file is not None and rule.tool == tool and rules.covers_path(rule, file, self.root)
+        return file is not None and rule.tool == tool and permission_rules.covers_path(rule, file, self.root)
 
     def _may_run(self, step: AgentStep) -> bool:
-        parts, is_plain = rules.command_parts(step.target)
+        parts, is_plain = permission_rules.command_parts(step.target)
         if is_plain and parts == [step.target]:
             parts = [step.command_line]
         elif any(rule.text in ("Bash", "Bash(*)", f"Bash({step.target})") for rule in self.allowed):
             return "*" not in step.target or any(rule.text in ("Bash", "Bash(*)") for rule in self.allowed)
         return is_plain and all(
-            rules.needs_no_rule(part) or any(rules.covers_command(rule, part) for rule in self.allowed)
+            permission_rules.needs_no_rule(part)
+            or any(permission_rules.covers_command(rule, part) for rule in self.allowed)
             for part in parts
         )
 
@@ -103,21 +104,21 @@ class _Review:
         if step.kind is StepKind.RUN:
             if self._may_run(step):
                 return []
-            needed = rules.command_rules(step.target, bool(step.arguments))
+            needed = permission_rules.command_rules(step.target, bool(step.arguments))
             if not needed:
                 self.obstacles.append(f"no narrow rule allows {step.target}; put it in a script, and name that")
             return needed
         speaking = [rule for rule in self.allowed if self._speaks_of(rule, step)]
         if step.kind is StepKind.PLUGIN_TOOL:
-            return [] if speaking else [rules.plugin_server(step.plugin)]
-        if any(map(rules.holds_in_every_folder, speaking)):
+            return [] if speaking else [permission_rules.plugin_server(step.plugin)]
+        if any(map(permission_rules.holds_in_every_folder, speaking)):
             return []
         if step.kind in _FILE_TOOLS:
-            return [] if self.mode == "acceptEdits" else [rules.EDIT_RULE]
+            return [] if self.mode == "acceptEdits" else [permission_rules.EDIT_RULE]
         file = self._file_of(step)
         if file is None or self._is_in_reach(file):
             return []
-        return [rules.read_rule(file, with_neighbours=step.kind is StepKind.PLUGIN_FILE)]
+        return [permission_rules.read_rule(file, with_neighbours=step.kind is StepKind.PLUGIN_FILE)]
 
     def _withholding(self, step: AgentStep) -> Iterator[str]:
         for kind, listed in self.withheld.items():

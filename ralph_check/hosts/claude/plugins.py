@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ralph_check.hosts.claude.client_options import Options
+from ralph_check.hosts.claude.client_settings import LEFT_OUT, ClientSettings, config_folder
 from ralph_check.hosts.claude.handlers import hooks_in
-from ralph_check.hosts.claude.options import Options
-from ralph_check.hosts.claude.settings import LEFT_OUT, ClientSettings, config_folder
 from ralph_check.hosts.hooks import Hook, named_for_plugin
 from ralph_check.system.documents import mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError

@@ -4,10 +4,10 @@ import os
 import shlex
 from pathlib import Path
 
+from ralph_check.hosts.claude.client_options import Options
+from ralph_check.hosts.claude.client_settings import LEFT_OUT, ClientSettings, config_folder
 from ralph_check.hosts.claude.definitions import Definition, definitions_in
 from ralph_check.hosts.claude.front_matter import FrontMatter
-from ralph_check.hosts.claude.options import Options
-from ralph_check.hosts.claude.settings import LEFT_OUT, ClientSettings, config_folder
 from ralph_check.hosts.claude.trust import FolderTrust
 from ralph_check.system.documents import mapping
 from ralph_check.system.git import repository_top

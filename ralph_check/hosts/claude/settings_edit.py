@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ralph_check.hosts.claude.settings import SettingsFile, read_settings_file
+from ralph_check.hosts.claude.client_settings import SettingsFile, read_settings_file
 from ralph_check.hosts.json_edit import json_edit
 from ralph_check.system.edits import FileEdit
 from ralph_check.system.errors import RalphError

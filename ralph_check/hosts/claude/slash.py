@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from ralph_check.hosts.claude.install import is_our_command
+from ralph_check.hosts.claude.stop_event import fits_as_context
 from ralph_check.hosts.host import SlashCommand
 from ralph_check.system.documents import mapping, parse_json
 from ralph_check.system.project import find_root
@@ -28,3 +29,8 @@ def reply(message: str, prompt: str | None) -> str:
         return json.dumps({"decision": "block", "reason": message})
     context = {"hookEventName": "UserPromptExpansion", "additionalContext": prompt}
     return json.dumps({"systemMessage": message, "hookSpecificOutput": context})
+
+
+def fits_first_turn(prompt: str) -> bool:
+    """Whether the model would get this prompt of a `reply` whole."""
+    return fits_as_context(prompt)

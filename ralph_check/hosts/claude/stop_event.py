@@ -62,7 +62,7 @@ class ClaudeStopEvent(StopEvent):
 
     def seconds_allowed(self, root: str) -> float:
         # Imported here, since most stops run no command and need no limit.
-        from ralph_check.hosts.claude.settings import our_hook_timeout
+        from ralph_check.hosts.claude.client_settings import our_hook_timeout
 
         return our_hook_timeout(os.environ.get("CLAUDE_PROJECT_DIR") or root)
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ralph_check.hosts.claude.settings import ClientSettings, SettingsFile
+from ralph_check.hosts.claude.client_settings import ClientSettings, SettingsFile
 from ralph_check.system.documents import mapping, parse_json
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_text

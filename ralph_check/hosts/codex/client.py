@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ralph_check.hosts.codex.conversation import response_item, session_record, transcript_path
 from ralph_check.hosts.codex.replies import read_reply
-from ralph_check.hosts.host import Client, LiveScript
 from ralph_check.hosts.imitation import split_replies, write_transcript
-from ralph_check.hosts.live.recording import recorded_commands, recorded_stops
-from ralph_check.hosts.live.staging import find_client, player_orders, started_on
+from ralph_check.hosts.live.live_client import Client, LiveScript
+from ralph_check.hosts.live.orders import find_client, player_orders, started_on
+from ralph_check.hosts.live.recorder import recorded_commands, recorded_stops
 from ralph_check.hosts.turns import Stop
 from ralph_check.sandbox.scratch import Scratch
 from ralph_check.system.errors import RalphError

@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from ralph_check.hosts.codex.asking import ListedHooks, ask_for_hooks
-from ralph_check.hosts.codex.config import Config, codex_home, folders_by_own
-from ralph_check.hosts.codex.files import file_hooks, folder_hooks, hook_from
+from ralph_check.hosts.codex.app_server import ListedHooks, ask_for_hooks
+from ralph_check.hosts.codex.client_settings import Config, codex_home, folders_by_own
+from ralph_check.hosts.codex.hook_files import file_hooks, folder_hooks, hook_from
 from ralph_check.hosts.codex.plugins import installed_plugins, plugin_hooks, plugin_template
 from ralph_check.hosts.hooks import Discovery, Hook, with_distinct_names
-from ralph_check.hosts.live.staging import find_client
+from ralph_check.hosts.live.orders import find_client
 from ralph_check.hosts.registration import is_ours
 from ralph_check.system.documents import JsonObject
 from ralph_check.system.errors import RalphError

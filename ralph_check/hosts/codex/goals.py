@@ -3,7 +3,7 @@
 import contextlib
 import sqlite3
 
-from ralph_check.hosts.codex.config import codex_home
+from ralph_check.hosts.codex.client_settings import codex_home
 from ralph_check.system.text import one_line
 
 

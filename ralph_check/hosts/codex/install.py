@@ -9,8 +9,8 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from ralph_check.hosts.codex.config import codex_home, project_folders
-from ralph_check.hosts.codex.files import read_hooks_file
+from ralph_check.hosts.codex.client_settings import codex_home, project_folders
+from ralph_check.hosts.codex.hook_files import read_hooks_file
 from ralph_check.hosts.json_edit import json_edit
 from ralph_check.hosts.registration import (
     COMMAND_TEXT,
@@ -102,8 +102,8 @@ def _worktree_edits(root: Path, scope: str, wanted: bool) -> list[FileEdit]:
     return [_script_edit(own, text if wanted else None)]
 
 
-def install_edits(root: Path, scope: str) -> tuple[list[FileEdit], list[str]]:
-    """The changes that install makes, and warnings about what it leaves."""
+def install_edits(root: Path, scope: str, raises_cap: bool = True) -> tuple[list[FileEdit], list[str]]:
+    """The changes that install makes, and warnings about what it leaves. This client has no cap to raise."""
     folder = _folder(root, scope)
     path, (stop, prompt) = folder / "hooks.json", _commands(folder, scope)
     handlers: dict[str, JsonObject] = {
@@ -143,3 +143,12 @@ def uninstall_edits(root: Path, scope: str) -> list[FileEdit]:
         *_skill_edits(root, scope, wanted=False)[0],
     ]
     return [edit for edit in edits if edit.changes]
+
+
+def after_install() -> list[str]:
+    """What a person should know once our hook is registered."""
+    return [
+        "Codex runs a hook only once you have trusted it: start codex here, open /hooks, and review both of ours, "
+        "for Stop and for UserPromptSubmit.",
+        'In a session, start a loop with $ralph or $ralph-loop "PROMPT", and end one with $cancel-ralph.',
+    ]

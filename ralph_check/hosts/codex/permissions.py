@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ralph_check.hosts.codex.config import Config
+from ralph_check.hosts.codex.client_settings import Config
 from ralph_check.hosts.steps import AgentStep, StepKind
 from ralph_check.system.documents import sequence
 from ralph_check.system.errors import RalphError

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ralph_check.hosts.codex.config import Config, codex_home
-from ralph_check.hosts.codex.files import file_hooks, stop_hooks
+from ralph_check.hosts.codex.client_settings import Config, codex_home
+from ralph_check.hosts.codex.hook_files import file_hooks, stop_hooks
 from ralph_check.hosts.hooks import Hook, named_for_plugin
 from ralph_check.system.documents import JsonObject, mapping, parse_json
 from ralph_check.system.errors import RalphError

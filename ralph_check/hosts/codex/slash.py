@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ralph_check.hosts.codex.discovery import IN_PROMPT_HOOK
 from ralph_check.hosts.codex.install import skill_file
+from ralph_check.hosts.codex.stop_event import fits
 from ralph_check.hosts.host import SlashCommand
 from ralph_check.hosts.registration import COMMANDS, is_our_file
 from ralph_check.hosts.stop_event import json_object
@@ -35,3 +36,8 @@ def reply(message: str, prompt: str | None) -> str:
     context = prompt or f"ralph-check: no loop is running. Give the user this message, and do nothing else:\n{message}"
     specific = {"hookEventName": "UserPromptSubmit", "additionalContext": context}
     return json.dumps({"systemMessage": message, "hookSpecificOutput": specific})
+
+
+def fits_first_turn(prompt: str) -> bool:
+    """Whether the model would get this prompt of a `reply` whole."""
+    return fits(prompt)

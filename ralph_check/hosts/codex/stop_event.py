@@ -70,7 +70,7 @@ class CodexStopEvent(StopEvent):
 
     def seconds_allowed(self, root: str) -> float:
         # Imported here, since most stops run no command and need no limit.
-        from ralph_check.hosts.codex.files import our_hook_timeout
+        from ralph_check.hosts.codex.hook_files import our_hook_timeout
 
         return our_hook_timeout(root)
 

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Mapping
 
+from ralph_check.hosts.gemini.client_settings import EVENT, SYSTEM_VARIABLE
 from ralph_check.hosts.gemini.conversation import MODEL, part_of
 from ralph_check.hosts.gemini.replies import read_reply
 from ralph_check.hosts.gemini.scripted_model import OFFLINE_SETTINGS, client_environment
-from ralph_check.hosts.gemini.settings import EVENT, SYSTEM_VARIABLE
-from ralph_check.hosts.host import Client, LiveScript
 from ralph_check.hosts.imitation import split_replies
-from ralph_check.hosts.live.recording import recorded_commands, recorded_stops
-from ralph_check.hosts.live.staging import find_client, player_orders, started_on
+from ralph_check.hosts.live.live_client import Client, LiveScript
+from ralph_check.hosts.live.orders import find_client, player_orders, started_on
+from ralph_check.hosts.live.recorder import recorded_commands, recorded_stops
 from ralph_check.hosts.turns import Stop
 from ralph_check.sandbox.scratch import Scratch
 from ralph_check.system.process import Finished
@@ -21,7 +21,7 @@ class GeminiClient(Client):
 
     can_drop_transcript = knows_transcript_path = False
 
-    def __init__(self, named: str | None, env: Mapping[str, str]) -> None:
+    def __init__(self, named: str | None, env: Mapping[str, str], is_confined: bool) -> None:
         self.program = find_client(named, "gemini", "Gemini CLI")
         self._inherited = {name: env[name] for name in ("PATH", "LANG") if name in env}
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ralph_check.hosts.gemini.settings import (
+from ralph_check.hosts.gemini.client_settings import (
     SettingsFile,
     config_folder,
     hooks_in,

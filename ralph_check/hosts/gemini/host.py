@@ -1,25 +1,31 @@
-"""Gemini CLI behind the host seam."""
+"""Gemini CLI behind the host seam. See `hosts/host.py` for the contract of each method."""
 
 import os
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ralph_check.hosts.gemini import discovery, install, slash
 from ralph_check.hosts.gemini.client import GeminiClient
+from ralph_check.hosts.gemini.client_settings import SettingsFile, config_folder, read_object, settings_files
 from ralph_check.hosts.gemini.conversation import GeminiConversation, transcript_path
 from ralph_check.hosts.gemini.discovery import folder_trust
 from ralph_check.hosts.gemini.replies import read_reply
-from ralph_check.hosts.gemini.settings import SettingsFile, config_folder, read_object, settings_files
 from ralph_check.hosts.hooks import Discovery, Hook, named_for_plugin
-from ralph_check.hosts.host import Client, Conversation, Host, SlashCommand
+from ralph_check.hosts.host import (
+    Conversation,
+    Folders,
+    HookFiles,
+    HookRules,
+    Host,
+    Sessions,
+)
 from ralph_check.hosts.imitation import is_plain, split_replies, under_bash
 from ralph_check.hosts.steps import AgentStep, Permissions, plugin_obstacles
 from ralph_check.hosts.turns import Block, Reply
 from ralph_check.sandbox.hook_process import HookExit, Launch
 from ralph_check.sandbox.scratch import Places
-from ralph_check.system.edits import FileEdit
 from ralph_check.system.errors import RalphError
 
 _PROJECT_VARIABLES = ("GEMINI_PROJECT_DIR", "GEMINI_CWD", "CLAUDE_PROJECT_DIR")
@@ -35,30 +41,13 @@ def _filled_in(text: str, hook: Hook, project: Path) -> str:
     return re.sub(r"\$\{([\w/]+)\}", lambda found: values.get(found[1], found[0]), text) if hook.plugin_root else text
 
 
-class Gemini(Host):
-    """See `Host` for the contract of each method."""
-
-    key = "gemini"
-    name = "Gemini CLI"
-    config_name = ".gemini"
+class _HookFiles(HookFiles):
     hook_file_suffixes = (".json",)
-    project_signs = ("GEMINI.md",)
-    program = "gemini"
-    private_names = (
-        r"oauth.*|google_accounts.*|\.env.*|settings.*|trusted.*|projects\.json|history|tmp|extensions"
-        r"|.*(secret|token|key|credential).*"
-    )
     plugin_placeholder = "${extensionPath}"
-    # The chat file is always there, and the reply is in it before a hook starts.
-    advisory_shapes = ("unflushed_first", "torn_line", "transcript_missing")
     cautions = (discovery.NO_HOOK_ENDINGS,)
-    letting_go = "count its own blocks and give up after a few, since Gemini clears stop_hook_active at each tool call"
 
     def discover(self, root: Path, client: str | None = None, agent: str | None = None) -> Discovery:
         return discovery.discover(root)
-
-    def trust_in_copy(self, root: Path, copy: Path) -> tuple[list[str], dict[str, str]]:
-        return [], {"GEMINI_CLI_TRUST_WORKSPACE": "true"} if folder_trust(root, settings_files(root)) else {}
 
     def plugin_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
         if not any((folder / name).exists() for name in ("hooks/hooks.json", discovery.MANIFEST)):
@@ -76,6 +65,13 @@ class Gemini(Host):
     def repository_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
         return discovery.file_hooks(folder / ".gemini/settings.json", warnings)
 
+
+class _Folders(Folders):
+    private_names = (
+        r"oauth.*|google_accounts.*|\.env.*|settings.*|trusted.*|projects\.json|history|tmp|extensions"
+        r"|.*(secret|token|key|credential).*"
+    )
+
     def places(self, root: Path) -> Places:
         return Places(root, config_folder(), Path(os.path.expanduser("~")))
 
@@ -86,20 +82,26 @@ class Gemini(Host):
         variables = {"HOME": str(places.home), **dict.fromkeys(_PROJECT_VARIABLES, str(places.project))}
         return variables | ({"extensionPath": str(plugin_root)} if plugin_root else {})
 
+    def transcript_path(self, session: str, places: Places) -> Path:
+        return transcript_path(session, places.project, places.config)
+
+
+class _HookRules(HookRules):
+    # The chat file is always there, and the reply is in it before a hook starts.
+    advisory_shapes = ("unflushed_first", "torn_line", "transcript_missing")
+    letting_go = "count its own blocks and give up after a few, since Gemini clears stop_hook_active at each tool call"
+
     def session_variables(self, session: str, client_process: int) -> dict[str, str]:
         return {"GEMINI_SESSION_ID": session}
 
     def launch(self, hook: Hook, places: Places, env: dict[str, str]) -> Launch:
         own = {name: _filled_in(value, hook, places.project) for name, value in hook.env}
-        env = env | self.folder_variables(places) | own
+        env = env | _Folders().folder_variables(places) | own
         command = _filled_in(hook.command, hook, places.project)
         # Gemini quotes these for the shell itself, even where the command has put quotes around them.
         for name in _PROJECT_VARIABLES:
             command = command.replace(f"${name}", shlex.quote(str(places.project)))
         return Launch(under_bash(command, env), env, hook.timeout, waits_for_pipes=True)
-
-    def transcript_path(self, session: str, places: Places) -> Path:
-        return transcript_path(session, places.project, places.config)
 
     def conversation(self, session: str, places: Places, fill: Callable[[str], str]) -> Conversation:
         return GeminiConversation(session, places.project, places.config, fill)
@@ -115,30 +117,32 @@ class Gemini(Host):
     def read_reply(self, result: HookExit, hook: Hook) -> Reply:
         return read_reply(result)
 
-    def client(self, named: str | None, env: Mapping[str, str], is_confined: bool) -> Client:
-        return GeminiClient(named, env)
 
-    def permissions(self, root: Path, steps: Sequence[AgentStep], session_mode: str = "") -> Permissions:
-        return Permissions(obstacles=[_NEEDS_APPROVAL, *plugin_obstacles(steps, self.name)])
-
+class _Sessions(Sessions):
     def start_command(self, state_file: str) -> str:
         # Its tool for reading refuses a file that git ignores.
         return f'gemini -i "Run cat {state_file}, and follow the prompt in it"'
 
-    def install_edits(self, root: Path, scope: str, raises_cap: bool = True) -> tuple[list[FileEdit], list[str]]:
-        return install.install_edits(root, scope)
+    def trust_in_copy(self, root: Path, copy: Path) -> tuple[list[str], dict[str, str]]:
+        return [], {"GEMINI_CLI_TRUST_WORKSPACE": "true"} if folder_trust(root, settings_files(root)) else {}
 
-    def after_install(self) -> list[str]:
-        return ['In a session, start a loop with /ralph or /ralph-loop "PROMPT", and end one with /cancel-ralph.']
 
-    def uninstall_edits(self, root: Path, scope: str) -> list[FileEdit]:
-        return install.uninstall_edits(root, scope)
+def _permissions(root: Path, steps: Sequence[AgentStep], session_mode: str) -> Permissions:
+    return Permissions(obstacles=[_NEEDS_APPROVAL, *plugin_obstacles(steps, GEMINI.name)])
 
-    def installed_scopes(self, root: Path) -> list[str]:
-        return install.installed_scopes(root)
 
-    def slash_command(self, payload: bytes) -> SlashCommand | None:
-        return slash.read_command(payload)
-
-    def slash_reply(self, message: str, prompt: str | None = None) -> str:
-        return slash.reply(message, prompt)
+GEMINI = Host(
+    key="gemini",
+    name="Gemini CLI",
+    program="gemini",
+    config_name=".gemini",
+    project_signs=("GEMINI.md",),
+    hook_files=_HookFiles(),
+    folders=_Folders(),
+    rules=_HookRules(),
+    sessions=_Sessions(),
+    installer=install,
+    commands=slash,
+    permissions=_permissions,
+    client=GeminiClient,
+)

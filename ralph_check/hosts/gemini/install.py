@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from ralph_check.hosts.gemini.settings import EVENT, config_folder, read_object
+from ralph_check.hosts.gemini.client_settings import EVENT, config_folder, read_object
 from ralph_check.hosts.gemini.settings_edit import hooks_edit
 from ralph_check.hosts.registration import (
     COMMAND_TEXT,
@@ -63,8 +63,8 @@ def _handlers(scope: str) -> dict[str, JsonObject]:
     }
 
 
-def install_edits(root: Path, scope: str) -> tuple[list[FileEdit], list[str]]:
-    """The changes that install makes, and warnings about what it leaves."""
+def install_edits(root: Path, scope: str, raises_cap: bool = True) -> tuple[list[FileEdit], list[str]]:
+    """The changes that install makes, and warnings about what it leaves. This client has no cap to raise."""
     path = _folder(root, scope) / "settings.json"
     commands, warnings = _command_edits(root, scope, wanted=True)
     sharing, about_git = sharing_edits(root, scope, ".gemini/settings.json")
@@ -86,3 +86,8 @@ def uninstall_edits(root: Path, scope: str) -> list[FileEdit]:
     """The changes that uninstall makes."""
     settings = hooks_edit(_folder(root, scope) / "settings.json", remove_ours)
     return [edit for edit in (settings, *_command_edits(root, scope, wanted=False)[0]) if edit.changes]
+
+
+def after_install() -> list[str]:
+    """What a person should know once our hook is registered."""
+    return ['In a session, start a loop with /ralph or /ralph-loop "PROMPT", and end one with /cancel-ralph.']

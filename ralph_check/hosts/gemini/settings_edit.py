@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from ralph_check.hosts.gemini.settings import read_object, without_comments
+from ralph_check.hosts.gemini.client_settings import read_object, without_comments
 from ralph_check.hosts.json_edit import in_style_of, json_edit
 from ralph_check.system.documents import JsonObject
 from ralph_check.system.edits import FileEdit

@@ -24,3 +24,8 @@ def reply(message: str, prompt: str | None) -> str:
         return json.dumps({"decision": "deny", "reason": message})
     context = {"hookEventName": "BeforeAgent", "additionalContext": prompt}
     return json.dumps({"systemMessage": message, "hookSpecificOutput": context})
+
+
+def fits_first_turn(prompt: str) -> bool:
+    """Whether the model would get this prompt of a `reply` whole."""
+    return True

@@ -96,6 +96,6 @@ class GeminiStopEvent(StopEvent):
 
     def seconds_allowed(self, root: str) -> float:
         # Imported here, since most stops run no command and need no limit.
-        from ralph_check.hosts.gemini.settings import our_hook_timeout
+        from ralph_check.hosts.gemini.client_settings import our_hook_timeout
 
         return our_hook_timeout(root)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from itertools import groupby
 
-from ralph_check.plans.checklist.outline import Heading, Line
+from ralph_check.plans.checklist.markdown import Heading, Line
 from ralph_check.plans.checklist.sections import label_of
 from ralph_check.plans.checklist.statuses import (
     State,

@@ -7,7 +7,7 @@ from pathlib import Path
 from ralph_check.plans.checklist import SIZE_LIMIT
 from ralph_check.plans.checklist.entries import Form
 from ralph_check.plans.checklist.reader import Checklist, parse_checklist
-from ralph_check.plans.checklist.restating import Edit, Style
+from ralph_check.plans.checklist.unboxed_marks import Edit, Style
 from ralph_check.plans.model import COMPLETE, PENDING, Selection, Story
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import lock_beside, read_plan_file, write_atomic

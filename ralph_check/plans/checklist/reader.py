@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from ralph_check.plans.checklist.entries import Entry
 from ralph_check.plans.checklist.ids import Name, first_number, names
-from ralph_check.plans.checklist.outline import Box, Heading, Outline
+from ralph_check.plans.checklist.markdown import Box, Heading, Outline
 from ralph_check.plans.checklist.refusals import refuse_hidden_boxes, refuse_unknown_states
 from ralph_check.plans.checklist.statuses import State
-from ralph_check.plans.checklist.steps import steps_by_heading
+from ralph_check.plans.checklist.step_headings import steps_by_heading
 from ralph_check.plans.checklist.twins import Twins
 from ralph_check.plans.checklist.unboxed import Task, TaskFinder
 from ralph_check.plans.known_tasks import words_of
 from ralph_check.plans.model import CANCELLED, COMPLETE, OPTIONAL, PENDING, Criterion, Plan, Selection, Story
-from ralph_check.plans.parts import early_mark_warnings, with_parts
+from ralph_check.plans.nested_stories import early_mark_warnings, with_parts
 from ralph_check.plans.unread import refuse_cpm
 from ralph_check.system.errors import RalphError
 from ralph_check.system.text import counted, some_of

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ralph_check.plans.checklist.outline import Outline
+from ralph_check.plans.checklist.markdown import Outline
 from ralph_check.plans.checklist.unboxed import Task
 from ralph_check.system.errors import RalphError
 from ralph_check.system.text import counted, one_line

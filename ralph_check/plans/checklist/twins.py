@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ralph_check.plans.checklist.entries import Entry, Form
-from ralph_check.plans.checklist.outline import Box, Heading, Outline
+from ralph_check.plans.checklist.markdown import Box, Heading, Outline
 from ralph_check.plans.checklist.sections import Label, label_of
 from ralph_check.plans.checklist.unboxed import Task
 from ralph_check.plans.known_tasks import words_of

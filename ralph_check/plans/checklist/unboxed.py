@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ralph_check.plans.checklist.entries import Entry, Form, heading_entry, item_entries, table_entries
 from ralph_check.plans.checklist.ids import first_number
-from ralph_check.plans.checklist.outline import Heading, Outline
+from ralph_check.plans.checklist.markdown import Heading, Outline
 from ralph_check.plans.checklist.sections import Section, asks_for_work, says_nothing_is_left, section_of
 from ralph_check.plans.checklist.statuses import State
 

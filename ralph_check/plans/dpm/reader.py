@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
-from ralph_check.plans.dpm.source import RESTORE, is_database, private_copy
+from ralph_check.plans.dpm.database import RESTORE, is_database, private_copy
 from ralph_check.plans.model import COMPLETE, PENDING, Criterion, Document, Plan, Requirement, Row, Story
 from ralph_check.system.errors import RalphError
 

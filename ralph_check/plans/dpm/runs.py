@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ralph_check.plans.dpm.database import private_copy
 from ralph_check.plans.dpm.reader import Tables
-from ralph_check.plans.dpm.source import private_copy
 from ralph_check.system.documents import mapping, parse_json
 from ralph_check.system.errors import RalphError
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ralph_check.plans.model import COMPLETE
 from ralph_check.plans.prd import SIZE_LIMIT
-from ralph_check.plans.prd.fields import DONE_FIELDS, as_list, plain_key
+from ralph_check.plans.prd.json_values import DONE_FIELDS, as_list, plain_key
 from ralph_check.plans.prd.reader import Place, json_start, parse_with_places
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import lock_beside, read_plan_file, write_atomic

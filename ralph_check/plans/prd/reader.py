@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from ralph_check.plans.cycles import find_cycle
 from ralph_check.plans.model import CANCELLED, COMPLETE, PENDING, Criterion, Plan, Selection, Story
-from ralph_check.plans.parts import early_mark_warnings, with_parts
+from ralph_check.plans.nested_stories import early_mark_warnings, with_parts
 from ralph_check.plans.prd import SIZE_LIMIT, taskmaster
-from ralph_check.plans.prd.fields import (
+from ralph_check.plans.prd.json_values import (
     DONE_FIELDS,
     STORY_LISTS,
     as_list,

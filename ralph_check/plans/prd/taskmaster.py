@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ralph_check.plans.model import CANCELLED, COMPLETE, Story
-from ralph_check.plans.prd.fields import DONE_FIELDS, as_text, fields_of, plain_key
+from ralph_check.plans.prd.json_values import DONE_FIELDS, as_text, fields_of, plain_key
 from ralph_check.system.documents import mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import read_text

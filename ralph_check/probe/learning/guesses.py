@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
+from ralph_check.probe.learning.hook_source import Source
 from ralph_check.probe.learning.roles import roles_among, snake_case
-from ralph_check.probe.learning.source import Source
 from ralph_check.state.dialect import USUAL_KEYS, Dialect
 from ralph_check.state.fields import Fields, Value
 from ralph_check.system.errors import RalphError

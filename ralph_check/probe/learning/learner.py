@@ -9,14 +9,14 @@ from functools import reduce
 from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.probe.judge import conduct
+from ralph_check.probe.compare import conduct
 from ralph_check.probe.learning.guesses import from_example, from_source, from_state, state_likeness
+from ralph_check.probe.learning.hook_source import Source
 from ralph_check.probe.learning.own_tools import FalseStart, OwnTools
 from ralph_check.probe.learning.prover import Prover, counted
-from ralph_check.probe.learning.source import Source
 from ralph_check.probe.learning.templates import dialects_of
 from ralph_check.probe.learning.trace import Trace, traced
-from ralph_check.probe.setup import ProbeSetup
+from ralph_check.probe.play.probe_setup import ProbeSetup
 from ralph_check.probe.shapes import Shape
 from ralph_check.state.dialect import MARKDOWN, Dialect
 from ralph_check.state.dialect_files import OUTSIDE_THE_PROJECT, TEMPORARY, is_inside, pattern_of

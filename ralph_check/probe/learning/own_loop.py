@@ -15,10 +15,10 @@ from ralph_check.hosts.imitation import under_bash
 from ralph_check.probe.learning.guesses import task_list
 from ralph_check.probe.learning.starts import CAP, PLAN_FILES, Start
 from ralph_check.probe.learning.trace import Trace, as_in_a_dialect, traced_on
-from ralph_check.probe.scratch_state import state_folders
-from ralph_check.probe.setup import ProbeSetup
+from ralph_check.probe.play.probe_setup import ProbeSetup
+from ralph_check.probe.play.scratch_state import state_folders
+from ralph_check.probe.play.stage import Stage, as_a_hook_sees, staged
 from ralph_check.probe.shapes import Shape
-from ralph_check.probe.stage import Stage, as_a_hook_sees, staged
 from ralph_check.sandbox.hook_process import HookExit, run_hook
 from ralph_check.state.dialect import MARKDOWN, SHORT_SESSION
 from ralph_check.state.dialect_files import TEMPORARY
@@ -53,8 +53,8 @@ class _Arming:
 
     def __init__(self, stage: Stage, setup: ProbeSetup, hook: Hook, start: Start, folder: Path) -> None:
         self._stage, self._setup, self._start = stage, setup, start
-        self._neighbours = setup.host.opening_hooks(hook)
-        self.transcript = setup.host.transcript_path(stage.session, stage.scratch.places)
+        self._neighbours = setup.host.hook_files.opening_hooks(hook)
+        self.transcript = setup.host.folders.transcript_path(stage.session, stage.scratch.places)
         self._variables = {
             "CLAUDE_PLUGIN_ROOT": str(as_a_hook_sees(folder, setup, stage.view)),
             "CLAUDE_SKILL_DIR": str(as_a_hook_sees(start.path.parent, setup, stage.view)),
@@ -150,7 +150,7 @@ def _own_loop(
     with staged(setup, (hook,), idle, MARKDOWN) as stage:
         project = stage.scratch.places.project
         arming = _Arming(stage, setup, hook, start, folder)
-        setup.host.conversation(stage.session, stage.scratch.places, stage.fill).write("whole")
+        setup.host.rules.conversation(stage.session, stage.scratch.places, stage.fill).write("whole")
         for name in PLAN_FILES.values():
             if name in arguments or any(name in step.text for step in start.steps):
                 stage.view.write(project / name, task_list(name, ("userStories", "tasks")).encode())
@@ -169,7 +169,7 @@ def _own_loop(
 
 def own_loops(setup: ProbeSetup, hook: Hook, plain: Shape, start: Start, folder: Path) -> Iterator[OwnLoop]:
     """What a command of the tools in `folder` leaves, with each list of arguments for which it writes anything."""
-    if not start.steps and "UserPromptSubmit" not in setup.host.opening_hooks(hook):
+    if not start.steps and "UserPromptSubmit" not in setup.host.hook_files.opening_hooks(hook):
         return
     lists = start.argument_lists()
     takes_arguments = any(re.search(r"ARGUMENTS|\$[1@*]", step.text) for step in start.steps)

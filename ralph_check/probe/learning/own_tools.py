@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.probe.judge import conduct
+from ralph_check.probe.compare import conduct
+from ralph_check.probe.learning.hook_source import Source
 from ralph_check.probe.learning.own_loop import OwnLoop, own_loops
 from ralph_check.probe.learning.prover import Prover, counted
-from ralph_check.probe.learning.source import Source
 from ralph_check.probe.learning.starts import Start, starts_in
 from ralph_check.probe.learning.templates import counter_of, dialects_of, first_count, has_counted, state_file_of
-from ralph_check.probe.replay import Play
-from ralph_check.probe.setup import ProbeSetup
+from ralph_check.probe.play.probe_setup import ProbeSetup
+from ralph_check.probe.play.replay import Play
 from ralph_check.probe.shapes import Shape
 from ralph_check.state.dialect import Dialect
 

@@ -6,14 +6,14 @@ from itertools import takewhile
 
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.turns import Block
-from ralph_check.probe.counters import loop_in
-from ralph_check.probe.judge import judge
+from ralph_check.probe.compare import judge
 from ralph_check.probe.learning.guesses import state_likeness, task_list
+from ralph_check.probe.learning.hook_source import Source
 from ralph_check.probe.learning.signals import possible_signals
-from ralph_check.probe.learning.source import Source
 from ralph_check.probe.learning.trace import Trace, traced
-from ralph_check.probe.replay import Play, replay
-from ralph_check.probe.setup import ProbeSetup
+from ralph_check.probe.play.counters import loop_in
+from ralph_check.probe.play.probe_setup import ProbeSetup
+from ralph_check.probe.play.replay import Play, replay
 from ralph_check.probe.shapes import Shape
 from ralph_check.state.dialect import Dialect
 

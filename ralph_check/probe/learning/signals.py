@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ralph_check.probe.learning.source import Source
+from ralph_check.probe.learning.hook_source import Source
 from ralph_check.state.dialect import Dialect
 
 _OF_AN_ENDING = re.compile(r"(?i)complete|done|finish|converge|promise|success")

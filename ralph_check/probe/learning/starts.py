@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.hosts.named import INTERPRETERS
-from ralph_check.probe.footprint import script_text
 from ralph_check.probe.learning.roles import snake_case
+from ralph_check.probe.play.footprint import script_text
 
 # Each marker is one word, so that it survives any quoting, and is unlike what a set-up would write by itself.
 TASK = "build-the-csv-exporter"

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ralph_check.probe.counters import Slot, numbers_in
 from ralph_check.probe.learning.guesses import from_state, state_likeness
 from ralph_check.probe.learning.own_loop import Files, OwnLoop
 from ralph_check.probe.learning.roles import roles_among
 from ralph_check.probe.learning.starts import CAP, PHRASE, TASK
+from ralph_check.probe.play.counters import Slot, numbers_in
 from ralph_check.state.dialect import Dialect
 
 _LOGS = (".log", ".jsonl")

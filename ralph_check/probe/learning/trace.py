@@ -12,13 +12,13 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.probe.footprint import is_script, script_text
 from ralph_check.probe.needs import complaints_at, failed_connection, missing_program, needs_a_service
-from ralph_check.probe.replay import Play, replay_on
-from ralph_check.probe.scratch_state import place_of, state_folders
-from ralph_check.probe.setup import ProbeSetup
+from ralph_check.probe.play.footprint import is_script, script_text
+from ralph_check.probe.play.probe_setup import ProbeSetup
+from ralph_check.probe.play.replay import Play, replay_on
+from ralph_check.probe.play.scratch_state import place_of, state_folders
+from ralph_check.probe.play.stage import CONFINED_CLIENT, Stage, read_by_bash, staged
 from ralph_check.probe.shapes import Shape
-from ralph_check.probe.stage import CONFINED_CLIENT, Stage, read_by_bash, staged
 from ralph_check.state.dialect import SHORT_SESSION, Dialect
 from ralph_check.state.dialect_files import TEMPORARY, is_inside
 from ralph_check.system.files import MEGABYTE, read_tail

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ralph_check.runner.repository.commits import keep_on_branch
 from ralph_check.runner.repository.index import check_out, stage_as_in
-from ralph_check.runner.repository.project import Repository
+from ralph_check.runner.repository.project_repository import Repository
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_tail, write_atomic
 from ralph_check.system.git import Git, GitRefusedError, GitStatus

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ralph_check.runner.repository.index import spare_index, stage, stage_as_in
-from ralph_check.runner.repository.project import unfinished_operation
+from ralph_check.runner.repository.project_repository import unfinished_operation
 from ralph_check.system.errors import RalphError
 from ralph_check.system.git import OUR_AUTHOR, Git, GitRefusedError, GitStatus
 from ralph_check.system.secrets import masked

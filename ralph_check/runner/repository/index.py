@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from ralph_check.runner.repository.project import git_folder
+from ralph_check.runner.repository.project_repository import git_folder
 from ralph_check.system.git import Git, GitStatus, terminated
 
 

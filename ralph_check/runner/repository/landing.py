@@ -8,7 +8,7 @@ from ralph_check.runner.repository import own_work, submodules
 from ralph_check.runner.repository.carried_mark import Mark, add_to_commit, staged_beforehand
 from ralph_check.runner.repository.commits import MendableError, commit, commit_of_work, fetch, put_on_branch
 from ralph_check.runner.repository.index import stage
-from ralph_check.runner.repository.project import own_branch, unfinished_operation
+from ralph_check.runner.repository.project_repository import own_branch, unfinished_operation
 from ralph_check.runner.repository.worktree import Worktree
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import write_atomic

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from ralph_check.runner.repository.commits import MendableError, fetch
-from ralph_check.runner.repository.project import Repository
+from ralph_check.runner.repository.project_repository import Repository
 from ralph_check.system.git import Git
 from ralph_check.tree.own_git import submodules_of
 

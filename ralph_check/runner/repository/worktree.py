@@ -9,13 +9,13 @@ from functools import cached_property
 from pathlib import Path
 
 from ralph_check.runner.repository.index import check_out, reset_index
-from ralph_check.runner.repository.project import Repository, unfinished_operation
+from ralph_check.runner.repository.project_repository import Repository, unfinished_operation
 from ralph_check.system.files import MEGABYTE, read_tail, write_atomic
 from ralph_check.system.folders import remove
 from ralph_check.system.git import Git, GitStatus
+from ralph_check.tree.file_merge import merged_file
 from ralph_check.tree.fingerprint import content_digest
 from ralph_check.tree.globs import is_within
-from ralph_check.tree.merging import merged_file
 from ralph_check.tree.own_git import copy_repository, submodules_of
 from ralph_check.tree.saved import make_way, mark_as_new
 from ralph_check.tree.workspace import Workspace

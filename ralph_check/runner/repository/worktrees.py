@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from ralph_check.runner.repository import landing
-from ralph_check.runner.repository.project import Repository, own_branch
+from ralph_check.runner.repository.project_repository import Repository, own_branch
 from ralph_check.runner.repository.worktree import NOTES_FILE, Notes, Worktree
 from ralph_check.system.folders import make_private, remove, short_name, state_folder
 from ralph_check.system.project import RUNS_FOLDER

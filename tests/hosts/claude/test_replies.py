@@ -10,8 +10,8 @@ from ralph_check.hosts.claude.handlers import hooks_in
 from ralph_check.hosts.claude.replies import block_cap
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.registry import default_host
-from ralph_check.probe.replay import replay
-from ralph_check.probe.setup import ProbeSetup
+from ralph_check.probe.play.probe_setup import ProbeSetup
+from ralph_check.probe.play.replay import replay
 from ralph_check.probe.shapes import load_shapes
 from ralph_check.sandbox.probe_folder import new_probe_folder
 from ralph_check.state.dialect_files import load_dialects

@@ -139,7 +139,7 @@ def test_definitions_count_up_to_the_top_of_the_repository(project):
 def test_a_skill_gets_its_folder_as_the_plugin_root_and_no_data_folder(project):
     define(".claude/skills/s/SKILL.md", "skill")
     (hook,) = found().hooks
-    env = CLAUDE.launch(hook, CLAUDE.places(project), {}).env
+    env = CLAUDE.rules.launch(hook, CLAUDE.folders.places(project), {}).env
     assert env["CLAUDE_PLUGIN_ROOT"] == str(project / ".claude/skills/s")
     assert "CLAUDE_PLUGIN_DATA" not in env
     assert hook.own_folder == project / ".claude"
@@ -176,7 +176,7 @@ def test_a_tilde_is_the_home_folder_in_given_settings(config):
 def test_inline_settings_have_opening_hooks_too():
     events = stop_settings("stop")["hooks"] | {"SessionStart": stop_settings("start")["hooks"]["Stop"]}
     (hook,) = found(f"claude --settings {shlex.quote(json.dumps({'hooks': events}))}").hooks
-    assert [each.command for each in CLAUDE.opening_hooks(hook)["SessionStart"]] == ["start"]
+    assert [each.command for each in CLAUDE.hook_files.opening_hooks(hook)["SessionStart"]] == ["start"]
 
 
 def test_a_plugin_dir_shadows_the_installed_plugin_of_its_name(config):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.hosts.codex.asking import ask_for_hooks
-from ralph_check.hosts.codex.config import Config
+from ralph_check.hosts.codex.app_server import ask_for_hooks
+from ralph_check.hosts.codex.client_settings import Config
 from ralph_check.hosts.registry import HOSTS
 from tests.support import hosts
 from tests.support.client import program
@@ -36,7 +36,7 @@ def register(scope, *handlers):
 def reasons():
     """Why each hook will not run, by its mark; having checked that just the others do."""
     before = tree(hosts.home("codex"))
-    found = {hook.command.split()[1]: hook.inactive for hook in CODEX.discover(Path.cwd()).hooks}
+    found = {hook.command.split()[1]: hook.inactive for hook in CODEX.hook_files.discover(Path.cwd()).hooks}
     assert tree(hosts.home("codex")) == before
     ran = write(hosts.home("codex").parent / "ran", "")
     hosts.Session("codex", "go", "ok", options=["--sandbox=read-only"])
@@ -96,7 +96,7 @@ def test_a_plugin_is_untrusted_when_it_is_added_and_when_its_script_changes(code
     assert "is not trusted" in reasons()["plugin"]
     trust_codex_hooks()
     assert reasons() == {"plugin": ""}
-    assert CODEX.discover(Path.cwd()).hooks[0].name == "loop@m"
+    assert CODEX.hook_files.discover(Path.cwd()).hooks[0].name == "loop@m"
     asked = ask_for_hooks(Path(program("codex")), Path.cwd(), Config.load(Path.cwd()))
     assert asked.hooks == hosts.codex_lists()
     write(hosts.home("codex") / "plugins/cache/m/loop/1.0.0/hooks/stop.sh", "exit 2\n")
@@ -146,7 +146,7 @@ def test_an_upgrade_and_an_uninstall_keep_every_trust(codex, monkeypatch):
     hosts.install("codex")
     assert "another environment" in Path(".codex/ralph-check-hook.sh").read_text()
     assert [hook["trustStatus"] for hook in hosts.codex_lists()] == ["trusted"] * 3
-    for edit in CODEX.uninstall_edits(Path.cwd(), "local"):
+    for edit in CODEX.installer.uninstall_edits(Path.cwd(), "local"):
         edit.apply()
     assert reasons() == {"below": ""}
 
@@ -170,6 +170,6 @@ def test_it_warns_when_the_hook_behind_our_commands_is_not_trusted(codex):
     trust_folder("codex")
     [stop] = [hook for hook in hosts.codex_lists() if hook["eventName"] == "stop"]
     hosts.configure_codex(f"[hooks.state.{json.dumps(stop['key'])}]\ntrusted_hash = {json.dumps(stop['currentHash'])}")
-    assert "UserPromptSubmit hook is not trusted" in " ".join(CODEX.discover(Path.cwd()).cautions)
+    assert "UserPromptSubmit hook is not trusted" in " ".join(CODEX.hook_files.discover(Path.cwd()).cautions)
     trust_codex_hooks()
-    assert not CODEX.discover(Path.cwd()).cautions
+    assert not CODEX.hook_files.discover(Path.cwd()).cautions

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.hosts.gemini.settings import without_comments
+from ralph_check.hosts.gemini.client_settings import without_comments
 from ralph_check.hosts.registry import HOSTS
 from tests.support import hosts
 from tests.support.commands import SOUND, cli, cli_json, write
@@ -30,7 +30,10 @@ def extension(name, folder=None):
 
 
 def reasons():
-    return {hook.command.split()[1]: hook.inactive for hook in reversed(HOSTS["gemini"].discover(Path.cwd()).hooks)}
+    return {
+        hook.command.split()[1]: hook.inactive
+        for hook in reversed(HOSTS["gemini"].hook_files.discover(Path.cwd()).hooks)
+    }
 
 
 @pytest.mark.client

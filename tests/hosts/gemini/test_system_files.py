@@ -15,7 +15,7 @@ FOLDER, FILE = "/etc/g", "/etc/g/settings.json"
 
 
 def reasons():
-    return {hook.command.split()[1]: hook.inactive for hook in HOSTS["gemini"].discover(Path.cwd()).hooks}
+    return {hook.command.split()[1]: hook.inactive for hook in HOSTS["gemini"].hook_files.discover(Path.cwd()).hooks}
 
 
 @pytest.fixture

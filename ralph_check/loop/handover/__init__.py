@@ -1,0 +1,1 @@
+"""What passes between a run, the project's owner and the next run."""

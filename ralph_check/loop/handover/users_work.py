@@ -1,0 +1,82 @@
+"""The uncommitted work that was in the checkout at launch: noting it, seeing it go, and bringing it back."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ralph_check.ledger.store import runs_folder
+from ralph_check.model.evidence import UsersWork
+from ralph_check.system.errors import RalphError
+from ralph_check.system.files import write_atomic
+from ralph_check.system.git import STATUS, Git, GitStatus, checkout_top
+from ralph_check.tree.file_merge import merged_file
+from ralph_check.tree.losses import lost_edits
+from ralph_check.tree.rules import FileRules
+from ralph_check.tree.saved import ABSENT, Edit, Trees
+
+
+def uncommitted_in(trees: Trees, rules: FileRules, tree: str, apart_from: Collection[str] = ()) -> list[UsersWork]:
+    """What is uncommitted in a tree that has just been saved: one entry, or none if nothing is or git cannot say."""
+    top = checkout_top(trees.root)
+    if top is None or not tree:
+        return []
+    prefix = f"{trees.root.relative_to(top)}/".removeprefix("./")
+    try:
+        status = GitStatus.parse(Git(trees.root)(*STATUS, "--", "."))
+        paths = [path.removeprefix(prefix) for path in status.changed if not os.path.isdir(top / path)]
+        paths = [path for path in paths if path not in apart_from and rules.is_work(path)]
+        committed = trees.versions(status.head) if status.head and paths else {}
+        without = trees.amended(tree, {path: committed.get(prefix + path, ABSENT) for path in paths}) if paths else tree
+    except RalphError:
+        return []
+    return [UsersWork(without, tree)] if without != tree else []
+
+
+def users_files(trees: Trees, work: Sequence[UsersWork]) -> set[str]:
+    """The files that hold this work."""
+    return {path for each in work for path in trees.edits(each.without, each.tree)}
+
+
+def discarded(trees: Trees, work: Sequence[UsersWork]) -> dict[str, Edit]:
+    """The user's change to each file from which that is gone now. Raises RalphError as `Trees` does."""
+    now = trees.save() if work else ""
+    lost: dict[str, Edit] = {}
+    for each in work:
+        edits = trees.edits(each.without, each.tree)
+        # A later launch has the user's later version.
+        lost = {path: edit for path, edit in lost.items() if path not in edits}
+        lost |= {path: edits[path] for path in lost_edits(trees, edits, trees.edits(each.tree, now))}
+    return lost
+
+
+class Restored(NamedTuple):
+    """The files that are back. `displaced` holds the versions that they took the place of, if any had to be kept."""
+
+    paths: list[str]
+    displaced: Path | None
+
+
+def bring_back(trees: Trees, lost: dict[str, Edit]) -> Restored:
+    """Put the user's changes back. One is merged with what has been written since; if they clash, theirs wins."""
+    root, displaced, merges = trees.root, None, {}
+    for path, edit in lost.items():
+        file = root / path
+        if not os.path.lexists(file):
+            continue
+        before, theirs = trees.contents(list(edit))
+        is_plain = file.is_file() and not file.is_symlink()
+        if is_plain and edit.before.exists and file.read_bytes() == before:
+            continue
+        if is_plain and all(each.is_kept for each in edit) and (both := merged_file(file.read_bytes(), before, theirs)):
+            merges[path] = both
+            continue
+        displaced = displaced or Path(tempfile.mkdtemp(prefix="aside-", dir=runs_folder(root)))
+        (displaced / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(file, displaced / path)
+    trees.write({path: edit.after for path, edit in lost.items() if path not in merges}, root)
+    for path, content in merges.items():
+        write_atomic(root / path, content)
+    return Restored(sorted(lost), displaced)

@@ -1,0 +1,1 @@
+"""Having a run's claims judged, and acting on what is found."""

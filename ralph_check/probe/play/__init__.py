@@ -1,0 +1,1 @@
+"""Playing one shape against hooks, on a throw-away stage."""

@@ -1,0 +1,1 @@
+"""What `review` hands to its front ends and to CI."""

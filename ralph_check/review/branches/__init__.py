@@ -1,0 +1,1 @@
+"""Reading a branch before any command is run."""
