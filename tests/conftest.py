@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from ralph_check.sandbox.overlay import guarded, succeeds
-from tests.support import commands, outside
+from tests.support import commands, forks, outside
 from tests.support.isolation import clean_environment
 
 _CHECKS = [HealthCheck.function_scoped_fixture, HealthCheck.too_slow]
@@ -13,6 +13,12 @@ settings.register_profile(
 )
 settings.register_profile("fuzz", database=None, deadline=None, max_examples=8_000, suppress_health_check=_CHECKS)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fork_server(tmp_path_factory):
+    forks.start_server(clean_environment(tmp_path_factory.mktemp("forks")))
+    forks.is_allowed = True
 
 
 @pytest.fixture(autouse=True)

@@ -13,12 +13,14 @@ import psutil
 
 from ralph_check.hosts.claude.install import install_edits
 from ralph_check.system.project import bundled
-from tests.support import outside
+from tests.support import forks, outside
+from tests.support.isolation import START_SETTINGS
 
 STATE = ".claude/ralph-loop.local.md"
 LEDGER = ".ralph-check/runs/runs.db"
 SESSION = "session-1"
 SOUND = f"{sys.executable} -B {bundled('hook_samples')}/sound.py"
+_TIMEOUT = 300
 
 
 def run(*command, stdin="", env=None, **options):
@@ -27,7 +29,7 @@ def run(*command, stdin="", env=None, **options):
         input=stdin,
         capture_output=True,
         text=True,
-        timeout=300,
+        timeout=_TIMEOUT,
         env=os.environ | (env or {}),
         **options,
     )
@@ -35,12 +37,17 @@ def run(*command, stdin="", env=None, **options):
     return done
 
 
-def cli(*arguments, **options):
+def cli(*arguments, stdin="", env=None, cwd=None):
     has_no_sandbox = outside.IMITATES_MACOS or "RALPH_TEST_UNCONFINED" in os.environ
     if has_no_sandbox and "--hook" in arguments and arguments[0] in ("probe", "gate", "arm"):
         # The tests' hooks are their own, so they agree to run them.
         arguments = (*arguments, "--all-hooks")
-    done = run(sys.executable, "-P", "-m", "ralph_check", *arguments, **options)
+    env = os.environ | (env or {})
+    if forks.is_allowed and forks.start_settings(env) == START_SETTINGS:
+        done = forks.run(list(map(str, arguments)), stdin, env, cwd or ".", _TIMEOUT)
+        assert "Traceback" not in done.stderr, done.stderr
+    else:
+        done = run(sys.executable, "-P", "-m", "ralph_check", *arguments, stdin=stdin, env=env, cwd=cwd)
     assert "internal error" not in done.stdout, done.stdout
     return done
 

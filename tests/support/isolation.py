@@ -13,9 +13,12 @@ from unittest import mock
 
 import pytest
 
-from tests.support import outside
+from tests.support import forks, outside
 
 _CLONE_NEWNET, _SET_FLAGS, _UP_AND_RUNNING = 0x40000000, 0x8914, 0x41
+START_SETTINGS = {"LANG": "C.UTF-8"}
+if outside.IMITATES_MACOS:
+    START_SETTINGS["PYTHONPATH"] = str(Path(__file__).parent / "macos")
 
 
 def clean_environment(folder):
@@ -26,14 +29,13 @@ def clean_environment(folder):
     inherited = [each for each in os.environ["PATH"].split(os.pathsep) if not each.endswith("/shims")]
     return {
         "PATH": os.pathsep.join([os.path.dirname(sys.executable), *inherited]),
-        "LANG": "C.UTF-8",
+        **START_SETTINGS,
         "HOME": str(folder / "home"),
         "CLAUDE_CONFIG_DIR": str(folder / "home/.claude"),
         "RALPH_CHECK_MANAGED_SETTINGS": str(folder / "managed"),
         "CODEX_HOME": str(folder / "home/.codex"),
         "GEMINI_CLI_SYSTEM_SETTINGS_PATH": str(folder / "managed/gemini.json"),
         "GIT_CONFIG_NOSYSTEM": "1",
-        **({"PYTHONPATH": str(Path(__file__).parent / "macos")} if outside.IMITATES_MACOS else {}),
         **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "test"),
         **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), "test@example.invalid"),
     }
@@ -62,6 +64,7 @@ def loopback_only():
             with socket.socket() as handle:
                 fcntl.ioctl(handle, _SET_FLAGS, struct.pack("16sH22x", b"lo", _UP_AND_RUNNING))
             assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "wl"))] == []
-            yield
+            with mock.patch.object(forks, "is_allowed", False):
+                yield
         finally:
             assert libc.setns(original.fileno(), _CLONE_NEWNET) == 0

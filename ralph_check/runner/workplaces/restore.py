@@ -1,34 +1,28 @@
-"""Putting the user's checkout right after an attempt: undoing what an agent's git did, and removing failed edits.
+"""Undoing what an agent's git has done, in the user's checkout, to the run's branch and to finished stories.
 
 A story may rightly move, rewrite or delete what an earlier one made. So a file is put back only where git's own state
 shows that git took it.
 """
 
 import os
-import shutil
-import tempfile
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from pathlib import Path
+from collections.abc import Collection
 from typing import NamedTuple
 
 from ralph_check.ledger.checkpoint import AgentCall, Checkpoint
-from ralph_check.ledger.store import runs_folder
 from ralph_check.loop.handover.users_work import users_files
 from ralph_check.model.evidence import EvidenceLog
 from ralph_check.plans.format import PlanFile
 from ralph_check.runner.attempts import verified_marks
 from ralph_check.runner.repository import branches
 from ralph_check.runner.repository.branches import shown_branch
-from ralph_check.runner.repository.commits import MendableError, commit, keep_on_branch
-from ralph_check.runner.repository.index import index_entries, stage_as_in
+from ralph_check.runner.repository.commits import keep_on_branch
+from ralph_check.runner.repository.index import index_entries
 from ralph_check.runner.repository.project_repository import Repository, own_branch
-from ralph_check.runner.workplaces.checkout import Checkout
 from ralph_check.system.git import GitStatus
 from ralph_check.system.text import some_of
 from ralph_check.tree.globs import is_within
 from ralph_check.tree.losses import lost_edits
-from ralph_check.tree.saved import Trees, make_way
+from ralph_check.tree.saved import Trees
 
 
 class Aftermath(NamedTuple):
@@ -166,46 +160,3 @@ class Restorer(NamedTuple):
         issues += self._restore_plan(has_discarded)
         files = self._restore_files(self._lost_files(at_risk), written)
         return Aftermath([*issues, *files.issues], is_void=files.is_void or returned.is_void)
-
-
-def _copy_aside(root: Path, paths: Collection[str]) -> str:
-    """Keep files that no commit of ours may hold. Returns their folder."""
-    folder = Path(tempfile.mkdtemp(prefix="aside-", dir=runs_folder(root)))
-    for path in (path for path in paths if os.path.lexists(root / path)):
-        shutil.copy2(root / path, make_way(folder, path), follow_symlinks=False)
-    return os.path.relpath(folder, root)
-
-
-def put_aside(checkout: Checkout, key: str, log: EvidenceLog, messages: Sequence[str]) -> list[str]:
-    """Move the edits of the story in hand away, and return notes that say where to.
-
-    No commit is ever dropped: what the agent has committed is undone by another, with one of `messages`.
-    """
-    checkpoint, repository, trees = checkout.checkpoint, checkout.repository, checkout.trees
-    # A submodule's commits are not ours to move.
-    submodules = trees.listing().repositories if checkpoint.origins else ()
-    origins = {path: tree for path, tree in checkpoint.origins.items() if not is_within(path, submodules)}
-    shared = origins.keys() & users_files(trees, log.users_work) if repository else origins.keys()
-    own = set(map(repository.from_top, origins.keys() - shared)) if repository else set()
-    places, notes = [], []
-    if repository and own:
-        status = checkout.require_branch() or repository.git.status()
-        name = f"{own_branch(checkpoint.family, key)}-failed"
-        places.append(f"on the branch {keep_on_branch(repository.git, status, own & status.changed.keys(), name)}")
-        stage_as_in(repository.git, status.head, own)
-    if shared:
-        places.append(f"in {_copy_aside(checkout.root, shared)}")
-    by_tree = defaultdict(list)
-    for path, tree in origins.items():
-        by_tree[tree].append(path)
-    for tree, paths in by_tree.items():
-        trees.restore(tree, paths)
-    if repository and own and status.head:
-        committed = own & set(repository.git.differing(checkpoint.story_start, status.head))
-        try:
-            commit(repository.git, repository.git.status(), committed, messages)
-        except MendableError as error:
-            notes.append(f"the undoing of its commits is left uncommitted: {error}")
-        checkpoint.tip = repository.git.commit_of()
-    checkpoint.origins = {}
-    return [f"its edits are put aside {' and '.join(places)}", *notes] if places else []

@@ -9,7 +9,8 @@ from ralph_check.runner.attempts.attempt_result import Judgement
 from ralph_check.runner.attempts.story_evidence import Checked, RunnerEvidence
 from ralph_check.runner.attempts.verified_marks import is_marked, restore_if_broken, set_mark, take_back_marks
 from ralph_check.runner.workplaces.checkout import Checkout
-from ralph_check.runner.workplaces.restore import Aftermath, put_aside
+from ralph_check.runner.workplaces.failed_edits import put_aside
+from ralph_check.runner.workplaces.restore import Aftermath
 from ralph_check.system.text import some_of
 from ralph_check.tree.workspace import Workspace
 
