@@ -39,7 +39,7 @@ def live_runner(agent, *arguments):
     with start("run", "-a", agent, *arguments) as runner:
         try:
             wait_until(lambda: os.path.exists("../up"))
-            yield
+            yield runner
         finally:
             runner.kill()
 
