@@ -26,6 +26,8 @@ STATUS = (
 _LEAST_SECONDS = 2
 _SECONDS_TO_TIDY_UP = 2
 _TRIES_AT_THE_LOCK = 15
+# These only read objects, and call no hook or filter. A wrapper would take several times as long as they do.
+_NEED_NO_WRAPPER = ("cat-file", "diff-tree", "ls-tree", "merge-base", "rev-parse")
 
 
 class GitError(RalphError):
@@ -162,8 +164,9 @@ class Git(NamedTuple):
         return self._replace(folder=folder)
 
     def _spawn(self, arguments: Sequence[str], stdin: int, stdout: int, stderr: int) -> subprocess.Popen[bytes]:
+        wrapper = () if arguments[0] in _NEED_NO_WRAPPER else self.wrapper
         # Each commit and merge would start another process, only to ask whether it is time to repack.
-        command = [*self.wrapper, "git", "--no-optional-locks", "-c", "maintenance.auto=false", *arguments]
+        command = [*wrapper, "git", "--no-optional-locks", "-c", "maintenance.auto=false", *arguments]
         try:
             # In a session of its own, git finishes and frees its locks even if our group is killed.
             return subprocess.Popen(

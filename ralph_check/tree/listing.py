@@ -36,11 +36,11 @@ class Listing(NamedTuple):
     """Submodules and other repositories inside it, whose files are among the rest."""
 
 
-def list_files(git: Git, unchanged: Container[str] = (), prefix: str = "") -> Listing:
-    """What a commit of everything would hold. The `unchanged` files are taken as they are, without a look."""
+def list_files(folder: Path, entries: list[str], unchanged: Container[str] = (), prefix: str = "") -> Listing:
+    """What a commit of a folder's `own_entries` would hold. The `unchanged` files are taken without a look."""
     listing = Listing([], [], [])
-    for name in own_entries(git):
-        path, full = prefix + name, f"{git.folder}/{name}"
+    for name in entries:
+        path, full = prefix + name, f"{folder}/{name}"
         if path in unchanged:
             listing.files.append(path)
             continue
@@ -50,7 +50,8 @@ def list_files(git: Git, unchanged: Container[str] = (), prefix: str = "") -> Li
             continue
         if stat.S_ISDIR(found.st_mode) and os.path.exists(f"{full}/.git"):
             listing.repositories.append(path)
-            for outer, inner in zip(listing, list_files(Git(Path(full)), unchanged, f"{path}/"), strict=True):
+            inside = list_files(Path(full), own_entries(Git(Path(full))), unchanged, f"{path}/")
+            for outer, inner in zip(listing, inside, strict=True):
                 outer.extend(inner)
         elif found.st_size > LARGEST_SAVED_FILE:
             listing.too_large.append(path)

@@ -149,7 +149,7 @@ class Trees:
     def listing(self) -> Listing:
         """The project's files as they were at the last `save`, or else as they are now."""
         if self._listing is None:
-            self._listing = list_files(self._ask)
+            self._listing = list_files(self._ask.folder, own_entries(self._ask))
         return self._listing
 
     def ignored(self) -> list[str]:
@@ -166,19 +166,18 @@ class Trees:
         found = os.lstat(self.root / path)
         return hashlib.new(self._format, f"{found.st_size} {found.st_mtime_ns}".encode()).hexdigest()
 
-    def _tree_if_unchanged(self) -> str:
-        """Most commands change nothing, and that is quicker to see than a tree is to save."""
-        if not self._last_saved or not self._index.exists() or self._index.stat().st_mtime_ns != self._last_saved[1]:
-            return ""
-        touched = self._git.start("diff-files", "--name-only")
-        has_same_files = own_entries(self._ask) == self.listing().files
-        return self._last_saved[0] if not touched() and has_same_files else ""
-
     def _write_tree(self) -> str:
-        touched = self._git.start("diff-files", "-z", "--name-only")
+        diff_files = self._git.start("diff-files", "-z", "--name-only")
+        entries = own_entries(self._ask)
+        touched = set(diff_files().split("\0")[:-1])
+        # Most commands change nothing, and that is quicker to see than a tree is to save.
+        if self._last_saved and not touched and entries == self.listing().files:
+            tree, index_time = self._last_saved
+            if self._index.exists() and self._index.stat().st_mtime_ns == index_time:
+                return tree
         known = set(self._git.entries("ls-files"))
-        unchanged = known - set(touched().split("\0"))
-        self._listing = list_files(self._ask, unchanged)
+        unchanged = known - touched
+        self._listing = list_files(self._ask.folder, entries, unchanged)
         files, too_large, _ = self._listing
         if len(files) > _MOST_FILES:
             raise GitError(f"the project has more than {_MOST_FILES:,} files", "have git ignore what is not its own")
@@ -187,8 +186,8 @@ class Trees:
         if changed := [path for path in files if path not in unchanged]:
             self._git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=terminated(changed))
         if too_large:
-            entries = (f"{_ONLY_NOTED} {self._stamp(path)}\t{path}" for path in too_large)
-            self._git("update-index", "--replace", "-z", "--index-info", stdin=terminated(entries))
+            noted = (f"{_ONLY_NOTED} {self._stamp(path)}\t{path}" for path in too_large)
+            self._git("update-index", "--replace", "-z", "--index-info", stdin=terminated(noted))
         tree = self._git("write-tree").strip()
         self._last_saved = tree, self._index.stat().st_mtime_ns
         return tree
@@ -202,7 +201,7 @@ class Trees:
             self._create()
             Path(f"{self._index}.lock").unlink(missing_ok=True)
             try:
-                return self._tree_if_unchanged() or self._write_tree()
+                return self._write_tree()
             except GitError:
                 # The index may name a file that has since been pruned.
                 self._index.unlink(missing_ok=True)

@@ -37,7 +37,7 @@ def run(*command, stdin="", env=None, **options):
     return done
 
 
-def cli(*arguments, stdin="", env=None, cwd=None):
+def cli(*arguments, stdin="", env=None, cwd=None, check=False):
     has_no_sandbox = outside.IMITATES_MACOS or "RALPH_TEST_UNCONFINED" in os.environ
     if has_no_sandbox and "--hook" in arguments and arguments[0] in ("probe", "gate", "arm"):
         # The tests' hooks are their own, so they agree to run them.
@@ -49,6 +49,7 @@ def cli(*arguments, stdin="", env=None, cwd=None):
     else:
         done = run(sys.executable, "-P", "-m", "ralph_check", *arguments, stdin=stdin, env=env, cwd=cwd)
     assert "internal error" not in done.stdout, done.stdout
+    assert not (check and done.returncode), done.stdout
     return done
 
 

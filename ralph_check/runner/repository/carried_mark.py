@@ -52,8 +52,8 @@ def add_to_commit(worktree: Worktree, mark: Mark, base: str, messages: Sequence[
     """Have the story's last commit name it, and mark it in a plan that git has. The story begins after `base`."""
     git, head = worktree.git_with_hooks, worktree.git.commit_of()
     entry = _committed(git, head, mark.path)
-    marked = _marked(git, entry, mark)
-    message = git("log", "-1", "--no-show-signature", "--format=%B").rstrip() if head != base else ""
+    marked = _marked(worktree.git, entry, mark)
+    message = worktree.git("log", "-1", "--no-show-signature", "--format=%B").rstrip() if head != base else ""
     if marked == entry and (head == base or mark.name_in(message) == message):
         return
     with spare_index(git, head) as spare:
