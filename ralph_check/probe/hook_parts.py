@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -50,8 +50,43 @@ class Part(NamedTuple):
     crash: Play | None = None
     """A play in which it did not start."""
     false_start: FalseStart | None = None
+    possible_states: tuple[str, ...] | None = None
+    """The files that may be its state, if it ran no loop though its source reads like a loop hook's; else None."""
     lost_in_a_subfolder: str = ""
     """How it would lose any loop once the agent has run cd, which shows even where its dialect is unknown."""
+
+
+def _state_files(part: Part) -> set[str]:
+    return {file for dialect in part.dialects for file in (dialect.file, *dialect.companions)}
+
+
+def _with_false_start_settled(part: Part, parts: Mapping[Hook, Part]) -> Part:
+    start = part.false_start
+    if start is None:
+        return part
+    running = (dialect for other in parts.values() if not other.false_start for dialect in other.dialects)
+    if any(dialect.file == start.dialect.file for dialect in running):
+        # The command was another hook's, so it shows nothing about this one.
+        return part._replace(false_start=None)
+    return part if part.dialects else Part((start.dialect,), is_suspected=True, false_start=start)
+
+
+def settled(parts: Mapping[Hook, Part]) -> dict[Hook, Part]:
+    """The part of each hook, once those of the others are known."""
+    return {hook: _with_false_start_settled(part, parts) for hook, part in parts.items()}
+
+
+def only_assists_a_sibling(hook: Hook, parts: Mapping[Hook, Part]) -> bool:
+    """Whether another hook of its plugin runs a loop, and this one shows no sign of a loop of its own.
+
+    The other hooks of a loop's plugin often read its state, and share its scripts.
+    """
+    siblings = [part for other, part in parts.items() if hook.plugin_id and other.plugin_id == hook.plugin_id]
+    theirs = {file for part in siblings for file in _state_files(part)}
+    own = parts[hook].possible_states
+    if own is None:
+        return bool(theirs)
+    return bool(own) and theirs.issuperset(own)
 
 
 def _did_not_start(play: Play) -> bool:
@@ -112,7 +147,10 @@ class RoleFinder:
             if loop_in(play.stops[0].state, dialect).counter not in (None, self._plain.state.iteration):
                 return [dialect]
         # A block shows the same, unless the hook blocks whatever file is there.
-        return [] if blocks_when_idle else [dialect for dialect, play in plays if play.stops[0].continued][:1]
+        for dialect, play in plays:
+            if play.stops[0].continued and not blocks_when_idle:
+                return [dialect]
+        return []
 
     def _dialect_name(self, hook: Hook) -> str:
         name = re.sub(r"[^a-z0-9]+", "-", re.sub(r"\.\w+$", "", hook.name.lower())).strip("-") or "hook"
@@ -158,7 +196,7 @@ class RoleFinder:
             return Trace(Play(cut_off=f"the play could not be set up: {explain(error).cause}"))
 
     def part_of(self, hook: Hook) -> Part:
-        """Play a hook until its part is plain."""
+        """Play a hook until its part is plain. The result holds only once it has been `settled`."""
         if hook.is_ours and (dialects := self._known_dialects(hook, self._dialects, blocks_when_idle=False)):
             return Part(tuple(dialects), is_suspected=True)
         idle = self._idle_trace(hook)
@@ -183,8 +221,6 @@ class RoleFinder:
         lesson = self._learn(hook, source, idle, is_slow)
         if lesson.dialect:
             return Part((lesson.dialect,), lesson.origin, is_suspected=True, false_start=lesson.false_start)
-        if lesson.false_start:
-            return Part((lesson.false_start.dialect,), is_suspected=True, false_start=lesson.false_start)
         if not source.can_block and not blocks_when_idle and self._is_in_plain_sight(source, idle):
             is_suspected = False
         part = Part(
@@ -192,6 +228,8 @@ class RoleFinder:
             is_slow=is_slow,
             uses_git="git" in idle.programs,
             doubt=lesson.doubt,
+            false_start=lesson.false_start,
+            possible_states=lesson.candidates if source.looks_like_a_loop else None,
             lost_in_a_subfolder=lesson.lost_in_a_subfolder,
         )
         return self._without_a_loop(hook, source, idle, part)
@@ -209,4 +247,6 @@ class RoleFinder:
             return part._replace(
                 is_suspected=True, doubt="it asks a model whether to go on, and none answers in a replay"
             )
-        return part._replace(doubt=part.doubt or (idle.lacks or _UNKNOWN_STATE if part.is_suspected else ""))
+        if part.is_suspected:
+            return part._replace(doubt=part.doubt or idle.lacks or _UNKNOWN_STATE)
+        return part

@@ -91,10 +91,6 @@ class Findings:
         start = part.false_start
         if start is None or not (shape.name == PLAIN_TURN or start.dialect in part.dialects):
             return None
-        others = (each for other, each in self._parts.items() if other != hook and not each.false_start)
-        if any(dialect.file == start.dialect.file for each in others for dialect in each.dialects):
-            # The command was another hook's.
-            return Finding(Outcome.SKIP, "no state of its own was found") if start.dialect in part.dialects else None
         if shape.name != PLAIN_TURN:
             return Finding(Outcome.SKIP, "its loop does not start")
         failure = Failure(Symptom.ORPHANED, start.happened)

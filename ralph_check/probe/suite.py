@@ -16,7 +16,7 @@ from ralph_check.hosts.named import hooks_to_probe
 from ralph_check.hosts.registry import HOSTS, chosen_host, chosen_hosts
 from ralph_check.probe.admission import Admission
 from ralph_check.probe.compare import conduct
-from ralph_check.probe.hook_parts import Part, RoleFinder
+from ralph_check.probe.hook_parts import Part, RoleFinder, only_assists_a_sibling, settled
 from ralph_check.probe.play.plays import Plays
 from ralph_check.probe.play.probe_setup import ProbeSetup
 from ralph_check.probe.play.replay import replay
@@ -116,10 +116,10 @@ class Suite:
             )
             self._setup.state_files.update(dialect.file for dialect in self._dialects)
             self._replays = Plays(partial(replay, self._setup))
-            self._casting = RoleFinder(
+            self._roles = RoleFinder(
                 self._setup, self._replays, self._dialects, self._shapes[PLAIN_TURN], project.settings.loop_hooks
             )
-            admission = Admission(self._setup, self._casting, project.root, options.all_hooks, options.agrees)
+            admission = Admission(self._setup, self._roles, project.root, options.all_hooks, options.agrees)
             active = (hook for hook in self._discovery.hooks if not hook.inactive)
             self._left_out = {hook: why for hook in active if (why := admission.refusal(hook))}
             self._replayed = [hook for hook in commands if hook not in self._left_out]
@@ -162,8 +162,11 @@ class Suite:
                 raise RalphError(f"no shape matches {pattern!r}", f"the nearest are {', '.join(close)}")
         return [shape for name, shape in self._shapes.items() if any(fnmatch.fnmatch(name, each) for each in patterns)]
 
+    def _settled_parts(self) -> dict[Hook, Part]:
+        return settled({hook: future.result() for hook, future in self._parts.items()})
+
     def _findings(self, plays: Plays) -> Findings:
-        parts = {hook: future.result() for hook, future in self._parts.items()}
+        parts = self._settled_parts()
         return Findings(self._setup, plays, self._replays, parts, self._shapes[PLAIN_TURN], self._options.strict)
 
     def _play(self, case: Case) -> Result:
@@ -178,9 +181,11 @@ class Suite:
         if not cases:
             return
         # These are first in the queue, so every case that waits for one waits for work that has begun.
-        self._parts = self._parts or {hook: self._pool.submit(self._casting.part_of, hook) for hook in self._replayed}
-        for hook, dialect in ((hook, each) for hook in self._replayed if hook.is_ours for each in self._dialects[::-1]):
-            self._pool.submit(self._replays.play, (hook,), self._shapes[PLAIN_TURN], dialect)
+        self._parts = self._parts or {hook: self._pool.submit(self._roles.part_of, hook) for hook in self._replayed}
+        # Finding our own hook's part plays each dialect in turn, so idle threads begin on those from the other end.
+        for hook in self._replayed:
+            for dialect in reversed(self._dialects) if hook.is_ours else ():
+                self._pool.submit(self._replays.play, (hook,), self._shapes[PLAIN_TURN], dialect)
         # The longest plays go first, so that no thread is left with one at the end.
         for case in sorted(cases, key=lambda case: -len(case.shape.turns())):
             self._futures[case.hook, case.shape.name] = self._pool.submit(self._play, case)
@@ -191,7 +196,7 @@ class Suite:
 
     def runs_a_loop(self, hook: Hook) -> bool:
         """Whether a hook, one of whose cases has been started, answers to a state file."""
-        return bool(self._parts[hook].result().dialects)
+        return bool(self._settled_parts()[hook].dialects)
 
     def _without_a_loop(self, hook: Hook, part: Part, results: tuple[Result, ...]) -> HookReport:
         """The role of a hook that answers to no state file."""
@@ -212,27 +217,23 @@ class Suite:
             return report._replace(
                 note="" if part.is_suspected else f"it does not start: {conduct(part.crash.stops[0])}"
             )
-        # The other hooks of a loop's plugin often read its state, and run no loop themselves.
-        has_looping_sibling = hook.plugin_id and any(
-            each.plugin_id == hook.plugin_id and self.runs_a_loop(each) for each in self._parts
-        )
-        return (
-            report._replace(role=Role.NOT_JUDGED, note=part.doubt) if part.doubt and not has_looping_sibling else report
-        )
+        if part.doubt and not only_assists_a_sibling(hook, self._settled_parts()):
+            return report._replace(role=Role.NOT_JUDGED, note=part.doubt)
+        return report
 
     def _hook_report(self, hook: Hook, done: Sequence[Case]) -> HookReport:
         if hook.inactive:
-            return HookReport(hook, Role.INACTIVE, hook.inactive, suspected=self._casting.may_run_a_loop(hook))
+            return HookReport(hook, Role.INACTIVE, hook.inactive, suspected=self._roles.may_run_a_loop(hook))
         if hook not in self._replayed:
-            suspected = hook.type == "command" and self._casting.may_run_a_loop(hook)
+            suspected = hook.type == "command" and self._roles.may_run_a_loop(hook)
             return HookReport(hook, Role.NOT_REPLAYED, self._left_out[hook], suspected=suspected)
         if not done:
             return HookReport(hook, Role.NOT_REPLAYED, "no shape was selected", suspected=True)
-        part = self._parts[hook].result()
+        part = self._settled_parts()[hook]
         results = [self.result(case) for case in done if case.hook == hook]
         kept = tuple(result for result in results if result.replayed is not NOT_A_LOOP_HOOK)
         if part.dialects:
-            return HookReport(hook, Role.LOOP, "", part.dialects, True, kept, part.origin)
+            return HookReport(hook, Role.LOOP, dialects=part.dialects, suspected=True, results=kept, learnt_from=part.origin)
         return self._without_a_loop(hook, part, kept)
 
     def report(self, done: Sequence[Case]) -> ProbeReport:

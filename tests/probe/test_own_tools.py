@@ -178,14 +178,38 @@ def test_a_loop_that_another_of_its_hooks_claims_is_started(confined, event):
     assert outcomes(hook) == {"text_turn": "pass", "other_session": "pass"}
 
 
-@pytest.mark.slow
-def test_a_command_for_another_hook_is_not_held_against_this_one(confined):
-    folder = plugin(front_matter())
-    shell_hook(folder / "hooks/second.sh", state='"$CLAUDE_PROJECT_DIR/.claude/second.local.md"')
+SECOND_STATE = '"$CLAUDE_PROJECT_DIR/.claude/second.local.md"'
+NO_GUESS_WORKS = "field ticket | grep -qE '^T-[0-9]{4}$' || exit 0"
+
+
+def plugin_with_a_second_hook(command=RUNS_SET_UP, **parts):
+    folder = plugin(front_matter(), command=command)
+    shell_hook(folder / "hooks/second.sh", **parts)
     commands = (f'"${{CLAUDE_PLUGIN_ROOT}}/hooks/{name}.sh"' for name in ("stop", "second"))
     write(folder / "hooks/hooks.json", stop_settings(*commands))
-    document, _ = probed(folder, ["text_turn"])
+    return folder
+
+
+@pytest.mark.slow
+def test_a_command_for_another_hook_is_not_held_against_this_one(confined):
+    document, _ = probed(plugin_with_a_second_hook(state=SECOND_STATE), ["text_turn"])
     assert [outcomes(hook) for hook in document["hooks"]] == [{"text_turn": "pass"}] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("command", [RUNS_SET_UP, ""], ids=["with a command", "without"])
+def test_a_loop_hook_whose_state_is_unknown_does_not_pass_on_its_siblings(confined, command):
+    folder = plugin_with_a_second_hook(command, state=SECOND_STATE, checks=NO_GUESS_WORKS)
+    document, _ = probed(folder, ["text_turn"])
+    assert [hook["part"] for hook in document["hooks"]] == ["loop", "not_judged"]
+    assert document["action"].endswith("not judged: plugin:second.sh")
+
+
+@pytest.mark.slow
+def test_a_hook_that_only_reads_its_siblings_state_is_a_bystander(confined):
+    document, _ = probed(plugin_with_a_second_hook(checks=NO_GUESS_WORKS), ["text_turn", "no_state"])
+    assert [hook["part"] for hook in document["hooks"]] == ["loop", "bystander"]
+    assert outcomes(document["hooks"][1]) == {"no_state": "pass"}
 
 
 @pytest.mark.slow

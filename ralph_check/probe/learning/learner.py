@@ -45,6 +45,8 @@ class Learnt(NamedTuple):
     """Whether the proof held only with a prompt of one line, so that it fails the plain turn by its own fault."""
     false_start: FalseStart | None = None
     lost_in_a_subfolder: str = ""
+    candidates: tuple[str, ...] = ()
+    """The files that were tried as its state, if none of them worked."""
 
 
 def _is_spelt_like(own: Dialect, known: Dialect) -> bool:
@@ -110,6 +112,7 @@ class Learner:
             is_suspected=prover.is_suspected,
             false_start=false_start if is_suspected else None,
             lost_in_a_subfolder="" if lacks else self._lost_in_a_subfolder(candidates),
+            candidates=tuple(candidates),
         )
 
     def _lost_in_a_subfolder(self, candidates: Sequence[str]) -> str:
