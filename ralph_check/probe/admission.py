@@ -2,23 +2,41 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
+from ralph_check.hosts.host import Host
 from ralph_check.hosts.named import BUNDLED
 from ralph_check.probe.hook_parts import RoleFinder
 from ralph_check.probe.play.footprint import files_named_by, script_text
 from ralph_check.probe.play.probe_setup import ProbeSetup
 
 
+def is_installed(hook: Hook, host: Host, root: Path, users_root: Path) -> bool:
+    """Whether a hook is our own, or one that the client would run in the user's project anyway.
+
+    `root` is the probe's project, which is not the user's where a repository was named.
+    """
+    if not hook.named or hook.source == BUNDLED or hook.command_line == "ralph-check-hook":
+        return True
+    if root != users_root:
+        return False
+    installed = [each for each in host.hook_files.registered(root) if not each.inactive]
+    if any((each.command_line, each.plugin_root) == (hook.command_line, hook.plugin_root) for each in installed):
+        return True
+    places, env = host.folders.places(root), host.hook_files.settings_env(root)
+    scripts = {os.path.realpath(file) for each in installed for file in files_named_by(host, each, places, env)}
+    return hook.source.startswith("script ") and os.path.realpath(hook.words()[-1]) in scripts
+
+
 class Admission(NamedTuple):
-    """`users_root` is the user's own project, which is not the probe's where a repository was named."""
+    """What decides whether a hook may run."""
 
     setup: ProbeSetup
     roles: RoleFinder
-    users_root: Path
+    not_installed: Collection[Hook]
     all_hooks: bool
     agrees: Callable[[str], bool] | None
 
@@ -35,20 +53,7 @@ class Admission(NamedTuple):
         bodies = (re.sub(r"^#!.*", "", script_text(script)) for script in self.setup.footprints[hook].scripts)
         if len(root.parts) > 2 and any(str(root) in body for body in bodies):
             return "its script spells out the project's path, which only a sandbox can protect"
-        if self.all_hooks or self._is_installed(hook) or (self.agrees and self.agrees(hook.name)):
+        if self.all_hooks or hook not in self.not_installed or (self.agrees and self.agrees(hook.name)):
             return ""
         danger = "it is not installed, and with no sandbox it could reach your files and the network"
         return f"{danger}; {remedy}, or read it and pass --all-hooks"
-
-    def _is_installed(self, hook: Hook) -> bool:
-        """Whether it is our own, or one that the client would run in the user's project anyway."""
-        if not hook.named or hook.source == BUNDLED or hook.command_line == "ralph-check-hook":
-            return True
-        host, real, env = self.setup.host, self.setup.real, self.setup.env
-        if real.project != self.users_root:
-            return False
-        installed = [each for each in host.hook_files.registered(real.project) if not each.inactive]
-        if any((each.command_line, each.plugin_root) == (hook.command_line, hook.plugin_root) for each in installed):
-            return True
-        scripts = {os.path.realpath(file) for each in installed for file in files_named_by(host, each, real, env)}
-        return hook.source.startswith("script ") and os.path.realpath(hook.words()[-1]) in scripts

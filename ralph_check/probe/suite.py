@@ -14,7 +14,7 @@ from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.host import Host
 from ralph_check.hosts.named import hooks_to_probe
 from ralph_check.hosts.registry import HOSTS, chosen_host, chosen_hosts
-from ralph_check.probe.admission import Admission
+from ralph_check.probe.admission import Admission, is_installed
 from ralph_check.probe.compare import conduct
 from ralph_check.probe.hook_parts import Part, RoleFinder, only_assists_a_sibling, settled
 from ralph_check.probe.play.plays import Plays
@@ -103,23 +103,26 @@ class Suite:
         self._discovery = hooks_to_probe(self._host, project.root, options.hooks, options.client, options.agent)
         chosen = self._chosen_shapes()
         commands = [hook for hook in self._discovery.hooks if hook.type == "command" and not hook.inactive]
+        root = self._discovery.project or project.root
+        not_installed = [hook for hook in commands if not is_installed(hook, self._host, root, project.root)]
         with contextlib.ExitStack() as stack:
             probe_folder = stack.enter_context(new_probe_folder())
             self._setup = ProbeSetup.prepare(
                 self._host,
-                self._discovery.project or project.root,
+                root,
                 probe_folder,
                 commands,
                 self._discovery.env,
                 options.hook_timeout,
                 also_hidden=[project.root],
+                withholds_secrets=bool(not_installed),
             )
             self._setup.state_files.update(dialect.file for dialect in self._dialects)
             self._replays = Plays(partial(replay, self._setup))
             self._roles = RoleFinder(
                 self._setup, self._replays, self._dialects, self._shapes[PLAIN_TURN], project.settings.loop_hooks
             )
-            admission = Admission(self._setup, self._roles, project.root, options.all_hooks, options.agrees)
+            admission = Admission(self._setup, self._roles, not_installed, options.all_hooks, options.agrees)
             active = (hook for hook in self._discovery.hooks if not hook.inactive)
             self._left_out = {hook: why for hook in active if (why := admission.refusal(hook))}
             self._replayed = [hook for hook in commands if hook not in self._left_out]
@@ -233,7 +236,9 @@ class Suite:
         results = [self.result(case) for case in done if case.hook == hook]
         kept = tuple(result for result in results if result.replayed is not NOT_A_LOOP_HOOK)
         if part.dialects:
-            return HookReport(hook, Role.LOOP, dialects=part.dialects, suspected=True, results=kept, learnt_from=part.origin)
+            return HookReport(
+                hook, Role.LOOP, dialects=part.dialects, suspected=True, results=kept, learnt_from=part.origin
+            )
         return self._without_a_loop(hook, part, kept)
 
     def report(self, done: Sequence[Case]) -> ProbeReport:

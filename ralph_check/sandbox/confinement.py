@@ -73,7 +73,9 @@ def _refusal_of(bubblewrap: str) -> str:
         trial = subprocess.run([*_isolation(bubblewrap), *shell(":")], capture_output=True, timeout=10)
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
-    return one_line(trial.stderr.decode(errors="replace")) or f"exit {trial.returncode}" if trial.returncode else ""
+    if trial.returncode == 0:
+        return ""
+    return one_line(trial.stderr.decode(errors="replace")) or f"exit {trial.returncode}"
 
 
 def inherited_environment(also: Iterable[str] = ()) -> dict[str, str]:
@@ -148,24 +150,32 @@ class Confinement(NamedTuple):
         """A confined command that does nothing."""
         return [*_isolation(self.program), *shell(":")]
 
+    def environment(self, env: Mapping[str, str], scratch: Path) -> dict[str, str]:
+        """`env`, changed so that a confined program keeps its temporary files in `scratch`."""
+        own = seatbelt.variables(env["PATH"], scratch) if self.sandbox is Sandbox.SEATBELT else {}
+        return {**env, "TMPDIR": str(scratch / "tmp"), **own}
+
     def wrapper(
         self,
         scratch: Path,
         needed: Iterable[Path],
         stand_ins: Mapping[Path, Path] = _NONE,
         read_only: Mapping[Path, Path] = _NONE,
+        withheld: Iterable[Path] = (),
         for_a_client: bool = False,
     ) -> Wrapper:
         """What goes around a command so that it can write only to `scratch`.
 
-        `stand_ins` and `read_only` give, for a path in the sandbox, the folder that is mounted there.
+        `stand_ins` and `read_only` give, for a path in the sandbox, the folder that is mounted there. The
+        `withheld` files lie in the real folders, and their stand-ins hold something else.
         """
         if self.sandbox is Sandbox.NONE:
             return Wrapper()
         if self.sandbox is Sandbox.SEATBELT:
             # Nothing can be mounted, so a copy's links lead into the real folders.
             readable = (*_exposed((*self.tools, *needed), self.hidden, ()), *stand_ins)
-            return Wrapper(seatbelt.command_words(self.program, scratch, self.hidden, readable, for_a_client))
+            hidden = (*self.hidden, *withheld)
+            return Wrapper(seatbelt.command_words(self.program, scratch, hidden, readable, for_a_client))
         writable = {Path(os.path.realpath("/tmp")): scratch / "tmp", scratch: scratch, **stand_ins}
         exposed = _exposed((*self.tools, *needed), self.hidden, tuple(stand_ins))
         # A folder inside another hidden one is out of sight already, and needs no mount of its own.

@@ -3,8 +3,10 @@
 Apple documents little of the profile language. So a profile is trusted only once a trial has shown that it holds.
 """
 
+import contextlib
 import functools
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -28,10 +30,24 @@ _BASE = """(version 1)
 (allow file-write-data (literal "/dev/null") (subpath "/dev/fd"))
 (allow file-read* file-write* (subpath (param "SCRATCH")))
 """
-# The system's bash and mktemp may disregard TMPDIR. These names are all that they get outside the scratch folder.
-_SYSTEM_TEMPORARY_FILES = r"""(allow file-read* file-write*
+# The system's bash disregards TMPDIR for a here-document, whose file it deletes as soon as it has opened it.
+_HERE_DOCUMENTS = """(allow file-read* file-write*
   (regex #"^/private/(var/)?tmp/sh-thd")
-  (regex #"^/private/var/folders/[^/]+/[^/]+/T/(sh-thd|tmp\.|xcrun_db)"))
+  (regex #"^/private/var/folders/[^/]+/[^/]+/T/sh-thd"))
+"""
+# Unless it is given a template, the system's mktemp disregards TMPDIR too, and uses a folder that all of the user's
+# programs share. This one gives it a template.
+_MKTEMP = """#!/bin/sh
+flags= prefix=tmp
+while getopts :dqut: option; do
+  case $option in
+    t) prefix=$OPTARG ;;
+    [dqu]) flags="$flags -$option" ;;
+    *) exec /usr/bin/mktemp "$@" ;;
+  esac
+done
+[ "$OPTIND" -le $# ] && exec /usr/bin/mktemp "$@"
+exec /usr/bin/mktemp $flags "${TMPDIR%/}/$prefix.XXXXXXXXXX"
 """
 # A real client talks to the scripted model, and needs more of the system than a script does.
 _FOR_A_CLIENT = """(allow network-bind network-inbound (local ip "localhost:*"))
@@ -58,6 +74,18 @@ print("confined")
 """
 
 
+def variables(search_path: str, scratch: Path) -> dict[str, str]:
+    """The variables that keep the files of mktemp and xcrun in `scratch`. What they name is made there."""
+    programs, cache = scratch / "programs", scratch / "xcrun_db"
+    programs.mkdir()
+    (programs / "mktemp").write_text(_MKTEMP)
+    (programs / "mktemp").chmod(0o755)
+    # The system's git and python3 start through xcrun, which is slow until it has filled its cache.
+    with contextlib.suppress(OSError):
+        shutil.copyfile(Path(tempfile.gettempdir(), "xcrun_db"), cache)
+    return {"PATH": f"{programs}{os.pathsep}{search_path}", "xcrun_db": str(cache)}
+
+
 def command_words(
     program: str, scratch: Path, hidden: Iterable[Path], readable: Iterable[Path], for_a_client: bool = False
 ) -> list[str]:
@@ -70,14 +98,15 @@ def command_words(
         verb = "deny" if rules[path] == "HIDDEN" else "allow"
         profile += f'({verb} file-read-data (subpath (param "{name}")))\n'
         parameters += ["-D", f"{name}={path}"]
-    profile += _SYSTEM_TEMPORARY_FILES + (_FOR_A_CLIENT if for_a_client else "")
+    profile += _HERE_DOCUMENTS + (_FOR_A_CLIENT if for_a_client else "")
     return [program, "-p", profile, *parameters]
 
 
 @functools.cache
 def refusal_of(program: str, hidden: tuple[Path, ...], tools: tuple[Path, ...]) -> str:
     """Why this sandbox cannot be relied on; empty if an ordinary script works in it, and nothing forbidden does."""
-    with tempfile.TemporaryDirectory() as name, socket.create_server(("127.0.0.1", 0)) as listener:
+    # The private file lies where another program's `mktemp -d` would put it.
+    with tempfile.TemporaryDirectory(prefix="tmp.") as name, socket.create_server(("127.0.0.1", 0)) as listener:
         scratch, private = Path(name).resolve() / "scratch", Path(name).resolve() / "private"
         scratch.mkdir()
         private.mkdir()
@@ -87,7 +116,7 @@ def refusal_of(program: str, hidden: tuple[Path, ...], tools: tuple[Path, ...]) 
             done = subprocess.run(
                 [*command_words(program, scratch, (*hidden, private), tools), *trial, str(os.getpid())],
                 cwd=scratch,
-                env={"PATH": os.environ.get("PATH", os.defpath), "TMPDIR": str(scratch)},
+                env={"TMPDIR": str(scratch), **variables(os.environ.get("PATH", os.defpath), scratch)},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,

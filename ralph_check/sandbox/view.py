@@ -109,6 +109,14 @@ class View(NamedTuple):
         file.chmod(mode)
         return file
 
+    def withhold(self, real: Path, content: bytes) -> None:
+        """Show other content in place of a real file, also where a link leads into the real folder around it."""
+        if stand_in := self.stand_in(real):
+            self.write(real, content)
+            for mounted_at, folder in tuple(self.read_only.items()):
+                if real.is_relative_to(folder):
+                    self.read_only[mounted_at / real.relative_to(folder)] = stand_in
+
     def read(self, path: Path) -> bytes | None:
         """A file's bytes as the hooks left them; None if it is gone."""
         file = self.reach(path)

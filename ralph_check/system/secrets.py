@@ -7,7 +7,7 @@ or number is masked only beside its name. Tokens of well-known forms are masked 
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ralph_check.system.files import MEGABYTE, read_tail
@@ -93,6 +93,29 @@ def learn_variables(content: bytes) -> None:
         _learn(name, value, is_in_file=True)
 
 
+def learn_environment(variables: Mapping[str, str]) -> None:
+    """Take the values of the variables with secret names for secrets."""
+    for name, value in variables.items():
+        _learn(name, value, is_in_file=False)
+
+
+def without_secrets(variables: Mapping[str, str]) -> dict[str, str]:
+    """The variables, with `MASK` as the value of each that holds a secret."""
+    return {name: MASK if is_secret(name, value) else value for name, value in variables.items()}
+
+
+def redacted_copy(file: Path) -> bytes:
+    """What may be shown in place of a file that holds secrets: of a `.env` file its other values, and else nothing."""
+    import shlex  # The Stop hook loads this module, and never calls this.
+
+    if not holds_variables(file.name):
+        return b""
+    content = read_tail(file, MEGABYTE)
+    learn_variables(content)
+    variables = without_secrets(dict(_assignments(content)))
+    return "".join(f"{name}={shlex.quote(value)}\n" for name, value in variables.items()).encode()
+
+
 def is_secret(name: str, value: str) -> bool:
     """Whether a variable holds a secret, by its name or by its value."""
     return bool(re.search(_SECRET_NAME, name)) or masked(value) != value
@@ -145,8 +168,7 @@ def _learn(name: str, value: str, is_in_file: bool) -> None:
 
 def _catch_up() -> None:
     for root in list(_unread):
-        for name, value in os.environ.items():
-            _learn(name, value, is_in_file=False)
+        learn_environment(os.environ)
         for file in _env_files(root) if root else ():
             learn_variables(read_tail(file, MEGABYTE))
         _unread.discard(root)

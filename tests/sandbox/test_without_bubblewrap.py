@@ -2,11 +2,13 @@
 
 import os
 import pty
+import re
 import subprocess
 import sys
 
 import pytest
 
+from ralph_check.sandbox.seatbelt import command_words
 from tests.support import seatbelt
 from tests.support.commands import cli, cli_json, run, stop_settings, write
 from tests.support.hooks import outcomes, probe_on, register, shell_hook
@@ -31,6 +33,23 @@ def test_a_sandbox_that_holds_confines_hooks_and_their_set_up(project, config, c
     assert document["hooks"][0]["learnt"]["from"] == "set_up"
     assert outcomes(document["hooks"][0]) == {"text_turn": "pass", "cap_reached": "pass"}
     assert not (project / "x").exists()
+
+
+@pytest.mark.parametrize("name", ["tmp.Ab12Cd34", "tmp.Ab12Cd34/login", "xcrun_db"])
+def test_the_profile_opens_no_file_of_another_programs_in_the_temporary_folder(project, name):
+    profile = command_words("sandbox-exec", project, (), ())[2]
+    patterns = re.findall(r'\(regex #"(.*?)"\)', profile)
+    assert patterns
+    assert not any(re.search(pattern, f"/private/var/folders/ab/cd/T/{name}") for pattern in patterns)
+
+
+def test_mktemp_is_always_given_a_template_in_the_scratch_folder(confined, monkeypatch):
+    sandbox_exec(monkeypatch, f'exec {sys.executable} -I -S {seatbelt.__file__} "$@"')
+    script = 'for each in "" -d "-dt mine" own.XXXX; do sh -x "$(command -v mktemp)" $each; done; exit 1'
+    (result,) = probe_on("command_starts", also=["--hook", write("h.sh", script)])["hooks"][0]["results"]
+    calls = re.findall(r"exec /usr/bin/mktemp (.*)", re.sub(r"\S*/tmp/", "TMPDIR/", result["stderr"]))
+    assert calls == ["TMPDIR/tmp.XXXXXXXXXX", "-d TMPDIR/tmp.XXXXXXXXXX", "-d TMPDIR/mine.XXXXXXXXXX", "own.XXXX"]
+    assert len(result["stdout"].split()) == 4
 
 
 @pytest.mark.parametrize(

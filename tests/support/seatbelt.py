@@ -18,7 +18,9 @@ def main(arguments):
     hidden = []
     for verb, name in re.findall(r'\((allow|deny) file-read-data \(subpath \(param "(\w+)"\)\)\)', profile):
         path = parameters[name]
-        if verb == "deny":
+        if verb == "deny" and os.path.isfile(path):
+            words += ["--ro-bind", os.devnull, path]
+        elif verb == "deny":
             words += ["--tmpfs", path]
             hidden.append(path)
         else:

@@ -1,7 +1,7 @@
 """What every play of one probe shares: the confinement, and how each real folder is shown."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,9 @@ from ralph_check.sandbox.confinement import Confinement, inherited_environment
 from ralph_check.sandbox.probe_folder import ProbeFolder
 from ralph_check.sandbox.scratch import Places
 from ralph_check.sandbox.view import Shown
+from ralph_check.system.files import holds_dependencies
 from ralph_check.system.git import repository_top
+from ralph_check.system.secrets import holds_secrets, learn_environment, redacted_copy, without_secrets
 
 
 def _outermost(paths: Iterable[Path]) -> list[Path]:
@@ -38,6 +40,12 @@ def _project_folders(real: Places, confinement: Confinement, config_name: str) -
     return [each for each in folders if each == root or not any(other.is_relative_to(each) for other in others)]
 
 
+def _secret_files(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != ".git" and not holds_dependencies(f"{parent}/{name}")]
+        yield from (Path(parent, name) for name in files if holds_secrets(name))
+
+
 class ProbeSetup(NamedTuple):
     """What is worked out once for all plays."""
 
@@ -49,6 +57,8 @@ class ProbeSetup(NamedTuple):
     footprints: dict[Hook, Footprint]
     project_folders: list[Path]
     shown: list[Shown]
+    withheld: dict[Path, bytes]
+    """The project's files of secrets that no play sees, each with the content that it has in their place."""
     state_files: set[str]
     """The files in which a real loop may be armed, as dialects name them. No play sees these. Learning adds more."""
     gates: set[Hook]
@@ -65,24 +75,45 @@ class ProbeSetup(NamedTuple):
         settings_env: dict[str, str],
         limit: float,
         also_hidden: Sequence[Path] = (),
+        withholds_secrets: bool = False,
     ) -> "ProbeSetup":
         """Work out what the hooks need. `limit` is the longest that we wait for one."""
         real = host.folders.places(root)
+        learn_environment(settings_env)
+        if withholds_secrets:
+            settings_env = without_secrets(settings_env)
         env = {"PATH": os.defpath, **inherited_environment(host.rules.passed_variables), **settings_env}
         confinement = Confinement.prepare(root, env["PATH"], [*host.folders.private_folders(), *also_hidden])
         footprints = {hook: Footprint.of(host, hook, real, env) for hook in hooks}
         sees_project = any(each.sees_project for each in footprints.values())
         project_folders = _project_folders(real, confinement, host.config_name) if sees_project else []
+        withheld: dict[Path, bytes] = {}
+        for folder in _outermost(project_folders) if withholds_secrets else ():
+            withheld |= {Path(os.path.realpath(file)): redacted_copy(file) for file in _secret_files(folder)}
         installed = [path for each in footprints.values() for path in each.installed]
         scripts = [
             Path(os.path.realpath(file.parent), file.name) for each in footprints.values() for file in each.files
         ]
         wanted = {root / host.config_name, *installed, *scripts, *(Path(os.path.realpath(each)) for each in scripts)}
+        wanted.update(withheld)
         shown = [
             Shown.prepare(path, wanted, confinement, probe_folder.path, root)
             for path in _outermost([*project_folders, *installed])
         ]
-        return cls(host, real, confinement, probe_folder, env, footprints, project_folders, shown, set(), set(), limit)
+        return cls(
+            host=host,
+            real=real,
+            confinement=confinement,
+            probe_folder=probe_folder,
+            env=env,
+            footprints=footprints,
+            project_folders=project_folders,
+            shown=shown,
+            withheld=withheld,
+            state_files=set(),
+            gates=set(),
+            limit=limit,
+        )
 
     def shown_to(self, hooks: Iterable[Hook]) -> list[Shown]:
         """The folders that these hooks see."""

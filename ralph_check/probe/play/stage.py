@@ -184,7 +184,7 @@ def read_by_bash(launch: Launch) -> Launch:
 
 
 def _environment(setup: ProbeSetup, machine: str, scratch: Scratch, session: str, client: int) -> dict[str, str]:
-    env = {**setup.env, "TMPDIR": str(scratch.folder / "tmp"), **setup.host.rules.session_variables(session, client)}
+    env = setup.confinement.environment(setup.env, scratch.folder) | setup.host.rules.session_variables(session, client)
     env[setup.probe_folder.tag] = "1"
     if machine == "no_jq":
         env["PATH"] = path_without("jq", env["PATH"], setup.probe_folder.path / machine)
@@ -231,6 +231,8 @@ def staged(
         new_scratch(setup.probe_folder.path, setup.host.config_name, "my project" if spaced else "project") as scratch,
         viewed(scratch.folder, _stand_ins(setup, hooks, scratch), has_namespaces) as view,
     ):
+        for file, content in setup.withheld.items():
+            view.withhold(file, content)
         if stand_in := view.stand_in(setup.real.project):
             project = setup.real.project if has_namespaces and not spaced else stand_in
             scratch = scratch._replace(places=scratch.places._replace(project=project))
@@ -256,7 +258,7 @@ def staged(
         if shape.machine == "no_jq":
             readable.append(setup.probe_folder.path / shape.machine)
         wrapper = setup.confinement.wrapper(
-            scratch.folder, readable, view.stand_ins, view.read_only, bool(client_needs)
+            scratch.folder, readable, view.stand_ins, view.read_only, setup.withheld, for_a_client=bool(client_needs)
         )
         yield Stage(
             scratch=scratch,
