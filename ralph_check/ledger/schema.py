@@ -94,3 +94,7 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
             for step in migration:
                 _apply(step, connection, path)
         connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    if version == 1:
+        from ralph_check.ledger.version_1 import erase_secrets
+
+        erase_secrets(connection)

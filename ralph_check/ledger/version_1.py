@@ -1,13 +1,19 @@
 """Rewriting the rows of format version 1 as version 2 has them.
 
-It works on stored values alone and uses no record type, so that it stays right however those change.
+It works on stored values alone and uses no record type, so that it stays right however those change. The releases that
+wrote version 1 masked no secrets, so that is done here.
 """
 
+import contextlib
 import json
+import os
 import re
 import sqlite3
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
+
+from ralph_check.system.secrets import masked
 
 Stored = dict[str, Any]
 
@@ -36,6 +42,17 @@ _DRIFT = {
 }
 _MOST_DRIFT_KEPT = 20
 _IF_MEANT = "fix that; or, if the story is meant"
+
+# The keys that hold output, or an agent's words. Commands, names and the plan's wording must stay as they are.
+_OTHERS_WORDS = {"last_words", "denied", "issues", "last_failure", "output", "reasons", "text", "not_checked"}
+
+
+def _without_secrets(value: Any, is_words: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_secrets(each, is_words or key in _OTHERS_WORDS) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(each, is_words) for each in value]
+    return masked(value) if is_words and isinstance(value, str) else value
 
 
 def _kept(stored: Stored, keys: str) -> Stored:
@@ -150,7 +167,7 @@ def _ending(row: Mapping[str, Any], stored: Stored | None, terms: Stored) -> Sto
 
 def _run(row: Mapping[str, Any], drifts: list[list[str]], built: dict[str, set[tuple[str, str]]]) -> Stored:
     terms, baseline = _kept(json.loads(row["terms"]), _TERMS), json.loads(row["baseline"])
-    progress = json.loads(row["checkpoint"]) or {}
+    progress = _without_secrets(json.loads(row["checkpoint"])) or {}
     conclusion, evidence = progress.pop("conclusion", None), progress.pop("evidence", None)
     for name in ("scope", "consents", "runner", "evidence"):
         if name in terms:
@@ -165,6 +182,7 @@ def _run(row: Mapping[str, Any], drifts: list[list[str]], built: dict[str, set[t
     return {
         "subject": None if baseline.get("head") is None else subject,
         "terms": json.dumps(terms),
+        "reason": row["reason"],
         "baseline": json.dumps(_baseline(baseline, terms)),
         "checkpoint": json.dumps(_checkpoint(progress, terms.get("runner", {})) if progress else None),
         "evidence": json.dumps(log or None),
@@ -183,14 +201,29 @@ def rewrite_rows(connection: sqlite3.Connection) -> None:
     """Rewrite every run and iteration. The new columns must be there already."""
     drifts: dict[str, list[list[str]]] = {}
     for number, run_id, text in connection.execute("SELECT rowid, run_id, details FROM iterations").fetchall():
-        stored = json.loads(text)
+        stored = _without_secrets(json.loads(text))
         drifts.setdefault(run_id, []).append(stored.get("drift") or [])
         connection.execute("UPDATE iterations SET details = ? WHERE rowid = ?", (json.dumps(_details(stored)), number))
     cursor, built = connection.execute("SELECT * FROM runs ORDER BY rowid"), dict[str, set[tuple[str, str]]]()
     names = [column[0] for column in cursor.description]
     for row in (dict(zip(names, values, strict=True)) for values in cursor.fetchall()):
+        row |= {column: masked(row[column]) for column in ("reason", "interruption")}
         # A resumed run holds the plan to the baseline of the one before.
         seen = drifts[row["id"]] = [*drifts.get(row["predecessor"], ()), *drifts.get(row["id"], ())]
         change = _run(row, seen, built)
         columns = ", ".join(f"{column} = ?" for column in change)
         connection.execute(f"UPDATE runs SET {columns} WHERE id = ?", [*change.values(), row["id"]])
+
+
+def erase_secrets(connection: sqlite3.Connection) -> None:
+    """Once the rows are rewritten, drop the file's unused pages, and mask the agent's logs that lie beside it."""
+    file = connection.execute("SELECT CAST(file AS BLOB) FROM pragma_database_list").fetchone()[0]
+    if not file:
+        # It is a copy in memory, of a ledger that we may not write.
+        return
+    with contextlib.suppress(sqlite3.OperationalError):
+        connection.execute("VACUUM")
+    for log in Path(os.fsdecode(file)).parent.glob("logs/*/*.txt"):
+        with contextlib.suppress(OSError):
+            # In place, since the file has a second name in git's folder.
+            log.write_bytes(masked(log.read_bytes().decode(errors="replace")).encode())

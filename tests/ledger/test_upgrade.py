@@ -9,8 +9,10 @@ just been sent back for bending a test, and US-3 was removed. In `runner`, US-1 
 runner was killed with US-2 built and marked.
 """
 
+import contextlib
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -184,3 +186,23 @@ def test_the_ledger_of_a_runner_that_is_still_at_work_is_read_and_not_rewritten(
     with Lock(write(RUNNER_LOCK, str(os.getpid()))):
         assert cli_json("status")["status"] == "running"
     assert Path(LEDGER).read_bytes() == before
+
+
+def test_secrets_in_what_an_earlier_release_stored_are_masked():
+    left_by_second_release("runner")
+    secret = "q7Zp2LmX9vTb4Kd"
+    write(".env", f"API_TOKEN={secret}\n")
+    said = f"It failed with {secret}."
+    ((run_id,),) = query_ledger("SELECT id FROM runs")
+    log = write(Path(LEDGER).parent / "logs" / run_id / "1.txt", said)
+    os.link(log, "../second-name")
+    in_details = "'$.last_words', ?1, '$.denied', json_array(?1), '$.issues', json_array(?1)"
+    query_ledger(f"UPDATE iterations SET details = json_set(details, {in_details})", said)
+    in_checkpoint = "'$.last_failure.US-2', ?1, '$.evidence.shown.review[0].output', ?1"
+    query_ledger(f"UPDATE runs SET interruption = ?1, checkpoint = json_set(checkpoint, {in_checkpoint})", said)
+    # The pages of a row that was replaced keep their content.
+    with contextlib.closing(sqlite3.connect(LEDGER)) as ledger:
+        ledger.executescript(f"PRAGMA secure_delete = OFF; CREATE TABLE t AS SELECT '{said * 900}' AS c; DROP TABLE t")
+    assert cli_json("status")["iterations"][0]["last_words"] == "It failed with [secret]."
+    assert secret.encode() not in Path(LEDGER).read_bytes()
+    assert log.read_text() == Path("../second-name").read_text() == "It failed with [secret]."
