@@ -15,7 +15,7 @@ from ralph_check.system.folders import make_private, remove
 from ralph_check.system.git import own_git_folder
 
 _SETTLED_NANOSECONDS = 20_000_000
-_NOT_KEPT = ("worktrees", "cancel-request", "-journal", ".lock", TEMPORARY_SUFFIX)
+_NOT_KEPT = ("worktrees", "cancel-request", "unfinished-turn", "-journal", ".lock", TEMPORARY_SUFFIX)
 
 
 def _safe_place(folder: Path) -> Path | None:

@@ -19,6 +19,10 @@ BOOKMARK_KEY = "ralph_check_read"
 STATE_FILES = (MARKDOWN.file, JSON_CURRENT.file)
 LAST_DIALECT = ".ralph-check/runs/dialect.json"
 """Where `arm` records a dialect that is not a standard one, so that later commands find and read its file."""
+UNFINISHED_TURN = ".ralph-check/runs/unfinished-turn"
+"""It names the session whose loop was disarmed in the middle of a turn, so that our hook notes the end of that turn."""
+UNWATCHED_SECONDS = 24 * 3600
+"""Where an agent was never seen to stop, a person has most likely been at work after this long."""
 
 
 def _json_dialect(fields: Fields) -> Dialect:

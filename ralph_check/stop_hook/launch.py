@@ -7,6 +7,7 @@ import os
 import sys
 
 STATE_FILES = (".claude/ralph-loop.local.md", ".ralph-loop/state.json")
+UNFINISHED_TURN = ".ralph-check/runs/unfinished-turn"
 
 
 def _upwards(folder: str) -> list[str]:
@@ -31,9 +32,8 @@ def state_files(cwd: str) -> list[tuple[str, bool]]:
         bounded = os.path.exists(dot_git)
         near += [folder for folder in folders if bounded or folder.startswith(project)]
         far += folders
-    paths = [
-        (f"{folder}/{name}", folder in near) for folder in dict.fromkeys(worktrees + near + far) for name in STATE_FILES
-    ]
+    names = (*STATE_FILES, UNFINISHED_TURN)
+    paths = [(f"{folder}/{name}", folder in near) for folder in dict.fromkeys(worktrees + near + far) for name in names]
     return [(path, may_claim) for path, may_claim in paths if os.path.isfile(path)]
 
 

@@ -123,7 +123,12 @@ def step_at_stop(state: State, event: StopEvent, promised: bool, started: float)
     try:
         # Stops take turns. The state file itself stays unlocked meanwhile, so that pause and cancel work.
         with Lock(runs_folder(root), _WAIT_FOR_OTHER_STOP_SECONDS), open_ledger(root, create=not is_ours) as ledger:
-            return _step(Lifecycle(project, ledger), state, event, promised, started)
+            lifecycle = Lifecycle(project, ledger)
+            reply = _step(lifecycle, state, event, promised, started)
+            if is_ours and (reply is None or reply.feedback is None):
+                # The loop may have been cancelled while this stop was being checked.
+                lifecycle.note_end_of_turn()
+            return reply
     except LedgerError as error:
         if is_ours:
             raise
@@ -153,6 +158,13 @@ def record_pause(state: State) -> None:
     project = Project.ignoring_bad_settings(_root(state))
     with contextlib.suppress(RalphError), open_ledger(project.root) as ledger:
         Lifecycle(project, ledger).note_stop(loop_of(project, ledger, state), unless_noted=True)
+
+
+def record_end_of_turn(folder: str) -> None:
+    """Note that the turn in which a loop was disarmed is over."""
+    project = Project.ignoring_bad_settings(Path(folder).resolve())
+    with contextlib.suppress(RalphError), open_ledger(project.root) as ledger:
+        Lifecycle(project, ledger).note_end_of_turn()
 
 
 def record_cleaned_loop(folder: str) -> HookReply | None:

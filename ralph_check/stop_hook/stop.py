@@ -1,4 +1,4 @@
-"""Answering one Stop. A plain turn of another tool's loop is served here, and all else goes to `stepping`."""
+"""Answering one Stop. A plain turn of another tool's loop is served here, and all else goes to `recorded_stop`."""
 
 import os
 import time
@@ -6,10 +6,10 @@ import time
 from ralph_check.hosts.detection import read_stop_event
 from ralph_check.hosts.stop_event import StopEvent
 from ralph_check.state.dialect import JSON_ACTIVE
-from ralph_check.state.file import State
+from ralph_check.state.file import UNFINISHED_TURN, UNWATCHED_SECONDS, State
 from ralph_check.stop_hook.our_replies import HookReply, go_on
 from ralph_check.system.errors import RalphError, explain
-from ralph_check.system.files import lock_beside
+from ralph_check.system.files import lock_beside, read_tail
 
 
 def _why_not_ours(state: State, session: str) -> str:
@@ -80,10 +80,27 @@ def _after_error(path: str, event: StopEvent, error: RalphError) -> HookReply:
         return stopped
 
 
+def _end_unfinished_turn(marker: str, session: str) -> None:
+    try:
+        if time.time() - os.path.getmtime(marker) > UNWATCHED_SECONDS:
+            os.unlink(marker)
+        elif read_tail(marker, 1000) in (b"", os.fsencode(session)):
+            from ralph_check.stop_hook.recorded_stop import record_end_of_turn
+
+            record_end_of_turn(marker.removesuffix(UNFINISHED_TURN))
+    except OSError:
+        # Another stop has been quicker.
+        return
+
+
 def _reply_to(event: StopEvent, found: list[tuple[str, bool]], started: float) -> HookReply | None:
     if event.refusal:
         return HookReply(event.refusal)
-    state, note = _choose(found, event.session, event.ends_turn)
+    for path, _ in found:
+        if path.endswith(UNFINISHED_TURN) and (event.ends_turn or event.api_error):
+            _end_unfinished_turn(path, event.session)
+    state_files = [(path, may_claim) for path, may_claim in found if not path.endswith(UNFINISHED_TURN)]
+    state, note = _choose(state_files, event.session, event.ends_turn)
     if state and event.api_error:
         from ralph_check.stop_hook.recorded_stop import record_api_error
 

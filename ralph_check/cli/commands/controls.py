@@ -155,8 +155,9 @@ def _cancel_runner(project: Project, status: Status, for_good: bool) -> Response
 
 @click.command("cancel", epilog=options.example("cancel", "cancel --force"))
 @options.flag("--force", help="Close a runner's run for good, so that it cannot be resumed.")
+@click.option("--typed", "is_typed", is_flag=True, hidden=True)
 @options.as_json
-def cancel_command(force: bool, as_json: bool) -> Response:
+def cancel_command(force: bool, is_typed: bool, as_json: bool) -> Response:
     """Disarm the loop, or stop the runner and its agent."""
     project = _project_to_stop()
     try:
@@ -173,6 +174,7 @@ def cancel_command(force: bool, as_json: bool) -> Response:
     # A state file is removed even where its run has ended, since the hook goes by the file.
     if not state_paths(project.root):
         raise refusal(status.phase if status else Phase.NO_RUN, Command.CANCEL)
-    return Response(
-        Ending.CANCELLED, "; ".join(["the loop is disarmed, and its history is kept", *cancel_loops(project)])
-    )
+    # A session takes a typed command only between its turns.
+    is_agent_idle = is_typed or (status is not None and status.state is RunState.INTERRUPTED)
+    warnings = cancel_loops(project, is_agent_idle)
+    return Response(Ending.CANCELLED, "; ".join(["the loop is disarmed, and its history is kept", *warnings]))

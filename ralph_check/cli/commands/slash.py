@@ -34,7 +34,7 @@ _ALWAYS_SHOWN = (Topic.PERMISSIONS, Topic.REHEARSAL)
 
 def _command_line(host: Host, command: SlashCommand) -> list[str]:
     if command.name == "cancel-ralph":
-        return ["cancel"]
+        return ["cancel", "--typed"]
     takes_value = {
         flag: not option.is_flag
         for option in arm_command.params

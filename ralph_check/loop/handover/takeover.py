@@ -26,14 +26,11 @@ from ralph_check.model.results import SuiteState
 from ralph_check.plans.known_tasks import known_again
 from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import COMPLETE, REQUEST, Plan, Story
+from ralph_check.state.file import UNWATCHED_SECONDS
 from ralph_check.system.errors import RalphError
 from ralph_check.system.git import Git
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Author, Ending, Grade, ReadBy
-
-# Of a run that was never seen to stop, we cannot tell where the agent's changes end. After this long a person has
-# most likely been at work.
-_UNWATCHED_SECONDS = 24 * 3600
 
 
 def last_run_on(project: Project, ledger: Ledger, terms: Terms) -> Run | None:
@@ -101,7 +98,7 @@ class Takeover:
         if earlier.terms.commits and (checkpoint := earlier.checkpoint):
             # A story may have landed just before a kill.
             return bool(checkpoint.unjudged) and Git(self._project.root).commit_of() != checkpoint.tip
-        return self._log.left_at is None and (self._is_resume or time.time() - earlier.updated_at < _UNWATCHED_SECONDS)
+        return self._log.left_at is None and (self._is_resume or time.time() - earlier.updated_at < UNWATCHED_SECONDS)
 
     def _altered(self) -> Baseline:
         """The earlier wording of what an agent has removed or reworded, and that nobody has accepted."""

@@ -24,7 +24,7 @@ from ralph_check.loop.runs.transitions import Command, require
 from ralph_check.model.conclusion import Cause, Conclusion, reason_text
 from ralph_check.model.evidence import EvidenceLog
 from ralph_check.state.dialect import MARKDOWN, STANDARD_DIALECTS, Dialect
-from ralph_check.state.file import LAST_DIALECT, State, path_of, state_paths, states_on_disk
+from ralph_check.state.file import LAST_DIALECT, UNFINISHED_TURN, State, path_of, state_paths, states_on_disk
 from ralph_check.state.switches import discard_state, pause_state, remove_state, wake_state
 from ralph_check.system.errors import LedgerError, RalphError, explain
 from ralph_check.system.files import Lock, lock_beside, write_atomic
@@ -105,11 +105,22 @@ class Lifecycle:
         run = self.ledger.run(run.id) or run
         if not run.is_ours or (unless_noted and run.evidence and run.evidence.left_at is not None):
             return
-        from ralph_check.loop.handover.stopping_point import (
-            as_agent_left_it,  # Slow to import, and most stops end nothing.
-        )
+        # Slow to import, and most stops end nothing.
+        from ralph_check.loop.handover.stopping_point import as_agent_left_it
 
         self._writer.set_evidence(run.id, as_agent_left_it(self.project, self.ledger, run))
+
+    def await_end_of_turn(self, state: State) -> None:
+        """A loop is being disarmed, and its agent works on until its turn ends. Have our hook note that moment."""
+        write_atomic(self.project.root / UNFINISHED_TURN, state.owner)
+
+    def note_end_of_turn(self) -> None:
+        """If that moment is awaited, record that all that has changed up to now is the agent's doing."""
+        marker = self.project.root / UNFINISHED_TURN
+        if marker.exists() and (run := self.ledger.latest()):
+            self.note_stop(run)
+            self.note_discarded(run)
+        marker.unlink(missing_ok=True)
 
     def _tidy_up_after(self, run: Run) -> None:
         from ralph_check.loop.runs.retention import prune  # Slow to import, and most stops end nothing.
@@ -213,6 +224,7 @@ class Lifecycle:
                     self._hand_over(resumes, run)
                 else:
                     self._writer.add(run)
+            (self.project.root / UNFINISHED_TURN).unlink(missing_ok=True)
             if state_file:
                 self._arm(run, state_file)
             ended = self._end_replaced(run)
@@ -314,6 +326,7 @@ class Lifecycle:
     def disarm(self, state: State) -> None:
         """Remove the state file of a loop that has ended. Another's hook may not honour a pause, so none is tried."""
         remove_state(state)
+        self.await_end_of_turn(state)
 
     def claim(self, run: Run, session_id: str) -> None:
         """Give a run that has no owner to the first session that stops in it."""
@@ -396,13 +409,24 @@ def wake_loop(state: State, owner: str) -> None:
     wake_state(state, owner)
 
 
-def cancel_loops(project: Project) -> list[str]:
+def _state_in_mid_turn(found: Survey) -> State | None:
+    """The state file of our current loop, unless that has been paused and its last turn is over."""
+    if found.current is None or found.current.state_file is None:
+        return None
+    log, state = found.current.run.evidence, found.current.state_file
+    return state if state.run_id and (state.active or log is None or log.left_at is None) else None
+
+
+def cancel_loops(project: Project, is_agent_idle: bool) -> list[str]:
     """Remove every state file and end its run. Returns warnings, since nothing may keep a loop from being cancelled."""
     on_disk = states_on_disk(project.root)
     try:
         _keep_copies(project.root, on_disk)
         with open_lifecycle(project, create=True) as lifecycle:
-            for standing in lifecycle.survey().open:
+            found = lifecycle.survey()
+            if not is_agent_idle and (state := _state_in_mid_turn(found)):
+                lifecycle.await_end_of_turn(state)
+            for standing in found.open:
                 if standing.run.kind is RunKind.LOOP:
                     lifecycle.end(standing.run, Conclusion(Ending.CANCELLED, Cause.CANCELLED))
             warnings = lifecycle.warnings
