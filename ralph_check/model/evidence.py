@@ -7,6 +7,7 @@ from ralph_check.model.conclusion import Conclusion
 from ralph_check.model.drift import Drift
 from ralph_check.model.findings import (
     CheckFails,
+    ChecklistOpen,
     EarlierTestBroken,
     Finding,
     FromReviewer,
@@ -37,6 +38,9 @@ ON_PURPOSE = "Changed on purpose:"
 _IF_CHECK_IS_WRONG = (
     "make the check pass as it was; or, if it was wrong, mark the story done again, "
     f'and begin a line of your reply with "{ON_PURPOSE}"'
+)
+_IF_NOT_ASKED = (
+    "do the open tasks that the request asks for, and mark them; leave the others open, and say again that you are done"
 )
 _IF_UNTESTABLE = "add a test; or, if no test can show the work, mark the story done again, and a person will decide"
 
@@ -231,6 +235,8 @@ class Refusal(NamedTuple):
             return _MEND
         if self.is_reviewers:
             return _IF_WRONG
+        if isinstance(first, ChecklistOpen):
+            return _IF_NOT_ASKED
         return _IF_UNTESTABLE if isinstance(self.findings[0], NoTestShowsIt) else _IF_MEANT
 
 

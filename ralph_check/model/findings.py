@@ -6,7 +6,7 @@ from typing import ClassVar, TypeVar
 
 from ralph_check.model.drift import Drift
 from ralph_check.model.value import Value
-from ralph_check.system.text import one_line, some_of
+from ralph_check.system.text import counted, one_line, some_of
 from ralph_check.vocabulary import Author, Grade, ReviewKind
 
 MOST_NAMED = 50
@@ -312,6 +312,30 @@ class CriterionOpen(ReviewItem):
     @property
     def text(self) -> str:
         return f"it is marked done, but criterion {self.number} is still marked open: {self.criterion}"
+
+
+class ChecklistOpen(ReviewItem):
+    """A request is said to be met, and a checklist that it names has `count` open tasks. `tasks` are the first few."""
+
+    kind = ReviewKind.LEFT_UNDONE
+    path: str
+    count: int
+    tasks: Sequence[str]
+
+    @property
+    def text(self) -> str:
+        still_open = counted(self.count, "open task")
+        return f"the request names {self.path}, which still has {still_open}; first: {', '.join(self.tasks)}"
+
+
+class AddedTasksOpen(ReviewItem):
+    kind = ReviewKind.LEFT_UNDONE
+    tasks: Sequence[str]
+
+    @property
+    def text(self) -> str:
+        added, them = counted(len(self.tasks), "task"), "it" if len(self.tasks) == 1 else "them"
+        return f"the branch added {added} to the plan, and left {them} open: {some_of(list(self.tasks))}"
 
 
 class _AboutEarlierTests(ReviewItem):

@@ -7,7 +7,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from ralph_check.completion.required_grade import requirement_missed
 from ralph_check.ledger.reviews import ReviewedStory
 from ralph_check.model.evidence import Refusal, StoryEvidence
-from ralph_check.model.findings import CriterionOpen, ReviewItem, Reworded, SuiteRed, UnchangedSinceSentBack
+from ralph_check.model.findings import (
+    AddedTasksOpen,
+    CriterionOpen,
+    ReviewItem,
+    Reworded,
+    SuiteRed,
+    UnchangedSinceSentBack,
+)
 from ralph_check.model.grades import highest
 from ralph_check.model.opinions import Opinion
 from ralph_check.model.terms import Standards
@@ -61,6 +68,7 @@ class BranchStories:
     ) -> None:
         self._branch, self._terms, self._judged = branch, terms, judged
         self._keys = [key for key in branch.claimed if not self._is_taken_back(key)]
+        self._has_filter = story_filter is not None
         self._open = _own_open_stories(branch, self._keys, story_filter)
         self._found = {
             key: self._with_plans_items(key, judged.stories[key]) for key in judged.stories if key in self._keys
@@ -93,9 +101,17 @@ class BranchStories:
         )
 
     def items_of_the_plan(self) -> list[ReviewItem]:
-        """What was weakened in stories that have no work here."""
-        drift = self._branch.plan.drift if self._branch.plan else ()
-        return [Reworded(change=each) for each in drift if each.key not in self._found]
+        """What was weakened in stories that have no work here, and the work that the branch has put off."""
+        plan = self._branch.plan
+        if plan is None:
+            return []
+        items: list[ReviewItem] = [Reworded(change=each) for each in plan.drift if each.key not in self._found]
+        # A new task may be an idea for later, or the part of a story that was not built. Only a person can tell.
+        added = plan.added_stories
+        put_off = [_name(story) for story in self._other_open_stories() if story.key in added]
+        if put_off and self._branch.has_work and not self._has_filter:
+            items.append(AddedTasksOpen(tasks=put_off))
+        return items
 
     def read(self, reader: BranchReader, may_call: bool, acceptances: Acceptances) -> None:
         """Add what people have accepted, and the reviewer's opinion of the rest."""
@@ -171,12 +187,15 @@ class BranchStories:
             stories.append(self._story(each.key, found))
         return stories
 
+    def _other_open_stories(self) -> list[Story]:
+        counted_here = {*self._keys, *(story.key for story in self._open)}
+        plan = self._branch.plan
+        return [story for story in (plan.open_stories if plan else ()) if story.key not in counted_here]
+
     @property
     def left_open(self) -> list[str]:
         """The names of the plan's other open stories."""
-        counted_here = {*self._keys, *(story.key for story in self._open)}
-        plan = self._branch.plan
-        return [_name(story) for story in (plan.open_stories if plan else ()) if story.key not in counted_here]
+        return list(map(_name, self._other_open_stories()))
 
     def notes(self) -> Iterator[str]:
         """How the stories were found."""

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.branches import TESTED, finish, found, review, sh, start_branch
-from tests.support.commands import commit_all, edit_prd, git, mark, write, write_prd
+from tests.support.commands import cli, commit_all, edit_prd, git, mark, write, write_prd
 from tests.support.reviewers import readings, reviewer
 from tests.support.scripts import VERIFY, build, write_project
 
@@ -144,8 +144,24 @@ def test_a_working_list_may_grow_lose_done_tasks_and_be_saved_another_way():
     commit_all()
     document = review()
     assert titles(document) == [("Add one", *TESTED), ("Add another", "read", "passing")]
-    assert [each["kind"] for each in document["review"]] == ["left_undone"]
+    assert [each["kind"] for each in document["review"]] == ["left_undone", "left_undone"]
     assert document["left_open"] == ["Tidy up"]
+
+
+def test_a_task_that_the_branch_added_and_left_open_is_for_a_person_to_judge():
+    start_branch(2)
+    finish(1)
+    edit_prd(lambda stories: stories.append({"id": "US-3", "title": "Handle the errors", "passes": False}))
+    commit_all()
+    document = review("--reviewer", reviewer())
+    assert document["merge"] == "read"
+    assert [each["text"] for each in document["review"]] == [
+        "the branch added 1 task to the plan, and left it open: US-3 Handle the errors"
+    ]
+    assert review("--story-filter", "1")["merge"] == "yes"
+    assert review()["merge"] == "read"
+    assert cli("accept").returncode == 0
+    assert review()["merge"] == "yes"
 
 
 @pytest.mark.parametrize(

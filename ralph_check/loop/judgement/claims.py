@@ -26,6 +26,7 @@ from ralph_check.model.findings import (
     BuiltEarlier,
     CheckChangedItsMind,
     CheckFails,
+    ChecklistOpen,
     CheckMet,
     FailedWithoutTheCode,
     Finding,
@@ -42,9 +43,12 @@ from ralph_check.model.findings import (
 )
 from ralph_check.model.grades import grade, highest, lowest
 from ralph_check.model.results import ReportedTest, SuiteState, all_green
-from ralph_check.plans.model import Story
+from ralph_check.plans.model import REQUEST, Story
+from ralph_check.plans.named_in_request import tasks_left
+from ralph_check.plans.story_names import name_of
 from ralph_check.reviewer.reviewer_call import Reviewer
 from ralph_check.system.project import Project
+from ralph_check.system.text import one_line
 from ralph_check.test_runners.reports import merged, passes
 from ralph_check.vocabulary import Grade, ReviewKind
 
@@ -85,6 +89,8 @@ class Brief(NamedTuple):
     keep_suite: Callable[[SuiteState], str] = lambda _: ""
     """Saves the next such state, and returns its name."""
     refused_marks: Mapping[str, Sequence[Finding]] = {}
+    request: str = ""
+    """What the run was asked for, if it has no plan."""
 
 
 def brief_for(project: Project, run: Run, among: Sequence[Story]) -> Brief:
@@ -96,6 +102,7 @@ def brief_for(project: Project, run: Run, among: Sequence[Story]) -> Brief:
         suite=functools.partial(load_suite, root, log.suite),
         keep_suite=functools.partial(save_suite, root),
         refused_marks=load_refused_marks(root, run.id),
+        request="" if run.terms.plan_format else run.terms.request,
     )
 
 
@@ -287,6 +294,17 @@ class Settlement:
                 standing = [each for each in self._log.claims.get(story.key, ()) if isinstance(each, FromReviewer)]
             graded[story] = _with_items(found, standing)
 
+    def _text_before(self, path: str) -> str:
+        """A file as it was before the work under judgement; empty unless that has changed it."""
+        if self._change is None or path not in self._change.edits:
+            return ""
+        return self._change.texts([path])[path][0]
+
+    def _open_checklists(self) -> Iterator[Finding]:
+        for path, tasks in tasks_left(self._trials.root, self._brief.request, self._text_before).items():
+            first = [one_line(name_of(each.ref, each.title), 80) for each in tasks[:3]]
+            yield ChecklistOpen(story=REQUEST.id, path=path, count=len(tasks), tasks=first)
+
     def _missing_tests(self, graded: Mapping[Story, StoryEvidence]) -> Iterator[Finding]:
         # Nobody can write a test that fails without a change to a README.
         is_testable = self._change is None or any(not path.endswith((".md", ".rst")) for path in self._change.edits)
@@ -299,7 +317,7 @@ class Settlement:
         asked, among = self._as_asked(stories), self._as_asked(self._among)
         self._checks = with_test_tasks(self._log.checks, asked, among, self._before, self._trials)
         claim = self._claim(stories, stories, Occasion.STORY)
-        findings = self._judge(claim)
+        findings = [*self._judge(claim), *self._open_checklists()]
         if refused := self._objected_to(stories, findings):
             return refused
         found, now = by_story(findings), self._trials.tree

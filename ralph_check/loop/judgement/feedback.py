@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ralph_check.evidence.story_checks.bindings import required_grade
 from ralph_check.model.evidence import EvidenceLog, Refusal, StoryEvidence
 from ralph_check.model.findings import (
+    ChecklistOpen,
     CriterionOpen,
     Finding,
     FromReviewer,
@@ -48,6 +49,9 @@ def sent_back(log: EvidenceLog, stories: Sequence[Story], findings: Sequence[Fin
 
 
 def _topic(finding: Finding) -> object:
+    if isinstance(finding, ChecklistOpen):
+        # The agent is sent back for as long as that gets another task done.
+        return finding
     return finding.kind if isinstance(finding, ReviewItem) else type(finding)
 
 
@@ -57,7 +61,7 @@ def _mendable(story: Story, items: Sequence[ReviewItem], terms: Standards, telli
     for item in (each for each in items if not isinstance(each, FromReviewer)):
         if telling.changes_tests and item.kind in _ALWAYS_TOLD and item.files:
             continue
-        is_always_told = item.kind in _ALWAYS_TOLD or isinstance(item, CriterionOpen)
+        is_always_told = item.kind in _ALWAYS_TOLD or isinstance(item, CriterionOpen | ChecklistOpen)
         if is_always_told or (is_strict and item.kind is not ReviewKind.NOT_CHECKED):
             yield item
 

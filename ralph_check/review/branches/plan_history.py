@@ -195,3 +195,9 @@ class PlanHistory:
     def open_stories(self) -> Sequence[Story]:
         """Those of its last version."""
         return [story for story in self.plan.stories.values() if story.status == PENDING] if self.plan else []
+
+    @property
+    def added_stories(self) -> set[str]:
+        """The keys of the stories that its first version lacks."""
+        first = self._first.stories.values() if self._first else ()
+        return self.latest.keys() - {story.key for story in first}

@@ -1,0 +1,64 @@
+"""A request to work through a checklist is not met while that has open tasks."""
+
+import pytest
+
+from ralph_check.plans.named_in_request import tasks_left
+from tests.support.agents import run
+from tests.support.branches import sh
+from tests.support.commands import arm_unprobed, cli_json, write
+from tests.support.library import TESTED, hook_stop, outcome
+from tests.support.scripts import build, write_project
+
+PROMISE = "<promise>DONE</promise>"
+LEFT_UNDONE = ("complete", "passing", ["left_undone"])
+
+
+def tasks(marks):
+    return "".join(f"- [{mark}] T{number} Add thing {number} to it\n" for number, mark in enumerate(marks, 1))
+
+
+@pytest.mark.parametrize(
+    ("request_text", "file", "marks_now", "left"),
+    [
+        ("Work through @fix_plan.md.", "fix_plan.md", "x  ", 2),
+        ("Work through TODO.md", "TODO.md", "x  ", 2),
+        ("Work through TODO.md", "TODO.md", "xxx", 0),
+        ("Work through notes.md", "notes.md", "xx ", 1),
+        ("Update README.md", "README.md", "x  ", 0),
+        ("Read TODO.md.\nDo T2.", "TODO.md", "xx ", 0),
+        ("Do T2 and T3 of TODO.md", "TODO.md", "xx ", 1),
+        ("Fix the login", "TODO.md", "xx ", 0),
+    ],
+)
+def test_which_checklists_a_request_is_held_to(project, request_text, file, marks_now, left):
+    write(file, tasks(marks_now))
+    found = tasks_left(project, request_text, lambda _path: tasks("x  "))
+    assert len(found.get(file, ())) == left
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("last_marks", "expected"), [("xxx", TESTED), ("xx ", LEFT_UNDONE)])
+def test_the_promise_is_refused_for_as_long_as_each_refusal_gets_a_task_done(last_marks, expected):
+    write("notes.md", tasks("   "))
+    write_project(1)
+    arm_unprobed("--request", "Work through notes.md", "--completion-promise", "DONE")
+    sh(build("one"))
+    for marks, named in (("x  ", "T2"), ("xx ", "T3")):
+        write("notes.md", tasks(marks))
+        assert f"{named} Add thing" in hook_stop(PROMISE)["reason"]
+    write("notes.md", tasks(last_marks))
+    assert "reason" not in hook_stop(PROMISE)
+    assert outcome(cli_json("status")) == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["--auto-commit"]])
+def test_the_runner_goes_on_until_the_checklist_is_done(flags):
+    write("TODO.md", tasks(" " * 3))
+    write_project(1)
+    sh("git rm -q prd.json; git commit -qm 'No plan'")
+    tick_one = """awk '!done && sub(/\\[ \\]/, "[x]") { done = 1 } 1' TODO.md > $HOME/list; cp $HOME/list TODO.md"""
+    agent = f"{build('one')}; {tick_one}; echo '<promise>COMPLETE</promise>'"
+    status = run(agent, "Work through TODO.md", *flags)
+    assert outcome(status) == TESTED
+    assert len(status["iterations"]) == 3
