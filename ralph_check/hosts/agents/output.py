@@ -87,12 +87,14 @@ class Reader:
 
     def feed(self, chunk: bytes) -> None:
         """Take the next piece of output, which may end in the middle of a line."""
-        *lines, self._pending = (self._pending[-_KEPT_TEXT:] + chunk).split(b"\n")
-        for line in (each.decode(errors="replace") for each in lines):
-            if not self.headless:
-                self.say(line)
-                if not line.startswith("{") or '"type"' not in line:
-                    continue
+        whole_lines, line_end, self._pending = (self._pending[-_KEPT_TEXT:] + chunk).rpartition(b"\n")
+        text = whole_lines.decode(errors="replace")
+        lines = text.split("\n")
+        if line_end and not self.headless:
+            # All at once, since each piece is masked, logged and shown.
+            self.say(text)
+            lines = [line for line in lines if line.startswith("{") and '"type"' in line]
+        for line in lines:
             with contextlib.suppress(ValueError, RecursionError):
                 parsed = json.loads(line)
                 # With the user's own --output-format json, claude prints all of its events as one list.
