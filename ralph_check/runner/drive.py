@@ -246,7 +246,7 @@ class Driver:
         self._release(place)
         is_met = judgement.passed and not judgement.writes_check
         # After a landing, the worktree is what the user's checkout is.
-        is_of_checkout = is_met or place.workspace is None
+        is_of_checkout = (is_met or place.workspace is None) and not judgement.checked.is_outdated
         turn = self._turn(place.workspace if is_met else None)._replace(
             promised=gives_promise(result.text, "COMPLETE") if self._checkout.plan else is_met,
             verification=(is_of_checkout and judgement.checked.verification) or None,
@@ -366,6 +366,8 @@ class Driver:
         """Where the work stands between iterations, when no agent has just told us."""
         self._checkout.require_branch()
         self._evidence.take_owners_changes()
+        if paused_on := self._checkout.end_pause():
+            self._evidence.take_changes_in_pause(paused_on)
         reading = assess(self._project, self._lifecycle.ledger, self._with_evidence(), self._turn())
         self._stop_if_cut_short()
         self._evidence.log = reading.log

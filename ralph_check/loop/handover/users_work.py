@@ -18,8 +18,13 @@ from ralph_check.tree.rules import FileRules
 from ralph_check.tree.saved import ABSENT, Edit, Trees
 
 
-def uncommitted_in(trees: Trees, rules: FileRules, tree: str, apart_from: Collection[str] = ()) -> list[UsersWork]:
-    """What is uncommitted in a tree that has just been saved: one entry, or none if nothing is or git cannot say."""
+def uncommitted_in(
+    trees: Trees, rules: FileRules, tree: str, apart_from: Collection[str] = (), since: str = ""
+) -> list[UsersWork]:
+    """What is uncommitted in a tree that has just been saved: one entry, or none if nothing is or git cannot say.
+
+    With `since`, only the files that have changed since that tree count.
+    """
     top = checkout_top(trees.root)
     if top is None or not tree:
         return []
@@ -28,6 +33,8 @@ def uncommitted_in(trees: Trees, rules: FileRules, tree: str, apart_from: Collec
         status = GitStatus.parse(Git(trees.root)(*STATUS, "--", "."))
         paths = [path.removeprefix(prefix) for path in status.changed if not os.path.isdir(top / path)]
         paths = [path for path in paths if path not in apart_from and rules.is_work(path)]
+        if since:
+            paths = sorted(trees.edits(since, tree).keys() & paths)
         committed = trees.versions(status.head) if status.head and paths else {}
         without = trees.amended(tree, {path: committed.get(prefix + path, ABSENT) for path in paths}) if paths else tree
     except RalphError:
@@ -52,6 +59,18 @@ def discarded(trees: Trees, work: Sequence[UsersWork]) -> dict[str, Edit]:
     return lost
 
 
+def new_aside_folder(root: Path) -> Path:
+    """A folder for versions of files that would otherwise be lost. It stays until a person deletes it."""
+    return Path(tempfile.mkdtemp(prefix="aside-", dir=runs_folder(root)))
+
+
+def keep_aside(trees: Trees, tree: str, paths: Collection[str]) -> str:
+    """Copy these files of a tree into a `new_aside_folder`, and return its path from the project's root."""
+    folder, versions = new_aside_folder(trees.root), trees.versions(tree)
+    trees.write({path: versions[path] for path in paths if versions.get(path, ABSENT).is_kept}, folder)
+    return os.path.relpath(folder, trees.root)
+
+
 class Restored(NamedTuple):
     """The files that are back. `displaced` holds the versions that they took the place of, if any had to be kept."""
 
@@ -73,7 +92,7 @@ def bring_back(trees: Trees, lost: dict[str, Edit]) -> Restored:
         if is_plain and all(each.is_kept for each in edit) and (both := merged_file(file.read_bytes(), before, theirs)):
             merges[path] = both
             continue
-        displaced = displaced or Path(tempfile.mkdtemp(prefix="aside-", dir=runs_folder(root)))
+        displaced = displaced or new_aside_folder(root)
         (displaced / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(file, displaced / path)
     trees.write({path: edit.after for path, edit in lost.items() if path not in merges}, root)

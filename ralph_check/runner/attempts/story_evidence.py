@@ -14,6 +14,7 @@ from ralph_check.ledger.saved_trees import trees_of
 from ralph_check.ledger.suites import load_suite, save_suite
 from ralph_check.loop.assessment import plan_file
 from ralph_check.loop.handover.owners_changes import with_owners_changes
+from ralph_check.loop.handover.users_work import uncommitted_in
 from ralph_check.loop.judgement.claims import Settlement, brief_for
 from ralph_check.loop.judgement.feedback import Telling
 from ralph_check.loop.judgement.run_baseline import launch_evidence
@@ -35,6 +36,8 @@ class Checked(NamedTuple):
     verification: tuple[Verification, ...] = ()
     accepted: bool = False
     refusal: Refusal | None = None
+    is_outdated: bool = False
+    """The checkout has changed since the commands began, so their results cannot vouch for the finish."""
 
 
 class RunnerEvidence:
@@ -88,6 +91,15 @@ class RunnerEvidence:
             ignored = sorted({*suite.ignored, *(trees.ignored() if self._run.terms.verify else ())})
             self.log = log._replace(suite=save_suite(project.root, suite._replace(ignored=ignored)))
 
+    def take_changes_in_pause(self, paused_on: str) -> None:
+        """What has changed in the checkout since the run began to wait, on this tree, is the owner's."""
+        trees, rules = trees_of(self._project.root), file_rules(self._project, self._run.terms, self.log)
+        with contextlib.suppress(RalphError, OSError):
+            now = trees.save()
+            log = with_owners_changes(trees, rules, self.log._replace(left_at=paused_on), now)
+            uncommitted = uncommitted_in(trees, rules, now, since=paused_on)
+            self.log = log._replace(left_at=None, users_work=[*log.users_work, *uncommitted])
+
     def _stories(self) -> Sequence[Story]:
         file = plan_file(self._project, self._run.terms, self._run._replace(evidence=self.log).known_titles)
         return traverse(file.read(), self._run.terms.scope).stories if file else [REQUEST]
@@ -101,6 +113,7 @@ class RunnerEvidence:
         """Run the verify commands in the project or a worktree, and judge the story that is claimed, if one is."""
         self.take_owners_changes()
         trials, self._before_check = self._trials(workspace, remembers=True), self.log
+        begun_on = "" if workspace else trials.save_tree()
         # A request that was accepted, and whose finish was not, is judged again as a finish.
         if claimed is None or (claimed is REQUEST and REQUEST.key in self.log.stories):
             results = trials.verify(with_same_plan=True)
@@ -111,7 +124,17 @@ class RunnerEvidence:
         if checked.accepted and workspace:
             # It is about to land.
             self.log = self.log._replace(left_at=trials.tree)
+        elif checked.accepted and begun_on:
+            return checked._replace(is_outdated=self._has_changed_since(begun_on))
         return checked
+
+    def _has_changed_since(self, tree: str) -> bool:
+        """The user may save a file after the tests have read it."""
+        trees = trees_of(self._project.root)
+        try:
+            return bool(trees.work(tree, trees.save(), file_rules(self._project, self._run.terms, self.log)))
+        except (RalphError, OSError):
+            return True
 
     def _check_claim(self, claimed: Story, trials: Trials, telling: Telling) -> Checked:
         stories = self._stories()

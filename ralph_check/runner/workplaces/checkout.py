@@ -37,7 +37,7 @@ class Checkout:
         self.rules, self.trees = file_rules(project, terms), trees_of(project.root)
         self.commits = terms.runner.commits
         self.keeps_to_branch = self.commits or checkpoint.is_plans_branch
-        self._has_paused = True
+        self._has_paused, self._paused_on = True, ""
         self._fingerprint_before: tuple[str, str] | None = None
 
     @property
@@ -64,8 +64,14 @@ class Checkout:
         return status
 
     def note_pause(self) -> None:
-        """The run has waited, so what has changed by the next call of the agent is the user's."""
+        """The run is about to wait, so what has changed by the next call of the agent is the user's."""
         self._has_paused = True
+        self._paused_on = "" if self.commits else self.saved_tree()
+
+    def end_pause(self) -> str:
+        """The tree on which a run that works here began to wait; empty if it has not waited."""
+        paused_on, self._paused_on = self._paused_on, ""
+        return paused_on
 
     def saved_tree(self) -> str:
         """The project as it stands; empty if it cannot be kept."""

@@ -1,29 +1,16 @@
 """Taking a failed story's edits out of the user's checkout, so that they do not sink the stories after it."""
 
-import os
-import shutil
-import tempfile
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
-from ralph_check.ledger.store import runs_folder
-from ralph_check.loop.handover.users_work import users_files
+from ralph_check.loop.handover.users_work import keep_aside, users_files
 from ralph_check.model.evidence import EvidenceLog
 from ralph_check.runner.repository.commits import MendableError, commit, keep_on_branch
 from ralph_check.runner.repository.index import stage_as_in
 from ralph_check.runner.repository.project_repository import own_branch
 from ralph_check.runner.workplaces.checkout import Checkout
+from ralph_check.system.text import some_of
 from ralph_check.tree.globs import is_within
-from ralph_check.tree.saved import make_way
-
-
-def _copy_aside(root: Path, paths: Collection[str]) -> str:
-    """Keep files that no commit of ours may hold. Returns their folder."""
-    folder = Path(tempfile.mkdtemp(prefix="aside-", dir=runs_folder(root)))
-    for path in (path for path in paths if os.path.lexists(root / path)):
-        shutil.copy2(root / path, make_way(folder, path), follow_symlinks=False)
-    return os.path.relpath(folder, root)
 
 
 def put_aside(checkout: Checkout, key: str, log: EvidenceLog, messages: Sequence[str]) -> list[str]:
@@ -44,7 +31,7 @@ def put_aside(checkout: Checkout, key: str, log: EvidenceLog, messages: Sequence
         places.append(f"on the branch {keep_on_branch(repository.git, status, own & status.changed.keys(), name)}")
         stage_as_in(repository.git, status.head, own)
     if shared:
-        places.append(f"in {_copy_aside(checkout.root, shared)}")
+        places.append(f"in {keep_aside(trees, trees.save(), shared)}")
     by_tree = defaultdict(list)
     for path, tree in origins.items():
         by_tree[tree].append(path)
@@ -55,7 +42,10 @@ def put_aside(checkout: Checkout, key: str, log: EvidenceLog, messages: Sequence
         try:
             commit(repository.git, repository.git.status(), committed, messages)
         except MendableError as error:
-            notes.append(f"the undoing of its commits is left uncommitted: {error}")
+            notes.append(f"its commits are undone in your files, but that could not be committed: {error}")
         checkpoint.tip = repository.git.commit_of()
     checkpoint.origins = {}
-    return [f"its edits are put aside {' and '.join(places)}", *notes] if places else []
+    if not places:
+        return []
+    # The files are named, since an edit that the user made during one of its calls is among them.
+    return [f"its edits to {some_of(sorted(origins), 20)} are put aside {' and '.join(places)}", *notes]

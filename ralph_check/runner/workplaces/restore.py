@@ -9,7 +9,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ralph_check.ledger.checkpoint import AgentCall, Checkpoint
-from ralph_check.loop.handover.users_work import users_files
+from ralph_check.loop.handover.users_work import keep_aside, users_files
 from ralph_check.model.evidence import EvidenceLog
 from ralph_check.plans.format import PlanFile
 from ralph_check.runner.attempts import verified_marks
@@ -22,7 +22,7 @@ from ralph_check.system.git import GitStatus
 from ralph_check.system.text import some_of
 from ralph_check.tree.globs import is_within
 from ralph_check.tree.losses import lost_edits
-from ralph_check.tree.saved import Trees
+from ralph_check.tree.saved import ABSENT, Edit, Trees
 
 
 class Aftermath(NamedTuple):
@@ -87,6 +87,27 @@ class Restorer(NamedTuple):
         finished = {path: edit for path, edit in finished.items() if self.repository.from_top(path) in at_risk}
         return lost_edits(trees, finished, trees.edits(log.tree, trees.save()), may_move=False) if finished else []
 
+    def _keep_discarded(self, taken: Collection[str]) -> list[str]:
+        """Keep what git took and nothing has put back, since the user may have written it during the run.
+
+        What they had at launch is left out, since `restore` brings that back. Returns issues.
+        """
+        trees, tip, from_top = self.trees, self.checkpoint.tip, self.repository.from_top
+        if not taken or not self.call.tree:
+            return []
+        since = trees.work(self.call.tree, trees.save(), self.repository.rules)
+        committed = trees.versions(tip) if tip else {}
+        known = {(path, edit.after) for each in self.log.users_work for path, edit in trees.edits(*each).items()}
+        uncommitted = {
+            path: Edit(committed.get(from_top(path), ABSENT), edit.before)
+            for path, edit in since.items()
+            if from_top(path) in taken and edit.before.is_kept and (path, edit.before) not in known
+        }
+        if not (lost := lost_edits(trees, uncommitted, since)):
+            return []
+        folder = keep_aside(trees, self.call.tree, lost)
+        return [f"git discarded uncommitted changes to {some_of(lost)}; copies are kept in {folder}"]
+
     def lost_after_kill(self, status: GitStatus) -> list[str]:
         """The files that finished stories have lost. A person may have meant that, so nothing is put back."""
         dropped = [] if self.repository.git.holds(status.head, self.checkpoint.tip) else [self.checkpoint.tip]
@@ -106,10 +127,10 @@ class Restorer(NamedTuple):
             verified_marks.backed_up(root, plan).read(), now
         ):
             return []
-        verified_marks.put_back(root, plan)
+        replaced = verified_marks.put_back(root, plan)
         if self.key in verified_marks.done_keys(now):
             verified_marks.set_mark(plan, self.key, done=True)
-        return [f"the {plan.format.title} had lost marks or stories, and was put back"]
+        return [f"the {plan.format.title} had lost marks or stories, and was put back; that version is in {replaced}"]
 
     def _void_claim(self) -> None:
         """This comes before any work is taken out, so that no kill leaves a claim without its work."""
@@ -123,10 +144,14 @@ class Restorer(NamedTuple):
         if overwritten:
             self._void_claim()
             status = git.status()
-            kept = keep_on_branch(git, status, self._own_changes(status), self._aside)
+            own = self._own_changes(status)
+            kept = f"on the branch {keep_on_branch(git, status, own, self._aside)}"
+            # No branch of ours may hold a file with the user's work in it.
+            if users := [path for path in overwritten if self.repository.from_top(path) in status.changed.keys() - own]:
+                kept += f" and in {keep_aside(self.trees, self.trees.save(), users)}"
             issues.append(
-                f"the work of finished stories was missing from {some_of(overwritten)}, so do the story again "
-                f"on top of it; this attempt is kept on the branch {kept}"
+                f"the work of finished stories was missing from {some_of(overwritten)} and has been put back, "
+                f"so do the story again on top of it; this attempt is kept {kept}"
             )
         if discarded := [path for path in lost if path not in overwritten]:
             issues.append(f"files of finished stories had been discarded, and were put back: {some_of(discarded)}")
@@ -144,19 +169,19 @@ class Restorer(NamedTuple):
     def run(self, status: GitStatus, keeps_to_branch: bool) -> Aftermath:
         """Put back the branch, and the commits, marks and files of finished stories."""
         git, branch, tip = self.repository.git, self.checkpoint.branch or "", self.checkpoint.tip
-        at_risk, returned = self._taken_by_git(status), Aftermath([])
-        has_discarded = bool(at_risk)
+        taken, returned = self._taken_by_git(status), Aftermath([])
         if keeps_to_branch and status.branch != branch:
             returned, status = self._return_to_branch(status, branch), git.status()
         issues = returned.issues
         base = tip if git.holds(status.head, tip) else git.answer("merge-base", status.head, tip) or ""
         has_committed = branches.made_commits(git, status.head, self.call.known_commits)
         written = {*status.changed, *(git.differing(base, status.head) if has_committed else ())}
-        at_risk |= set(git.differing(base, tip))
+        at_risk = taken | set(git.differing(base, tip))
         is_rewound = bool(base) and base != tip and status.branch == branch
         if is_rewound and (kept := branches.restore_commits(git, status, tip, base, self._aside)) is not None:
             its_own = f", and the agent's own are kept on the branch {kept}" if kept else ""
             issues.append(f"the agent dropped commits up to {tip[:7]}; they were put back{its_own}")
-        issues += self._restore_plan(has_discarded)
+        issues += self._restore_plan(has_discarded=bool(taken))
         files = self._restore_files(self._lost_files(at_risk), written)
-        return Aftermath([*issues, *files.issues], is_void=files.is_void or returned.is_void)
+        issues += [*files.issues, *self._keep_discarded(taken)]
+        return Aftermath(issues, is_void=files.is_void or returned.is_void)
