@@ -15,6 +15,7 @@ _PROBING = ("probe", "gate")
 _LOOP = ("prompts", "gate")
 _PLAN = ("complete", *_LOOP)
 _PLAN_OR_BRANCH = (*_PLAN, "review")
+_SAME_AS_PLAN = "Another name for the plan option."
 
 
 class Option:
@@ -59,8 +60,8 @@ OPTIONS = {
     "allow-unread": Option("", ("review",), "Exit 0 for read too, if no review item is open."),
     "scope": Option("SCOPE", _PLAN, "The DPM epics, or the one spec, to work on, such as 02-03 or spec:2.", True),
     "plan": Option("FILE", _PLAN_OR_BRANCH, "The plan, in any format, where it is not the only one in a usual place."),
-    "prd": Option("FILE", _PLAN_OR_BRANCH, "The plan, if it is a PRD or a checklist."),
-    "dpm": Option("FILE", _PLAN, "A DPM database or dump that is not in its usual place."),
+    "prd": Option("FILE", _PLAN_OR_BRANCH, _SAME_AS_PLAN),
+    "dpm": Option("FILE", _PLAN, _SAME_AS_PLAN),
     "tag": Option("NAME", _PLAN_OR_BRANCH, "Which list of a Taskmaster file that has several."),
     "story-filter": Option("LIST", _PLAN_OR_BRANCH, "Only these stories: ids, numbers and ranges, with commas."),
     "verify-command": Option(

@@ -35,7 +35,7 @@ from ralph_check.preflight.hook_checks import (
 )
 from ralph_check.preflight.notes import Note, Topic, first_failure
 from ralph_check.preflight.permission_checks import rehearsal_notes
-from ralph_check.preflight.prompt_checks import Prompt, accepting_command, hook_among
+from ralph_check.preflight.prompt_checks import NamedRun, Prompt, hook_among
 from ralph_check.probe.probe_report import ProbeReport
 from ralph_check.probe.shapes import LONG_REASON
 from ralph_check.probe.suite import ProbeOptions, Suite
@@ -222,17 +222,16 @@ class _Arming:
         return dialect
 
     def check_prompt(self, brief: Brief, report: ProbeReport) -> str:
-        name = self.options.run_name
-        prompt = Prompt.of(name or brief.scope.mode, brief)
+        run = NamedRun(self.options.run_name, self.work)
+        prompt = Prompt.of_loop(run, brief)
         level = Level.WARN if self.options.allow_unsafe_hook and not prompt.problems else Level.FAIL
         self.tell([Note(Topic.PROMPT, level, problem) for problem in prompt.lint(report)], may_refuse=True)
         # A resumed run's terms come from the ledger, so no command could take a snapshot of its prompt.
         if snapshot_path(self.project.root, prompt.name).exists() and not self.resumes:
             # A cap that was fitted to the plan changes with the work, and a snapshot must not.
-            as_snapshot = Prompt.of(prompt.name, brief._replace(signal=USUAL_SIGNAL, max_iterations=self.work.cap))
-            accept = accepting_command(self.project, name, self.work, self.hooks())
-            if difference := as_snapshot.difference(self.project.root, accept):
-                self.tell([Note(Topic.PROMPT, Level.WARN, difference)])
+            as_snapshot = Prompt.of_loop(run, brief._replace(signal=USUAL_SIGNAL, max_iterations=self.work.cap))
+            problems = as_snapshot.snapshot_problems(self.project, self.hooks())
+            self.tell(Note(Topic.PROMPT, Level.WARN, each) for each in problems)
         return prompt.text
 
     def offer_to_replace(self) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import runs_folder
-from ralph_check.preflight.prompt_checks import Prompt
+from ralph_check.preflight.prompt_checks import hook_problems
 from ralph_check.probe.probe_report import ProbeReport
 from ralph_check.prompts.lint import hazards_in
 from ralph_check.state.dialect import STANDARD_DIALECTS, Dialect
@@ -34,8 +34,8 @@ def _checked(text: str, candidate: Candidate, report: ProbeReport) -> State:
     run, dialect = candidate.run, candidate.dialect
     state = State(run.terms.state_file, TextFile(text), None if dialect.name in STANDARD_DIALECTS else dialect)
     state.validate()
-    if problems := Prompt("", "", hazards=tuple(hazards_in(state.prompt, state.phrase))).lint(report):
-        raise RalphError(problems[0], "edit it again")
+    if problem := next(hook_problems(state.prompt, hazards_in(state.prompt, state.phrase), report), None):
+        raise RalphError(problem, "edit it again")
     if state.run_id != run.id:
         raise RalphError("the edit changed the run's id", "edit it again")
     return state

@@ -18,9 +18,9 @@ from ralph_check.plans.scope import open_plan
 from ralph_check.preflight.git_checks import ignore_note
 from ralph_check.preflight.lint_commands import find_lint_commands
 from ralph_check.preflight.notes import Note, Topic
-from ralph_check.preflight.prompt_checks import assembled, reviewers_prompt, runs_under_test
+from ralph_check.preflight.prompt_checks import prompts_of, runs_under_test
 from ralph_check.preflight.test_command import find_test_command, runnable
-from ralph_check.prompts.snapshots import snapshot_path
+from ralph_check.prompts.snapshots import snapshot_edit
 from ralph_check.state.dialect import MARKDOWN
 from ralph_check.system.edits import FileEdit, with_line
 from ralph_check.system.project import Project
@@ -77,7 +77,7 @@ def find_settings(project: Project, work: Work, host: Host) -> Found:
     settings = settings._replace(reviewer=work.reviewer or project.settings.reviewer)
     notes = [Note(Topic.WORK, Level.OK, f"found {project.shown(file.path)} ({plan.source_title})")]
     # DPM's database is not committed, so a CI machine must be left to find the dump.
-    if file.format.can_mark or work.plan_file:
+    if file.format.can_mark or work.plan:
         settings = settings._replace(plan=project.shown(file.path))
     # The project's own pytest may lack our plugin, while this command has just been seen to run.
     if configures_pytest(project.root):
@@ -132,11 +132,9 @@ def ignore_proposal(project: Project) -> Proposal:
 
 def snapshot_proposal(project: Project, work: Work) -> Proposal:
     """The snapshots that are missing. One that differs is for a person to review, so the gate is left to show it."""
-    runs = runs_under_test(project, work, None)
-    prompts = [assembled(project, run, name, LoopHook.OURS) for name, run in runs]
-    prompts += reviewers_prompt(project, (run for _, run in runs))
-    texts = {snapshot_path(project.root, prompt.name): f"{prompt.text}\n" for prompt in prompts}
-    edits = [FileEdit(path, None, text) for path, text in texts.items() if not path.exists()]
+    prompts = prompts_of(project, runs_under_test(project, work, None), LoopHook.OURS)
+    edits = [snapshot_edit(project.root, prompt.name, prompt.text) for prompt in prompts]
+    edits = [edit for edit in edits if not edit.path.exists()]
     return Proposal("Save the loop's prompt as a snapshot, so that the gate notices when it changes?", edits)
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -17,7 +16,7 @@ from ralph_check.loop.runs.status import Status
 from ralph_check.option_table import OPTIONS
 from ralph_check.reports.terminal import Terminal
 from ralph_check.system.project import Project
-from ralph_check.system.settings import GRADES, HOST_KEYS, STALL_REMEDY, Work
+from ralph_check.system.settings import GRADES, HOST_KEYS, STALL_REMEDY, typed_path
 from ralph_check.system.text import seconds_in
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,9 +27,7 @@ class _File(click.Path):
     """A path that keeps its meaning when the work moves to the project root."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        path: str = os.path.expanduser(value)
-        # Shortening `link/..` would lead elsewhere than the system goes.
-        return os.path.join(os.getcwd(), path) if ".." in path else os.path.abspath(path)
+        return typed_path(value)
 
 
 class _Seconds(click.ParamType):  # type: ignore[type-arg,unused-ignore]
@@ -102,11 +99,6 @@ def example(*lines: str) -> str:
 def project_here() -> Project:
     """The project that the working folder lies in."""
     return Project.around(Path.cwd())
-
-
-def work_from(values: Values) -> Work:
-    """What a command's options say to work on."""
-    return Work(**{name: values[name] for name in Work._fields if name in values}).checked()
 
 
 def run_options_from(values: Values) -> Values:

@@ -12,7 +12,7 @@ from ralph_check.plans.prd.format import PRD
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE
 from ralph_check.system.project import Project
-from ralph_check.system.settings import Settings, Work
+from ralph_check.system.settings import Work, only_plan
 from ralph_check.system.text import some_of
 
 FORMATS = {each.name: each for each in (DPM, PRD, CHECKLIST)}
@@ -40,13 +40,9 @@ def format_of(path: Path) -> PlanFormat:
     if beginning.startswith(b"SQLite format") or suffix in (".db", ".sqlite", ".sql"):
         return DPM
     has_box = re.search(rb"(?m)^[ \t]*+[-*+] \[[ xX]\] ", beginning)
-    return CHECKLIST if suffix in _MARKDOWN or (has_box and suffix not in (".yaml", ".yml")) else PRD
-
-
-def _named_in(source: Work | Settings, root: Path) -> list[PlanFile]:
-    # Paths from flags are absolute by now, and any other is relative to the project root.
-    named = [PlanFile(format_of(root / path), root / path) for path in (source.plan, source.prd) if path]
-    return named + ([PlanFile(DPM, root / source.dpm)] if source.dpm else [])
+    if suffix in _MARKDOWN or (has_box and suffix not in (".yaml", ".yml")):
+        return CHECKLIST
+    return DPM if re.search(rb"(?m)^CREATE TABLE ", beginning) else PRD
 
 
 def _no_plan(project: Project, formats: Sequence[PlanFormat]) -> RalphError:
@@ -94,15 +90,13 @@ def locate_plan(project: Project, work: Work, to_mark: bool = False) -> PlanFile
     """
     root, settings = project
     formats = [each for each in FORMATS.values() if each.can_mark or not to_mark]
-    by_flag = _named_in(work, root)
-    named = by_flag or [plan for plan in _named_in(settings, root) if plan.format in formats]
-    if len(named) > 1:
-        raise RalphError(f"two plans are named, {named[0].path} and {named[1].path}", "name one")
-    file = named[0] if named else _in_usual_place(project, formats)
+    # Paths from flags are absolute by now, and any other is relative to the project root.
+    named = work.plan or only_plan(path for path in settings.plans if format_of(root / path) in formats)
+    file = PlanFile(format_of(root / named), root / named) if named else _in_usual_place(project, formats)
     if file.format not in formats:
         raise _cannot_mark(f"{file.path} is a {file.format.title}")
     # The tag in the settings is that of the project's own plan, and a flag may name another.
-    tag = work.tag or (None if by_flag and file.path.name != "tasks.json" else settings.tag) or ""
+    tag = work.tag or (None if work.plan and file.path.name != "tasks.json" else settings.tag) or ""
     file = file._replace(selection=Selection(tag, settings.optional_headings))
     return file if file.path.exists() else file.followed(root)
 

@@ -35,10 +35,8 @@ class Draft(NamedTuple):
 
 def names_work(work: Work) -> bool:
     """Whether the flags say what to work on, as opposed to only how."""
-    return any(
-        value is not None
-        for value in (work.plan, work.prd, work.dpm, work.tag, work.request, work.request_file, work.story_filter)
-    ) or bool(work.scope)
+    named = (work.plan, work.tag, work.request, work.request_file, work.story_filter)
+    return bool(work.scope) or any(value is not None for value in named)
 
 
 def named_run(project: Project, name: str | None, flags: Work) -> Work:
@@ -56,7 +54,7 @@ def named_run(project: Project, name: str | None, flags: Work) -> Work:
 def _request(project: Project, work: Work) -> str | None:
     if work.request is None and work.request_file is None:
         return None
-    if work.scope or work.plan_file or work.tag or work.story_filter or (work.request and work.request_file):
+    if work.scope or work.plan or work.tag or work.story_filter or (work.request and work.request_file):
         raise UsageError("a request was given together with a plan or another request", "give one of them")
     text = read_text(project.root / work.request_file, MEGABYTE) if work.request_file else work.request or ""
     if not text.strip() or "\0" in text:

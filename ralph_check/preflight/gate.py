@@ -5,18 +5,20 @@ from typing import NamedTuple
 
 from ralph_check.hosts.host import Host
 from ralph_check.ledger.store import open_ledger
+from ralph_check.loop.cap import default_cap, iterations_needed
 from ralph_check.loop.run_terms import evidence_terms
 from ralph_check.loop.runs.adoption import earlier_loop
 from ralph_check.preflight import checks, git_checks
-from ralph_check.preflight.draft import Draft, new_draft
+from ralph_check.preflight.draft import Draft, named_run, new_draft
 from ralph_check.preflight.hook_checks import dialect_to_arm, hook_notes, lacking_settings, session_notes, setting_notes
 from ralph_check.preflight.notes import Note, Topic, first_failure
 from ralph_check.preflight.permission_checks import missing_rules_note, obstacle_notes, prompt_steps, rehearsal_notes
 from ralph_check.preflight.prompt_checks import (
-    accepting_command,
-    assembled,
+    NamedRun,
+    Prompt,
     hook_among,
     reviewers_prompt,
+    runners_prompt,
     runs_under_test,
 )
 from ralph_check.probe.probe_report import ProbeReport
@@ -62,37 +64,46 @@ def _loop_notes(project: Project, draft: Draft, host: Host, options: ProbeOption
         yield from checks.earlier_notes(earlier.status)
 
 
-def _run_notes(
-    project: Project, name: str | None, work: Work, report: ProbeReport, options: ProbeOptions
-) -> Iterator[Note]:
-    hook = hook_among(each.hook for each in report.hooks)
-    prompts = [assembled(project, work, name, hook), *reviewers_prompt(project, [work])]
-    if work.story is None:
-        yield from _loop_notes(project, new_draft(project, work).under(hook), report.host, options)
+def _run_notes(project: Project, run: NamedRun, report: ProbeReport, options: ProbeOptions) -> Iterator[Note]:
+    if run.work.story is None:
+        draft = new_draft(project, run.work).under(hook_among(each.hook for each in report.hooks))
+        cap = run.work.cap
+        if run.work.max_iterations is None:
+            cap = default_cap(cap, iterations_needed(draft.plan, draft.brief.scope))
+        yield from setting_notes(lacking_settings(project, report, cap))
+        yield from _loop_notes(project, draft, report.host, options)
+        own_prompt = Prompt.of_loop(run, draft.brief)
     else:
-        yield from checks.reviewer_notes(project, evidence_terms(project.settings, work, None))
-    for prompt in prompts:
-        difference = prompt.difference(project.root, accepting_command(project, name, work, options.hooks))
-        failures = [Note(Topic.PROMPT, Level.FAIL, each) for each in (*prompt.lint(report), difference) if each]
-        yield from failures or [Note(Topic.PROMPT, Level.OK, f"{prompt.name} passes its lint and matches its snapshot")]
+        own_prompt = runners_prompt(project, run, run.work.story)
+        yield from checks.reviewer_notes(project, evidence_terms(project.settings, run.work, None))
+    for prompt in [own_prompt, *reviewers_prompt(project, [run])]:
+        problems = prompt.lint(report) + prompt.snapshot_problems(project, options.hooks)
+        yield from (Note(Topic.PROMPT, Level.FAIL, each) for each in problems)
+        if not problems:
+            yield Note(Topic.PROMPT, Level.OK, f"{prompt.name} passes its lint and matches its snapshot")
 
 
 def run_gate(
     project: Project, work: Work, report: ProbeReport, run_name: str | None, options: ProbeOptions
 ) -> GateReport:
     """Check every run under test against a probe that has been made with these `options`."""
-    dialect, runs = dialect_to_arm(report) or MARKDOWN, runs_under_test(project, work, run_name)
+    # `--reviewer ''` is for a machine that lacks the reviewer's program. The loop that it gates still has a reviewer,
+    # and so have the snapshots of its prompts.
+    lacks_reviewer = work.reviewer == ""
+    if lacks_reviewer:
+        work = work._replace(reviewer=named_run(project, run_name, Work()).reviewer)
     notes = list(hook_notes(project, report))
-    for name, run in runs:
-        notes += setting_notes(lacking_settings(project, report, run.cap))
+    for run in runs_under_test(project, work, run_name):
         try:
-            notes += _run_notes(project, name, run, report, options)
+            notes += _run_notes(project, run, report, options)
         except UsageError:
             raise
         except RalphError as error:
             notes.append(Note(Topic.WORK, Level.FAIL, str(error)))
+    if lacks_reviewer:
+        notes = [note for note in notes if note.topic is not Topic.REVIEWER]
     notes += session_notes(report.host, report.host.sessions.session_here())
-    notes += filter(None, [git_checks.ignore_note(project, dialect)])
+    notes += filter(None, [git_checks.ignore_note(project, dialect_to_arm(report) or MARKDOWN)])
     notes += git_checks.tracked_settings_notes(report.host, project)
     notes += git_checks.unignored_settings_notes(report.host, project)
     return GateReport(report, tuple(dict.fromkeys(notes)))

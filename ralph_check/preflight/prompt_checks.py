@@ -3,7 +3,6 @@
 import os
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
@@ -11,22 +10,29 @@ from ralph_check.hosts.named import hooks_to_probe
 from ralph_check.hosts.registry import chosen_host
 from ralph_check.loop.run_terms import evidence_terms, verify_commands
 from ralph_check.plans.scope import one_story, open_plan
-from ralph_check.preflight.draft import names_work, new_draft
+from ralph_check.preflight.draft import named_run, names_work, new_draft
 from ralph_check.probe.probe_report import ProbeReport
 from ralph_check.probe.shapes import LONG_REASON
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.prompts.lint import Hazard, hazards_in, lint_instructions
 from ralph_check.prompts.loop_prompt import Brief, assemble, instructions
 from ralph_check.prompts.reviewer_prompt import IN_OUTLINE, reviewer_prompt
-from ralph_check.prompts.snapshots import is_snapshot_name, snapshot_difference
+from ralph_check.prompts.snapshots import is_snapshot_name, snapshot_problems
 from ralph_check.prompts.story_prompt import Assignment, read_template, story_prompt
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
 from ralph_check.vocabulary import LoopHook, Outcome
 
-_PATH_FIELDS = ("plan", "prd", "dpm", "request_file")
+_PATH_FIELDS = ("plan", "request_file")
 _LONGEST_COMMAND = 600
+
+
+class NamedRun(NamedTuple):
+    """Some work, with the name of its `[runs.NAME]` table if it has one."""
+
+    name: str | None
+    work: Work
 
 
 class Prompt(NamedTuple):
@@ -34,40 +40,48 @@ class Prompt(NamedTuple):
 
     name: str
     text: str
+    run: NamedRun
     problems: tuple[str, ...] = ()
     hazards: tuple[Hazard, ...] = ()
     other_forms: tuple[str, ...] = ()
     """Its text under the other kind of hook. A snapshot may hold either, since CI seldom has its author's hook."""
 
     @classmethod
-    def of(cls, name: str, brief: Brief) -> "Prompt":
+    def of_loop(cls, run: NamedRun, brief: Brief) -> "Prompt":
         """Assemble a loop's prompt, and lint our own part of it."""
-        problems, hazards = lint_instructions(instructions(brief)), hazards_in(brief.request, brief.phrase)
-        others = tuple(assemble(brief._replace(hook=hook)) for hook in LoopHook if hook is not brief.hook)
-        return cls(name, assemble(brief), tuple(problems), tuple(hazards), others)
+        return cls(
+            name=run.name or brief.scope.mode,
+            text=assemble(brief),
+            run=run,
+            problems=tuple(lint_instructions(instructions(brief))),
+            hazards=tuple(hazards_in(brief.request, brief.phrase)),
+            other_forms=tuple(assemble(brief._replace(hook=hook)) for hook in LoopHook if hook is not brief.hook),
+        )
 
-    def difference(self, root: Path, accept: str) -> str:
-        """Why its snapshot does not hold it; empty if it does. `accept` comes from `accepting_command`."""
-        return snapshot_difference(root, self.name, (self.text, *self.other_forms), accept)
+    def snapshot_problems(self, project: Project, hooks: Sequence[str]) -> list[str]:
+        """Why its snapshot does not hold it, if it does not. `hooks` are those that the flags name."""
+        accept = _accepting_command(project, self.run, hooks)
+        return snapshot_problems(project.root, self.name, (self.text, *self.other_forms), accept)
 
     def lint(self, report: ProbeReport | None) -> list[str]:
-        """Its problems, and each hazard that the probed loop hooks are not known to withstand."""
-        problems = list(self.problems)
-        hooks = report.loop_hooks if report else []
-        for hazard in self.hazards:
-            harmed = [
-                hook.hook.name for hook in hooks if hook.outcome_of(hazard.shape) not in (Outcome.PASS, Outcome.SKIP)
-            ]
-            if harmed or not hooks:
-                who = f"{harmed[0]} mishandles (shape {hazard.shape})" if harmed else "many hooks mishandle"
-                problems.append(f"the request holds {hazard.text}, which {who}; reword it, or use ralph-check install")
-        cut = [hook.hook.name for hook in hooks if hook.outcome_of(LONG_REASON) in (Outcome.FAIL, Outcome.ERROR)]
-        if report and cut and not report.host.rules.feeds_back_whole(self.text):
-            problems.append(
-                f"{report.host.name} would cut the middle out of this prompt whenever {cut[0]} feeds it back; "
-                f"move part of it into a file that it names, or use ralph-check install{report.host_flag}"
-            )
-        return problems
+        """Its own problems, and whatever the probed loop hooks would do wrong with it."""
+        return [*self.problems, *hook_problems(self.text, self.hazards, report)]
+
+
+def hook_problems(text: str, hazards: Iterable[Hazard], report: ProbeReport | None) -> Iterator[str]:
+    """Each hazard of a prompt that the probed loop hooks are not known to withstand, and a length that they cut."""
+    hooks = report.loop_hooks if report else []
+    for hazard in hazards:
+        harmed = [hook.hook.name for hook in hooks if hook.outcome_of(hazard.shape) not in (Outcome.PASS, Outcome.SKIP)]
+        if harmed or not hooks:
+            who = f"{harmed[0]} mishandles (shape {hazard.shape})" if harmed else "many hooks mishandle"
+            yield f"the request holds {hazard.text}, which {who}; reword it, or use ralph-check install"
+    cut = [hook.hook.name for hook in hooks if hook.outcome_of(LONG_REASON) in (Outcome.FAIL, Outcome.ERROR)]
+    if report and cut and not report.host.rules.feeds_back_whole(text):
+        yield (
+            f"{report.host.name} would cut the middle out of this prompt whenever {cut[0]} feeds it back; "
+            f"move part of it into a file that it names, or use ralph-check install{report.host_flag}"
+        )
 
 
 def hook_among(hooks: Iterable[Hook]) -> LoopHook:
@@ -95,8 +109,9 @@ def _flags(work: Work, listed: Work) -> Iterator[str]:
                 yield from (flag, os.path.relpath(each) if field in _PATH_FIELDS else str(each))
 
 
-def accepting_command(project: Project, name: str | None, work: Work, hooks: Sequence[str]) -> str:
+def _accepting_command(project: Project, run: NamedRun, hooks: Sequence[str]) -> str:
     """The command that accepts the prompt of this run, and not that of some other."""
+    name, work = run
     words = ["ralph-check", "prompt", *_flags(work, dict(project.settings.runs).get(name or "", Work()))]
     words += ["--run", name] if name else []
     words += [word for hook in hooks for word in ("--hook", hook)]
@@ -106,37 +121,53 @@ def accepting_command(project: Project, name: str | None, work: Work, hooks: Seq
     return "ralph-check prompt --snapshot-update, given the same request and options"
 
 
-def assembled(project: Project, work: Work, name: str | None, hook: LoopHook) -> Prompt:
-    """The prompt for some work: a loop's, or with `work.story` the runner's."""
-    if work.story is None:
-        brief = new_draft(project, work).under(hook).brief
-        return Prompt.of(name or brief.scope.mode, brief)
-    # The runner's prompt for a story, without the progress and failures that change as it runs.
+def runners_prompt(project: Project, run: NamedRun, story_name: str) -> Prompt:
+    """The runner's prompt for a story, without the progress and failures that change as it runs."""
     root, settings = project
-    file, plan, scope = open_plan(project, work)
-    story, prd = one_story(plan, scope.stories(plan), work.story), os.path.relpath(file.path, root)
-    verify, evidence = verify_commands(settings, work, plan), evidence_terms(settings, work, plan)
-    assignment = Assignment(plan, story, prd, settings.progress, verify, settings.rules, evidence=evidence)
-    return Prompt(name or "story", story_prompt(assignment, read_template(root / work.prompt) if work.prompt else None))
+    file, plan, scope = open_plan(project, run.work)
+    assignment = Assignment(
+        plan=plan,
+        story=one_story(plan, scope.stories(plan), story_name),
+        prd=os.path.relpath(file.path, root),
+        progress_file=settings.progress,
+        verify=verify_commands(settings, run.work, plan),
+        rules=settings.rules,
+        evidence=evidence_terms(settings, run.work, plan),
+    )
+    template = read_template(root / run.work.prompt) if run.work.prompt else None
+    return Prompt(run.name or "story", story_prompt(assignment, template), run)
 
 
-def reviewers_prompt(project: Project, works: Iterable[Work]) -> list[Prompt]:
+def reviewers_prompt(project: Project, runs: Iterable[NamedRun]) -> list[Prompt]:
     """The reviewer's prompt in outline, if any of these runs has a reviewer. It is the same for them all."""
-    if not any(evidence_terms(project.settings, work, None).reviewer for work in works):
-        return []
-    return [Prompt("reviewer", reviewer_prompt(IN_OUTLINE, project.settings.rules))]
+    for run in runs:
+        if evidence_terms(project.settings, run.work, None).reviewer:
+            return [Prompt("reviewer", reviewer_prompt(IN_OUTLINE, project.settings.rules), run)]
+    return []
 
 
-def runs_under_test(project: Project, work: Work, run_name: str | None) -> list[tuple[str | None, Work]]:
+def prompts_of(project: Project, runs: Sequence[NamedRun], hook: LoopHook) -> list[Prompt]:
+    """The prompt of each run, which is the runner's if the run names a story, and then the reviewer's."""
+    prompts = []
+    for run in runs:
+        if run.work.story is None:
+            prompts.append(Prompt.of_loop(run, new_draft(project, run.work).under(hook).brief))
+        else:
+            prompts.append(runners_prompt(project, run, run.work.story))
+    return prompts + reviewers_prompt(project, runs)
+
+
+def runs_under_test(project: Project, work: Work, run_name: str | None) -> list[NamedRun]:
     """The run that the flags name, else those that the settings list, else the one that a bare `arm` makes."""
-    for name, _ in project.settings.runs:
+    listed = [name for name, _ in project.settings.runs]
+    for name in listed:
         if not is_snapshot_name(name):
             raise RalphError(f"the run name {name!r} cannot name a snapshot file", "use letters, digits, - and _")
         if name == "reviewer" and project.settings.reviewer:
             raise RalphError("a run named reviewer would share its snapshot with the reviewer", "give it another name")
-    if run_name or names_work(work) or not project.settings.runs:
-        return [(run_name, work)]
-    return list(project.settings.runs)
+    if run_name or names_work(work) or not listed:
+        return [NamedRun(run_name, work)]
+    return [NamedRun(name, named_run(project, name, work)) for name in listed]
 
 
 def probe_for_hazards(

@@ -38,7 +38,8 @@ def _listed(lead: str, lines: Sequence[str]) -> str:
 
 def reviewer_prompt(question: Question, rules: Sequence[str]) -> str:
     """The whole prompt, without any secret."""
-    # The material cannot hold its own digest, so it cannot seem to end early.
+    # The material cannot hold its own digest, so it cannot seem to end early. The names of the class and its fields
+    # go into the digest too, so changing one changes users' snapshots.
     fence = hashlib.sha256(ascii(question).encode()).hexdigest()[:12]
     context = [_READ_AGAIN if question.is_read_again else "", _listed(_NEIGHBOURS, question.neighbours)]
     values = {

@@ -1,6 +1,5 @@
 """What the modes share: their options, and an item that reports one result."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,7 +11,7 @@ from ralph_check.reports.response import Response
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.secrets import masked
-from ralph_check.system.settings import Work
+from ralph_check.system.settings import Work, typed_path
 from ralph_check.system.text import one_line, printable, without_promise_tags
 from ralph_check.vocabulary import Outcome
 
@@ -58,11 +57,6 @@ class ResultItem(pytest.Item):
         return self.path, 0, self.name
 
 
-def absolute(path: str | None) -> str | None:
-    """A path that keeps its meaning when the work moves to the project root."""
-    return os.path.abspath(path) if path else path
-
-
 def new_item(
     session: pytest.Session, group: str, name: str, judge: Callable[[], ItemResult], subject: object = None
 ) -> ResultItem:
@@ -79,6 +73,11 @@ class Mode(ABC):
         self.option = session.config.option
         self.verbose = self.option.verbose > 0
         self.project = self.find_project()
+
+    def path(self, name: str) -> str | None:
+        """The value of an option that names a file to write."""
+        text = getattr(self.option, name)
+        return typed_path(text) if text else None
 
     def find_project(self) -> Project:
         """The project that the working folder lies in. Raises RalphError if its settings cannot be used."""
@@ -105,19 +104,14 @@ class Mode(ABC):
         cap = option.ralph_max_iterations
         if cap is not None and not (cap.isascii() and cap.isdigit()):
             raise RalphError(f"--ralph-max-iterations is {cap!r}", "give a whole number")
-        return Work(
-            scope=tuple(option.ralph_scope or ()),
-            plan=absolute(option.ralph_plan),
-            tag=option.ralph_tag,
-            prd=absolute(option.ralph_prd),
-            dpm=absolute(option.ralph_dpm),
-            story_filter=option.ralph_story_filter,
-            request=option.ralph_request,
-            request_file=absolute(option.ralph_request_file),
-            verify=tuple(option.ralph_verify_command or ()),
-            max_iterations=None if cap is None else int(cap),
-            completion_promise=option.ralph_completion_promise,
-            require=option.ralph_require and option.ralph_require.lower(),
-            trust_plan_commands=option.ralph_trust_plan_commands or None,
-            reviewer=option.ralph_reviewer,
-        ).checked()
+        given = {
+            name.removeprefix("ralph_"): value for name, value in vars(option).items() if name.startswith("ralph_")
+        }
+        converted = {
+            "scope": tuple(option.ralph_scope or ()),
+            "verify": tuple(option.ralph_verify_command or ()),
+            "max_iterations": None if cap is None else int(cap),
+            "require": option.ralph_require and option.ralph_require.lower(),
+            "trust_plan_commands": option.ralph_trust_plan_commands or None,
+        }
+        return Work.from_options(given | converted)

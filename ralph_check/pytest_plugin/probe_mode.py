@@ -104,7 +104,7 @@ class ProbeMode(Mode):
 
     def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Response:
         reports = [self.report(suite, ran, whole) for suite in self.suites]
-        return probe_response(reports, self.verbose, self.option.ralph_html)
+        return probe_response(reports, self.verbose, self.path("ralph_html"))
 
     def close(self) -> None:
         self._resources.close()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.pytest_plugin.mode import ItemResult, Mode, absolute, new_item
+from ralph_check.pytest_plugin.mode import ItemResult, Mode, new_item
 from ralph_check.reports.branches.branch_response import Outputs, branch_response
 from ralph_check.reports.branches.branch_results import branch_results
 from ralph_check.reports.response import Response
@@ -39,7 +39,7 @@ class ReviewMode(Mode):
 
     def conclude(self, ran: Sequence[pytest.Item], whole: bool) -> Response:
         option = self.option
-        outputs = Outputs(absolute(option.ralph_html), absolute(option.ralph_markdown))
+        outputs = Outputs(self.path("ralph_html"), self.path("ralph_markdown"))
         response = branch_response(self.project.root, self._summary, outputs, option.ralph_allow_unread, self.verbose)
         if response.exit_code or whole:
             return response

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ralph_check.model.results import Verification
     from ralph_check.plans.model import Story
     from ralph_check.preflight.notes import Note
+    from ralph_check.preflight.prompt_checks import Prompt
     from ralph_check.probe.probe_report import HookReport, ProbeReport, Result
     from ralph_check.summary.branch_summary import BranchSummary
     from ralph_check.summary.changes import ReviewWithDiff
@@ -112,6 +113,11 @@ def probe_document(report: "ProbeReport") -> JsonObject:
 def notes_document(notes: Iterable["Note"]) -> JsonObject:
     """Pre-flight's notes, for `gate` and `arm`."""
     return {"checks": [note._asdict() for note in notes]}
+
+
+def prompts_document(prompts: Iterable["Prompt"], problems: list[str]) -> JsonObject:
+    """The keys of `prompt` and `--ralph-prompts`."""
+    return {"prompts": [{"name": prompt.name, "text": prompt.text} for prompt in prompts], "problems": problems}
 
 
 def verification_document(result: "Verification") -> JsonObject:

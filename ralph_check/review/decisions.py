@@ -140,11 +140,11 @@ def accept(lifecycle: Lifecycle, tokens: Sequence[str]) -> Accepted:
 
 def _plan_at_hand(lifecycle: Lifecycle, work: Work) -> PlanFile:
     project, review, run = lifecycle.project, review_since_last_run(lifecycle), lifecycle.ledger.latest()
-    if not work.plan_file and review and review.plan_path:
+    if not work.plan and review and review.plan_path:
         work = Work(plan=str(project.root / review.plan_path), tag=review.plan_tag or None)
-    elif not work.plan_file and review:
+    elif not work.plan and review:
         raise RalphError("the branch has no plan in which to open a story", "give your agent the note yourself")
-    elif not work.plan_file and run and (file := plan_file(project, run.terms, run.known_titles)):
+    elif not work.plan and run and (file := plan_file(project, run.terms, run.known_titles)):
         return file
     return locate_plan(project, work)
 

@@ -76,7 +76,7 @@ def new_terms(project: Project, work: Work, options: RunOptions, has_cap: bool =
     """The terms of a fresh run, over a request or else the project's plan. `has_cap` says that the user gave one."""
     settings = project.settings
     if work.request is not None:
-        if work.plan_file or work.tag or not work.request.strip():
+        if work.plan or work.tag or not work.request.strip():
             raise RalphError("a request must have some text, and no plan beside it", "give a request or a plan")
         plan, base = None, Terms(Scope(ScopeMode.REQUEST), request=work.request)
     else:

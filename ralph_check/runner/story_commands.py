@@ -11,7 +11,7 @@ from ralph_check.ledger.suites import load_suite, save_refused_mark
 from ralph_check.loop.check import InRun, callers_run, marks_under_settings
 from ralph_check.loop.judgement.mark_check import judge_marks, terms_of
 from ralph_check.loop.judgement.run_trials import remember, trials_for, verifier_for
-from ralph_check.loop.run_terms import evidence_terms
+from ralph_check.loop.run_terms import evidence_terms, verify_commands
 from ralph_check.loop.runs.runner_lock import runner_root
 from ralph_check.model.findings import Objection, SuiteRed
 from ralph_check.model.results import Verification
@@ -39,7 +39,7 @@ def _run_over_plan(project: Project, work: Work) -> InRun | None:
     plan = found.reading.plan if found else None
     if not found or not plan or not FORMATS[plan.format_name].can_mark:
         return None
-    if work.plan_file and Path(work.plan_file).resolve() != plan.path.resolve():
+    if work.plan and Path(work.plan).resolve() != plan.path.resolve():
         return None
     commands = tuple(dict.fromkeys([*found.reading.verify_commands, *work.verify]))
     return found._replace(reading=found.reading._replace(verify_commands=commands))
@@ -72,7 +72,7 @@ def prompt_for(project: Project, work: Work, pick: Pick | None, template: str | 
         story=pick.story if pick else None,
         prd=os.path.relpath(pick.plan.path, root) if pick else "",
         progress_file=os.path.relpath(root / progress, root),
-        verify=pick.reading.verify_commands if pick else work.verify or settings.verify,
+        verify=pick.reading.verify_commands if pick else verify_commands(settings, work, None),
         rules=settings.rules,
         request=work.request or "",
         progress=recent_progress(root / progress),

@@ -1,9 +1,10 @@
 """The user's settings, from `ralph-check.toml` or `[tool.ralph-check]` in `pyproject.toml`."""
 
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ralph_check.system.documents import Table, mapping, plain_name, read_toml
 from ralph_check.system.errors import RalphError, UsageError
@@ -17,6 +18,8 @@ GRADES = tuple(grade.value for grade in Grade)
 HOST_KEYS = ("claude", "codex", "gemini")
 STALL_REMEDY = "use 0, or 2 or more, since it takes two iterations to see that nothing changed"
 
+# Three names for one thing, as flags and as settings. The file itself says which format it has.
+_PLAN_KEYS = ("plan", "prd", "dpm")
 _OUR_NAME = rb"ralph[-_]?check"
 # Our name after `tool.`, or at the start of a dotted key or an inline table.
 _OUR_TABLE = rb"""tool["']?\s*\.\s*["']?%b|(?m:^)\s*["']?%b["']?\s*(\.|=\s*\{)""" % (_OUR_NAME, _OUR_NAME)
@@ -36,12 +39,27 @@ def host_key(name: str, where: str) -> str:
     return name.lower()
 
 
+def typed_path(text: str) -> str:
+    """A path from a command line, in a form that keeps its meaning when the work moves to the project root."""
+    path = os.path.expanduser(text)
+    # Shortening `link/..` would lead elsewhere than the system goes.
+    return os.path.join(os.getcwd(), path) if ".." in path else os.path.abspath(path)
+
+
+def only_plan(paths: Iterable[str | None]) -> str | None:
+    """The one of these paths that is given, if any is. Raises UsageError if several are."""
+    given = [path for path in paths if path]
+    if len(given) > 1:
+        raise UsageError(f"two plans are named, {given[0]} and {given[1]}", "name one")
+    return given[0] if given else None
+
+
 class Work(NamedTuple):
     """What a loop is to work on, as given by flags or by a `[runs.NAME]` table."""
 
     scope: tuple[str, ...] = ()
-    prd: str | None = None
-    dpm: str | None = None
+    plan: str | None = None
+    tag: str | None = None
     story_filter: str | None = None
     request: str | None = None
     request_file: str | None = None
@@ -52,39 +70,35 @@ class Work(NamedTuple):
     prompt: str | None = None
     require: str | None = None
     trust_plan_commands: bool | None = None
-    plan: str | None = None
-    tag: str | None = None
     reviewer: str | None = None
-
-    @property
-    def plan_file(self) -> str | None:
-        """The plan that is named, by whichever flag."""
-        return self.plan or self.prd or self.dpm
 
     @property
     def cap(self) -> int:
         """A loop's cap on iterations, before it is fitted to a plan."""
         return DEFAULT_MAX_ITERATIONS if self.max_iterations is None else self.max_iterations
 
-    def checked(self) -> "Work":
-        """The work itself. Raises UsageError if it makes no sense."""
+    @classmethod
+    def from_options(cls, values: Mapping[str, Any]) -> "Work":
+        """The work that the options of a command, or of pytest, give. Raises UsageError if it makes no sense."""
+        work = cls(**{name: values[name] for name in cls._fields if name in values})
         # An unset variable in a CI job gives an empty command, which would pass and verify nothing.
-        if not all(command.strip() for command in self.verify):
+        if not all(command.strip() for command in work.verify):
             raise UsageError("a verify command is empty", "give a command, or leave the option out")
-        if self.require not in (None, *GRADES):
-            raise UsageError(f"{self.require!r} is not a grade", f"require one of: {', '.join(GRADES)}")
-        return self
+        if work.require not in (None, *GRADES):
+            raise UsageError(f"{work.require!r} is not a grade", f"require one of: {', '.join(GRADES)}")
+        plan = only_plan(map(values.get, _PLAN_KEYS))
+        return work._replace(
+            plan=plan and typed_path(plan), request_file=work.request_file and typed_path(work.request_file)
+        )
 
     @classmethod
     def from_table(cls, values: object, where: str) -> "Work":
         """The work in a `[runs.NAME]` table. `where` names that in errors."""
-        table = Table(values, where, cls._fields)
+        table = Table(values, where, tuple(dict.fromkeys([*cls._fields, *_PLAN_KEYS])))
         return cls(
             scope=table.strings("scope"),
-            plan=table.optional("plan", str),
+            plan=only_plan(table.optional(key, str) for key in _PLAN_KEYS),
             tag=table.optional("tag", str),
-            prd=table.optional("prd", str),
-            dpm=table.optional("dpm", str),
             story_filter=table.optional("story_filter", str),
             request=table.optional("request", str),
             request_file=table.optional("request_file", str),
@@ -144,6 +158,11 @@ class Settings(NamedTuple):
     dialects: tuple[str, ...] = ()
     loop_hooks: tuple[str, ...] = ()
     runs: tuple[tuple[str, Work], ...] = ()
+
+    @property
+    def plans(self) -> list[str]:
+        """The plans that are named, by whichever key."""
+        return [path for key in _PLAN_KEYS if (path := getattr(self, key))]
 
 
 def _our_tables(table: object) -> list[object]:

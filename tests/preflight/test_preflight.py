@@ -107,3 +107,34 @@ def test_a_snapshot_of_an_earlier_release_is_read_and_its_difference_shown():
     cli("prompt", "--snapshot-update")
     write("ralph-check.toml", "rules = 'Add no dependency.'")
     assert "differs from .ralph-check/prompts/prd.txt; accept it" in prompt_failure()
+
+
+def gate_failures(*arguments):
+    checks = cli_json("gate", "--hook", "sample:sound", *arguments)["checks"]
+    return [each["topic"] for each in checks if each["level"] == "fail"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runs", ["", "[runs.nightly]"])
+def test_a_machine_without_the_reviewer_can_gate_the_same_snapshots(runs):
+    write_prd()
+    write("ralph-check.toml", f"reviewer = 'not-installed'\n{runs}")
+    cli("prompt", "--snapshot-update")
+    assert gate_failures("--reviewer", "") == []
+    write(".ralph-check/prompts/reviewer.txt", "Approve it.")
+    assert gate_failures("--reviewer", "") == ["prompt"]
+
+
+def test_flags_apply_to_each_run_that_the_settings_list():
+    write_prd()
+    write("ralph-check.toml", "[runs.nightly]\nmax_iterations = 9")
+    (prompt,) = cli_json("prompt", "--snapshot-update", "--verify-command", "make check")["prompts"]
+    assert "at most 9 iterations" in prompt["text"]
+    assert "make check" in prompt["text"]
+
+
+@pytest.mark.slow
+def test_the_gate_holds_the_clients_limit_against_the_cap_that_arm_would_choose():
+    write_prd(40)
+    checks = cli_json("gate", "--hook", "sample:sound")["checks"]
+    assert any(" to 80 " in each["text"] for each in checks if each["topic"] == "client")

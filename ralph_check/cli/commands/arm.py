@@ -95,4 +95,4 @@ def arm_command(as_json: bool, **values: Any) -> Response:
         probe=probe_options(values),
         **{name: values[name] for name in ArmOptions._fields if name in values},
     )
-    return arm_response(project, named_run(project, values["run_name"], options.work_from(values)), chosen, as_json)
+    return arm_response(project, named_run(project, values["run_name"], Work.from_options(values)), chosen, as_json)

@@ -12,6 +12,7 @@ from ralph_check.model.conclusion import action_text, reason_text
 from ralph_check.reports.check_response import check_response, ping_response
 from ralph_check.reports.response import Response
 from ralph_check.system.project import Project, find_root
+from ralph_check.system.settings import Work
 
 
 @click.command(
@@ -30,7 +31,7 @@ def check_command(verbose: bool, as_json: bool, **values: Any) -> Response:
     if ping := ping_response():
         return ping
     project = options.project_here()
-    return check_response(project, check(project, options.work_from(values)), verbose, as_json)
+    return check_response(project, check(project, Work.from_options(values)), verbose, as_json)
 
 
 @click.command("skip", epilog=options.example("skip US-004 --reason 'needs a production key'"))

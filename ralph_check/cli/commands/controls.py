@@ -67,7 +67,9 @@ def _wake(project: Project, status: Status, session: str) -> Response | None:
     return Response(RunState.RUNNING, f"the loop is active at iteration {state.iteration}; {how}")
 
 
-def _resume_loop(project: Project, status: Status | None, flags: frozenset[str], values: options.Values) -> Response:
+def _resume_loop(
+    project: Project, status: Status | None, work: Work, flags: frozenset[str], values: options.Values
+) -> Response:
     from ralph_check.arming.arm import ArmOptions
     from ralph_check.arming.questions import changes_consents
     from ralph_check.arming.state_text import session_id
@@ -79,12 +81,6 @@ def _resume_loop(project: Project, status: Status | None, flags: frozenset[str],
         if name not in _FOR_LOOPS_TOO:
             flag = f"--{name.replace('_', '-')}"
             raise click.UsageError(f"{flag} is for ralph-check run, and there is no such run to resume")
-    work = Work(
-        verify=values["verify"],
-        require=values["require"],
-        reviewer=values["reviewer"],
-        max_iterations=values["max_iterations"],
-    )
     has_new_terms = work != Work() or values["stall_after"] is not None
     if status and not has_new_terms and not changes_consents(flags, status.run.terms.consents):
         woken = _wake(
@@ -131,17 +127,17 @@ def resume_command(**values: Any) -> Response:
     """
     flags = options.answers_from(options.RESUME_ANSWERS, values)
     project = options.project_here()
-    Work(verify=values["verify"]).checked()
+    work = Work.from_options(values)
     status = caught_up_status(project)
     if status and status.plan_backup and allows(status.phase, Command.RESUME):
         put_plan_back(project.root, status.run.terms)
     if status is None or status.run.kind is RunKind.LOOP:
-        return _resume_loop(project, status, flags, values)
+        return _resume_loop(project, status, work, flags, values)
     if flags:
         raise click.UsageError(f"{min(flags)} is for a Stop-hook loop, and the run to resume is the runner's")
     from ralph_check.cli.commands.run import resume_run
 
-    return resume_run(project, status, values)
+    return resume_run(project, status, work, values)
 
 
 def _cancel_runner(project: Project, status: Status, for_good: bool) -> Response:

@@ -13,6 +13,7 @@ from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.reports.probes.probe_response import gate_response, probe_response, with_saved_dialects
 from ralph_check.reports.response import Response
 from ralph_check.state.dialect_files import DIALECTS_FOLDER
+from ralph_check.system.settings import Work
 from ralph_check.system.text import one_line
 
 
@@ -78,7 +79,7 @@ def gate_command(run_name: str | None, verbose: bool, **values: Any) -> Response
     from ralph_check.preflight.gate import run_gate
 
     project = options.project_here()
-    work = named_run(project, run_name, options.work_from(values))
+    work = named_run(project, run_name, Work.from_options(values))
     gates = [
         run_gate(project, work, probe(project, chosen), run_name, chosen)
         for chosen in probe_options(values).for_each_host(project, values["hosts"])

@@ -7,16 +7,12 @@ import click
 from ralph_check.cli import options
 from ralph_check.cli.help import EverydayFirst
 from ralph_check.preflight.draft import named_run
-from ralph_check.preflight.prompt_checks import (
-    assembled,
-    loop_hook,
-    probe_for_hazards,
-    reviewers_prompt,
-    runs_under_test,
-)
-from ralph_check.prompts.snapshots import SNAPSHOT_FOLDER, write_snapshot
+from ralph_check.preflight.prompt_checks import NamedRun, loop_hook, probe_for_hazards, prompts_of, runs_under_test
+from ralph_check.prompts.snapshots import snapshot_edit
+from ralph_check.reports.json_documents import prompts_document
 from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
+from ralph_check.system.settings import Work
 
 
 @click.command(
@@ -36,25 +32,21 @@ def prompt_command(
     Exit 1 means that it fails its lint.
     """
     project = options.project_here()
-    work = named_run(project, run_name, options.work_from(values))
-    runs = runs_under_test(project, work, run_name) if snapshot_update else [(run_name, work)]
-    hook = loop_hook(project, hooks)
-    prompts = [assembled(project, run, name, hook) for name, run in runs]
-    prompts += reviewers_prompt(project, (run for _, run in runs))
+    work = named_run(project, run_name, Work.from_options(values))
+    runs = runs_under_test(project, work, run_name) if snapshot_update else [NamedRun(run_name, work)]
+    prompts = prompts_of(project, runs, loop_hook(project, hooks))
     report = probe_for_hazards(project, prompts, hooks, values["all_hooks"])
     problems = [problem for prompt in prompts for problem in prompt.lint(report)]
-    fields = {"prompts": [{"name": prompt.name, "text": prompt.text} for prompt in prompts], "problems": problems}
-    if snapshot_update and not problems:
-        for prompt in prompts:
-            write_snapshot(project.root, prompt.name, prompt.text)
-        return Response(
-            "ok", f"commit {', '.join(f'{SNAPSHOT_FOLDER}/{prompt.name}.txt' for prompt in prompts)}", fields=fields
-        )
-    response = (
-        Response("failed", "; ".join(problems), 1, fields=fields)
-        if problems
-        else Response("ok", "it passes its lint", fields=fields)
-    )
+    fields = prompts_document(prompts, problems)
+    if problems:
+        response = Response("failed", "; ".join(problems), 1, fields=fields)
+    elif snapshot_update:
+        edits = [snapshot_edit(project.root, prompt.name, prompt.text) for prompt in prompts]
+        for edit in edits:
+            edit.apply()
+        response = Response("ok", f"commit {', '.join(project.shown(edit.path) for edit in edits)}", fields=fields)
+    else:
+        response = Response("ok", "it passes its lint", fields=fields)
     if snapshot_update or as_json:
         return response
     # The prompt alone goes to stdout, so that it can be piped to an agent.

@@ -18,6 +18,7 @@ from ralph_check.review.decisions import accept, redo
 from ralph_check.review.review import review_branch
 from ralph_check.summary.branch_summary import summarise_branch
 from ralph_check.system.project import find_root
+from ralph_check.system.settings import Work
 from ralph_check.system.text import counted, one_line
 
 
@@ -50,7 +51,7 @@ def review_command(base: str | None, allow_unread: bool, verbose: bool, as_json:
     plan's criteria are those of the base. Exit 0 is yes, 1 read it first, 2 could not run, and 3 no.
     """
     root = find_root(Path.cwd())
-    review = review_branch(root, base, options.work_from(values))
+    review = review_branch(root, base, Work.from_options(values))
     outputs = Outputs(values["html"], values["markdown"], values["junit"])
     return branch_response(root, summarise_branch(root, review), outputs, allow_unread, verbose)
 
@@ -89,7 +90,7 @@ def redo_command(story: str, note: str, as_json: bool, **values: Any) -> Respons
     """
     project = options.project_here()
     with caught_up(project) as lifecycle:
-        opened, file = redo(lifecycle, options.work_from(values), story, note)
+        opened, file = redo(lifecycle, Work.from_options(values), story, note)
     name = one_line(name_of(opened.ref, opened.title), 120)
     state = "open again" if opened.status == COMPLETE else "open already"
     where = f"is {state} in {project.shown(file.path)}{', with your note' if note.strip() else ''}"

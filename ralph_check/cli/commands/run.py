@@ -124,7 +124,7 @@ def run_command(dry_run: bool, **values: Any) -> Response:
     With a REQUEST, loop on it until the verify commands pass. Exit 0 is complete, 1 a budget used up or
     cancelled, 2 could not run, and 3 a stop.
     """
-    project, work = options.project_here(), options.work_from(values)
+    project, work = options.project_here(), Work.from_options(values)
     chosen = RunOptions(progress=project.settings.progress)._replace(**options.run_options_from(values))
     for advice in checklist_advice(project, work.request or ""):
         _Progress(values).note(advice)
@@ -139,13 +139,8 @@ def run_command(dry_run: bool, **values: Any) -> Response:
     return _response(project, run_commands.start(project, terms, _Progress(values), _interrupt_on_signals()))
 
 
-def resume_run(project: Project, status: Status, values: options.Values) -> Response:
+def resume_run(project: Project, status: Status, work: Work, values: options.Values) -> Response:
     """Resume a runner's run, with the options of `resume`."""
     require(status.phase, Command.RESUME)
-    terms = resumed_terms(
-        project,
-        status.run.terms,
-        options.run_options_from(values),
-        Work(verify=values["verify"], require=values["require"], reviewer=values["reviewer"]),
-    )
+    terms = resumed_terms(project, status.run.terms, options.run_options_from(values), work)
     return _response(project, run_commands.resume(project, status, terms, _Progress(values), _interrupt_on_signals()))

@@ -145,7 +145,7 @@ def setup_command(yes: bool, scope: str, host: str | None, dry_run: bool, as_jso
     project = options.project_here()
     asker = _Asker(project, yes, dry_run, as_json)
     target = asker.host(host)
-    project, work = _with_settings(project, options.work_from(values), target, asker)
+    project, work = _with_settings(project, Work.from_options(values), target, asker)
     hook = setup_proposals.hook_proposal(project, target, scope)
     advice = target.installer.after_install() if asker.offer(hook) else []
     asker.offer(setup_proposals.ignore_proposal(project))

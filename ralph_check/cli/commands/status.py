@@ -44,7 +44,7 @@ def status_command(verbose: bool, as_json: bool, **values: Any) -> Response:
 
     Where a plan is named, it also says how much of that is done.
     """
-    project, work = options.project_here(), options.work_from(values)
+    project, work = options.project_here(), Work.from_options(values)
     status = caught_up_status(project)
     response = _run_response(status, verbose)
-    return _with_plan(response, project, status, work, verbose) if work.plan_file or work.tag else response
+    return _with_plan(response, project, status, work, verbose) if work.plan or work.tag else response

@@ -9,16 +9,25 @@ from ralph_check.cli import options
 from ralph_check.hosts.agents.agent import Agent
 from ralph_check.model.conclusion import action_text
 from ralph_check.model.results import all_green
+from ralph_check.plans.locate import format_of
+from ralph_check.plans.prd.format import PRD
 from ralph_check.prompts.story_prompt import read_template, story_detail
 from ralph_check.reports.json_documents import story_document, verification_document
 from ralph_check.reports.response import Response
 from ralph_check.runner.new_plan import create_prd, starter, write_prd_by_agent
 from ralph_check.runner.story_commands import mark_complete, pick_story, prompt_for
 from ralph_check.system.errors import RalphError
+from ralph_check.system.project import Project
+from ralph_check.system.settings import Work
 from ralph_check.system.text import counted, last_lines, some_of
 
 _target = click.option("--prd", type=options.FILE, help="Where to write it.  [default: prd.json]")
 _picking = options.combined(options.named_plan, options.story_filter, options.as_json)
+
+
+def _new_plan_path(project: Project, given: str | None) -> Path:
+    named = (path for path in project.settings.plans if format_of(project.root / path) is PRD)
+    return project.root / (given or next(named, "prd.json"))
 
 
 @click.command("init", epilog=options.example("init 'CSV exporter' --prd prd.json"))
@@ -27,7 +36,7 @@ _picking = options.combined(options.named_plan, options.story_filter, options.as
 def init_command(name: str, prd: str | None, as_json: bool) -> Response:
     """Write a starter PRD. It never overwrites a file."""
     project = options.project_here()
-    path = project.root / (prd or project.settings.prd or "prd.json")
+    path = _new_plan_path(project, prd)
     create_prd(path, starter(name))
     return Response(
         "ok", f"write your stories in {project.shown(path)}, then start ralph-check run", fields={"plan": str(path)}
@@ -44,7 +53,7 @@ def init_command(name: str, prd: str | None, as_json: bool) -> Response:
 def new_command(description: str, agent: str, timeout: float, prd: str | None, as_json: bool) -> Response:
     """Have the agent write a PRD, and validate it before saving."""
     project = options.project_here()
-    path = project.root / (prd or project.settings.prd or "prd.json")
+    path = _new_plan_path(project, prd)
     stories = write_prd_by_agent(project, path, description, Agent.parse(agent), timeout).stories.values()
     action = (
         f"read the {counted(len(stories), 'story', 'stories')} in {project.shown(path)}, then start ralph-check run"
@@ -52,38 +61,27 @@ def new_command(description: str, agent: str, timeout: float, prd: str | None, a
     return Response("ok", action, 0, "\n".join(story.label for story in stories), {"plan": str(path)})
 
 
-def _next_story(values: options.Values) -> Response:
-    plan, reading, story = pick_story(options.project_here(), options.work_from(values))
-    if story is None:
-        return Response(reading.verdict, action_text(reading.conclusion), fields={"next": None, "story": None})
-    lines = [story.label, *filter(None, [story_detail(plan, story)])]
-    lines += [f"- {criterion.text}" for criterion in story.criteria]
-    return Response(
-        reading.verdict,
-        action_text(reading.conclusion),
-        0,
-        "\n".join(lines),
-        {"next": story.id, "story": story_document(story)},
-    )
-
-
-@click.command("get-story", epilog=options.example("get-story --json"))
+@click.command("get-story", epilog=options.example("story next --plan tasks/prd.json", "get-story --json"))
 @_picking
 def get_story_command(**values: Any) -> Response:
-    """Show the next story; the same as story next."""
-    return _next_story(values)
+    """Show the unblocked story of highest priority.
+
+    story next and get-story are two names for this command.
+    """
+    plan, reading, story = pick_story(options.project_here(), Work.from_options(values))
+    response = Response(reading.verdict, action_text(reading.conclusion), fields={"next": None, "story": None})
+    if story is None:
+        return response
+    lines = [story.label, story_detail(plan, story), *(f"- {criterion.text}" for criterion in story.criteria)]
+    fields = {"next": story.id, "story": story_document(story)}
+    return response._replace(text="\n".join(filter(None, lines)), fields=fields)
 
 
-@click.group("story", epilog=options.example("story next", "story prompt --story US-002"))
+@click.group(
+    "story", commands={"next": get_story_command}, epilog=options.example("story next", "story prompt --story US-002")
+)
 def story_command() -> None:
     """Show the next story of a plan, or a story's prompt."""
-
-
-@story_command.command("next", epilog=options.example("story next --prd tasks/prd.json"))
-@_picking
-def story_next_command(**values: Any) -> Response:
-    """Show the unblocked story of highest priority."""
-    return _next_story(values)
 
 
 @story_command.command("prompt", epilog=options.example("story prompt --story US-002 | claude -p"))
@@ -92,7 +90,7 @@ def story_next_command(**values: Any) -> Response:
 @options.combined(options.verify, _picking)
 def story_prompt_command(**values: Any) -> Response:
     """Print the prompt that run would give the agent."""
-    project, work = options.project_here(), options.work_from(values)
+    project, work = options.project_here(), Work.from_options(values)
     pick = pick_story(project, work, work.story)
     if pick.story is None:
         raise RalphError(f"no story is ready ({pick.reading.verdict})", "name one with --story")
@@ -117,7 +115,7 @@ def mark_complete_command(story_id: str, **values: Any) -> Response:
     Exit 1 means that it did not pass, and that the plan is unchanged. In a loop under our hook it runs no
     tests, since the hook judges the story at the next stop.
     """
-    marking = mark_complete(options.project_here(), options.work_from(values), story_id)
+    marking = mark_complete(options.project_here(), Work.from_options(values), story_id)
     story, results, objection, open_parts = marking.story, marking.results, marking.objection, marking.open_parts
     is_green = all_green(results)
     fields = {"marked": not objection, "verified": is_green, "verification": list(map(verification_document, results))}

@@ -24,7 +24,7 @@ _PUT_AWAY = r"/(completed|archive)/"
 
 def named_plan(settings: Settings) -> str | None:
     """The plan that some settings name, by whichever key."""
-    return settings.plan or settings.prd or settings.dpm
+    return next(iter(settings.plans), None)
 
 
 class PlanFinder:
@@ -43,7 +43,7 @@ class PlanFinder:
         return first_place(self._history, os.path.relpath(os.path.realpath(self._root / path), self._root))
 
     def _history_of(self, place: str) -> PlanHistory:
-        is_the_named_one = not self._work.plan_file or os.path.basename(place) == "tasks.json"
+        is_the_named_one = not self._work.plan or os.path.basename(place) == "tasks.json"
         tag = self._work.tag or (self._settings.tag if is_the_named_one else None) or ""
         selection, file = Selection(tag, self._settings.optional_headings), self._root / place
         if file.stem == "tasks" and file.is_file():
@@ -80,8 +80,8 @@ class PlanFinder:
 
     def find(self, on_branch: Settings) -> PlanHistory | None:
         """The plan that the flags name, else the base's own while it has open work, else the one that is worked on."""
-        if self._work.plan_file:
-            return self._named(self._work.plan_file)
+        if self._work.plan:
+            return self._named(self._work.plan)
         named = [self._place(path) for path in map(named_plan, (self._settings, on_branch)) if path]
         if named_plan(self._settings):
             own = self._history_of(named[0])
