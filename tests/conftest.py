@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -19,6 +20,8 @@ settings.load_profile("quick")
 def fork_server(tmp_path_factory):
     forks.start_server(clean_environment(tmp_path_factory.mktemp("forks")))
     forks.is_allowed = True
+    # The collected tests stay to the end, and every collection of garbage would go through them again.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

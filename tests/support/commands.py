@@ -1,6 +1,7 @@
 """Running the product as a user does, and the files that such tests start from."""
 
 import contextlib
+import functools
 import json
 import os
 import sqlite3
@@ -53,17 +54,26 @@ def cli(*arguments, stdin="", env=None, cwd=None, check=False):
     return done
 
 
-def cli_json(*arguments, **options):
-    """A command's JSON, checked against its published schema, with the exit code under `exit`."""
+@functools.cache
+def _validator(path):
+    """Checking a schema takes far longer than checking a document against it, so that is done once."""
     import jsonschema
 
+    schema = json.loads(path.read_text())
+    kind = jsonschema.validators.validator_for(schema)
+    kind.check_schema(schema)
+    return kind(schema)
+
+
+def cli_json(*arguments, **options):
+    """A command's JSON, checked against its published schema, with the exit code under `exit`."""
     done = cli(*arguments, "--json", **options)
     document = json.loads(done.stdout)
     name = {"gate": "probe", "setup": "probe", "run": "status", "report": "status"}.get(arguments[0], arguments[0])
     name = "review" if "merge_base" in document else name
     schemas = Path(__file__).resolve().parents[2] / "ralph_check/schemas"
     has_own = (schemas / f"{name}.json").exists() and (name != "status" or "status" in document)
-    jsonschema.validate(document, json.loads((schemas / f"{name if has_own else 'common'}.json").read_text()))
+    _validator(schemas / f"{name if has_own else 'common'}.json").validate(document)
     return document | {"exit": done.returncode}
 
 

@@ -172,12 +172,15 @@ LANGUAGES = {each.__name__.lower(): each() for each in (Pytest, Unittest, Node, 
 
 
 @pytest.fixture
-def provide(monkeypatch, tmp_path_factory):
+def provide(monkeypatch, tmp_path_factory, worker_id):
     """Puts some runners on PATH, and returns the first."""
+
+    base = tmp_path_factory.getbasetemp()
+    shared_by_workers = base.parent if worker_id != "master" else base
 
     def provided(*names):
         for name in names:
-            LANGUAGES[name].provide(monkeypatch, tmp_path_factory.getbasetemp() / "go-cache")
+            LANGUAGES[name].provide(monkeypatch, shared_by_workers / "go-cache")
         write(Path.home() / ".npmrc", "update-notifier=false\n")
         return LANGUAGES[names[0]]
 
