@@ -15,7 +15,9 @@ from ralph_check.system.folders import make_private, remove
 from ralph_check.system.git import own_git_folder
 
 _SETTLED_NANOSECONDS = 20_000_000
-_NOT_KEPT = ("worktrees", "cancel-request", "unfinished-turn", "-journal", ".lock", TEMPORARY_SUFFIX)
+NOT_CLEANED = "not-cleaned"
+"""An empty file among the records that is never put back, so that its absence shows a `git clean -x`."""
+_NOT_KEPT = (NOT_CLEANED, "worktrees", "cancel-request", "unfinished-turn", "-journal", ".lock", TEMPORARY_SUFFIX)
 
 
 def _safe_place(folder: Path) -> Path | None:

@@ -308,8 +308,10 @@ class EvidenceLog(NamedTuple):
     """The kind in which the commands were last seen to work."""
     users_work: Sequence[UsersWork] = ()
     """One for each launch at which the agent was let into a checkout with uncommitted work."""
+    ignored_files: str = ""
+    """The name under which copies of the user's ignored files are kept; empty if none are."""
     discarded: Sequence[str] = ()
-    """The files from which that work was gone when the run ended."""
+    """The files from which the user's work was gone when the run ended."""
     owners_tests: Sequence[str] = ()
     """The tests that were changed while no agent was at work, and are held against no story."""
     has_unread_news: bool = False

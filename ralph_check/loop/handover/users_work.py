@@ -1,5 +1,6 @@
 """The uncommitted work that was in the checkout at launch: noting it, seeing it go, and bringing it back."""
 
+import contextlib
 import os
 import shutil
 import tempfile
@@ -8,14 +9,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.ledger.store import runs_folder
-from ralph_check.model.evidence import UsersWork
+from ralph_check.loop.handover.ignored_files import IgnoredFiles
+from ralph_check.model.evidence import EvidenceLog, UsersWork
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import write_atomic
 from ralph_check.system.git import STATUS, Git, GitStatus, checkout_top
 from ralph_check.tree.file_merge import merged_file
 from ralph_check.tree.losses import lost_edits
 from ralph_check.tree.rules import FileRules
-from ralph_check.tree.saved import ABSENT, Edit, Trees
+from ralph_check.tree.saved import ABSENT, Edit, Trees, make_way
 
 
 def uncommitted_in(
@@ -42,6 +44,16 @@ def uncommitted_in(
     return [UsersWork(without, tree)] if without != tree else []
 
 
+def with_ignored_files_saved(trees: Trees, rules: FileRules, log: EvidenceLog) -> EvidenceLog:
+    """The log, once the ignored files have been copied. A run goes on without copies where none can be made."""
+    copies = IgnoredFiles(trees, log.ignored_files or os.urandom(4).hex())
+    with contextlib.suppress(RalphError, OSError):
+        if trees.ignored():
+            copies.save(rules)
+            return log._replace(ignored_files=copies.name)
+    return log
+
+
 def users_files(trees: Trees, work: Sequence[UsersWork]) -> set[str]:
     """The files that hold this work."""
     return {path for each in work for path in trees.edits(each.without, each.tree)}
@@ -59,16 +71,28 @@ def discarded(trees: Trees, work: Sequence[UsersWork]) -> dict[str, Edit]:
     return lost
 
 
-def new_aside_folder(root: Path) -> Path:
+def discarded_files(trees: Trees, log: EvidenceLog) -> list[str]:
+    """The files that have lost work of the user's, ignored ones included. Raises RalphError or OSError."""
+    return sorted({*discarded(trees, log.users_work), *IgnoredFiles(trees, log.ignored_files).discarded()})
+
+
+def _new_aside_folder(root: Path) -> Path:
     """A folder for versions of files that would otherwise be lost. It stays until a person deletes it."""
     return Path(tempfile.mkdtemp(prefix="aside-", dir=runs_folder(root)))
 
 
 def keep_aside(trees: Trees, tree: str, paths: Collection[str]) -> str:
-    """Copy these files of a tree into a `new_aside_folder`, and return its path from the project's root."""
-    folder, versions = new_aside_folder(trees.root), trees.versions(tree)
+    """Copy these files of a tree into a new folder among the records, and return its path from the project's root."""
+    folder, versions = _new_aside_folder(trees.root), trees.versions(tree)
     trees.write({path: versions[path] for path in paths if versions.get(path, ABSENT).is_kept}, folder)
     return os.path.relpath(folder, trees.root)
+
+
+def _move_aside(root: Path, paths: Collection[str]) -> Path:
+    folder = _new_aside_folder(root)
+    for path in paths:
+        shutil.move(root / path, make_way(folder, path))
+    return folder
 
 
 class Restored(NamedTuple):
@@ -78,9 +102,11 @@ class Restored(NamedTuple):
     displaced: Path | None
 
 
-def bring_back(trees: Trees, lost: dict[str, Edit]) -> Restored:
-    """Put the user's changes back. One is merged with what has been written since; if they clash, theirs wins."""
-    root, displaced, merges = trees.root, None, {}
+def bring_back(trees: Trees, log: EvidenceLog, paths: Collection[str]) -> Restored:
+    """Put the user's work back. A change is merged with what has been written since; if they clash, theirs wins."""
+    lost = {path: edit for path, edit in discarded(trees, log.users_work).items() if path in paths}
+    root, ignored, merges = trees.root, set(paths) - lost.keys(), {}
+    clashing = [path for path in ignored if os.path.lexists(root / path)]
     for path, edit in lost.items():
         file = root / path
         if not os.path.lexists(file):
@@ -91,11 +117,12 @@ def bring_back(trees: Trees, lost: dict[str, Edit]) -> Restored:
             continue
         if is_plain and all(each.is_kept for each in edit) and (both := merged_file(file.read_bytes(), before, theirs)):
             merges[path] = both
-            continue
-        displaced = displaced or new_aside_folder(root)
-        (displaced / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(file, displaced / path)
+        else:
+            clashing.append(path)
+    displaced = _move_aside(root, clashing) if clashing else None
+    for path in ignored:
+        IgnoredFiles(trees, log.ignored_files).bring_back(path)
     trees.write({path: edit.after for path, edit in lost.items() if path not in merges}, root)
     for path, content in merges.items():
         write_atomic(root / path, content)
-    return Restored(sorted(lost), displaced)
+    return Restored(sorted(paths), displaced)

@@ -12,7 +12,7 @@ from ralph_check.evidence.commands.verify import Verifier
 from ralph_check.ledger.records import Run, Terms
 from ralph_check.ledger.saved_trees import trees_of
 from ralph_check.ledger.suites import load_suite, save_suite
-from ralph_check.loop.handover.users_work import discarded, uncommitted_in
+from ralph_check.loop.handover.users_work import discarded, uncommitted_in, with_ignored_files_saved
 from ralph_check.loop.judgement.run_trials import trials_for
 from ralph_check.loop.run_terms import file_rules
 from ralph_check.model.evidence import EvidenceLog
@@ -40,13 +40,13 @@ def with_users_work_since(project: Project, terms: Terms, earlier: Run, log: Evi
     trees, rules = trees_of(project.root), file_rules(project, terms, log)
     try:
         tree = trees.save()
-        known = trees.versions(tree).keys() - trees.edits(earlier.evidence.tree, tree).keys()
         agents: Collection[str] = earlier.checkpoint.origins if earlier.checkpoint else ()
         # What is gone already stays the earlier launch's, so that it can still be brought back.
-        known |= {*agents, *discarded(trees, log.users_work)}
+        known = {*agents, *discarded(trees, log.users_work)}
     except RalphError:
         return log
-    return log._replace(users_work=[*log.users_work, *uncommitted_in(trees, rules, tree, known)], discarded=())
+    added = uncommitted_in(trees, rules, tree, known, since=earlier.evidence.tree)
+    return with_ignored_files_saved(trees, rules, log._replace(users_work=[*log.users_work, *added], discarded=()))
 
 
 def _has_unjudged_work(trials: Trials, log: EvidenceLog, untouched: str) -> bool:
@@ -116,7 +116,9 @@ def launch_evidence(project: Project, run: Run, plan: Plan | None, verifier: Ver
         outputs=sorted({*log.outputs, *now.outputs}),
     )
     if is_first and not terms.commits:
-        log = log._replace(users_work=uncommitted_in(trials.trees, file_rules(project, terms, log), now.tree))
+        rules = file_rules(project, terms, log)
+        log = log._replace(users_work=uncommitted_in(trials.trees, rules, now.tree))
+        log = with_ignored_files_saved(trials.trees, rules, log)
     writes_checks = bool(terms.runner and terms.runner.tests_first)
     warnings = [*now.warnings, *check_warnings(terms.standards, log, open_stories, writes_checks)]
     if plan:

@@ -90,13 +90,13 @@ class Lifecycle:
     def note_discarded(self, run: Run) -> Sequence[str]:
         """Record, and return, the files from which the user's uncommitted work is gone."""
         log = (self.ledger.run(run.id) or run).evidence
-        if log is None or not log.users_work:
+        if log is None or not (log.users_work or log.ignored_files):
             return ()
         from ralph_check.ledger.saved_trees import trees_of
-        from ralph_check.loop.handover.users_work import discarded
+        from ralph_check.loop.handover.users_work import discarded_files
 
         with contextlib.suppress(RalphError, OSError):
-            log = log._replace(discarded=sorted(discarded(trees_of(self.project.root), log.users_work)))
+            log = log._replace(discarded=discarded_files(trees_of(self.project.root), log))
             self._writer.set_evidence(run.id, log)
         return log.discarded
 

@@ -8,6 +8,7 @@ from ralph_check.ledger.records import Run
 from ralph_check.ledger.saved_trees import trees_of, trials_folder
 from ralph_check.ledger.spare_links import keep_safe
 from ralph_check.ledger.store import Ledger, runs_folder
+from ralph_check.loop.handover.ignored_files import copies_folder
 from ralph_check.system.folders import remove
 
 RUNS_WITH_TREES = 2
@@ -63,6 +64,8 @@ def prune(root: Path, ledger: Ledger) -> None:
     trees_of(root).keep_only(trees - {""}, _SPARE_SECONDS if is_busy else 0)
     logs = {each.id for run in (*runs[:RUNS_WITH_LOGS], *whole) for each in ledger.chain(run)}
     unneeded = [path for path in folder.glob("logs/*") if path.name not in logs]
+    copies = {run.evidence.ignored_files for run in (*with_losses, *ledger.open_runs()) if run.evidence}
+    unneeded += [path for path in copies_folder(root).glob("*") if path.name not in copies]
     if not is_busy:
         suites = {f"{run.evidence.suite}.json.gz" for run in (*whole, *last_on_each_plan) if run.evidence}
         unneeded += [path for path in folder.glob("suites/*") if path.name not in suites]
