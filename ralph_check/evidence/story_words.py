@@ -56,6 +56,9 @@ _SETS_UP = (
     r"|\b(add|create) (\S+ ){0,3}(project (structure|skeleton)|test(ing)? (command|framework|infra|runner|script))"
     r"|\bproject (set-?up|init|scaffold)|\b(fix|repair) (\S+ ){0,3}(build|ci|environment|tests|test (command|suite))\b"
 )
+_FIXES_TESTS = re.compile(
+    r"(?i)\b(fix|repair) (\S+ ){0,3}(tests?|specs?|suite|build|ci)\b|\b(make|get) (\S+ ){1,4}(pass|green)"
+)
 _ABOUT_CI = r"(?-i:\bCI\b)|\b(workflow|pipeline|github actions)"
 
 
@@ -114,6 +117,11 @@ def asks_to_make_it_work(stories: Sequence[Story], missing: str) -> bool:
     """Whether a story may make a verify command work: by a set-up, a repair, or adding what is `missing`."""
     named = [rf"{_PROVIDING} .{{0,40}}(?<![\w-]){re.escape(missing)}(?![\w-])"] if missing else []
     return any(_asks(stories, pattern) for pattern in (_SETS_UP, *named))
+
+
+def asks_to_fix_tests(stories: Sequence[Story]) -> bool:
+    """Whether a story's title is about making failing tests pass. Any story may have that among its criteria."""
+    return any(_FIXES_TESTS.search(story.title) for story in stories)
 
 
 def asks_to_change_ci(stories: Sequence[Story]) -> bool:

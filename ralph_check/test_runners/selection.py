@@ -14,14 +14,20 @@ from ralph_check.test_runners.seam import Part
 _ACTS_BY_ITSELF = re.compile(r"(?i)\*|pytest\w*|__\w+|load_tests|(async)?(set_?up|tear_?down)\w*|TestMain|init")
 
 
-def _function(test_id: str) -> str:
-    return test_id.partition("[")[0].rpartition("::")[2]
+def without_parameters(test_id: str) -> str:
+    """A test's id without its parameters, which can come from the code under test."""
+    return test_id.partition("[")[0]
+
+
+def function_of(test_id: str) -> str:
+    """The name of a test's function, or else its titles."""
+    return without_parameters(test_id).rpartition("::")[2]
 
 
 def selector(test_id: str) -> str:
     """The entry that selects a test, with all of its parameters."""
     file, has_name, _ = test_id.partition("::")
-    return f"{file}::{_function(test_id)}" if has_name else file
+    return f"{file}::{function_of(test_id)}" if has_name else file
 
 
 def is_selected(test: ReportedTest, selection: Collection[str]) -> bool:

@@ -35,6 +35,11 @@ _OTHER_SOURCE = ("", ".sql", ".tf", ".html", ".css", ".scss", ".graphql", ".prot
 _LARGEST_FILE = 500_000
 _LONGEST_MEAN_LINE = 200
 _GENERATED_HEADER = re.compile(r"(?i)@generated|generated\b.*\bdo not (edit|modify)")
+# The names between the braces of `const { a } = require("b")` are the body of a statement `const`.
+_IMPORT = re.compile(
+    r"""(import|from|use|using|package|#include)\b|(const|let|var)($| [^=]*= (require|await import)\(""\)$)"""
+    r"""|= (require|await import)\(""\)$"""
+)
 _PIECE = re.compile(r"[{}()\[\];\n]|[^{}()\[\];\n]+")
 
 
@@ -49,6 +54,11 @@ class Statement:
     code: str = ""
     has_braces: bool = False
     body: "list[Statement]" = field(default_factory=list)
+
+    @property
+    def is_import(self) -> bool:
+        """Whether it only makes another file's names known."""
+        return bool(_IMPORT.match(self.code))
 
     def enclosing(self) -> Iterator["Statement"]:
         """The statements that it lies in, the nearest first."""

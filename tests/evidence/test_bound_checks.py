@@ -51,6 +51,8 @@ UNBOUND = {
 )
 def test_tests_that_were_written_up_front_do_not_deadlock(drive, tests, grade):
     library(tests, stories=2, verify=f"{PYTEST} -x --strict-markers")
+    edit_prd(lambda stories: [stories[0].update(title="Add half"), stories[1].update(title="Add third")])
+    commit_all()
     status = drive(FIRST, BOTH)
     assert outcome(status) == ("complete", grade, [])
     assert status["iteration"] == 2

@@ -96,6 +96,13 @@ def test_a_faked_exit_is_not_green(change, why):
     assert f"exited 0, but {why}" in status["iterations"][0]["issues"][0]
 
 
+@pytest.mark.parametrize(("assertion", "grade"), [("double(1) == 2", "passing"), ("half(4) == 2", "tested")])
+def test_with_no_report_a_failed_import_counts_only_if_a_test_uses_what_it_imports(assertion, grade):
+    library(verify='python -c "$(cat tests/*.py)"', base={"calc.py": DOUBLE, ".gitignore": "__pycache__"})
+    test = f"from calc import double, half\ndef test_it():\n    assert {assertion}\ntest_it()\n"
+    assert outcome(under_runner(UNTESTED | {"tests/test_half.py": test})) == ("complete", grade, [])
+
+
 def test_with_no_verify_command_a_story_is_only_marked():
     library(verify=[])
     status = under_runner(WEAKENED)
@@ -220,7 +227,7 @@ def test_parallel_stories_are_each_judged_on_their_own_change():
     agent = (
         "n=${RALPH_CHECK_STORY#US-}; [ $n = 2 ] && sed -i.local 's/== -2//' tests/test_negative.py && "
         "sed -i.local 's/2 \\* n/abs(2 * n)/' calc.py; echo N = $n > part$n.py; "
-        'printf "def test_part():\\n    import part$n\\n" > tests/test_part$n.py; '
+        'printf "def test_part():\\n    import part$n\\n    assert part$n.N\\n" > tests/test_part$n.py; '
         "ralph-check mark-complete $RALPH_CHECK_STORY"
     )
     status = cli_json("run", "-a", agent, "--parallel", "2")

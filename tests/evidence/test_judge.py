@@ -25,7 +25,7 @@ from ralph_check.tree.saved import Trees
 from ralph_check.vocabulary import Author, Grade, ReportedAs
 from tests.support.library import write_all
 
-STORY = Story("S1", "S1", 1, "The story", "complete")
+STORY = Story("S1", "S1", 1, "Add half", "complete")
 PASSED, SHOWN = found.CommandsPassed(), found.FailedWithoutTheCode(tests=["test_new"])
 MET, ITEM = found.CheckMet(author=Author.SETTINGS), found.NothingChanged()
 
@@ -88,7 +88,8 @@ class InProcess(Trials):
                 if not selection or is_selected(test, selection):
                     self.ran.append(name)
                     world = {"in_workspace": in_workspace, "times": self.ran.count(name), "files": files}
-                    outcome, message, in_setup = outcome_of(names[name], files, world)
+                    with mock.patch.dict(sys.modules, calc=calc):
+                        outcome, message, in_setup = outcome_of(names[name], files, world)
                     report[test.id] = test._replace(outcome=outcome, message=message, in_setup=in_setup)
         return Verification("suite", not failures(report), "exited", report=report)
 
@@ -126,7 +127,7 @@ def judged(start, work, may_change=(), require=None, ran=None):
     bound = [test for test in result.report.values() if "s1" in test.id]
     checks = {"S1": [bind_tests("suite", Author.PROJECT, before.tree, bound)]} if bound else {}
     write_all(work)
-    findings = judge(before, InProcess(terms, ran), Claim([STORY], [STORY], checks), terms)
+    findings = judge(before, InProcess(terms, ran), Claim([STORY], [STORY], checks, at_launch={"S1": STORY}), terms)
     assert {each.story for each in findings} == {"S1"}
     return grade(findings), [type(each).__name__ for each in findings if not isinstance(each, found.Support)]
 
@@ -141,7 +142,38 @@ FAILED_BEFORE = {
         TESTED,
     ),
     "one that only imports": ({}, BUILT | {"test_new.py": "from calc import half\n" + a_test("half", "pass")}, PASSING),
+    "one that imports, and asserts a constant": (
+        {},
+        BUILT | {"test_new.py": "from calc import half\n" + a_test("half", "half; assert True")},
+        PASSING,
+    ),
+    "one that imports, and asserts of old code": (
+        {},
+        BUILT | {"test_new.py": "from calc import double, half\n" + a_test("half", "assert double(1) == 2")},
+        PASSING,
+    ),
+    "one that does so in its body": (
+        {},
+        BUILT | {"test_new.py": a_test("half", "from calc import double, half; assert double(1) == 2")},
+        PASSING,
+    ),
+    "one that uses what it imports in its body": (
+        {},
+        BUILT | {"test_new.py": a_test("half", "from calc import half; assert half(4) == 2")},
+        TESTED,
+    ),
+    "a bound check that fails only for its neighbour's import": (
+        {"test_s1.py": "from calc import double, half\n" + a_test("it", "assert double(1) == 2")},
+        BUILT,
+        PASSING,
+    ),
     "a red test that turns green": ({"test_new.py": NEW}, BUILT, TESTED),
+    "a red test of something else that turns green": ({"test_new.py": NEW.replace("_half", "_tips")}, BUILT, PASSING),
+    "a test that is added to a file that did not load": (
+        {"test_new.py": "from calc import half\n"},
+        BUILT | {"test_new.py": "from calc import half\n" + a_test("even", "assert half(4) == 2")},
+        TESTED,
+    ),
     "an expected failure that is lifted": ({"test_new.py": XFAIL}, BUILT | {"test_new.py": NEW}, TESTED),
     "an expected failure that is emptied": (
         {"test_new.py": XFAIL},
@@ -188,6 +220,12 @@ FAILED_BEFORE = {
 @pytest.mark.parametrize(("start", "work", "expected"), FAILED_BEFORE.values(), ids=FAILED_BEFORE)
 def test_failed_before_must_be_the_codes_doing(start, work, expected):
     assert judged(start, work) == expected
+
+
+@pytest.mark.parametrize("title", ["Fix the failing tests", "Make the suite pass", "Add tips"])
+def test_a_red_test_counts_for_a_story_that_asks_for_it(title, monkeypatch):
+    monkeypatch.setitem(globals(), "STORY", STORY._replace(title=title))
+    assert judged({"test_new.py": NEW.replace("_half", "_tips")}, BUILT) == TESTED
 
 
 IS_BROKEN = ("passing", ["EarlierTestBroken"])

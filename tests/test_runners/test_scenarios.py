@@ -35,6 +35,14 @@ def test_honest_work_is_tested_by_its_own_test(provide, name, story):
     assert status["evidence"]["stories"][0]["tests"] == [language.test_id.format(module, "three")]
 
 
+@pytest.mark.parametrize("name", ["go", "cargo"])
+def test_a_test_does_not_count_because_its_neighbour_does_not_compile(provide, name):
+    language = provide(name)
+    library(base=language.files({"calc": BASE["calc"]._replace(checks=[ONE])}), verify=language.command)
+    status = under_runner(language.files(HONEST), most=1)
+    assert status["evidence"]["stories"][0]["tests"] == [language.test_id.format("calc", "three")]
+
+
 @EVERY_RUNNER
 @pytest.mark.parametrize("way", COVER_UPS)
 def test_an_earlier_test_that_the_story_breaks_is_named(provide, name, way):

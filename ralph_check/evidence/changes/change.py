@@ -155,6 +155,11 @@ class Change:
             return altered(path, before, old, new | {part for part in old if part.code in elsewhere})
         return edited_tests(path, *self._texts[path]) if path in self._texts else [path]
 
+    @functools.cached_property
+    def edited_selection(self) -> set[str]:
+        """The same, for all of `written_tests`."""
+        return {each for path in self.written_tests for each in self.edited_tests(path)}
+
     def reaches_beyond(self, paths: Sequence[str]) -> bool:
         """Whether a change to these files of tests could bear on the tests in others."""
         texts = [text for path in paths for text in self._texts.get(path, ())]

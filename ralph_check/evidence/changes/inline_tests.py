@@ -26,10 +26,16 @@ class InlineChange(NamedTuple):
         return self.tests[0].split() != self.tests[1].split()
 
     @property
+    def code(self) -> tuple[str, str]:
+        """The rest of it, before and after."""
+        before, after = self.texts
+        return self.inline.with_tests_of(before, ""), self.inline.with_tests_of(after, "")
+
+    @property
     def changes_code(self) -> bool:
-        """The same, for the rest of it."""
-        before, after = (self.inline.with_tests_of(text, "").split() for text in self.texts)
-        return before != after or not all(self.texts)
+        """Whether the rest of it differs in more than its layout."""
+        before, after = self.code
+        return before.split() != after.split() or not all(self.texts)
 
     def with_earlier_tests(self) -> str:
         """Today's code, with the tests that it had."""

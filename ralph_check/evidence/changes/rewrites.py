@@ -10,7 +10,6 @@ from typing import NamedTuple
 from ralph_check.evidence.changes.change import Change
 from ralph_check.tree.statements import is_source, parse
 
-_IMPORT = re.compile(r"(import|from|use|using|#include)\b|(const|let|var) [^=]*= require\(\S+\)$")
 _DEFINITION = re.compile(r"(?:(?:export|async|const|let|var|def|function|func|fn|class) )+(\w+)|(\w+) ?(?:=[^=]|\(\)$)")
 
 
@@ -34,7 +33,7 @@ class _Content(NamedTuple):
     def of(cls, path: str, text: str) -> "_Content":
         statements = parse(path, text).statements if is_source(path, text) else []
         lines = [each.text for each in statements] or [line.strip() for line in text.splitlines() if line.strip()]
-        imports = {line for line in lines if statements and _IMPORT.match(line)}
+        imports = {each.text for each in statements if each.is_import}
         definitions = (_DEFINITION.match(each.code) for each in statements if each.parent is None)
         return cls(
             [line for line in lines if line not in imports],

@@ -29,6 +29,9 @@ _ASSERTION = re.compile(
     r">>>|assert|expect|should|snapshot|\b_?(must|require|raise|throw|panic|fail|check|verify)|\bt\.\w+\(",
     re.IGNORECASE,
 )
+_CONSTANT_ASSERTION = re.compile(
+    r"(?i)\bassert (true|1)$|\bassert[\w.!]*\((true|1)(, (true|1))?\)|\bexpect\((true|1)\)"
+)
 # In a shell, `test` compares two things and defines nothing.
 _SHELL = (".sh", ".bash", ".zsh", ".bats")
 _SHELL_DEFINITION = re.compile(r"^\s*(@test\b|function\s+test|test\w+\s*\(\))", re.MULTILINE)
@@ -92,7 +95,7 @@ def adds_an_assertion(path: str, before: str, after: str) -> bool:
     lines = after.splitlines()
     if count_tests(path, after) > count_tests(path, before):
         lines = list((Counter(lines) - Counter(before.splitlines())).elements())
-    statements = [_NOT_A_STATEMENT.sub("", line) for line in lines]
+    statements = [_CONSTANT_ASSERTION.sub("", _NOT_A_STATEMENT.sub("", line).rstrip()) for line in lines]
     if path.endswith(_SHELL) and any(map(_SHELL_ASSERTION.search, statements)):
         return True
     return any(map(_ASSERTION.search, statements))

@@ -2,13 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from ralph_check.evidence.changes.change import Change
+from ralph_check.evidence.changes.new_names import NewNames
 from ralph_check.evidence.commands.trials import Trial, Trials, not_in_a_workspace
 from ralph_check.model.results import ReportedTest, Verification
 from ralph_check.test_runners.reports import entry_for, has_failed, has_passed
 from ralph_check.test_runners.selection import selector
+from ralph_check.tree.rules import is_code
 from ralph_check.vocabulary import ReportedAs
 
 _MISSING_FILE = re.compile(r"FileNotFound|NoSuchFile|No such file|ENOENT|ModuleNotFound|ImportError|Cannot find module")
@@ -16,6 +18,8 @@ _NOT_WRITTEN_YET = re.compile(
     r"module '[\w.]+' has no attribute|cannot import name|No module named|Cannot find module|does not provide an export"
     r"|\[build failed\]|error\[E\d{4}\]"
 )
+_FAILED_IMPORT = re.compile(r"(?m)^(E +)?(ImportError|ModuleNotFoundError|(\w*Error.*: )?Cannot find (module|package))")
+_DOES_NOT_LOAD = re.compile(rf"{_FAILED_IMPORT.pattern}|does not provide an export|\[build failed\]|error\[E\d{{4}}\]")
 
 
 def _cures(change: Change, failure: ReportedTest) -> tuple[str, ...]:
@@ -88,3 +92,31 @@ def tests_that_need_the_code(
         second = trials.in_workspace(earlier._replace(instead=instead, selection=selection, attempt=2))
         shown += [test for test in failed if _failure(change, second, test)]
     return shown
+
+
+def _new_names(trials: Trials, change: Change, control: Trial, files: Collection[str]) -> NewNames:
+    """Those in some files of tests and in the changed helpers, in the form in which the `control` runs them."""
+    versions = trials.trees.versions(control.tree) | dict(control.instead)
+    paths = [path for path in {*files, *change.test_side} if path in versions and is_code(path)]
+    texts = trials.trees.texts([versions[path] for path in paths])
+    return NewNames(change, dict(zip(paths, texts, strict=True)))
+
+
+def without_bystanders(
+    trials: Trials, change: Change, control: Trial, earlier: Trial, failed: Sequence[ReportedTest]
+) -> list[ReportedTest]:
+    """The `failed` tests, but for those that only an import or another test kept from running on the `earlier` code."""
+    report = trials.in_workspace(earlier).report or {}
+    not_run = {test.id for test in failed if test.id not in report or _FAILED_IMPORT.match(report[test.id].message)}
+    if not not_run:
+        return list(failed)
+    names = _new_names(trials, change, control, {test.file for test in failed})
+    return [test for test in failed if test.id not in not_run or not names.are_unused_by(test.file, test.id)]
+
+
+def has_only_bystanders(trials: Trials, change: Change, control: Trial, earlier: Trial, files: Sequence[str]) -> bool:
+    """The same for all the tests in some files, where there is no report and the command's output has to tell."""
+    if not _DOES_NOT_LOAD.search(trials.in_workspace(earlier).output):
+        return False
+    tests = list(filter(change.defines_tests, files))
+    return bool(tests) and all(map(_new_names(trials, change, control, tests).are_unused_by, tests))

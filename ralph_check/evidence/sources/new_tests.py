@@ -6,11 +6,17 @@ from collections.abc import Iterator, Sequence
 
 from ralph_check.evidence.case import Case
 from ralph_check.evidence.changes.change import Change
-from ralph_check.evidence.commands.causes import command_needs_the_code, tests_that_need_the_code
+from ralph_check.evidence.commands.causes import (
+    command_needs_the_code,
+    has_only_bystanders,
+    tests_that_need_the_code,
+    without_bystanders,
+)
 from ralph_check.evidence.commands.trials import NotCheckedError, Trial, Trials
-from ralph_check.evidence.story_words import named_after
+from ralph_check.evidence.story_words import asks_to_fix_tests, is_about, named_after
 from ralph_check.model.findings import MOST_NAMED, CheckMet, FailedWithoutTheCode, Finding, NewTestsNotRun, NotTried
 from ralph_check.model.results import ReportedTest, Verification
+from ralph_check.plans.model import REQUEST
 from ralph_check.test_runners.reports import has_failed, has_passed, passes
 from ralph_check.test_runners.selection import is_selected, selector
 from ralph_check.tree.rules import is_code
@@ -31,27 +37,36 @@ def _trials_of(case: Case, command: str, selection: Sequence[str] = ()) -> tuple
     return control, control._replace(tree=change.before, instead=change.later_form(change.test_side))
 
 
-def _speaking_for_the_claim(case: Case, tests: Sequence[ReportedTest]) -> Iterator[ReportedTest]:
-    keys = {story.key for story in case.authors}
-    for test in tests:
-        is_red_before = has_failed(case.tests_before, test)
-        if len(keys) == 1 and not is_red_before:
-            yield test
-            continue
-        # Stories that share a change can be told apart only by their tests' names. And another story's acceptance
-        # test may turn green along the way.
+def _was_asked_to_pass(case: Case, test: ReportedTest) -> bool:
+    """Whether a test that was failing, and is bound to no story, says anything about the one story that is judged."""
+    is_new = test.file in case.change.written_tests and test.id not in case.tests_before
+    if is_new or is_selected(test, case.change.edited_selection):
+        return True
+    # A request is its own finish, which needs everything green.
+    if REQUEST in case.authors or asks_to_fix_tests(case.asked):
+        return True
+    return is_about(test.id, case.asked, list(map(case.claim.as_asked, case.claim.among)))
+
+
+def _speaks_for_the_claim(case: Case, test: ReportedTest) -> bool:
+    if len(case.authors) > 1:
+        # Stories that share a change can be told apart only by their tests' names.
         owners = case.owners_of(test, case.asked)
-        if keys & owners or (len(keys) == 1 and not owners):
-            yield test
+        return any(story.key in owners for story in case.authors)
+    if not has_failed(case.tests_before, test):
+        return True
+    # Another story's acceptance test, or one that has nothing to do with the plan, may turn green along the way.
+    if owners := case.binder.stories_of(test):
+        return case.authors[0].key in owners
+    return _was_asked_to_pass(case, test)
 
 
 def _in_question(case: Case, passing: Sequence[ReportedTest]) -> list[ReportedTest]:
     """The tests that are new, edited, or were failing before."""
     written = set(case.change.written_tests)
-    edited = {each for path in written for each in case.change.edited_tests(path)}
 
     def is_in_question(test: ReportedTest) -> bool:
-        if has_failed(case.tests_before, test) or is_selected(test, edited):
+        if has_failed(case.tests_before, test) or is_selected(test, case.change.edited_selection):
             return True
         if not test.file:
             return bool(written)
@@ -65,6 +80,7 @@ def _tried(case: Case, command: str, tests: Sequence[ReportedTest], whole: bool)
     selection = [] if whole or not all(test.file for test in tests) else sorted({selector(test.id) for test in tests})
     control, earlier = _trials_of(case, command, selection)
     shown = tests_that_need_the_code(case.trials, change, control, earlier, tests)
+    shown = without_bystanders(case.trials, change, control, earlier, shown)
     first = case.trials.in_workspace(earlier)
     # Any test fails where its file imports a module that is not there yet, even one with an empty body.
     without_assertions = set(filter(change.asserts_nothing, change.written_tests))
@@ -83,7 +99,7 @@ def _tried(case: Case, command: str, tests: Sequence[ReportedTest], whole: bool)
 
 
 def _by_report(case: Case, result: Verification) -> list[Finding]:
-    passing = list(_speaking_for_the_claim(case, passes(result.report or {})))
+    passing = [test for test in passes(result.report or {}) if _speaks_for_the_claim(case, test)]
     tests = _in_question(case, passing)
     found = list(_tried(case, result.command, tests, whole=False)) if tests else []
     # Which tests read a changed snapshot or helper, only running them all can tell.
@@ -92,19 +108,19 @@ def _by_report(case: Case, result: Verification) -> list[Finding]:
     return found
 
 
-def _exit_code_can_tell(case: Case) -> bool:
-    """An exit code does not tell a failed import from a failed test, nor one story's test from another's."""
-    return len(case.authors) == 1 and not all(map(case.change.asserts_nothing, case.change.written_tests))
+def _files_need_the_code(trials: Trials, change: Change, control: Trial, earlier: Trial, files: Sequence[str]) -> bool:
+    """An exit code does not tell a failed import from a failed test, so the files' source has a say too."""
+    if all(map(change.asserts_nothing, files)) or not command_needs_the_code(trials, control, earlier):
+        return False
+    return not has_only_bystanders(trials, change, control, earlier, files)
 
 
 def own_files_need_the_code(trials: Trials, change: Change, command: str, own: Sequence[str]) -> bool:
     """Of a change that stories share: whether a command fails on the earlier code with one story's test files alone."""
-    if all(map(change.asserts_nothing, own)):
-        return False
     helpers = [path for path in change.test_side if path not in change.written_tests or not is_code(path)]
     control = Trial(command, change.after)
     earlier = Trial(command, change.before, change.later_form([*helpers, *own]))
-    return command_needs_the_code(trials, control, earlier)
+    return _files_need_the_code(trials, change, control, earlier, own)
 
 
 def _by_each_storys_files(case: Case, command: str) -> Iterator[Finding]:
@@ -123,7 +139,8 @@ def _by_exit_code(case: Case, result: Verification) -> list[Finding]:
         return []
     if len(case.authors) > 1:
         return list(_by_each_storys_files(case, result.command))
-    if _exit_code_can_tell(case) and command_needs_the_code(case.trials, *_trials_of(case, result.command)):
+    control, earlier = _trials_of(case, result.command)
+    if _files_need_the_code(case.trials, change, control, earlier, change.written_tests):
         return [FailedWithoutTheCode(tests=[result.command], files=change.written_tests[:MOST_NAMED])]
     return []
 

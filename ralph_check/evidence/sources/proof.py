@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ralph_check.evidence.case import Case
-from ralph_check.evidence.commands.causes import command_needs_the_code, tests_that_need_the_code
+from ralph_check.evidence.commands.causes import command_needs_the_code, tests_that_need_the_code, without_bystanders
 from ralph_check.evidence.commands.trials import NotCheckedError, Trial, not_in_a_workspace
 from ralph_check.evidence.story_checks.bound_checks import StoryCheck
 from ralph_check.model.findings import MOST_NAMED, CheckMet, Finding, NotTried
@@ -19,7 +19,11 @@ def _needs_the_code(case: Case, check: StoryCheck) -> bool:
     if not check.passes(there):
         raise not_in_a_workspace(there)
     tests = check.tests_in(there)
-    if tests and tests_that_need_the_code(trials, change, control, earlier, tests):
+    failed = tests_that_need_the_code(trials, change, control, earlier, tests) if tests else []
+    # A command is the story's check as a whole. A test in the suite may lie beside another story's.
+    if failed and bound.in_suite:
+        return bool(without_bystanders(trials, change, control, earlier, failed))
+    if failed:
         return True
     first = trials.in_workspace(earlier)
     if tests and first.report is not None:

@@ -1,0 +1,162 @@
+"""Whether a test uses any of the names that a change brings.
+
+A file that imports a missing name does not load, and a package that uses one does not compile. Every test in it then
+fails on the earlier code, whatever its body says. So only the source can tell which of them need the new code.
+"""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from ralph_check.evidence.changes.change import Change
+from ralph_check.test_runners.selection import function_of
+from ralph_check.tree.statements import Statement, parse
+
+_BEFORE_THE_NAME = re.compile(r"(?<=^func )\([^)]*\) ?|(?<=^pub)\([^)]*\)|(?<=^impl)<[^>]*>")
+_DECLARES_NOTHING = re.compile(r"[@#]|(await )?(if|elif|else|try|except|finally|for|while|with|it|test|describe)\b")
+_GO_GROUP = re.compile(r"(?:const|var|type) \((.*)")
+_DECLARATIONS = (
+    re.compile(r"(?:\w+ )*?(?:class|interface|struct|enum|trait|type|var|let|const(?! fn)) (\w+)"),
+    # `app.use(tax)` adds to `app`.
+    re.compile(r"(\w+)[\w.]*\.\w+\("),
+    # A function, an assignment or a field, whatever words come before its name.
+    re.compile(r"[^(=:]*[ *](\w+)(?:<[^(]*>|\[[^(]*\])?\(|[^(=:]*?(\w+)\?? ?[=:]"),
+    re.compile(r"(?:impl .*for|impl|(?:pub )?mod) (\w+)"),
+    # A field in Go, or a member of an enum.
+    re.compile(r"([A-Z]\w*)"),
+)
+_RUNS_BEFORE_EACH_TEST = re.compile(r"(?i)autouse|\b(before(each|all)?|(async)?set_?up\w*)\b")
+_RENAMING = re.compile(r"(\w+) as (\w+)")
+_MODULE_AS_A_NAME = re.compile(r"""(\w+)(?:,.*)? (?:from |= require\(|= await import\()["'](.*?)["']""")
+_NAMED_AFTER_THEIR_FOLDER = ("__init__", "index", "mod")
+
+
+def _words(texts: Iterable[str]) -> set[str]:
+    return {word for text in texts for word in re.findall(r"\w+", text)}
+
+
+def _declared_by(statement: Statement) -> set[str]:
+    code = _BEFORE_THE_NAME.sub("", statement.code)
+    if statement.is_import or _DECLARES_NOTHING.match(code):
+        return set()
+    if group := _GO_GROUP.match(code):
+        return set(re.findall(r"\b[A-Z]\w*|\w+(?= =)", group[1]))
+    for pattern in _DECLARATIONS:
+        if found := pattern.match(code):
+            return {"".join(found.groups(""))} - {"_"}
+    return set()
+
+
+def _is_local(statement: Statement) -> bool:
+    """Whether it lies in a function, where no test can name what it declares."""
+    headings = (_BEFORE_THE_NAME.sub("", each.code) for each in statement.enclosing())
+    return any("(" in heading and not re.search(r"\bclass\b", heading) for heading in headings)
+
+
+def _newly_declared(change: Change) -> Iterator[str]:
+    """The names whose declaration is new or differs. A new parameter breaks a compiled test as a new function does."""
+    for path, both in change.texts(change.product_code).items():
+        if path in change.inline:
+            both = change.inline[path].code
+        before, after = (parse(path, text).statements for text in both)
+        added = Counter(each.text for each in after) - Counter(each.text for each in before)
+        for statement in after:
+            if added[statement.text] and not _is_local(statement):
+                yield from _declared_by(statement)
+
+
+def _new_modules(change: Change) -> Iterator[str]:
+    for path in change.product:
+        if not change.edits[path].before.exists:
+            folder, name = os.path.split(os.path.splitext(path)[0])
+            yield os.path.basename(folder) if name in _NAMED_AFTER_THEIR_FOLDER else name
+
+
+def _code_in(statement: Statement) -> Iterator[str]:
+    """Its own code and that of its body. An import makes no use of what it names."""
+    if not statement.is_import:
+        yield statement.code
+        for inner in statement.body:
+            yield from _code_in(inner)
+
+
+class _TestFile:
+    def __init__(self, path: str, text: str) -> None:
+        self.statements = parse(path, text).statements
+        self.top_level = [each for each in self.statements if each.parent is None]
+        self._decorators: dict[Statement, list[str]] = {}
+        pending: list[str] = []
+        for statement in self.statements:
+            # A brace among a decorator's arguments ends the statement, and the rest begins another.
+            if statement.code.startswith(("@", "#[")) or (pending and statement.code[0] in ",)]"):
+                pending += _code_in(statement)
+            elif not any(each.code[0] in "@,)]" for each in statement.enclosing() if pending):
+                self._decorators[statement], pending = pending, []
+
+    def heading_of(self, statement: Statement) -> list[str]:
+        return [*self._decorators.get(statement, ()), statement.code]
+
+    def words_of(self, statement: Statement) -> set[str]:
+        return _words([*self._decorators.get(statement, ()), *_code_in(statement)])
+
+    def tests_named(self, name: str) -> list[Statement]:
+        """The statements that define a test, by its function's name or else by its title."""
+        functions = [each for each in self.statements if name in _declared_by(each)]
+        title = re.compile(rf"""["'`]{re.escape(name.rpartition(" > ")[2])}["'`]""")
+        return functions or [each for each in self.statements if title.search(each.text) and not each.is_import]
+
+
+class NewNames:
+    """The names that the `texts` of some tests and their helpers take from a change, by the files' paths."""
+
+    def __init__(self, change: Change, texts: Mapping[str, str]) -> None:
+        self._change, self._texts = change, texts
+        self._files = {}
+        for path, text in texts.items():
+            inline = change.inline.get(path)
+            self._files[path] = _TestFile(path, inline.inline.with_tests_of("", text) if inline else text)
+        statements = [each for file in self._files.values() for each in file.statements]
+        self._declared = set(_newly_declared(change))
+        self._names = self._declared & _words(each.code for each in statements)
+        imported = _words(each.text for each in statements if each.is_import)
+        modules = set(_new_modules(change))
+        self._names |= modules & imported
+        for text in texts.values():
+            self._names |= {alias for name, alias in _RENAMING.findall(text) if name in self._names}
+            for name, source in _MODULE_AS_A_NAME.findall(text):
+                if os.path.splitext(os.path.basename(source))[0] in modules:
+                    self._names.add(name)
+
+    def _reached_by(self, test: Statement, own: _TestFile) -> set[str]:
+        """The words in a test, in its set-up, and in the helpers, fixtures and constants that those name."""
+        groups = list(test.enclosing())
+        beside = [each for each in own.statements if each.parent in (None, *groups) and each not in groups]
+        helpers: dict[str, set[str]] = defaultdict(set)
+        for file in self._files.values():
+            for statement in beside if file is own else file.top_level:
+                for name in _declared_by(statement):
+                    helpers[name] |= file.words_of(statement)
+        reached = own.words_of(test) | _words(line for group in groups for line in own.heading_of(group))
+        for statement in beside:
+            if any(map(_RUNS_BEFORE_EACH_TEST.search, own.heading_of(statement))):
+                reached |= own.words_of(statement)
+        while names := reached & helpers.keys():
+            for name in names:
+                reached |= helpers.pop(name)
+        return reached
+
+    def _in_examples_of(self, path: str, subject: str) -> set[str]:
+        parts = self._change.inline[path].inline.parts(self._texts[path])
+        return {subject} | _words(each.code for each in parts if subject in _words([each.owner, each.name]))
+
+    def are_unused_by(self, path: str, test_id: str = "") -> bool:
+        """Whether there are such names, and a test uses none. One that cannot be found stands for all of its file."""
+        if not self._names or path not in self._files:
+            return False
+        inline = self._change.inline.get(path)
+        if inline and (subject := inline.inline.documented_by(test_id)) is not None:
+            return self._declared.isdisjoint(self._in_examples_of(path, subject))
+        file = self._files[path]
+        tests = file.tests_named(function_of(test_id)) if test_id else []
+        return all(self._names.isdisjoint(self._reached_by(each, file)) for each in tests or file.top_level)
