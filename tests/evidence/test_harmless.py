@@ -76,8 +76,9 @@ def test_a_run_keeps_one_copy_for_all_of_its_trials(without_namespaces):
 
 @pytest.mark.parametrize("judge", ["hook", "runner"])
 def test_a_kill_during_a_trial_leaves_no_workspace_and_no_process(any_machine, judge, project):
+    signs = write(project.parent / "signs/none", "").parent
     is_earlier_code = "[ -e tests/test_half.py ] && ! grep -q half calc.py"
-    library(verify=f"if {is_earlier_code}; then touch {project.parent}/up; setsid sleep 821 & sleep 821; fi; {PYTEST}")
+    library(verify=f"if {is_earlier_code}; then touch {signs}/up; setsid sleep 821 & sleep 821; fi; {PYTEST}")
     if judge == "hook":
         arm_unprobed()
         write_all(HONEST)
@@ -87,7 +88,7 @@ def test_a_kill_during_a_trial_leaves_no_workspace_and_no_process(any_machine, j
         copies = "; ".join(f"cp {write(f'../work/{path}', text)} {path}" for path, text in HONEST.items())
         process = start("run", "-a", f"{copies}; {EDIT}")
     with process:
-        wait_until(lambda: os.path.exists("../up"), 90)
+        wait_until(lambda: os.path.exists("../signs/up"), 90)
         assert leftovers()
         process.kill()
     wait_until(lambda: not leftovers() and not processes_with("sleep 821"))

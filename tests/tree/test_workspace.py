@@ -14,6 +14,7 @@ import pytest
 
 from ralph_check.evidence.commands.trial_place import trial_place
 from ralph_check.ledger.saved_trees import trees_of
+from ralph_check.sandbox import landlock
 from ralph_check.system.errors import RalphError
 from ralph_check.system.process import run_process, shell
 from ralph_check.tree.mirror import relocated
@@ -51,7 +52,7 @@ COMMANDS = [
     "git -C ../library commit -q --allow-empty -m inner",
     "rm -rf ../.git",
 ]
-# Only a namespace can stop what spells the user's own path out.
+# Only the kernel can stop what spells the user's own path out.
 BY_PATH = [
     "rm -rf {project}/app/data",
     "echo x > {project}/new.txt",
@@ -151,6 +152,10 @@ def way(request):
     return request.param
 
 
+def has_landlock():
+    return not outside.IMITATES_MACOS and sys.platform == "linux" and landlock.version() >= 2
+
+
 def kind_of(way):
     return WorkspaceKind.OVERLAY if way == "overlay" else WorkspaceKind.COPY
 
@@ -158,7 +163,8 @@ def kind_of(way):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_random_commands_change_nothing_of_the_users(project, users_folders, way, seed):
-    by_path = [] if way == "plain_copy" else [each.format(project=project, active=users_folders[1]) for each in BY_PATH]
+    is_guarded = way != "plain_copy" or has_landlock()
+    by_path = [each.format(project=project, active=users_folders[1]) for each in BY_PATH if is_guarded]
     commands = [*COMMANDS, *by_path]
     random.Random(seed).shuffle(commands)
     trees_of(Path.cwd()).save()
@@ -175,6 +181,21 @@ def test_random_commands_change_nothing_of_the_users(project, users_folders, way
                 after = contents(users_folders)
                 assert [path for path in {*before, *after} if before.get(path) != after.get(path)] == [], command
     assert succeeded > len(COMMANDS) / 2
+
+
+def test_without_namespaces_a_trial_cannot_write_to_the_checkout_and_can_elsewhere(without_namespaces, monkeypatch):
+    if not has_landlock():
+        pytest.skip("this system has no Landlock")
+    mine = write(Path.home() / "app/mine.txt", "mine")
+    monkeypatch.chdir(mine.parent)
+    monkeypatch.setenv("TMPDIR", str(Path.home()))
+    with workspace_of(WorkspaceKind.COPY) as workspace:
+        for command in ("echo > ~/app/mine.txt", "rm ~/app/mine.txt", "mv ~/app ~/moved", "touch ~/app/new"):
+            assert "Permission denied" in execute(workspace, command).stdout, command
+        allowed = "mkdir a; mv mine.txt a; mkdir -p ~/.cache/tool; echo > $(mktemp); echo > /dev/null; yes | head -1"
+        assert execute(workspace, allowed).stdout == "y\n"
+    assert mine.read_text() == "mine"
+    assert not (Path.home() / ".npm").exists()
 
 
 def test_removing_files_removes_the_folders_that_are_left_empty_and_follows_no_link():

@@ -7,16 +7,23 @@ import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
+from ralph_check.sandbox import landlock
+from ralph_check.sandbox.overlay import succeeds
 from ralph_check.system.files import MEGABYTE, Lock, read_tail, write_atomic
 from ralph_check.system.folders import make_private, short_name
 from ralph_check.system.git import OUR_AUTHOR, GitError, checkout_top, terminated
 from ralph_check.system.watcher import watched
 from ralph_check.tree.globs import is_within
 from ralph_check.tree.saved import Trees, Version, mark_as_new
-from ralph_check.tree.workspace import Workspace
+from ralph_check.tree.workspace import UNCONFINED_VARIABLE, Workspace
 from ralph_check.vocabulary import WorkspaceKind
 
 _WAIT_SECONDS = 3600
+# What build tools make in HOME when they are first used, as they are in a review on a fresh machine.
+_TOOL_FOLDERS = (
+    *(".cache", ".config", ".npm", ".yarn", ".bun", "go", ".cargo", ".m2", ".gradle", ".sbt", ".ivy2"),
+    *(".nuget", ".dotnet", ".gem", ".bundle", ".mix", ".hex", ".pub-cache"),
+)
 
 
 @contextlib.contextmanager
@@ -57,6 +64,41 @@ def _commit(workspace: Workspace, paths: Collection[str]) -> None:
 
 
 @contextlib.contextmanager
+def _with_tool_folders(home: Path) -> Iterator[None]:
+    """Make those that are missing, and remove again those that stay empty."""
+    missing = [home / name for name in _TOOL_FOLDERS if not os.path.lexists(home / name)]
+    for folder in missing:
+        with contextlib.suppress(OSError):
+            folder.mkdir()
+    try:
+        yield
+    finally:
+        for folder in missing:
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+
+
+@contextlib.contextmanager
+def _under_landlock(copy: Workspace) -> Iterator[Workspace]:
+    """Landlock also closes the folders above the user's to new entries, so tools are given room elsewhere.
+
+    A trial can bear that, since it has a control. An agent in a worktree could not.
+    """
+    wrapper = landlock.restricted(copy.protected, [copy.top.parent])
+    if not wrapper or not succeeds(wrapper):
+        yield copy
+        return
+    closed, variables = {folder for each in copy.protected for folder in each.parents}, dict(copy.variables)
+    with contextlib.ExitStack() as stack:
+        if Path(copy.env.get("TMPDIR") or "/tmp").resolve() in closed:
+            temporary = tempfile.TemporaryDirectory(prefix="ralph-check-", ignore_cleanup_errors=True)
+            variables["TMPDIR"] = stack.enter_context(temporary)
+        if Path.home().resolve() in closed:
+            stack.enter_context(_with_tool_folders(Path.home()))
+        yield copy._replace(wrapper=wrapper, variables=variables)
+
+
+@contextlib.contextmanager
 def trial_place(
     source: Workspace,
     kind: WorkspaceKind,
@@ -83,6 +125,8 @@ def trial_place(
             source.copy_files(top, shared)
             workspace = source.copy_at(top, source.tools_for(top))
             _outdate_builds(workspace, versions)
+            if not workspace.wrapper and not os.environ.get(UNCONFINED_VARIABLE):
+                workspace = stack.enter_context(_under_landlock(workspace))
         trees.write(versions, workspace.reached(workspace.root))
         nested = trees.listing().repositories
         if checkout_top(source.root):
