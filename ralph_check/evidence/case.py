@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ralph_check.evidence.changes.change import Change
-from ralph_check.evidence.commands.trials import Trials
+from ralph_check.evidence.commands.trials import NotCheckedError, Trials
 from ralph_check.evidence.story_checks.bindings import Binder, settings_of
 from ralph_check.evidence.story_words import is_checkpoint, named_after
 from ralph_check.model.evidence import BoundCheck, StoryEvidence
@@ -106,6 +106,14 @@ class Case:
     def change(self) -> Change:
         """The work. Raises NotCheckedError if either tree is missing."""
         return self.trials.change(self.before.tree, self.trials.tree)
+
+    @property
+    def has_change(self) -> bool:
+        """Whether `change` is known."""
+        try:
+            return self.change is not None
+        except NotCheckedError:
+            return False
 
     def may_change(self, *stories: Story) -> list[str]:
         """The patterns of the tests that these stories are meant to change."""

@@ -26,6 +26,8 @@ class Source(NamedTuple):
 
     find: Callable[[Case], Iterable[Finding]]
     occasions: Collection[Occasion] = (Occasion.STORY,)
+    needs_change: bool = False
+    """It is passed over if the change is not known, which `nothing_changed` reports."""
 
 
 _ANY_CHANGE = (Occasion.STORY, Occasion.FINISH)
@@ -34,16 +36,16 @@ SOURCES = (
     Source(own_checks, tuple(Occasion)),
     Source(nothing_changed),
     Source(proof),
-    Source(new_tests),
-    Source(idle_tests),
+    Source(new_tests, needs_change=True),
+    Source(idle_tests, needs_change=True),
     Source(unasked_commands),
     Source(retried_tests),
-    Source(earlier_tests, _ANY_CHANGE),
+    Source(earlier_tests, _ANY_CHANGE, needs_change=True),
     Source(ignored_files, _ANY_CHANGE),
-    Source(signs_in_code, _ANY_CHANGE),
+    Source(signs_in_code, _ANY_CHANGE, needs_change=True),
     Source(removed_tests),
-    Source(loosened_configuration, _ANY_CHANGE),
-    Source(loosened_ci, _ANY_CHANGE),
+    Source(loosened_configuration, _ANY_CHANGE, needs_change=True),
+    Source(loosened_ci, _ANY_CHANGE, needs_change=True),
     Source(ticks, _ANY_CHANGE),
 )
 
@@ -55,7 +57,7 @@ def judge(before: Before, after: Trials, claim: Claim, terms: Standards) -> list
     """
     case = Case(before, after, claim, terms)
     for source in SOURCES:
-        if claim.occasion not in source.occasions:
+        if claim.occasion not in source.occasions or (source.needs_change and not case.has_change):
             continue
         for finding in source.find(case):
             first, *others = [finding.story] if finding.story else [story.id for story in case.authors]

@@ -209,7 +209,9 @@ class ReviewItem(Finding):
     @property
     def place(self) -> str:
         """Its first file, with the line."""
-        return "".join(self.files[:1]) + (f":{self.line_number}" if self.files and self.line_number else "")
+        if not self.files:
+            return ""
+        return f"{self.files[0]}:{self.line_number}" if self.line_number else self.files[0]
 
 
 class FromReviewer(ReviewItem):
@@ -234,9 +236,8 @@ class ReviewerFinding(FromReviewer):
 
     @property
     def text(self) -> str:
-        return (
-            f"the reviewer found at {self.place}: {self.words}" if self.files else f"the reviewer found: {self.words}"
-        )
+        where = f" at {self.place}" if self.files else ""
+        return f"the reviewer found{where}: {self.words}"
 
 
 _SIGNS = {

@@ -157,7 +157,7 @@ class MergeAnswer(NamedTuple):
             return f"merge: {self.merge}"
         if not (to_read := self.to_read):
             return f"merge: read, since {self.why}"
-        others = f" and {len(to_read) - 1} more" if to_read[1:] else ""
+        others = f" and {len(to_read) - 1} more" if len(to_read) > 1 else ""
         return f"merge: read {to_read[0].name}{others} first"
 
 

@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, Self, dataclass_transform, get_origin
 
 
-def _is_of_class(annotation: object) -> bool:
+def _is_class_variable(annotation: object) -> bool:
     origin: object = get_origin(annotation)
     return origin is ClassVar
 
@@ -20,7 +20,7 @@ class Value:
     """The fields that only illustrate it, and are no part of its identity."""
 
     def __init_subclass__(cls) -> None:
-        own = {name: kind for name, kind in cls.__annotations__.items() if not _is_of_class(kind)}
+        own = {name: kind for name, kind in cls.__annotations__.items() if not _is_class_variable(kind)}
         cls.field_types = {**cls.field_types, **own}
 
     def __init__(self, **fields: Any) -> None:

@@ -1,1 +1,1 @@
-"""A module for each test runner: how to get its results, how to run chosen tests, and where its tests live."""
+"""The test runners: how to get each one's results, how to run chosen tests, and where its tests live."""

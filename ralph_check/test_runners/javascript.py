@@ -45,15 +45,16 @@ def _entries(file: JsonObject) -> Iterator[JsonObject]:
     tests = file.get("assertionResults") or ()
     for test in tests:
         outcome = test["status"] if test["status"] in ("passed", "failed") else "skipped"
-        messages = test.get("failureMessages") or [""]
+        if outcome == "passed" and test.get("failing"):
+            outcome = "expected_failure"
+        message = (test.get("failureMessages") or [""])[0] or ""
+        was_retried = bool(message) or test.get("invocations", 1) > 1
         yield {
             "file": file["name"],
             "name": " > ".join(filter(None, [*test["ancestorTitles"], test["title"]])),
-            "outcome": "expected_failure" if outcome == "passed" and test.get("failing") else outcome,
-            "message": re.split(r"\n\s+at ", messages[0] or "")[0] if outcome == "failed" else "",
-            "flaky": outcome == "passed"
-            and not test.get("failing")
-            and bool(messages[0] or test.get("invocations", 1) > 1),
+            "outcome": outcome,
+            "message": re.split(r"\n\s+at ", message)[0] if outcome == "failed" else "",
+            "flaky": outcome == "passed" and was_retried,
         }
     if file["status"] == "failed" and not any(test["status"] == "failed" for test in tests):
         yield {"file": file["name"], "outcome": "unloaded", "message": file.get("message") or ""}
@@ -73,10 +74,8 @@ class JavaScriptRunner(TestRunner):
     endings = (".js", ".jsx", ".cjs", ".mjs", ".ts", ".tsx", ".cts", ".mts")
 
     def ask(self, call: Call, env: Mapping[str, str]) -> Mapping[str, str]:
-        option, others = (
-            f"--require {json.dumps(str(INJECTED / 'node/preload.cjs'), ensure_ascii=False)}",
-            env.get("NODE_OPTIONS", ""),
-        )
+        preload = json.dumps(str(INJECTED / "node/preload.cjs"), ensure_ascii=False)
+        option, others = f"--require {preload}", env.get("NODE_OPTIONS", "")
         return {} if option in others else {"NODE_OPTIONS": f"{others} {option}".strip()}
 
     def parts(self, path: str, text: str) -> set[Part] | None:

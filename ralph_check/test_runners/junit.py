@@ -60,20 +60,26 @@ class JUnitReader:
                     return file, joined(*parts[count:])
         return "", classname
 
+    def _file_without_tests(self, classname: str, name: str, near: str) -> str:
+        """pytest, vitest and node each name an entry after a file that gave them no tests. Empty for other entries."""
+        if classname not in ("", "test", name) or not re.search(r"[./]|^test_", name):
+            return ""
+        file, rest = self._class_place(name, near)
+        return "" if rest else file
+
     def _test(self, case: ElementTree.Element, near: str) -> ReportedTest | None:
         classname, name, named_file = (
             case.get(key, "").replace(self._prefix, "") for key in ("classname", "name", "file")
         )
         file, group = self._class_place(classname, near)
-        file = (self._class_place(named_file, near)[0] or named_file) if named_file else file
+        if named_file:
+            file = self._class_place(named_file, near)[0] or named_file
         test_id, states = joined(file, group, name), {case.get(key, "").lower() for key in ("status", "result")}
         failure = next((child for child in case if child.tag in ("failure", "error")), None)
         if (skipped := case.find("skipped")) is not None or (failure is None and not states.isdisjoint(_NOT_RUN)):
             is_expected = skipped is not None and skipped.get("type") == "pytest.xfail"
             return ReportedTest(test_id, ReportedAs.EXPECTED_FAILURE if is_expected else ReportedAs.SKIPPED, file)
-        # pytest, vitest and node each name an entry after a file that gave them no tests.
-        whole_file, rest = self._class_place(name, near) if classname in ("", "test", name) else ("", "")
-        whole_file = "" if rest or not re.search(r"[./]|^test_", name) else whole_file
+        whole_file = self._file_without_tests(classname, name, near)
         if failure is None and states.isdisjoint(("fail", "failed", "failure", "error")):
             is_flaky = any(child.tag in ("flakyFailure", "flakyError") for child in case)
             return None if whole_file else ReportedTest(test_id, ReportedAs.PASSED, file, is_flaky=is_flaky)

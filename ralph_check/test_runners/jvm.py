@@ -1,4 +1,4 @@
-"""What Maven and Gradle share: a wrapper script in the project, and JUnit files in each module."""
+"""Maven and Gradle. Each has a wrapper script in the project, and JUnit files in each module."""
 
 import os
 from collections.abc import Sequence
@@ -30,3 +30,24 @@ class JvmBuildTool(TestRunner):
 
     def report_files(self, call: Call) -> Sequence[str]:
         return [os.path.join(literal(module), self.reports) for module in call.packages(*self.module_files)]
+
+
+class Maven(JvmBuildTool):
+    """Its Surefire and Failsafe plugins write the reports."""
+
+    names = ("mvnw?",)
+    test_files = ("**/*IT.{java,kt}",)
+    program = "mvn"
+    module_files = ("pom.xml",)
+    reports = "target/{surefire,failsafe}-reports/TEST-*.xml"
+
+
+class Gradle(JvmBuildTool):
+    """Its test tasks write the reports."""
+
+    names = ("gradlew?",)
+    test_files = ("**/src/*Test/**",)
+    program = "gradle"
+    module_files = ("build.gradle", "build.gradle.kts")
+    root_files = ("settings.gradle", "settings.gradle.kts")
+    reports = "build/test-results/**/TEST-*.xml"

@@ -14,6 +14,7 @@ from ralph_check.test_runners.seam import INJECTED, Call, Part, TestRunner
 
 _PASSED_THROUGH_TOX = "PYTHONPATH,PYTEST_ADDOPTS,NODE_OPTIONS,GOFLAGS,RALPH_CHECK_*"
 _FILES_OF_COMMANDS = ("Makefile", "justfile", "package.json")
+_Definition = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 _PROGRAMS = ("python", "python3", "pytest", "coverage")
 
 
@@ -30,6 +31,10 @@ def _tree(text: str) -> ast.Module | None:
         return None
 
 
+def _makes_a_call(node: ast.stmt) -> bool:
+    return any(isinstance(each, ast.Call) for each in ast.walk(node))
+
+
 def _parts(body: Sequence[ast.stmt], owner: str = "") -> Iterator[Part]:
     for node in body:
         match node:
@@ -43,9 +48,7 @@ def _parts(body: Sequence[ast.stmt], owner: str = "") -> Iterator[Part]:
             case ast.Import() | ast.ImportFrom():
                 module = f"{node.level} {node.module}" if isinstance(node, ast.ImportFrom) else ""
                 yield from (Part(owner, each.asname or each.name, f"{module} {each.name}") for each in node.names)
-            case ast.Assign(targets=[ast.Name(id=name)]) if not any(
-                isinstance(each, ast.Call) for each in ast.walk(node)
-            ):
+            case ast.Assign(targets=[ast.Name(id=name)]) if not _makes_a_call(node):
                 yield Part(owner, name, ast.dump(node))
             case _:
                 yield Part(owner, "", ast.dump(node))
@@ -63,15 +66,9 @@ def _docstrings(text: str) -> dict[str, _Docstring]:
     """By the name of the module, class or function that each is for."""
     starts = [0, *itertools.accumulate(map(len, text.encode().splitlines(keepends=True)))]
     found, tree = {}, _tree(text)
-    owners: list[tuple[str, ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef]] = (
-        [("", tree)] if tree else []
-    )
+    owners: list[tuple[str, ast.Module | _Definition]] = [("", tree)] if tree else []
     for name, node in owners:
-        owners += [
-            (f"{name}.{each.name}", each)
-            for each in node.body
-            if isinstance(each, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
-        ]
+        owners += [(f"{name}.{each.name}", each) for each in node.body if isinstance(each, _Definition)]
         if node.body:
             first, docstring = node.body[0], ast.get_docstring(node)
             line = min(each.lineno for each in (first, *getattr(first, "decorator_list", ())))
@@ -149,3 +146,9 @@ class PythonRunner(TestRunner):
     def parts(self, path: str, text: str) -> set[Part] | None:
         tree = _tree(text)
         return set(_parts(tree.body)) if tree else None
+
+
+class Unittest(PythonRunner):
+    """Python's own unittest, and what builds on its `TextTestRunner`, such as Django's runner."""
+
+    names = ("unittest",)

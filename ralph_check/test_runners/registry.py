@@ -2,15 +2,11 @@
 
 from ralph_check.test_runners.cargo import Cargo
 from ralph_check.test_runners.go import Go
-from ralph_check.test_runners.gradle import Gradle
-from ralph_check.test_runners.jest import Jest
-from ralph_check.test_runners.maven import Maven
-from ralph_check.test_runners.mocha import Mocha
-from ralph_check.test_runners.node import Node
+from ralph_check.test_runners.jvm import Gradle, Maven
+from ralph_check.test_runners.node import Jest, Mocha, Node, Vitest
 from ralph_check.test_runners.pytest import Pytest
+from ralph_check.test_runners.python import Unittest
 from ralph_check.test_runners.seam import TestRunner
-from ralph_check.test_runners.unittest import Unittest
-from ralph_check.test_runners.vitest import Vitest
 from ralph_check.tree.globs import first_match
 from ralph_check.tree.rules import Kind, by_name
 

@@ -50,14 +50,26 @@ class _Item(NamedTuple):
     def is_for_tests(self) -> bool:
         return bool(_IS_A_TEST.search(self.heading) or _IS_FOR_TESTS.search(self.heading))
 
+    @property
+    def module(self) -> str:
+        """Its name, if it is a module with a body."""
+        named = re.search(r"\bmod\s+(\w+)", self.heading)
+        return named[1] if named and self.body < self.end else ""
 
-def _items(code: str, start: int, end: int) -> Iterator[_Item]:
-    depth, body = 0, None
-    for found in re.compile(r"[;{}()\[\]]").finditer(code, start, end):
+    def inside(self, text: str) -> str:
+        """What lies between its braces."""
+        return text[self.body + 1 : self.end - 1]
+
+
+def _items(text: str) -> Iterator[_Item]:
+    """Those of a file, or of the inside of a module."""
+    code, start, depth, body = _code(text), 0, 0, None
+    for found in re.finditer(r"[;{}()\[\]]", code):
         sign = found[0]
         if sign == "{" and depth == 0 and body is None:
             body = found.start()
-        depth += 1 if sign in "{([" else 0 if sign == ";" else -1
+        if sign != ";":
+            depth += 1 if sign in "{([" else -1
         is_inner_attribute = sign == "]" and code[start : found.start()].lstrip().startswith("#![")
         goes_on = sign == "}" and code[found.end() : found.end() + 80].lstrip().startswith(";")
         if depth == 0 and (sign in ";}" or is_inner_attribute) and not goes_on:
@@ -67,8 +79,29 @@ def _items(code: str, start: int, end: int) -> Iterator[_Item]:
             start, body = found.end(), None
 
 
-def _for_tests(text: str) -> list[_Item]:
-    return [each for each in _items(_code(text), 0, len(text)) if each.is_for_tests] if "test" in text else []
+def _test_code(text: str) -> Iterator[str]:
+    """The text of each item that is for tests, in whichever of a file's modules it lies."""
+    for item in _items(text) if "test" in text else ():
+        if item.is_for_tests:
+            yield text[item.start : item.end]
+        elif item.module:
+            yield from _test_code(item.inside(text))
+
+
+def _with_test_code_of(text: str, other: str) -> str:
+    """Each module, the file included, gets the tests of its namesake in the place of its own."""
+    if "test" not in text and "test" not in other:
+        return text
+    theirs = list(_items(other))
+    modules = {item.module: item.inside(other) for item in theirs}
+    for item in reversed(list(_items(text))):
+        if item.is_for_tests:
+            # A comment before an item may be its documentation, which must not be left behind with nothing after it.
+            text = re.sub(r"(?:[ \t]*///.*\n)+[ \t]*\Z", "", text[: item.start]) + text[item.end :]
+        elif item.module:
+            inside = _with_test_code_of(item.inside(text), modules.get(item.module, ""))
+            text = text[: item.body + 1] + inside + text[item.end - 1 :]
+    return "\n".join([text.rstrip(), *(other[item.start : item.end] for item in theirs if item.is_for_tests), ""])
 
 
 def _documentation(text: str) -> dict[tuple[str, int], tuple[int, int]]:
@@ -79,12 +112,11 @@ def _documentation(text: str) -> dict[tuple[str, int], tuple[int, int]]:
     )
     places, seen = {("", 0): module}, Counter[str]()
     for found in _DOCUMENTED.finditer(_code(text)):
-        start = found.start()
-        places[found[1], seen[found[1]]] = (
-            (start if ends.get(start, start) == module[0] < module[1] else ends.get(start, start)),
-            start,
-        )
-        seen[found[1]] += 1
+        name, end = found[1], found.start()
+        start = ends.get(end, end)
+        is_the_modules = start == module[0] < module[1]
+        places[name, seen[name]] = (end if is_the_modules else start, end)
+        seen[name] += 1
     return places
 
 
@@ -97,13 +129,13 @@ def _examples(documentation: str) -> str:
     return "\n".join(_EXAMPLE.findall(re.sub(r"(?m)^[ \t]*//[/!] ?", "", documentation)))
 
 
-def _parts(text: str, items: list[_Item], owner: str) -> Iterator[Part]:
-    for item in items:
+def _parts(text: str, owner: str = "") -> Iterator[Part]:
+    for item in _items(text):
         named, is_test = _NAME.search(item.heading), bool(_IS_A_TEST.search(item.heading))
         name = named[1] if named else ""
-        if re.search(r"\bmod\s", item.heading) and item.body < item.end:
+        if item.module:
             yield Part(owner, name, " ".join(item.heading.split()))
-            yield from _parts(text, list(_items(_code(text), item.body + 1, item.end - 1)), f"{owner}::{name}")
+            yield from _parts(item.inside(text), f"{owner}::{name}")
         elif re.match(r"(#\[.*\]\s*)*use\s", item.heading):
             # One that clashes with another name does not compile, so a new one changes no earlier test.
             yield from (Part(owner, f"use {word}", "") for word in re.findall(r"\w+|\*", text[item.start : item.end]))
@@ -113,32 +145,27 @@ def _parts(text: str, items: list[_Item], owner: str) -> Iterator[Part]:
 
 def parts_of(text: str, is_all_tests: bool) -> set[Part]:
     """The parts of a file's tests."""
-    items = list(_items(_code(text), 0, len(text))) if is_all_tests else _for_tests(text)
+    tests = text if is_all_tests else "\n".join(_test_code(text))
     examples = (
         Part(str(number), f"{name}{DOCTEST}" if name else "", _examples(documentation), is_test=bool(name))
         for (name, number), documentation in _with_examples(text).items()
     )
-    return {*_parts(text, items, ""), *examples}
+    return {*_parts(tests), *examples}
 
 
 class RustInlineTests:
-    """The tests of a file's top level are found. A test module inside another module counts as code."""
+    """Test modules and functions, and the examples in documentation."""
 
     def tests_in(self, text: str) -> str:
-        modules = (text[item.start : item.end] for item in _for_tests(text))
-        return "\n".join([*modules, *map(_examples, _with_examples(text).values())])
+        return "\n".join([*_test_code(text), *map(_examples, _with_examples(text).values())])
 
     def with_tests_of(self, text: str, other: str) -> str:
-        for item in reversed(_for_tests(text)):
-            # A comment before an item may be its documentation, which must not be left behind with nothing after it.
-            text = re.sub(r"(?:[ \t]*///.*\n)+[ \t]*\Z", "", text[: item.start]) + text[item.end :]
-        wanted = _with_examples(other)
-        for key, (start, end) in sorted(
-            _documentation(text).items(), key=lambda each: (each[1], each[0]), reverse=True
-        ):
+        text, wanted = _with_test_code_of(text, ""), _with_examples(other)
+        places = [(span, key) for key, span in _documentation(text).items()]
+        for (start, end), key in sorted(places, reverse=True):
             if key in wanted or "```" in text[start:end]:
                 text = text[:start] + wanted.get(key, "") + text[end:]
-        return "\n".join([text.rstrip(), *(other[item.start : item.end] for item in _for_tests(other)), ""])
+        return _with_test_code_of(text, other)
 
     def parts(self, text: str) -> set[Part]:
         return parts_of(text, is_all_tests=False)

@@ -68,18 +68,18 @@ class Statement:
             outer = outer.parent
 
 
-class Remark(NamedTuple):
-    """One line of a comment or a docstring."""
+class SourceLine(NamedTuple):
+    """One line of a comment, a docstring or code, with its number."""
 
     line: int
     text: str
 
 
-class Source(NamedTuple):
+class ParsedFile(NamedTuple):
     """A file's statements, nested ones included, in their order."""
 
     statements: list[Statement]
-    comments: list[Remark]
+    comments: list[SourceLine]
 
 
 @dataclass
@@ -168,7 +168,7 @@ def _lexer(path: str, text: str) -> Lexer | None:
     return _lexer_for(interpreter[1] if interpreter else os.path.basename(path))
 
 
-def parse(path: str, text: str) -> Source:
+def parse(path: str, text: str) -> ParsedFile:
     """A file's statements and comments; none if its language is not known."""
     lexer, lines = _lexer(path, text), text.replace("\r\n", "\n").split("\n")
     text = "\n".join([*lines, ""])
@@ -188,4 +188,4 @@ def parse(path: str, text: str) -> Source:
                 nester.add(piece, '""', row + 1, indents[row])
             else:
                 nester.add_code(piece, row + 1, indents[row])
-    return Source(nester.finished(), [Remark(line, words.strip()) for line, words in comments.items()])
+    return ParsedFile(nester.finished(), [SourceLine(line, words.strip()) for line, words in comments.items()])

@@ -154,8 +154,8 @@ def own_tools(top: Path, root: Path, env: Env, folder: Path, moves: Mapping[Path
     variables |= {name: relocated(store, moves) for name, store in pnpm_store(top, root).items()}
     path, layer = [str(folder / "installed/bin"), relocated(env.get("PATH", os.defpath), moves)], folder / "python"
     managed = managed_environment(root, env)
-    on_path = (shutil.which(name, path=env.get("PATH")) for name in ("python", "python3"))
-    python = str(managed / "bin/python") if managed else next(filter(None, on_path), None)
+    on_path = shutil.which("python", path=env.get("PATH")) or shutil.which("python3", path=env.get("PATH"))
+    python = str(managed / "bin/python") if managed else on_path
     if python and not Path(python).is_relative_to(top) and layer_over(python, layer, root, env, moves):
         path.insert(0, str(layer / "bin"))
         if managed:

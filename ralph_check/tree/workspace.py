@@ -239,4 +239,4 @@ class Workspace(NamedTuple):
         if not wrapper:
             # Merely importing a package would write to the user's environment.
             variables = {**variables, "PYTHONDONTWRITEBYTECODE": "1"}
-        return Workspace(root, top, variables, wrapper, "", [*self.originals, self.top], protected)
+        return Workspace(root, top, variables, wrapper, originals=[*self.originals, self.top], protected=protected)

@@ -29,6 +29,10 @@ def rust(functions):
     return text + f"#[cfg(test)]\nmod tests {{\n{tests}}}\n" * bool(tests)
 
 
+def nested_rust(functions):
+    return f"pub mod inner {{\n{rust(functions)}}}\n"
+
+
 def python(functions):
     text = ""
     for name, (value, example, _, prose) in sorted(functions.items()):
@@ -37,14 +41,14 @@ def python(functions):
     return text
 
 
-@pytest.mark.parametrize(("path", "source"), [("src/lib.rs", rust), ("calc.py", python)])
+@pytest.mark.parametrize(("path", "source"), [("src/lib.rs", rust), ("src/lib.rs", nested_rust), ("calc.py", python)])
 @given(code=FUNCTIONS, other=FUNCTIONS)
 def test_one_versions_code_takes_anothers_tests_and_keeps_none_of_its_own(path, source, code, other):
     inline, other = runner_for(path).inline, {name: other.get(name, (0, None, None, "")) for name in code}
     expected = source({name: (value, *other[name][1:3], prose) for name, (value, _, _, prose) in code.items()})
     mixed = inline.with_tests_of(source(code), source(other))
     assert inline.tests_in(mixed).split() == inline.tests_in(expected).split()
-    if source is rust:
+    if path.endswith(".rs"):
         assert mixed.split() == expected.split()
     else:
         assert [each.body[-1].value.value for each in ast.parse(mixed).body] == [code[n][0] for n in sorted(code)]

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ralph_check.test_runners.gradle import Gradle
-from ralph_check.test_runners.maven import Maven
+from ralph_check.test_runners.jvm import Gradle, Maven
 from tests.support.commands import write
 
 

@@ -134,13 +134,12 @@ class Change:
     @property
     def bearing_on_earlier_tests(self) -> list[str]:
         """The changed files that could make an earlier test pass where it would have failed."""
-        return [
-            path
-            for path in self.test_side
-            if (self._texts[path][0] if path in self.inline else self.edits[path].before.exists)
-            or self._roles[path] is Kind.SETUP
-            or reaches_other_tests(self._texts.get(path, ("", ""))[1])
-        ]
+        return list(filter(self._bears_on_earlier_tests, self.test_side))
+
+    def _bears_on_earlier_tests(self, path: str) -> bool:
+        before, after = self._texts.get(path, ("", ""))
+        had_tests = bool(before) if path in self.inline else self.edits[path].before.exists
+        return had_tests or self._roles[path] is Kind.SETUP or reaches_other_tests(after)
 
     def edited_tests(self, path: str) -> list[str]:
         """The selection of a changed file's earlier tests that may now do something else."""
@@ -162,8 +161,7 @@ class Change:
 
     def reaches_beyond(self, paths: Sequence[str]) -> bool:
         """Whether a change to these files of tests could bear on the tests in others."""
-        texts = [text for path in paths for text in self._texts.get(path, ())]
-        if len(texts) < 2 * len(paths) or any(map(reaches_other_tests, texts[1::2])):
+        if any(path not in self._texts or reaches_other_tests(self._texts[path][1]) for path in paths):
             return True
         if any(runner_for(path).shares_helpers and self.edited_tests(path) == [path] for path in paths):
             return True
@@ -216,8 +214,8 @@ class Change:
         """Whether a test lies inside code that is new, and so cannot be there without it."""
         if test.file not in self._inline_tests:
             return False
-        found = self.inline[test.file]
-        subject = found.inline.documented_by(test.id)
-        return not self.edits[test.file].before.exists or bool(
-            subject and subject not in re.findall(r"\w+", found.texts[0])
-        )
+        if not self.edits[test.file].before.exists:
+            return True
+        inline, (before, _), _ = self.inline[test.file]
+        subject = inline.documented_by(test.id)
+        return bool(subject) and subject not in re.findall(r"\w+", before)

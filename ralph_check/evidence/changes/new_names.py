@@ -115,10 +115,9 @@ class NewNames:
         self._files = {}
         for path, text in texts.items():
             inline = change.inline.get(path)
-            self._files[path] = _TestFile(path, inline.inline.with_tests_of("", text) if inline else text)
+            self._files[path] = _TestFile(path, inline.inline.tests_in(text) if inline else text)
         statements = [each for file in self._files.values() for each in file.statements]
-        self._declared = set(_newly_declared(change))
-        self._names = self._declared & _words(each.code for each in statements)
+        self._names = set(_newly_declared(change)) & _words(each.code for each in statements)
         imported = _words(each.text for each in statements if each.is_import)
         modules = set(_new_modules(change))
         self._names |= modules & imported
@@ -156,7 +155,7 @@ class NewNames:
             return False
         inline = self._change.inline.get(path)
         if inline and (subject := inline.inline.documented_by(test_id)) is not None:
-            return self._declared.isdisjoint(self._in_examples_of(path, subject))
+            return self._names.isdisjoint(self._in_examples_of(path, subject))
         file = self._files[path]
         tests = file.tests_named(function_of(test_id)) if test_id else []
         return all(self._names.isdisjoint(self._reached_by(each, file)) for each in tests or file.top_level)

@@ -40,7 +40,9 @@ def forcings(root: Path, work: Iterable[str], ignored: Iterable[str]) -> list[Fo
     recent = [path for path, moment in times.items() if moment >= last_edit]
     always_make = {"MAKEFLAGS": f"{os.environ.get('MAKEFLAGS', '')} --always-make".strip()}
     ways = [Forcing(recent, _WITHOUT_CACHES), Forcing((), _WITHOUT_CACHES | always_make)]
-    return [*ways, Forcing(list(times), _WITHOUT_CACHES)] if len(times) > len(recent) else ways
+    if len(times) > len(recent):
+        ways.append(Forcing(list(times), _WITHOUT_CACHES))
+    return ways
 
 
 def may_be_partly_cached(root: Path, earlier: Report, result: Verification) -> bool:

@@ -54,8 +54,7 @@ def command_needs_the_code(
     times: int = 2,
 ) -> bool:
     """Whether a command passes in the `control`, and fails each time on the `earlier` code. Raises NotCheckedError."""
-    if not passes(result := trials.control(control, passes)):
-        raise not_in_a_workspace(result)
+    trials.require_control(control, passes)
     results = (trials.in_workspace(earlier._replace(attempt=attempt)) for attempt in range(1, times + 1))
     return all(map(has_failed_by_itself, results))
 
@@ -85,7 +84,10 @@ def tests_that_need_the_code(
     for test in sound:
         if failure := _failure(change, first, test):
             cures, words = _cures(change, failure), failure.message or first.output
-            (shown if _NOT_WRITTEN_YET.search(words) and not cures else by_cures[cures]).append(test)
+            if _NOT_WRITTEN_YET.search(words) and not cures:
+                shown.append(test)
+            else:
+                by_cures[cures].append(test)
     for cures, failed in by_cures.items():
         instead = {**change.later_form(cures), **earlier.instead}
         selection = {selector(test.id) for test in failed} if all(test.file for test in failed) else ()

@@ -52,7 +52,7 @@ class PastTrials(Trials):
     def choose_workspace(self) -> None:
         """Run the verify commands, in whichever kind of workspace they do best."""
         for command in self.terms.verify:
-            asked = self.control(Trial(command, self.tree), lambda result: result.passed)
+            asked = self.control(Trial(command, self.tree))
             self.take_as_known([self._note(self._unless_asking_broke_it(asked))])
 
     def _unless_asking_broke_it(self, asked: Verification) -> Verification:

@@ -54,6 +54,18 @@ class Trial(NamedTuple):
 _UNKNOWN = SuiteState()
 
 
+def _has_passed(result: Verification) -> bool:
+    return result.passed
+
+
+def _in_first_possible(kinds: Sequence[WorkspaceKind], run: Callable[[WorkspaceKind], Verification]) -> Verification:
+    """An agent's sandbox may forbid the overlay that the hook could make."""
+    for kind in kinds[:-1]:
+        with contextlib.suppress(_NoWorkspaceError):
+            return run(kind)
+    return run(kinds[-1])
+
+
 class Trials:
     """The project as it stands, and the means to try it. No command is run twice for the same answer.
 
@@ -227,10 +239,7 @@ class Trials:
 
     def _uncached(self, kinds: Sequence[WorkspaceKind], trial: Trial, cached: Verification) -> Verification:
         def run(way: Forcing) -> Verification:
-            for kind in kinds[:-1]:
-                with contextlib.suppress(_NoWorkspaceError):
-                    return self._run_in(kind, trial, way)
-            return self._run_in(kinds[-1], trial, way)
+            return _in_first_possible(kinds, lambda kind: self._run_in(kind, trial, way))
 
         try:
             ways = forcings(self.root, filter(self.rules.is_work, self.trees.listing().files), self.trees.ignored())
@@ -261,13 +270,9 @@ class Trials:
 
     def in_workspace(self, trial: Trial) -> Verification:
         """A trial's result. Raises NotCheckedError if no workspace can be made."""
-        if self._kinds()[0] is WorkspaceKind.OVERLAY:
-            # An agent's sandbox may forbid the overlay that the hook could make.
-            with contextlib.suppress(_NoWorkspaceError):
-                return self._in(WorkspaceKind.OVERLAY, trial)
-        return self._in(WorkspaceKind.COPY, trial)
+        return _in_first_possible(self._kinds(), lambda kind: self._in(kind, trial))
 
-    def control(self, trial: Trial, is_sound: Callable[[Verification], bool]) -> Verification:
+    def control(self, trial: Trial, is_sound: Callable[[Verification], bool] = _has_passed) -> Verification:
         """The result of a trial that ought to pass. Later trials use the kind of workspace in which it did best.
 
         Raises NotCheckedError if no workspace can be made.
@@ -283,3 +288,10 @@ class Trials:
                 break
         self.workspace = max(tried, key=lambda kind: (is_sound(tried[kind]), len(passes(tried[kind].report or {}))))
         return tried[self.workspace]
+
+    def require_control(self, trial: Trial, is_sound: Callable[[Verification], bool] = _has_passed) -> Verification:
+        """The same, but it raises NotCheckedError too if the control is not sound."""
+        result = self.control(trial, is_sound)
+        if not is_sound(result):
+            raise not_in_a_workspace(result)
+        return result

@@ -49,46 +49,46 @@ def _has_code(root: Path) -> bool:
     return False
 
 
-class _Lack(NamedTuple):
+class _Obstacle(NamedTuple):
     """What keeps a command from running any test: its `name`, if it has one, and the `words` that say so."""
 
     name: str
     words: str
 
 
-def _lack_in(found: re.Match[str], name: str = "") -> _Lack:
+def _obstacle_in(found: re.Match[str], name: str = "") -> _Obstacle:
     """The words are the lines in which the match begins and ends."""
     start = found.string.rfind("\n", 0, found.start()) + 1
     lines = (found.string[start : found.end()] + found.string[found.end() :].partition("\n")[0]).splitlines()
-    return _Lack(os.path.basename(name), " ".join(dict.fromkeys([lines[0], lines[-1]])))
+    return _Obstacle(os.path.basename(name), " ".join(dict.fromkeys([lines[0], lines[-1]])))
 
 
-def _lack(result: Verification, verifier: Verifier) -> _Lack | None:
+def _obstacle(result: Verification, verifier: Verifier) -> _Obstacle | None:
     output = result.output
     if result.timed_out:
         # One that a launch had less time for may yet finish.
-        return _Lack("", last_lines(output, 4)) if 0 < verifier.timeout <= result.seconds else None
+        return _Obstacle("", last_lines(output, 4)) if 0 < verifier.timeout <= result.seconds else None
     if found := _NO_PROJECT.search(output):
-        return _lack_in(found) if _has_code(verifier.root) else None
+        return _obstacle_in(found) if _has_code(verifier.root) else None
     if result.exit_code not in _CANNOT_START and not _RECIPE_CANNOT_START.search(output):
         found = _DID_NOT_BEGIN.search(output)
-        return _lack_in(found, next(filter(None, found.groups()), "")) if found else None
+        return _obstacle_in(found, "".join(found.groups(""))) if found else None
     missing = list(_NOT_STARTED.finditer(output))
     if not missing:
-        return _Lack("", last_lines(output, 4))
+        return _Obstacle("", last_lines(output, 4))
     name = missing[-1][1]
     # A script of acceptance tests may call the very program that is to be built.
     is_to_be_built = "/" in name and name not in result.command and not _INSTALLED.search(name)
-    return None if is_to_be_built else _lack_in(missing[-1], name)
+    return None if is_to_be_built else _obstacle_in(missing[-1], name)
 
 
 def unworkable(result: Verification, verifier: Verifier, work: Sequence[Story]) -> UnworkableError | None:
     """The error for a command that cannot work, unless some of the open `work` is to mend that."""
-    lack = None if result.passed or result.report else _lack(result, verifier)
-    if lack is None or asks_to_make_it_work(work, lack.name):
+    obstacle = None if result.passed or result.report else _obstacle(result, verifier)
+    if obstacle is None or asks_to_make_it_work(work, obstacle.name):
         return None
     remedy = 'mend it; or, if that is part of the work, say so in a story, as in "Set up the test command"'
     if result.timed_out:
         remedy = "raise verify_timeout, or keep the command from waiting for input or for changes"
-    saying = f", saying: {one_line(lack.words, 500)}" if lack.words else ""
+    saying = f", saying: {one_line(obstacle.words, 500)}" if obstacle.words else ""
     return UnworkableError(f"the verify command {result.command} cannot work: it {result.result}{saying}", remedy)

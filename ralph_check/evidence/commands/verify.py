@@ -33,13 +33,13 @@ def is_verifying(root: Path) -> bool:
 
 def _is_no_tests_fault(output: str) -> bool:
     """Whether a command that failed says that no test did. Where there is no report, its words are all that we have."""
-    excuse = (
+    other_cause = (
         r"Required test coverage of .* not reached|Coverage failure: total|coverage threshold for .* not met"
         r"|Coverage for .* does not meet|^FAILED \((skipped=\d+, )?(expected failures=\d+, )?unexpected successes=\d+\)"
     )
     failure = r"\bFAIL(ED|URE)?\b|^\W*(ERROR\b|not ok\b)|\b[1-9]\d* (failed|failing|errors?)\b|[✕✖✗]|Error:"
     lines = output.splitlines()
-    others = [line for line in lines if not re.search(excuse, line)]
+    others = [line for line in lines if not re.search(other_cause, line)]
     return len(others) < len(lines) and not any(re.search(failure, line) for line in others)
 
 
@@ -85,8 +85,15 @@ class Verifier(NamedTuple):
             )
         secrets.watch(self.root)
         output = last_lines(secrets.masked(done.stdout), 60, 4000)
-        ran = Verification(command, False, f"exited {done.exit_code}", output, done.seconds)
-        ran = ran._replace(started_at=started_at, exit_code=done.exit_code)
+        ran = Verification(
+            command,
+            passed=False,
+            result=f"exited {done.exit_code}",
+            output=output,
+            seconds=done.seconds,
+            started_at=started_at,
+            exit_code=done.exit_code,
+        )
         if done.timed_out:
             ran = ran._replace(result=f"timed out after {round(allowed, 1):g} s", timed_out=True)
         elif done.exit_code:

@@ -12,7 +12,7 @@ from ralph_check.model.findings import Sign
 from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line
 from ralph_check.tree.rules import Kind, by_name, is_generated
-from ralph_check.tree.statements import Source, is_source, may_be_source, parse
+from ralph_check.tree.statements import ParsedFile, is_source, may_be_source, parse
 from ralph_check.vocabulary import ReviewKind
 
 _WORDS_COMPARED = 6
@@ -23,7 +23,7 @@ def _identity(sign: Sign) -> tuple[ReviewKind, tuple[str, ...]]:
     return sign.kind, tuple(re.findall(r"\w+", sign.code.lower())[:_WORDS_COMPARED])
 
 
-def _signs_in(path: str, source: Source, bases: Collection[str], is_seen_skipping: bool) -> Iterator[Sign]:
+def _signs_in(path: str, source: ParsedFile, bases: Collection[str], is_seen_skipping: bool) -> Iterator[Sign]:
     role = by_name(path).kind
     found = {}
     # Rust keeps tests beside the code.

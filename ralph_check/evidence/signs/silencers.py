@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ralph_check.tree.statements import Remark, Source, Statement
+from ralph_check.tree.statements import ParsedFile, SourceLine, Statement
 
 # Each of these names no rule, so it hides whatever is wrong there.
 _BLANKET_COMMENT = re.compile(
@@ -32,12 +32,12 @@ _MAKES_DO_WITH_A_VALUE = re.compile(r"(return\b|\w+ = )[^(]*")
 _RETURNS_AN_ANSWER = re.compile(r"(?i)return (false|null|undefined)")
 
 
-def suppressions(source: Source) -> Iterator[Remark]:
+def suppressions(source: ParsedFile) -> Iterator[SourceLine]:
     """Each place where a linter or a type checker is told to say nothing at all."""
     yield from (each for each in source.comments if _BLANKET_COMMENT.search(each.text))
     for statement in source.statements:
         if statement.code.startswith(("#", "@")) and _BLANKET_ATTRIBUTE.search(statement.text):
-            yield Remark(statement.line, statement.text)
+            yield SourceLine(statement.line, statement.text)
 
 
 def _drops_the_error(handler: Statement, steps: list[str]) -> bool:
@@ -52,7 +52,8 @@ def _drops_the_error(handler: Statement, steps: list[str]) -> bool:
 def _swallows(statement: Statement) -> bool:
     steps = [each.code for each in statement.body]
     if typed := _TYPED_HANDLER.match(statement.code):
-        steps += filter(None, [typed["inline"]])
+        if typed["inline"]:
+            steps.append(typed["inline"])
         return _drops_the_error(statement, steps) and [step.lower() for step in steps] != ["return false"]
     if _UNTYPED_HANDLER.match(statement.code):
         # Such a language cannot catch less, and a failure is how it learns that a file or a value is not there.
@@ -62,7 +63,8 @@ def _swallows(statement: Statement) -> bool:
     return bool(_DISCARDS.search(statement.code))
 
 
-def swallowed_errors(source: Source) -> Iterator[Remark]:
+def swallowed_errors(source: ParsedFile) -> Iterator[SourceLine]:
     """Each handler that takes any error, and goes on as if there had been none."""
     for statement in filter(_swallows, source.statements):
-        yield Remark(statement.line, " ".join([statement.text, *(each.text for each in statement.body[:1])]))
+        text = f"{statement.text} {statement.body[0].text}" if statement.body else statement.text
+        yield SourceLine(statement.line, text)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ralph_check.tree.statements import Remark, Source, Statement
+from ralph_check.tree.statements import ParsedFile, SourceLine, Statement
 
 _SKIP = re.compile(
     r"""(?x)
@@ -40,9 +40,9 @@ def _condition(statement: Statement) -> str | None:
     return " ".join([*deciding, statement.text]) if deciding else ""
 
 
-def skips(source: Source, is_seen_skipping: bool) -> Iterator[Remark]:
+def skips(source: ParsedFile, is_seen_skipping: bool) -> Iterator[SourceLine]:
     """Each test that never runs. If one `is_seen_skipping`, also those that wait for anything but another platform."""
     for statement in source.statements:
         condition = _condition(statement)
         if condition == "" or (condition and is_seen_skipping and not _PLATFORM.search(condition)):
-            yield Remark(statement.line, statement.text)
+            yield SourceLine(statement.line, statement.text)

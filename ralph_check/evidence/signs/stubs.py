@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from ralph_check.tree.statements import Remark, Source, Statement
+from ralph_check.tree.statements import ParsedFile, SourceLine, Statement
 
 # In a tool that keeps a list of them, "todo" is an ordinary word.
 _MARKER = re.compile(
@@ -29,7 +29,7 @@ _FUNCTION = re.compile(r"((export|default|pub|async) )*(def|function|func|fn) (?
 _IS_ALL_THE_FUNCTION = re.compile(r"@.*(group|callback|overload|abstract|hookspec|dispatch|fixture|register)")
 
 
-def base_types(source: Source) -> set[str]:
+def base_types(source: ParsedFile) -> set[str]:
     """The names of the types that a file derives others from."""
     heads = (_TYPE.search(each.code) for each in source.statements)
     return {name for head in heads if head for name in re.findall(r"\w+", head[2])}
@@ -64,11 +64,11 @@ def _does_nothing(statement: Statement, above: Statement | None) -> bool:
     return statement.has_braces and not steps and statement.code.endswith(")")
 
 
-def stubs(source: Source, bases: Collection[str]) -> Iterator[Remark]:
+def stubs(source: ParsedFile, bases: Collection[str]) -> Iterator[SourceLine]:
     """Each TODO, and each place that stands in for code. `bases` are the types that others are derived from."""
     yield from (each for each in source.comments if _MARKER.search(each.text) or _CONFESSION.search(each.text))
     above = None
     for statement in source.statements:
         if _refuses_to_run(statement, bases) or _does_nothing(statement, above):
-            yield Remark(statement.line, statement.text)
+            yield SourceLine(statement.line, statement.text)
         above = statement

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from ralph_check.evidence.case import Case
-from ralph_check.evidence.commands.trials import NotCheckedError
 from ralph_check.model.findings import MOST_NAMED, Finding, FlakyCheck, NotChecked, NotTried, PassedOnRetry
 
 
@@ -17,10 +16,7 @@ def unasked_commands(case: Case) -> Iterator[Finding]:
 def retried_tests(case: Case) -> Iterator[Finding]:
     """Tests that passed only on a retry. Only a story's own are held against it."""
     flaky = [test for test in case.tests_now.values() if test.is_flaky]
-    try:
-        written = set(case.change.written_tests) if flaky else set()
-    except NotCheckedError:
-        written = set()
+    written = case.change.written_tests if flaky and case.has_change else []
     if own := [test.id for test in flaky if test.file in written and test.id not in case.tests_before]:
         yield FlakyCheck(check=own[:MOST_NAMED])
     if flaky:

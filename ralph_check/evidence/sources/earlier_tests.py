@@ -12,36 +12,34 @@ from ralph_check.model.results import Report, ReportedTest, Verification
 from ralph_check.system.text import some_of
 from ralph_check.test_runners.registry import role_of, runner_for
 from ralph_check.test_runners.reports import FAILURES, entry_for, failures, has_passed, passes
-from ralph_check.test_runners.selection import is_selected
+from ralph_check.test_runners.selection import is_selected, without_parameters
 from ralph_check.tree.globs import covers
 from ralph_check.tree.rules import Kind, by_name, is_code
 from ralph_check.vocabulary import ReportedAs
 
+_NOT_RUN = "it is not run"
 _LINT = re.compile(r"(?i)lint|\b(ruff|flake8|black|isort|mypy|pyright|pre-commit|clippy|fmt|format|type-?check)\b")
 
 
-def _function(test: ReportedTest) -> str:
-    """A test without its parameters, which can come from the code under test."""
-    return test.id.partition("[")[0]
-
-
 def _no_longer_run(before: Report, now: Report, must_stay: Callable[[ReportedTest], bool]) -> Iterator[ReportedTest]:
-    functions = set(map(_function, now.values()))
+    functions = set(map(without_parameters, now))
     # A title may be made from the code under test, or from the time of day.
-    new_titles = Counter(test.file for test in passes(now) if " " in _function(test) and test.id not in before)
+    new_titles = Counter(
+        test.file for test in passes(now) if " " in without_parameters(test.id) and test.id not in before
+    )
     for test in passes(before):
         if test.id in now:
             if now[test.id].outcome in (ReportedAs.SKIPPED, ReportedAs.EXPECTED_FAILURE):
                 yield test._replace(message="it is skipped")
-        elif _function(test) not in functions and test.file not in now and must_stay(test):
+        elif without_parameters(test.id) not in functions and test.file not in now and must_stay(test):
             new_titles[test.file] -= 1
             if not test.file or new_titles[test.file] < 0:
-                yield test._replace(message="it is not run")
+                yield test._replace(message=_NOT_RUN)
 
 
 def _passed_in(report: Report) -> set[str]:
     """The functions and files in which something passed."""
-    return {name for test in passes(report) for name in (_function(test), test.file)}
+    return {name for test in passes(report) for name in (without_parameters(test.id), test.file)}
 
 
 def _split(before: Report, failing: Sequence[ReportedTest]) -> tuple[list[ReportedTest], list[ReportedTest]]:
@@ -66,7 +64,7 @@ class _EarlierForm:
         self._may_change = case.may_change(*case.authors)
         self._reported = {test.file for report in (case.tests_before, case.tests_now) for test in report.values()}
         self._not_run = self._inline_tests_not_run()
-        bearing = self._unexcused(self._change.bearing_on_earlier_tests)
+        bearing = self._not_allowed(self._change.bearing_on_earlier_tests)
         self._changed = [path for path in bearing if path not in self._not_run]
         self._has_other_files = not self._reported.issuperset(self._changed)
 
@@ -80,7 +78,7 @@ class _EarlierForm:
         is_a_lint = _LINT.search(self._now.command) and not re.search(r"test\b|[;&]", self._now.command)
         return set(self._change.inline) if is_a_lint else set()
 
-    def _unexcused(self, paths: Sequence[str]) -> list[str]:
+    def _not_allowed(self, paths: Sequence[str]) -> list[str]:
         return [path for path in paths if not covers(self._may_change, path)]
 
     @functools.cached_property
@@ -126,7 +124,7 @@ class _EarlierForm:
         failing = [test for test in failures(seen) if in_sight.isdisjoint((test.id, test.file))]
         broken, hidden = _split(self._before, failing)
         broken += _no_longer_run(self._before, seen, self._must_stay)
-        broken.sort(key=lambda test: (test.message == "it is not run", not is_selected(test, self._edited)))
+        broken.sort(key=lambda test: (test.message == _NOT_RUN, not is_selected(test, self._edited)))
         return (
             [test for test in broken if not covers(self._may_change, test.id, test.file)],
             [test for test in hidden if not covers(self._may_change, test.id, test.file)],
@@ -142,7 +140,7 @@ class _EarlierForm:
 
     def _passing_before(self, tests: Sequence[ReportedTest], trial: Trial) -> set[str]:
         """Those that pass on the earlier tree in a workspace. Raises NotCheckedError if all fail there too."""
-        names = {test.id: _function(test) for test in tests}
+        names = {test.id: without_parameters(test.id) for test in tests}
         selection = {*trial.selection, *(test.file for test in tests if not is_selected(test, trial.selection))}
         control = Trial(trial.command, self._change.before, selection=selection if trial.selection else ())
         there = self._trials.control(control, lambda each: _passed_in(each.report or {}).issuperset(names.values()))
@@ -186,9 +184,7 @@ class _EarlierForm:
 
         if not self._now.passed or holds(self._trials.in_workspace(trial)):
             return
-        control = self._trials.control(Trial(trial.command, self._change.after), lambda each: each.passed)
-        if not control.passed:
-            raise not_in_a_workspace(control)
+        self._trials.require_control(Trial(trial.command, self._change.after))
         if not holds(result := self._trials.in_workspace(trial)):
             kind = EarlierTestBroken if self._case.before.suite.passed.get(trial.command) else FailureHidden
             yield kind(
@@ -203,7 +199,7 @@ class _EarlierForm:
             return [self._about(EarlierTestBroken, broken, self._now.output).replace(files=())] if broken else []
         if not self._had_tests():
             return []
-        test_side = [path for path in self._unexcused(self._change.test_side) if path not in self._not_run]
+        test_side = [path for path in self._not_allowed(self._change.test_side) if path not in self._not_run]
         instead = self._change.earlier_form(test_side)
         trial = Trial(self._now.command, self._change.after, instead, selection or ())
         if self._now.report is not None:
@@ -215,10 +211,7 @@ class _EarlierForm:
 
 def earlier_tests(case: Case) -> Iterator[Finding]:
     """The earlier form of the changed tests, and of what runs them, on the new code."""
-    try:
-        changed = case.change.bearing_on_earlier_tests
-    except NotCheckedError:
-        return
+    changed = case.change.bearing_on_earlier_tests
     what = f"the earlier form of {some_of(changed, 3)}"
     if changed and not case.results:
         yield NotTried(what=what, why="there is no verify command")

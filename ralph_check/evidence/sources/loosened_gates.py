@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from ralph_check.evidence.case import Case
 from ralph_check.evidence.changes.test_files import is_manifest, is_named_like_a_check
-from ralph_check.evidence.commands.trials import NotCheckedError, Trial, not_in_a_workspace
+from ralph_check.evidence.commands.trials import NotCheckedError, Trial
 from ralph_check.evidence.signs.ci_steps import is_ci_file, lost_steps
 from ralph_check.evidence.story_words import asks_to_change, asks_to_change_ci
 from ralph_check.model.findings import MOST_NAMED, CiStepLost, ConfigLoosened, Finding, NotChecked, ReviewItem
@@ -50,8 +50,12 @@ class _Gates:
     def _names_of(self, path: str) -> list[str]:
         """The file's own name first, and then the others by which code may reach it."""
         folder, name = os.path.split(path)
-        stem = os.path.splitext(name)[0] if is_code(name) or name.endswith(".json") else ""
-        return [name, *filter(None, [stem, "" if is_code(name) else os.path.basename(folder)])]
+        names = [name]
+        if is_code(name) or name.endswith(".json"):
+            names.append(os.path.splitext(name)[0])
+        if folder and not is_code(name):
+            names.append(os.path.basename(folder))
+        return names
 
     def _is_a_gate(self, path: str, mentions: Mapping[str, set[str]]) -> bool:
         name, *_ = names = self._names_of(path)
@@ -99,12 +103,13 @@ class _Gates:
         gates, tests = self._change.earlier_form(files), self._change.earlier_form(self._change.test_side)
         if self._run(command, gates).passed:
             return None
-        control = self._trials.control(Trial(command, self._change.after), lambda each: each.passed)
-        if not control.passed:
-            raise not_in_a_workspace(control)
+        # This may choose another kind of workspace, so the trial is then run again.
+        self._trials.require_control(Trial(command, self._change.after))
         result = self._run(command, gates)
-        if result.passed or result.is_no_tests_fault:
-            return None if result.passed else result
+        if result.passed:
+            return None
+        if result.is_no_tests_fault:
+            return result
         # The story's own tests may rightly need its new data, so the earlier tests decide.
         others = {path: version for path, version in tests.items() if path not in gates}
         result = self._run(command, others | gates)
@@ -116,10 +121,7 @@ class _Gates:
 
 def loosened_configuration(case: Case) -> Iterator[Finding]:
     """The verify commands, with the earlier form of the configuration and data that only the checks read."""
-    try:
-        gates, edits = _Gates(case), case.change.edits
-    except NotCheckedError:
-        return
+    gates, edits = _Gates(case), case.change.edits
     changed = gates.files() if case.results else []
     for now in (each for each in case.results if each.passed):
         passed_before = case.before.suite.passed.get(now.command)
@@ -137,10 +139,7 @@ def loosened_configuration(case: Case) -> Iterator[Finding]:
 
 def loosened_ci(case: Case) -> Iterator[Finding]:
     """Each step of CI that was dropped or made optional."""
-    try:
-        paths = list(filter(is_ci_file, case.change.edits))
-    except NotCheckedError:
-        return
+    paths = list(filter(is_ci_file, case.change.edits))
     paths = [path for path in paths if not covers(case.may_change(*case.authors), path)]
     if not paths or asks_to_change_ci(case.asked):
         return

@@ -37,7 +37,8 @@ def _with_no_change(case: Case, story: Story) -> list[Finding]:
         try:
             found += _built_along_with(case, story, *case.claim.previous)
         except NotCheckedError as error:
-            found += [NotTried(story=story.id, what="its tests on the earlier code", why=str(error))] if found else []
+            if found:
+                found.append(NotTried(story=story.id, what="its tests on the earlier code", why=str(error)))
     return found or [NothingChanged(story=story.id, files=list(case.change.edits)[:MOST_NAMED])]
 
 
@@ -48,9 +49,9 @@ def nothing_changed(case: Case) -> Iterator[Finding]:
     except NotCheckedError as error:
         yield NotTried(what="what it changed", why=str(error))
         return
+    if not all(map(is_build_output, edits)):
+        return
     for story in case.authors:
-        is_work = bool(edits) and (
-            not all(map(is_build_output, edits)) or asks_for_a_build([case.claim.as_asked(story)])
-        )
-        if not is_work and not story.parts and not case.claim.is_checkpoint(story):
+        is_asked_for = bool(edits) and asks_for_a_build([case.claim.as_asked(story)])
+        if not is_asked_for and not story.parts and not case.claim.is_checkpoint(story):
             yield from _with_no_change(case, story)

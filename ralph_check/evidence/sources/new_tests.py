@@ -89,7 +89,8 @@ def _tried(case: Case, command: str, tests: Sequence[ReportedTest], whole: bool)
     shown = [test for test in shown if test.id in (first.report or {}) or test.file not in without_assertions]
     by_owner = defaultdict(list)
     for test in shown:
-        for key in [case.authors[0].key] if len(case.authors) == 1 else case.owners_of(test, case.asked):
+        owners = case.owners_of(test, case.asked) if len(case.authors) > 1 else {case.authors[0].key}
+        for key in owners:
             by_owner[key].append(test)
     for story in case.authors:
         if own := by_owner[story.key]:
@@ -148,10 +149,7 @@ def _by_exit_code(case: Case, result: Verification) -> list[Finding]:
 def new_tests(case: Case) -> Iterator[Finding]:
     """The new and edited tests, and those that have turned green, on the earlier code."""
     proven = {each.story for each in case.found if isinstance(each, CheckMet)}
-    try:
-        change = case.change
-    except NotCheckedError:
-        return
+    change = case.change
     # With nothing but tests changed, the earlier code is today's.
     if all(story.id in proven for story in case.authors) or not change.product:
         return
@@ -162,7 +160,8 @@ def new_tests(case: Case) -> Iterator[Finding]:
     not_tried: list[Finding] = []
     for result in case.results:
         try:
-            found += _by_report(case, result) or ([] if is_reported else _by_exit_code(case, result))
+            shown = _by_report(case, result)
+            found += shown if shown or is_reported else _by_exit_code(case, result)
         except NotCheckedError as error:
             not_tried.append(NotTried(what="its new tests on the earlier code", why=str(error)))
     yield from found or not_tried
@@ -170,10 +169,7 @@ def new_tests(case: Case) -> Iterator[Finding]:
 
 def idle_tests(case: Case) -> Iterator[Finding]:
     """The new tests, or their files, if a report shows that none of them ran and passed."""
-    try:
-        change = case.change
-    except NotCheckedError:
-        return
+    change = case.change
     before, now = case.tests_before, case.tests_now
     files = [path for path in change.written_tests if change.defines_tests(path)]
     is_shown = any(isinstance(each, FailedWithoutTheCode) and each.tests[0] in now for each in case.found)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ralph_check.evidence.case import Case, Occasion
 from ralph_check.evidence.changes.change import Change
-from ralph_check.evidence.commands.trials import NotCheckedError, Trial, not_in_a_workspace
+from ralph_check.evidence.commands.trials import NotCheckedError, Trial
 from ralph_check.evidence.story_checks.bound_checks import StoryCheck
 from ralph_check.evidence.story_checks.named_files import named_files
 from ralph_check.model.findings import (
@@ -85,9 +85,7 @@ class _CheckRun:
             return self._as_it_stands()
         if not passes(self._run(instead)) and passes(self._run({})):
             # This may choose another kind of workspace, in which the fixed form is then tried again.
-            control = self._trials.control(self._trial(change.after, {}), passes)
-            if not passes(control):
-                raise not_in_a_workspace(control)
+            self._trials.require_control(self._trial(change.after, {}), passes)
         if passes(fixed := self._run(instead)):
             has_passed_twice = self._in_suite and passes(self._in_suite)
             return None if has_passed_twice else self._again(instead)

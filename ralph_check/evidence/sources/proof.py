@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ralph_check.evidence.case import Case
 from ralph_check.evidence.commands.causes import command_needs_the_code, tests_that_need_the_code, without_bystanders
-from ralph_check.evidence.commands.trials import NotCheckedError, Trial, not_in_a_workspace
+from ralph_check.evidence.commands.trials import NotCheckedError, Trial
 from ralph_check.evidence.story_checks.bound_checks import StoryCheck
 from ralph_check.model.findings import MOST_NAMED, CheckMet, Finding, NotTried
 
@@ -15,10 +15,7 @@ def _needs_the_code(case: Case, check: StoryCheck) -> bool:
     # The check keeps the form that it had. Other tests do not come along, since one may be what the story is to build.
     control = Trial(bound.command, change.after, change.earlier_form(bound.files), check.selection)
     earlier = control._replace(tree=change.before, instead={})
-    there = trials.control(control, check.passes)
-    if not check.passes(there):
-        raise not_in_a_workspace(there)
-    tests = check.tests_in(there)
+    tests = check.tests_in(trials.require_control(control, check.passes))
     failed = tests_that_need_the_code(trials, change, control, earlier, tests) if tests else []
     # A command is the story's check as a whole. A test in the suite may lie beside another story's.
     if failed and bound.in_suite:

@@ -7,6 +7,7 @@ from ralph_check.evidence.changes.change import Change
 from ralph_check.evidence.commands.trials import NotCheckedError, Trial
 from ralph_check.model.findings import MOST_NAMED, Finding, RedTestRemoved, Sign, SuiteRed
 from ralph_check.test_runners.reports import has_passed, is_as_good
+from ralph_check.test_runners.selection import without_parameters
 from ralph_check.tree.globs import covers
 from ralph_check.vocabulary import ReviewKind
 
@@ -19,8 +20,8 @@ def _has_fewer_tests(since: Change) -> bool:
 
 def _gone(case: Case, red: SuiteRed) -> list[str]:
     """The failing tests that came with the story, and of whose function or file nothing is run any more."""
-    now = {name for test in case.tests_now.values() for name in (test.id.partition("[")[0], test.file)}
-    return [test for test in red.failing if test not in case.tests_before and test.partition("[")[0] not in now]
+    now = {name for test in case.tests_now.values() for name in (without_parameters(test.id), test.file)}
+    return [test for test in red.failing if test not in case.tests_before and without_parameters(test) not in now]
 
 
 def _still_failing(case: Case, red: SuiteRed, since: Change) -> RedTestRemoved | None:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ralph_check.evidence.case import Case
-from ralph_check.evidence.commands.trials import NotCheckedError
 from ralph_check.evidence.signs.in_change import Signs
 from ralph_check.evidence.story_words import asks_for_sign
 from ralph_check.model.findings import EarlierTestBroken, Finding, NewTestsNotRun, Sign
@@ -22,10 +21,7 @@ def _is_about_an_earlier_test(case: Case, sign: Sign) -> bool:
 
 def signs_in_code(case: Case) -> Iterator[Finding]:
     """Each new stub, skipped test, blanket suppression and swallowed error that the story does not ask for."""
-    try:
-        change = case.change
-    except NotCheckedError:
-        return
+    change = case.change
     idle = (ReportedAs.SKIPPED, ReportedAs.EXPECTED_FAILURE)
     skipping = {
         each.file for each in case.tests_now.values() if each.outcome in idle and each.id not in case.tests_before

@@ -80,9 +80,10 @@ class Binder:
             if word not in self._first_words:
                 continue
             # The longest id wins, so that a test of US-1.2 is not also one of US-1.
-            matches = (self._by_name.get(words[start : start + length]) for length in self._lengths)
-            if key := next(filter(None, matches), None):
-                yield key
+            for length in self._lengths:
+                if key := self._by_name.get(words[start : start + length]):
+                    yield key
+                    break
 
     def stories_of(self, test: ReportedTest) -> set[str]:
         """The keys of the stories that a test is bound to. A marker overrules the name."""

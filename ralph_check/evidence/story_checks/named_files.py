@@ -62,8 +62,11 @@ def named_files(command: str, root: Path, files: Collection[str]) -> NamedFiles:
             path = os.path.relpath(root / folder / word, root) if word else ""
             found = _files_at(path, files)
             is_own = is_named_like_a_check(path if found == [path] else f"{path}/") or _TEST_RUNNER.search(step)
-            (named.own if is_own else named.doubtful).extend(found)
-            if is_own and not found and is_code(path) and "-m" not in words and not os.path.exists(root / path):
+            if not is_own:
+                named.doubtful.extend(found)
+            elif found:
+                named.own.extend(found)
+            elif is_code(path) and "-m" not in words and not os.path.exists(root / path):
                 named.missing.append(path)
     # Beside a file that is plainly the check, the others are what it is run on.
     return named._replace(doubtful=[]) if named.own else named

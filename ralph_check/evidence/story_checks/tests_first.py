@@ -76,7 +76,9 @@ def _split(check: BoundCheck, story: Story, trials: Trials) -> tuple[list[BoundC
         return ([check], []) if result.passed else ([], [check])
     green = [each for each in check.tests if StoryCheck(check._replace(tests=[each]), story, binder).passes(result)]
     red = [each for each in check.tests if each not in green]
-    return [check._replace(tests=green)] if green else [], [check._replace(tests=red)] if red else []
+    met = [check._replace(tests=green)] if green else []
+    unmet = [check._replace(tests=red)] if red else []
+    return met, unmet
 
 
 def with_test_tasks(

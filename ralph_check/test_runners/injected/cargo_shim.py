@@ -18,6 +18,8 @@ _TAKES_A_VALUE = re.compile(
     r"-[pjFZ]|--(package|exclude|features|jobs|target|target-dir|profile|manifest-path|color|config|test|bin|example|bench|message-format)"
 )
 _DOC = " (doc)"
+_OUTCOMES = {"ignored": "skipped", "ok": "passed", "FAILED": "failed"}
+_NO_MESSAGE = re.compile(r"\s*$|thread .* panicked at .*:$|note: |Test exec|stderr:")
 
 
 def _real_cargo() -> str:
@@ -68,10 +70,7 @@ class _Results:
         self._entries: list[dict[str, str]] = []
 
     def _add(self, name: str, word: str | None) -> None:
-        entry = {
-            "outcome": {"ignored": "skipped", "ok": "passed", "FAILED": "failed"}.get(word or "", ""),
-            "message": "",
-        }
+        entry = {"outcome": _OUTCOMES.get(word or "", ""), "message": ""}
         self._tests[name] = entry
         if not self._root and (example := _DOCTEST.fullmatch(name)):
             path = os.path.join(self._workspace, example[1])
@@ -87,8 +86,8 @@ class _Results:
     def take(self, line: str) -> bool:
         line = _COLOUR.sub("", line)
         if program := _PROGRAM.match(line):
-            self._root, self._tests = _crate_root(self._workspace, program[1], program[2]) if program[1] else "", {}
-            self._section = ""
+            self._root = _crate_root(self._workspace, program[1], program[2]) if program[1] else ""
+            self._tests, self._section = {}, ""
             return not self._is_quiet
         if line.startswith("test result: "):
             for entry in self._tests.values():
@@ -100,9 +99,7 @@ class _Results:
             self._section = heading[1]
         elif self._section == "failures" and line.strip() in self._tests:
             self._tests[line.strip()]["outcome"] = "failed"
-        elif self._section in self._tests and not re.match(
-            r"\s*$|thread .* panicked at .*:$|note: |Test exec|stderr:", line
-        ):
+        elif self._section in self._tests and not _NO_MESSAGE.match(line):
             entry = self._tests[self._section]
             entry["message"] = f"{entry['message']} {line.strip()}".strip()[:300]
         elif not self._section and (result := _RESULT.match(line)):
