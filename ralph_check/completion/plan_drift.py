@@ -52,7 +52,7 @@ def _is_counted(plan: Plan, story: Story) -> bool:
 def _at_launch(story: Story) -> StoryAtLaunch:
     criteria = [CriterionAtLaunch(each.id, each.text, len(each.rows), _open_rows(each)) for each in story.criteria]
     is_open = story.status == PENDING
-    return StoryAtLaunch(story.ref, story.title, is_open, criteria, story.description, story.note)
+    return StoryAtLaunch(story.ref, story.title, is_open, criteria, description=story.description, note=story.note)
 
 
 def as_asked(run: Run, stories: Iterable[Story]) -> dict[str, Story]:
@@ -99,12 +99,10 @@ def _criterion_changes(was: StoryAtLaunch, story: Story, plan: Plan) -> Iterator
     now = {each.id or _plain(each.text): each for each in story.criteria}
     # Criteria with no ids are known by their text, so each new text can stand for one old one, reworded.
     new_texts = now.keys() - {each.id or _plain(each.text) for each in was.criteria}
-    may_have_grown = set(new_texts) if plan.is_working_list else set()
     for old in was.criteria:
         criterion = now.get(old.id or _plain(old.text))
-        if criterion is None and (
-            grown := [each for each in may_have_grown & new_texts if has_only_grown(old.text, each)]
-        ):
+        may_have_grown = new_texts if criterion is None and plan.is_working_list else ()
+        if grown := [each for each in may_have_grown if has_only_grown(old.text, each)]:
             new_texts.remove(min(grown, key=len))
         elif criterion is None and not old.id and new_texts:
             new_texts.pop()

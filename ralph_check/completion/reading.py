@@ -72,9 +72,11 @@ class Reading(NamedTuple):
     @property
     def next(self) -> Story | None:
         """The story to work on now, if the verdict is to work on one."""
-        if self.log.refusal and self.verdict is Verdict.WORK:
-            return next((story for story in self.done if story.key in self.log.refusal.stories and self.plan), None)
-        return self.ready[0] if self.ready and self.verdict is Verdict.WORK else None
+        if self.verdict is not Verdict.WORK or self.plan is None:
+            return None
+        if self.log.refusal:
+            return next((story for story in self.done if story.key in self.log.refusal.stories), None)
+        return self.ready[0] if self.ready else None
 
     @property
     def is_at_an_end(self) -> bool:
@@ -98,14 +100,14 @@ class Reading(NamedTuple):
         """The reading once marked stories have been refused, which makes it `work` whatever the marks say."""
         stories = [story for story in self.done if story.key in refusal.stories]
         why = "; ".join(refusal.lines)
-        if refusal.is_reviewers and refusal.findings[1:]:
+        if refusal.is_reviewers and len(refusal.findings) > 1:
             # They are long, and whoever relays this lists them.
             why = f"{one_line(refusal.lines[0])}; and {len(refusal.findings) - 1} more"
         conclusion = Conclusion(Verdict.WORK, Cause.STORY_REFUSED, subject=refusal.instruction, detail=why)
         if self.conclusion.cause is Cause.VERIFY_FAILED:
             conclusion = self.conclusion
         items = tuple(
-            OpenItem(OpenKind.STORY, each.id, f"{each.ref} is marked, but {why}", each.id) for each in stories
+            OpenItem(OpenKind.STORY, each.id, f"{each.ref} is marked done, but {why}", each.id) for each in stories
         )
         conclusion = conclusion._replace(names=tuple(story.ref for story in stories if story is not REQUEST))
         return self._replace(conclusion=conclusion, open=items + self.open, log=self.log._replace(refusal=refusal))

@@ -24,9 +24,16 @@ def as_shown(judged: StoryEvidence, least: Grade, review: Sequence[Finding]) -> 
     )
 
 
+def worst_first(items: Iterable[ReviewItem]) -> list[ReviewItem]:
+    """Review items, in the order of their kinds."""
+    kinds = list(ReviewKind)
+    return sorted(items, key=lambda item: kinds.index(item.kind))
+
+
 def _on_record(reading: Reading) -> Iterator[ReviewItem]:
     """Every item that nobody has accepted, under the name that its story has now."""
-    log, stories = reading.log, reading.plan.stories.values() if reading.plan else reading.stories
+    log = reading.log
+    stories = reading.plan.stories.values() if reading.plan else reading.stories
     ids, titles = {each.key: each.id for each in stories}, {each.id: each.title for each in stories}
     for key, judged in log.stories.items():
         yield from (item.replace(story=ids.get(key, judged.id)) for item in judged.review)
@@ -39,10 +46,9 @@ def _on_record(reading: Reading) -> Iterator[ReviewItem]:
 def graded(reading: Reading, unjudged: Collection[str] = (), more: Iterable[ReviewItem] = ()) -> Reading:
     """The reading, with the evidence to show. The stories in `unjudged` are marked, and have not been accepted."""
     log, done = reading.log, reading.done
-    ids, kinds = {story.id for story in done}, list(ReviewKind)
+    ids = {story.id for story in done}
     of_done_stories = (item for item in (*reading.reworded, *more) if item.story in ids)
-    review = list(dict.fromkeys([*_on_record(reading), *of_done_stories, *reading.narrowed]))
-    review.sort(key=lambda item: kinds.index(item.kind))
+    review = worst_first(dict.fromkeys([*_on_record(reading), *of_done_stories, *reading.narrowed]))
     items = by_story(review)
     is_green = all_green(reading.verification) if reading.verification else log.is_green
     least = Grade.PASSING if is_green else Grade.MARKED

@@ -19,7 +19,7 @@ def _open_rows(story: Story) -> Iterator[OpenItem]:
                 continue
             approach = ", ".join(criterion.levels) or "untagged"
             if row.stale:
-                approach += "; its mark is for another text"
+                approach += "; it was marked for another text, and has been edited since"
             kind = OpenKind.ROW if criterion.checkable else OpenKind.UNVERIFIABLE
             yield OpenItem(kind, row.id, f"{story.ref} [{approach}] {criterion.text}", story.id)
 
@@ -115,7 +115,9 @@ class _Traversal:
         ours = {story.id for story in self.in_scope}
         return [
             OpenItem(
-                OpenKind.BLOCKED, row.id, f"{story.ref}, outside this spec, has an open row for it: {criterion.text}"
+                OpenKind.BLOCKED,
+                row.id,
+                f"{story.ref}, outside this spec, has an open row for a requirement of it: {criterion.text}",
             )
             for story in self.plan.stories.values()
             if story.id not in ours and story.live and self.plan.documents[story.epic_id].live

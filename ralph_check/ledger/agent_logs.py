@@ -10,7 +10,7 @@ from ralph_check.system.files import read_tail, write_atomic
 from ralph_check.system.project import RUNS_FOLDER
 
 LOG_BYTES = 64 * 1024
-_CUT = "[earlier text left out]\n"
+_CUT = b"[earlier text left out]\n"
 
 
 def _folder(root: Path, run_id: str) -> Path:
@@ -19,9 +19,10 @@ def _folder(root: Path, run_id: str) -> Path:
 
 def _bounded(path: Path) -> str:
     tail = read_tail(path, LOG_BYTES + 1)
-    if len(tail) <= LOG_BYTES:
-        return tail.decode(errors="replace")
-    return _CUT + tail[len(_CUT) + 1 :].decode(errors="ignore")
+    if len(tail) > LOG_BYTES:
+        tail = _CUT + tail[len(_CUT) + 1 :]
+    # The cut may have split a character.
+    return tail.decode(errors="ignore")
 
 
 class AgentLog:

@@ -61,4 +61,5 @@ class Checkpoint:
 
     def spend(self, tokens: int | None, cost: float | None) -> None:
         """Add one call's usage. A total stays None for as long as the agent reports none."""
-        _, self.tokens, self.cost = Spending(0, self.tokens, self.cost).plus(Spending(0, tokens, cost))
+        total = Spending(tokens=self.tokens, cost=self.cost).plus(Spending(tokens=tokens, cost=cost))
+        self.tokens, self.cost = total.tokens, total.cost

@@ -63,20 +63,25 @@ def _decoder(kind: Any) -> _Decoder:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
         present = [each for each in arguments if each is not NoneType]
+        if len(present) == 1:
+            return functools.partial(_optional, _decoder(present[0]))
         # Only enums stand beside each other in a union.
-        words = {word.value: word for each in present for word in each} if present[1:] else {}
-        return functools.partial(_optional, words.__getitem__ if words else _decoder(present[0]))
+        members = {member.value: member for each in present for member in each}
+        return functools.partial(_optional, members.__getitem__)
     if origin and issubclass(origin, Mapping):
         item = _decoder(arguments[1])
         return lambda stored: {key: item(each) for key, each in stored.items()}
     if origin:
-        item, make = _decoder(arguments[0]), list if origin is list else tuple
+        item = _decoder(arguments[0])
+        make = list if origin is list else tuple
         return lambda stored: make(map(item, stored))
     if issubclass(kind, Enum):
         return cast(_Decoder, kind)
     if issubclass(kind, Value):
         return functools.partial(_value, {each.__name__: each for each in subclasses(kind)})
-    return functools.partial(_record, kind) if field_types(kind) else lambda stored: stored
+    if field_types(kind):
+        return functools.partial(_record, kind)
+    return lambda stored: stored
 
 
 def decode(kind: type[R], stored: Any) -> R:

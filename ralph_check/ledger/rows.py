@@ -18,7 +18,8 @@ Row = dict[str, Any]
 ANY_REQUEST = '["",%'
 """What the subject of a request is LIKE."""
 # The other fields of an iteration share the column `details`.
-_ITERATION_COLUMNS = {"run_id": "run_id", "number": "number", "at": "at", "tree": "tree", "commit": "commit_id"}
+_ITERATION_COLUMNS = {name: name for name in ("run_id", "number", "at", "tree", "verdict", "closing")}
+_ITERATION_COLUMNS["commit"] = "commit_id"
 
 
 def storable(text: str) -> str:
@@ -46,7 +47,7 @@ def _checkpoint(stored: Row) -> "Checkpoint":
 def _conclusion(row: Row) -> Conclusion:
     remedy = Remedy(row["remedy"]) if row["remedy"] else None
     return Conclusion(
-        Ending(row["ending"]), Cause(row["cause"]), remedy, bool(row["verified"]), recorded_as=row["reason"]
+        Ending(row["ending"]), Cause(row["cause"]), remedy, verified=bool(row["verified"]), recorded_as=row["reason"]
     )
 
 
@@ -109,15 +110,13 @@ def run_row(run: Run) -> Row:
 
 def iteration_in(row: Row) -> Iteration:
     """The iteration in a row of the table `iterations`."""
-    stored = {**json.loads(row["details"]), **{field: row[column] for field, column in _ITERATION_COLUMNS.items()}}
-    return decode(Iteration, stored | {"verdict": row["verdict"], "counts": json.loads(row["counts"])})._replace(
-        closing=bool(row["closing"])
-    )
+    stored = {field: row[column] for field, column in _ITERATION_COLUMNS.items()}
+    stored |= {"counts": json.loads(row["counts"]), "closing": bool(row["closing"])}
+    return decode(Iteration, json.loads(row["details"]) | stored)
 
 
 def iteration_row(entry: Iteration) -> Row:
     """The row of an iteration."""
     details = encode(entry)
     row = {column: details.pop(field) for field, column in _ITERATION_COLUMNS.items()}
-    row |= {"verdict": details.pop("verdict"), "closing": details.pop("closing")}
     return row | {"counts": json.dumps(details.pop("counts")), "details": json.dumps(details)}

@@ -1,7 +1,8 @@
 """The ledger's tables, and bringing an older file up to date."""
 
+import contextlib
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ralph_check.ledger.codec import DAMAGE
@@ -70,12 +71,11 @@ def is_outdated(connection: sqlite3.Connection) -> bool:
     return 0 < _version(connection) < len(MIGRATIONS)
 
 
-def _apply(step: str | Callable[[sqlite3.Connection], None], connection: sqlite3.Connection, path: Path) -> None:
-    if isinstance(step, str):
-        connection.execute(step)
-        return
+@contextlib.contextmanager
+def reading_rows(path: Path) -> Iterator[None]:
+    """Raise LedgerError for a damaged row of the ledger at this path."""
     try:
-        step(connection)
+        yield
     except DAMAGE as error:
         raise LedgerError(f"the ledger {path} holds a row that cannot be read ({error})", "move it aside") from error
 
@@ -88,11 +88,14 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
     if version == len(MIGRATIONS):
         return
     connection.execute("BEGIN IMMEDIATE")
-    with connection:
+    with connection, reading_rows(path):
         # Read again, since another process may have migrated it while we waited for the lock.
         for migration in MIGRATIONS[_version(connection) :]:
             for step in migration:
-                _apply(step, connection, path)
+                if isinstance(step, str):
+                    connection.execute(step)
+                else:
+                    step(connection)
         connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
     if version == 1:
         from ralph_check.ledger.version_1 import erase_secrets

@@ -47,8 +47,9 @@ def _link_all(source: str, target: str, exactly: bool) -> None:
     """Give each file under `source` a name under `target`. Unless `exactly`, what is there already stays."""
     os.makedirs(target, exist_ok=True)
     wanted, present = _entries(source), _entries(target)
-    for name, entry in list(present.items()) if exactly else ():
-        if name not in wanted or (not entry.is_dir() and wanted[name].inode() != entry.inode()):
+    for name, entry in list(present.items()):
+        is_stale = name not in wanted or (not entry.is_dir() and wanted[name].inode() != entry.inode())
+        if exactly and is_stale:
             remove(Path(present.pop(name)))
     for name, entry in wanted.items():
         if entry.is_dir(follow_symlinks=False) and exactly:

@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from ralph_check.ledger.codec import DAMAGE
 from ralph_check.ledger.records import Iteration, Run, Terms
 from ralph_check.ledger.rows import ANY_REQUEST, Row, iteration_in, run_in, storable, subject_of
-from ralph_check.ledger.schema import is_outdated, migrate
+from ralph_check.ledger.schema import is_outdated, migrate, reading_rows
 from ralph_check.ledger.spare_links import put_back, was_deleted
 from ralph_check.system.errors import LedgerError, RalphError
 from ralph_check.system.files import Lock, LockBusyError, read_tail, write_atomic
@@ -40,13 +39,8 @@ class Ledger:
         self.path = path
 
     def _select(self, decode: Callable[[Row], R], query: str, *values: object) -> list[R]:
-        try:
+        with reading_rows(self.path):
             return [decode(dict(row)) for row in self.connection.execute(query, values)]
-        except DAMAGE as error:
-            raise LedgerError(
-                f"the ledger {self.path} holds a row that cannot be read ({error})",
-                "move it aside",
-            ) from error
 
     def _runs(self, condition: str, *values: object, most: int = -1) -> list[Run]:
         query = f"SELECT * FROM runs WHERE {condition} ORDER BY updated_at DESC, rowid DESC LIMIT ?"
@@ -178,7 +172,8 @@ def _connect(target: Path | str, path: Path) -> Iterator[Ledger]:
         with contextlib.ExitStack() as stack:
             connection = on_disk = _open(stack, target)
             if is_outdated(on_disk) and not _may_rewrite(path):
-                on_disk.backup(connection := _open(stack, ":memory:"))
+                connection = _open(stack, ":memory:")
+                on_disk.backup(connection)
             migrate(connection, path)
             if connection is not on_disk:
                 connection.execute("PRAGMA query_only = ON")

@@ -49,7 +49,7 @@ def save_suite(root: Path, state: SuiteState) -> str:
 def _suite(root: Path, name: str) -> SuiteState:
     stored = _read(root, name)
     reports = {
-        command: {each[0]: ReportedTest(each[0], ReportedAs(each[1]), each[2]) for each in tests}
+        command: {test_id: ReportedTest(test_id, ReportedAs(outcome), file) for test_id, outcome, file in tests}
         for command, tests in stored["reports"].items()
     }
     return SuiteState(stored["passed"], reports, stored["red"], stored["ignored"], stored.get("unasked", ()))

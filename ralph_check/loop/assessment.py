@@ -14,6 +14,7 @@ from ralph_check.loop.turn import Turn, declares_changed_tests
 from ralph_check.model.conclusion import Cause, Conclusion
 from ralph_check.model.drift import VerifySettingChanged
 from ralph_check.model.evidence import EvidenceLog, Refusal
+from ralph_check.model.results import Verification
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.locate import launched_plan
 from ralph_check.plans.model import REQUEST, Story
@@ -97,6 +98,13 @@ def _standing_refusal(run: Run, reading: Reading, turn: Turn, unjudged: list[Sto
     return log.refusal if is_same_work and is_same_marks and not reading.is_at_an_end else None
 
 
+def _run_command(project: Project, run: Run, turn: Turn, command: str) -> Verification:
+    load_installed_libraries()
+    from ralph_check.loop.judgement.run_judge import verifier_in  # Slow to import, and many loops have no command.
+
+    return verifier_in(project, run, turn).run(command)
+
+
 def verify_reading(project: Project, run: Run, marks: Reading, turn: Turn) -> Reading:
     """A reading of the marks, with a request's promise, and with whatever is due to be run and judged."""
     reading = marks
@@ -111,8 +119,10 @@ def verify_reading(project: Project, run: Run, marks: Reading, turn: Turn) -> Re
         return graded(reading)
     if refusal := _standing_refusal(run, reading, turn, unjudged):
         return graded(reading.with_refusal(refusal), refusal.among)
-    if not run.is_ours and not run.terms.verify:
-        return held_to_requirement(graded(reading.with_verification([])))
+    if not run.is_ours:
+        # Another tool's loop had no launch, so there is nothing to compare with.
+        results = [_run_command(project, run, turn, command) for command in run.terms.verify]
+        return held_to_requirement(graded(reading.with_verification(results)))
     # Most stops have nothing to judge, and all this is slow to import.
     load_installed_libraries()
     from ralph_check.loop.judgement.run_judge import judged

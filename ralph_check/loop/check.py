@@ -113,8 +113,9 @@ def _step_if_armed(project: Project) -> tuple[Reading | None, list[str]]:
     """The reading from a step of our armed loop, if there is one, and the lifecycle's warnings."""
     try:
         with open_lifecycle(project) as lifecycle:
-            loop = _our_loop(project, lifecycle.survey())
-            return _step(lifecycle, *loop) if loop else None, lifecycle.warnings
+            loop = _our_loop(project, lifecycle.found)
+            reading = _step(lifecycle, *loop) if loop else None
+            return reading, lifecycle.warnings
     except LedgerError as error:
         if names_our_run(project.root):
             raise
@@ -172,7 +173,7 @@ def check(project: Project, work: Work, depth: Depth = Depth.RECORD) -> Reading:
         reading = _on_its_own(project, work, warnings, judges=depth is not Depth.MARKS)
     elif work != Work():
         warnings.append(
-            "a run is in progress, so the scope and verify commands fixed at its launch apply, and not those given"
+            "your options were ignored: a run is in progress, and keeps the scope and verify commands of its launch"
         )
     if stepped is None and depth is not Depth.MARKS:
         reading = _verified(project, reading)
@@ -183,10 +184,11 @@ def check(project: Project, work: Work, depth: Depth = Depth.RECORD) -> Reading:
 
 def stop_loop(lifecycle: Lifecycle, reason: str) -> tuple[Reading, bool]:
     """Check our armed loop, and disarm it if it has ended short of complete. Returns whether it was disarmed."""
-    loop = _our_loop(lifecycle.project, lifecycle.survey())
+    loop = _our_loop(lifecycle.project, lifecycle.found)
     if loop is None:
         raise RalphError(
-            "no loop that ralph-check armed is running here", "a person can end any other loop with ralph-check cancel"
+            "stop ends only a loop that ralph-check started, and none is running here",
+            "a person can end any other loop with ralph-check cancel",
         )
     run, state = loop
     reading = _step(lifecycle, run, state)
@@ -199,7 +201,7 @@ def stop_loop(lifecycle: Lifecycle, reason: str) -> tuple[Reading, bool]:
 
 def skip_story(lifecycle: Lifecycle, token: str, reason: str) -> Reading:
     """Give up on a story of the open run, and read the plan again. DPM has no such status, so the ledger holds it."""
-    project, found = lifecycle.project, lifecycle.survey()
+    project, found = lifecycle.project, lifecycle.found
     require(found.phase, Command.SKIP)
     assert found.current
     run = found.current.run
@@ -207,6 +209,6 @@ def skip_story(lifecycle: Lifecycle, token: str, reason: str) -> Reading:
         raise refusal(found.phase, Command.SKIP)
     before = read_marks(project, lifecycle.ledger, run)
     if not before.plan:
-        raise RalphError(f"the plan cannot be read: {before.conclusion.detail}", "then skip the story again")
+        raise RalphError(f"the plan cannot be read: {before.conclusion.detail}", "then run skip again")
     lifecycle.skip(run, one_story(before.plan, before.scope.stories(before.plan), token).id, reason)
     return read_marks(project, lifecycle.ledger, run)

@@ -10,8 +10,7 @@ from ralph_check.loop.assessment import read_marks, verify_reading, with_agents_
 from ralph_check.loop.decide import Limits, Measurement
 from ralph_check.loop.run_terms import file_rules
 from ralph_check.loop.runs.lifecycle import Lifecycle
-from ralph_check.loop.turn import Turn
-from ralph_check.loop.waiting_turns import with_waiting
+from ralph_check.loop.turn import Turn, with_waiting
 from ralph_check.model.conclusion import Cause, Conclusion
 from ralph_check.model.evidence import EvidenceLog
 from ralph_check.model.results import all_green
@@ -76,7 +75,8 @@ def _measure(lifecycle: Lifecycle, run: Run, turn: Turn) -> tuple[Reading, Itera
         # A loop that was paused, or seemed complete, is at work again.
         log = log._replace(left_at=None)
     reading = reading._replace(log=log)
-    if is_cut_short := reading.conclusion.cause is Cause.STILL_JUDGING:
+    is_cut_short = reading.conclusion.cause is Cause.STILL_JUDGING
+    if is_cut_short:
         # Each command that has been got through is progress, so this is no stall.
         tree += f"+{reading.conclusion.amount}"
     entry = Iteration(
@@ -122,7 +122,7 @@ def step_loop(lifecycle: Lifecycle, run: Run, state: State, turn: Turn) -> Step:
         return Step(reading, entry, None)
     # A person may change the cap in the state file, which is where every hook reads it.
     limits = Limits.of(run.terms)._replace(max_iterations=state.max_iterations)
-    measurement = Measurement(turn.number, turn.closing and not entry.waiting, reading.conclusion)
+    measurement = Measurement(turn.number, closing=turn.closing and not entry.waiting, work=reading.conclusion)
     conclusion = lifecycle.record(run, entry, measurement, limits, reading.log)
     if run.is_ours and reading.verdict is not Verdict.COULD_NOT_RUN:
         lifecycle.keep_safe(run, has_new_files=run.evidence is None or reading.log.tree != run.evidence.tree)
@@ -144,6 +144,5 @@ def step_runner(
     spent = run._replace(checkpoint=checkpoint, evidence=reading.log).spent
     usage = seen.usage._replace(tokens=spent.tokens or 0, cost=spent.cost or 0)
     measurement = seen._replace(work=reading.conclusion, usage=usage)
-    return Step(
-        reading, entry, lifecycle.record(run, entry, measurement, Limits.of(run.terms), reading.log, checkpoint)
-    )
+    conclusion = lifecycle.record(run, entry, measurement, Limits.of(run.terms), reading.log, checkpoint)
+    return Step(reading, entry, conclusion)

@@ -1,10 +1,11 @@
-"""What a caller knows of the iteration that is being measured."""
+"""What a caller knows of the iteration that is being measured, and whether a turn only waits for background work."""
 
 import math
 import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from ralph_check.ledger.records import Iteration
 from ralph_check.model.evidence import ON_PURPOSE
 from ralph_check.model.results import Verification
 from ralph_check.system.client_process import ClientProcess
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from ralph_check.evidence.commands.verify import Verifier as _Verifier
 else:
     _Verifier = object
+
+# With the stall that follows them, they stay below the client's cap of 50 blocks in a row.
+MOST_WAITS = 30
 
 
 def declares_changed_tests(reply: str) -> bool:
@@ -44,3 +48,19 @@ class Turn(NamedTuple):
     last_words: str = ""
     denied: Sequence[str] = ()
     client: ClientProcess | None = None
+
+
+def with_waiting(entry: Iteration, previous: Iteration | None, has_claim: bool) -> Iteration:
+    """The entry of a stop with background tasks, once it is known whether it only waits. `previous` is the last stop's.
+
+    An agent that builds a story and starts the tests has not finished that iteration either. This holds once in each,
+    so that the cap still bounds the turns that do work.
+    """
+    waits, known = (previous.waits, previous.background) if previous else (0, ())
+    if previous and previous.progress == entry.progress and not entry.refused:
+        return entry._replace(waiting=waits < MOST_WAITS, waits=waits + 1)
+    has_waited = previous is not None and previous.waiting
+    has_new_task = not set(known).issuperset(entry.background)
+    if has_new_task and not has_claim and not has_waited:
+        return entry._replace(waiting=True, waits=1)
+    return entry

@@ -1,11 +1,11 @@
 """The merge answer for a reviewed branch, and its exit code."""
 
-from ralph_check.completion.required_grade import as_shown
+from ralph_check.completion.required_grade import as_shown, worst_first
 from ralph_check.ledger.reviews import BranchReview
 from ralph_check.model.evidence import Evidence
 from ralph_check.model.merge import Doubt, MergeAnswer, StoryAnswer, merge_answer
 from ralph_check.model.results import all_green
-from ralph_check.vocabulary import Ending, Grade, Merge, ReviewKind
+from ralph_check.vocabulary import Ending, Grade, Merge
 
 _EXIT_CODES = {Merge.YES: 0, Merge.READ: 1, Merge.NO: 3}
 _ASK_ONLY_FOR_A_READER = (Doubt.UNVERIFIED, Doubt.UNTESTED, Doubt.OUTDATED, Doubt.PARTLY_READ, Doubt.UNREAD)
@@ -13,12 +13,12 @@ _ASK_ONLY_FOR_A_READER = (Doubt.UNVERIFIED, Doubt.UNTESTED, Doubt.OUTDATED, Doub
 
 def evidence_of(review: BranchReview) -> Evidence:
     """Each story at the grade that it stands at, and the review items, worst first."""
-    least, kinds = Grade.PASSING if all_green(review.verification) else Grade.MARKED, list(ReviewKind)
+    least = Grade.PASSING if all_green(review.verification) else Grade.MARKED
     found = [story.evidence for story in review.stories]
     items = [*(item for each in found for item in each.review), *review.items]
     return Evidence(
         stories=[as_shown(each, Grade.MARKED if each.is_open else least, each.review) for each in found],
-        review=sorted(items, key=lambda item: kinds.index(item.kind)),
+        review=worst_first(items),
         is_red=not all(each.passed for each in review.verification),
     )
 

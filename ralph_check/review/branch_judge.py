@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ralph_check.evidence.commands.baseline import bind_checks
 from ralph_check.evidence.commands.past_trials import PastTrials
 from ralph_check.ledger.reviews import Stretch
-from ralph_check.loop.judgement.claims import Brief, Settlement
+from ralph_check.loop.judgement.claims import ClaimContext, Settlement
 from ralph_check.loop.judgement.feedback import Telling
 from ralph_check.model.evidence import EvidenceLog, StoryEvidence
 from ralph_check.model.findings import Finding, SuiteRed, by_story
@@ -14,7 +14,7 @@ from ralph_check.model.results import SuiteState
 from ralph_check.model.terms import Standards
 from ralph_check.plans.model import COMPLETE, PENDING
 from ralph_check.review.branches.branch import Branch
-from ralph_check.review.branches.spans import Span
+from ralph_check.review.branches.spans import StorySpan
 from ralph_check.review.reuse import Reused
 from ralph_check.system.activity import doing
 from ralph_check.system.text import some_of
@@ -39,7 +39,7 @@ class BranchJudge:
         self._branch, self._head = branch, head
         self._log = EvidenceLog(tree=branch.history.base_tree, launch_tree=branch.history.base_tree)
         self._recent: list[PastTrials] = []
-        self._waiting: list[Span] = []
+        self._waiting: list[StorySpan] = []
         """The spans since the last tree on which a claim held."""
         self._refused: dict[str, Sequence[Finding]] = {}
         self._is_bound, self._accepted = False, 0
@@ -58,18 +58,18 @@ class BranchJudge:
         trials = self._trials(tree)
         return trials.suite_state(trials.verify())
 
-    def _brief(self, log: EvidenceLog, suite: Callable[[], SuiteState]) -> Brief:
+    def _context(self, log: EvidenceLog, suite: Callable[[], SuiteState]) -> ClaimContext:
         """Only the stories that have been accepted so far count as done, as in a run."""
         branch = self._branch
         done = {*log.stories, *(branch.plan.done_at_base if branch.plan else ())}
         among = [each._replace(status=COMPLETE if key in done else PENDING) for key, each in branch.latest.items()]
-        return Brief(among, branch.asked, suite)
+        return ClaimContext(among, branch.asked, suite)
 
     def _settlement(self, log: EvidenceLog, tree: str) -> Settlement:
         suite, trials = self._suite(log.tree), self._trials(tree)
         trials.expect_reports(suite.reports)
         self._head.expect_reports(suite.reports if trials.known is self._head.known else {})
-        return Settlement(log, self._brief(log, lambda: suite), trials, _NOBODY_TO_TELL)
+        return Settlement(log, self._context(log, lambda: suite), trials, _NOBODY_TO_TELL)
 
     def _bind_checks(self) -> None:
         """As at a launch, on the first tree that is judged from."""
@@ -112,8 +112,9 @@ class BranchJudge:
             if objections := self._claim(keys, tree):
                 return objections
             self._waiting = [span for span in self._waiting if not span.has_work]
-        if (keys := [key for key in idle if key not in self._refused]) and (found := self._claim(keys, self._log.tree)):
-            return found
+        keys = [key for key in idle if key not in self._refused]
+        if keys and (objections := self._claim(keys, self._log.tree)):
+            return objections
         self._waiting = []
         return ()
 
@@ -123,7 +124,7 @@ class BranchJudge:
 
     def _adopt(self, stretch: Stretch) -> None:
         log, trials = self._log, self._head.at(stretch.end)
-        stories = Settlement(log, self._brief(log, SuiteState), trials, _NOBODY_TO_TELL).earlier_stories()
+        stories = Settlement(log, self._context(log, SuiteState), trials, _NOBODY_TO_TELL).earlier_stories()
         for key, found in stretch.stories.items():
             story, earlier = self._branch.latest[key], stories.pop(key, None)
             items = [*found.review, *(earlier.review if earlier and not found.earlier_changes else ())]
@@ -138,7 +139,7 @@ class BranchJudge:
         self._accepted = max(each.accepted_in or 0 for each in stories.values())
         self._log = log._replace(tree=stretch.end, stories=stories)
 
-    def _without_commands(self, spans: Sequence[Span]) -> dict[str, StoryEvidence]:
+    def _without_commands(self, spans: Sequence[StorySpan]) -> dict[str, StoryEvidence]:
         """What the changes of refused stories show by themselves."""
         branch, log = self._branch, self._log._replace(checks={}, claims={})
         for span in spans:
@@ -146,7 +147,7 @@ class BranchJudge:
                 trials = self._head.at(branch.tree_after(span))
                 trials.terms = Standards()
                 log = self._opened_again(log, keys)._replace(tree=branch.tree_before(span))
-                settlement = Settlement(log, self._brief(log, SuiteState), trials, _NOBODY_TO_TELL)
+                settlement = Settlement(log, self._context(log, SuiteState), trials, _NOBODY_TO_TELL)
                 log = settlement.of_claim(branch.stories(keys))
         return {key: log.stories[key] for key in self._refused}
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from ralph_check.evidence.changes.rewrites import rewriting
 from ralph_check.evidence.commands.past_trials import PastTrials
 from ralph_check.evidence.commands.trials import NotCheckedError
-from ralph_check.loop.judgement.reviewer_rounds import Readings
+from ralph_check.loop.judgement.reviewer_rounds import ReviewerRounds
 from ralph_check.model.evidence import StoryEvidence
 from ralph_check.model.opinions import ReviewerLog
 from ralph_check.plans.model import REQUEST
@@ -37,16 +37,16 @@ class BranchReader:
             return True
         return False
 
-    def _on(self, tree: str, judged: Mapping[str, StoryEvidence]) -> tuple[Reviewer, Readings]:
+    def _on(self, tree: str, judged: Mapping[str, StoryEvidence]) -> tuple[Reviewer, ReviewerRounds]:
         trials = self._head.at(tree, sharing=self._head)
         reviewer = Reviewer(trials.root, trials, self.log, self._branch.history.base_tree)
-        return reviewer, Readings(reviewer, trials, self._branch.asked, judged)
+        return reviewer, ReviewerRounds(reviewer, trials, self._branch.asked, judged)
 
     def _recalled(self, key: str, tree: str, judged: Mapping[str, StoryEvidence]) -> StoryEvidence | None:
-        reviewer, readings = self._on(tree, judged)
+        reviewer, rounds = self._on(tree, judged)
         with contextlib.suppress(NotCheckedError):
-            if self.log.opinions.get(key) and reviewer.recall(readings.subject(key, judged[key])):
-                return readings.read(key, judged[key])
+            if self.log.opinions.get(key) and reviewer.recall(rounds.subject(key, judged[key])):
+                return rounds.read(key, judged[key])
         return None
 
     def _asked(self, key: str, tree: str, judged: Mapping[str, StoryEvidence]) -> StoryEvidence:
@@ -55,8 +55,8 @@ class BranchReader:
             return judged[key]._replace(not_read="no commit says what was asked for; say it with --request")
         if len(self._failures) >= _MOST_FAILURES_IN_A_ROW:
             return judged[key]._replace(not_read=self._failures[-1])
-        reviewer, readings = self._on(tree, judged)
-        found, self.log = readings.read(key, judged[key]), reviewer.log
+        reviewer, rounds = self._on(tree, judged)
+        found, self.log = rounds.read(key, judged[key]), reviewer.log
         self._failures = [*self._failures, found.not_read] if found.not_read else []
         return found
 

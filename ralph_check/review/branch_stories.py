@@ -24,7 +24,7 @@ from ralph_check.plans.story_names import name_of
 from ralph_check.review.branch_judge import Judged
 from ralph_check.review.branch_opinions import BranchReader
 from ralph_check.review.branches.branch import Branch
-from ralph_check.review.branches.branch_history import Logged
+from ralph_check.review.branches.branch_history import LoggedCommit
 from ralph_check.review.standing_acceptances import Acceptances, change_id, with_acceptance
 from ralph_check.system.text import one_line, some_of
 from ralph_check.vocabulary import Grade, ReadBy, ReviewKind
@@ -127,8 +127,8 @@ class BranchStories:
                 found = found._replace(opinion=Opinion(ReadBy.PERSON, is_outdated=True))
             self._found[key] = found
 
-    def _commits(self) -> Mapping[str, list[Logged]]:
-        branch, commits = self._branch, defaultdict[str, list[Logged]](list)
+    def _commits(self) -> Mapping[str, list[LoggedCommit]]:
+        branch, commits = self._branch, defaultdict[str, list[LoggedCommit]](list)
         for span in branch.spans:
             # The last story answers for what comes after it.
             last = len(branch.history.steps) if span is branch.spans[-1] else span.last
@@ -144,7 +144,7 @@ class BranchStories:
             for before, after in found.changes:
                 if not branch.latest[key].parts:
                     by_start[before, after].append(key)
-        return [keys for pair, keys in by_start.items() if keys[1:] and not branch.has_same_work(*pair)]
+        return [keys for pair, keys in by_start.items() if len(keys) > 1 and not branch.has_same_work(*pair)]
 
     def _why_not_done(self, key: str) -> str:
         if objections := self._judged.refused.get(key):
@@ -164,12 +164,13 @@ class BranchStories:
         missed = requirement_missed(self._terms.evidence, self._branch.asked[story.key], earned)
         if story.why_not_done or not missed:
             return story
-        why = f"the grade {missed} is required, and it is {earned.grade}"
+        why = f"it must have the grade {missed}, and has only {earned.grade}"
         return story._replace(evidence=found._replace(is_refused=True), why_not_done=why, lacks_grade=True)
 
     def reviewed(self, from_runs: Mapping[str, Sequence[str]]) -> list[ReviewedStory]:
         """`from_runs` has the agent's closing words on each story whose results are a run's."""
-        branch, commits, groups, stories = self._branch, self._commits(), self._sharing_a_change, []
+        branch, commits, groups = self._branch, self._commits(), self._sharing_a_change
+        stories = []
         for key in self._keys:
             bodies = [body for each in commits[key] if (body := each.message.strip().partition("\n")[2].strip())]
             others = dict.fromkeys(other for keys in groups if key in keys for other in keys if other != key)

@@ -71,7 +71,8 @@ class _Review:
         settings, on_branch = at_base.settings, self._settings_on_the_branch(at_base.settings)
         plan = PlanFinder(history, trees, settings, work).find(on_branch)
         self._branch = branch = Branch(base, history, trees, settings, plan, (work.request or "").strip())
-        if not (unseen := history.out_of_sight()) and branch.is_empty:
+        unseen = history.out_of_sight()
+        if not unseen and branch.is_empty:
             raise _nothing_to_review(root, base)
         if unseen:
             why = "they lie in a submodule, among installed packages, or outside the project's folder"
@@ -148,7 +149,7 @@ class _Review:
         stretches = [stretch for each in reuse.values() for stretch in each.stretches]
         if from_runs := {key for stretch in stretches if not stretch.terms for key in stretch.stories}:
             stories = counted(len(from_runs), "story", "stories")
-            self._notes.append(f"The test results of {stories} are those of a run here, on the same files.")
+            self._notes.append(f"The tests of {stories} were not run again, since a run has judged the same files.")
         return judged, from_runs
 
     def _reviewer_digest(self) -> str:
@@ -160,10 +161,9 @@ class _Review:
     def _known_opinions(self) -> dict[str, list[Opinion]]:
         reviewer, record = self._terms.evidence.reviewer, self._record
         known = self._runs.opinions(reviewer)
-        for key, opinions in (
-            record.opinions.items() if not reviewer or record.reviewer == self._reviewer_digest() else ()
-        ):
-            known[key] = [*known.get(key, ()), *opinions]
+        if not reviewer or record.reviewer == self._reviewer_digest():
+            for key, opinions in record.opinions.items():
+                known[key] = [*known.get(key, ()), *opinions]
         return known
 
     def _for_later(self, stretch: Stretch | None) -> Stretch | None:
@@ -224,14 +224,20 @@ def _trees_in(record: ReviewRecord) -> Iterator[str]:
 def review_branch(root: Path, base: str | None, work: Work) -> BranchReview:
     """Judge what the checkout holds beyond its merge base. Raises RalphError if that cannot be done."""
     if is_verifying(root):
-        raise RalphError("a verify command has started review, which would start it again", "take it out of verify")
+        raise RalphError(
+            "one of your verify commands runs ralph-check review, which would run that command again without end",
+            "take review out of the verify commands",
+        )
     secrets.watch(root)
     found, folder = find_base(root, base), make_private(review_folder(root))
     with doing("reviewing"), Lock(folder, _WAIT_SECONDS), watched(folder=folder / "trials"):
         try:
             record = _Review(root, found, work).run()
         except NotCheckedError as error:
-            raise RalphError(str(error), "make room, or set XDG_STATE_HOME to a folder that has some") from error
+            raise RalphError(
+                str(error),
+                "free some disk space, or set XDG_STATE_HOME to a folder on another disk",
+            ) from error
         finally:
             remove(folder / "trials")
         save_record(root, record)

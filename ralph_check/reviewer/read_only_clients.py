@@ -84,17 +84,17 @@ def programs_in(line: str) -> list[str]:
 
 def missing_reviewer(root: Path, line: str) -> str | None:
     """The program or the script that a command line needs, if that is not there."""
-    program, *others = [*map(os.path.expanduser, programs_in(line)), ""]
+    words = map(os.path.expanduser, programs_in(line))
+    program, script = next(words, ""), next(words, "")
     if "/" in program and "$" not in program:
         is_found = os.access(root / program, os.X_OK)
-    else:
+    elif _PLAIN_WORD.fullmatch(program):
         # The shell knows its own commands and keywords too.
-        is_found = (
-            not _PLAIN_WORD.fullmatch(program) or not run_process(shell(f"command -v {program}"), root, 10).exit_code
-        )
+        is_found = not run_process(shell(f"command -v {program}"), root, 10).exit_code
+    else:
+        is_found = True
     if not is_found:
         return program
-    script = others[0]
     return script if script.endswith(_SCRIPTS) and "$" not in script and not (root / script).exists() else None
 
 

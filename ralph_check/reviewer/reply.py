@@ -71,16 +71,11 @@ def parse_reply(output: str, criteria: Sequence[str]) -> Opinion:
         raise NoReadingError(f"its reply leaves out criterion {some_of(missing)}")
     if len(entries) != len(criteria):
         raise NoReadingError(f"its reply has {len(entries)} criteria, and the story has {len(criteria)}")
-    read = [
-        CriterionRead(
-            number, one_line(text, 200), _field(by_number[number], "met", bool), _words(by_number[number], "why", "")
-        )
-        for number, text in enumerate(criteria, 1)
-    ]
-    remarks = [
-        Remark(
-            _words(entry, "file", "").removeprefix("./"), max(0, _field(entry, "line", int, 0)), _words(entry, "text")
-        )
-        for entry in _field(reply, "findings", list)[:_MOST_FINDINGS]
-    ]
+    read, remarks = [], []
+    for number, text in enumerate(criteria, 1):
+        is_met, why = _field(by_number[number], "met", bool), _words(by_number[number], "why", default="")
+        read.append(CriterionRead(number, one_line(text, 200), is_met, why))
+    for entry in _field(reply, "findings", list)[:_MOST_FINDINGS]:
+        file, line = _words(entry, "file", default=""), _field(entry, "line", int, default=0)
+        remarks.append(Remark(file.removeprefix("./"), max(0, line), _words(entry, "text")))
     return Opinion(ReadBy.REVIEWER, read, remarks, _field(reply, "needs_test", bool))

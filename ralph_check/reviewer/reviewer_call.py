@@ -57,7 +57,7 @@ class Reviewer:
         for path in trials.change(self._launch_tree, trials.tree_on_disk()).edits:
             name = os.path.splitext(os.path.basename(path))[0]
             if path in scripts or (os.path.dirname(path) in folders and name in text):
-                raise NoReadingError(f"its own command, {path}, was changed after the work began")
+                raise NoReadingError(f"it was not run: a file that it uses, {path}, was changed after the work began")
 
     def _call(self, story: Story, prompt: str) -> AgentResult:
         trials, verifier = self._trials, self._trials.verifier

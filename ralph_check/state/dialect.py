@@ -131,9 +131,9 @@ class Dialect:
             *self.companions,
             *self.companions.values(),
         ]
-        return any(f"{{{placeholder}}}" in text.replace("{short_", "{") for text in texts) or (
-            placeholder != "session" and placeholder in self.keys
-        )
+        if placeholder != "session" and placeholder in self.keys:
+            return True
+        return any(f"{{{placeholder}}}" in text.replace("{short_", "{") for text in texts)
 
     def key(self, role: str) -> str:
         """The key for a role. Our hook needs an owner and a pause even in a dialect that has neither."""

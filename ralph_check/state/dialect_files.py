@@ -44,7 +44,7 @@ def read_dialect(path: Path) -> Dialect:
     for each in (file, *companions):
         if not is_inside(each):
             remedy = "give a path inside the project, relative to its root, or one that begins with ~/ or /tmp/"
-            raise RalphError(f"{path}: file is {each!r}", remedy)
+            raise RalphError(f"{path}: the file {each!r} is not allowed", remedy)
     if not all(isinstance(text, str) for text in companions.values()):
         raise RalphError(f"{path}: [companions] holds a value that is not a string", "give each file's text")
     is_json = table.choice("format", ("front-matter", "json")) == "json"

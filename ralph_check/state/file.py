@@ -63,7 +63,8 @@ class State:
         """The iteration that is under way. A json-current file may have no counter until its first stop."""
         if "iteration" not in self.dialect.keys:
             return 1
-        return self._fields.number(self.dialect.key("iteration"), 0 if self.dialect is JSON_CURRENT else None)
+        default = 0 if self.dialect is JSON_CURRENT else None
+        return self._fields.number(self.dialect.key("iteration"), default)
 
     @property
     def max_iterations(self) -> int:

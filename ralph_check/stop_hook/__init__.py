@@ -1,1 +1,1 @@
-"""Our own Stop hook. It and all that it imports use the standard library alone."""
+"""Our own Stop hook. It uses the standard library alone until it has something to judge."""

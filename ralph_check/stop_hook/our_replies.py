@@ -24,7 +24,7 @@ def go_on_waiting(state: State, endings: list[str]) -> HookReply:
     advice = f"Go on with the loop's prompt, which is in {state.path}."
     if not news:
         news, advice = ["Your background work is still running."], f"To wait for it, end your turn. Otherwise: {advice}"
-    message = f"iteration {state.iteration} goes on, since the turn only waited for background work"
+    message = f"still in iteration {state.iteration}: a turn that waits for background work is not counted"
     return HookReply(message, without_promise_tags("\n".join([*news, advice])), must_block=False)
 
 

@@ -105,11 +105,11 @@ def _step(lifecycle: Lifecycle, chosen: State, event: StopEvent, promised: bool,
 
     shown = step.reading.log.shown
     merge = merge_answer(shown, step.conclusion.ending).note() if run.is_ours else ""
-    notes = [event.outlives_the_loop(), merge, shown.note(step.conclusion), *lifecycle.warnings]
     # A check may have ended the run already, and the agent may have tidied the checkout since.
     if run.conclusion:
         lifecycle.note_stop(run)
-    notes.insert(0, discarded_note(run.id, lifecycle.note_discarded(run)))
+    discarded = discarded_note(run.id, lifecycle.note_discarded(run))
+    notes = [discarded, event.outlives_the_loop(), merge, shown.note(step.conclusion), *lifecycle.warnings]
     if step.conclusion.ending is not Ending.COMPLETE:
         notes += agent_notes(lifecycle.ledger.leading_to(step.entry, RECENT_ITERATIONS))
     return _announcement(state, step.conclusion, [*notes, drift_note(step.reading.drift)])
@@ -172,7 +172,7 @@ def record_cleaned_loop(folder: str) -> HookReply | None:
     project = Project.ignoring_bad_settings(Path(folder).resolve())
     with contextlib.suppress(RalphError, OSError), open_ledger(project.root) as ledger:
         lifecycle = Lifecycle(project, ledger)
-        if lifecycle.survey().lapsed:
+        if lifecycle.found.lapsed:
             lifecycle.catch_up()
             ended = "the loop has ended, since its state file was cleaned away; ralph-check resume continues it"
             return HookReply("; ".join([ended, *lifecycle.warnings]))

@@ -8,7 +8,7 @@ import pytest
 
 from ralph_check.hosts.claude.background import await_ending, unheard_endings
 from ralph_check.ledger.records import Iteration
-from ralph_check.loop.waiting_turns import MOST_WAITS, with_waiting
+from ralph_check.loop.turn import MOST_WAITS, with_waiting
 from ralph_check.state.file import State
 from ralph_check.vocabulary import Verdict
 from tests.support.commands import STATE, arm, cli, cli_json, commit_all, stop, write, write_prd

@@ -71,7 +71,9 @@ def _cleared(log: EvidenceLog, waived: Collection[Story]) -> EvidenceLog:
 
 def _marks(lifecycle: Lifecycle, run: Run) -> Reading:
     reading = read_marks(lifecycle.project, lifecycle.ledger, run)
-    return reading._replace(stories=(REQUEST,)) if REQUEST.key in reading.log.stories and not reading.plan else reading
+    if reading.plan is None and REQUEST.key in reading.log.stories:
+        return reading._replace(stories=(REQUEST,))
+    return reading
 
 
 def _save(lifecycle: Lifecycle, run: Run, baseline: Baseline, reading: Reading) -> None:
@@ -119,10 +121,16 @@ def _as_read(project: Project, found: StoryEvidence, tree: str) -> StoryEvidence
     return found._replace(review=(), not_read="", opinion=Opinion(ReadBy.PERSON, files=files, tree=tree))
 
 
+def refuse_open_stories(names: list[str]) -> None:
+    """Raise RalphError if a person has asked to accept these stories, which are not marked done."""
+    if names:
+        cause = f"only a story that is marked done can be accepted, and the plan has {some_of(names)} as open"
+        raise RalphError(cause, "finish the work first")
+
+
 def _accept_stories(lifecycle: Lifecycle, run: Run, reading: Reading, stories: Sequence[Story]) -> Acceptance:
     project, log = lifecycle.project, reading.log
-    if open_stories := [story.ref for story in stories if story.status != COMPLETE]:
-        raise RalphError(f"{some_of(open_stories)} is not marked done", "accept a story once it is")
+    refuse_open_stories([story.ref for story in stories if story.status != COMPLETE])
     ids, keys, claims = {each.id for each in stories}, {each.key for each in stories}, _claims(run, reading)
     findings: list[Finding] = [item for item in graded(reading).log.shown.review if item.story in ids]
     findings += [each for story in stories for each in claims.get(story, ())]
@@ -133,7 +141,9 @@ def _accept_stories(lifecycle: Lifecycle, run: Run, reading: Reading, stories: S
     judged, tree = dict(log.stories), ""
     with contextlib.suppress(RalphError, OSError):
         tree = trees_of(project.root).save()
-    for story in (each for each in stories if each.key in judged or (each.id, each.title) not in have_left):
+    for story in stories:
+        if story.key not in judged and (story.id, story.title) in have_left:
+            continue
         unjudged = StoryEvidence(story.id, Grade.MARKED, story.title, was_built=True)
         judged[story.key] = _as_read(project, judged.get(story.key, unjudged), tree)
     if claims and all(story.key in keys for story in claims):
@@ -181,7 +191,7 @@ def require_a_person(lifecycle: Lifecycle) -> None:
             "only a person may accept a run's work or send it back, and this command came from the run's own session",
             "leave that to a person, who works from a terminal of their own",
         )
-    found = lifecycle.survey()
+    found = lifecycle.found
     # A check may end a run in the middle of the agent's turn, which is over only once the hook has let go.
     state_file = found.current.state_file if found.current else None
     if (state_file and state_file.active) or found.phase in (Phase.LOOP_ARMED, Phase.RUNNER_ALIVE):
@@ -212,4 +222,4 @@ def accept(lifecycle: Lifecycle, tokens: Sequence[str] = ()) -> list[Acceptance]
     require_a_person(lifecycle)
     if tokens:
         return [_accept_named(lifecycle, tokens)]
-    return list(filter(None, (_accept_run(lifecycle, run) for run in lifecycle.ledger.last_on_each_plan())))
+    return [accepted for run in lifecycle.ledger.last_on_each_plan() if (accepted := _accept_run(lifecycle, run))]

@@ -38,9 +38,9 @@ def _standing_refusal(project: Project, terms: Terms, log: EvidenceLog, claimed:
         except RalphError:
             return False
 
-    found = {story.key: list(filter(stands, log.claims[story.key][:1])) for story in claimed}
-    keys = [key for key, findings in found.items() if findings]
-    return Refusal(keys, [finding for key in keys for finding in found[key]]) if keys else None
+    latest = {story.key: log.claims[story.key][0] for story in claimed if log.claims[story.key]}
+    standing = {key: finding for key, finding in latest.items() if stands(finding)}
+    return Refusal(list(standing), list(standing.values())) if standing else None
 
 
 def _judged_again(project: Project, run: Run, reading: Reading, unjudged: Sequence[Story]) -> Reading:

@@ -19,9 +19,12 @@ def _unread_files(project: Project, run: Run, log: EvidenceLog) -> list[str]:
 
     trees, rules = trees_of(project.root), file_rules(project, run.terms, log)
     read = {path for story in log.stories.values() if story.opinion for path in story.opinion.files}
-    now, seen_by_a_person = trees.save(), [each.tree for each in log.accepted if each.tree][-1:]
-    changed = [set(trees.work(tree, now, rules)) for tree in (log.tree, *seen_by_a_person) if tree]
-    return sorted(path for path in set.intersection(*changed or [set()]) if is_code(path) or path in read)
+    seen_by_a_person = next((each.tree for each in reversed(log.accepted) if each.tree), "")
+    now = trees.save()
+    changed = [set(trees.work(tree, now, rules)) for tree in (log.tree, seen_by_a_person) if tree]
+    if not changed:
+        return []
+    return sorted(path for path in set.intersection(*changed) if is_code(path) or path in read)
 
 
 def is_latest(ledger: Ledger, run: Run) -> bool:
@@ -33,9 +36,7 @@ def is_latest(ledger: Ledger, run: Run) -> bool:
 def answer_now(project: Project, ledger: Ledger, run: Run) -> MergeAnswer:
     """The recorded answer. That of the latest run speaks of the project, and so lasts only while that is unchanged."""
     answer = merge_answer(run.shown, run.ending)
-    if answer.merge is Merge.NO or run.evidence is None:
-        return answer
-    if not is_latest(ledger, run):
+    if answer.merge is Merge.NO or run.evidence is None or not is_latest(ledger, run):
         return answer
     reading = read_marks(project, ledger, run)
     if reading.plan and reading.verdict is not Ending.COMPLETE:

@@ -37,7 +37,7 @@ def with_owners_changes(trees: Trees, rules: FileRules, log: EvidenceLog, now: s
     if not owners:
         return log._replace(left_at=now)
     bases = {log.tree, log.launch_tree, *log.checks_begun_on.values()}
-    bases.update(check.tree for key, checks in log.checks.items() for check in checks)
+    bases.update(check.tree for checks in log.checks.values() for check in checks)
     amended = {tree: _amended(trees, tree, left_at, owners) for tree in bases}
     tests = [path for path, edit in owners.items() if edit.before.exists and rules.classify(path).kind is Kind.TEST]
     return log._replace(

@@ -46,9 +46,8 @@ def last_run_on(project: Project, ledger: Ledger, terms: Terms) -> Run | None:
 def first_baseline(project: Project, terms: Terms, plan: Plan | None) -> Baseline:
     """The plan's wording, the settings and the commit, as they stand now."""
     baseline = plan_baseline(plan, terms.scope) if plan else Baseline()
-    others = (
-        {each.key: each.title for each in plan.stories.values() if each.key not in baseline.stories} if plan else {}
-    )
+    stories = plan.stories.values() if plan else ()
+    others = {each.key: each.title for each in stories if each.key not in baseline.stories}
     return baseline._replace(others=others, head=Git(project.root).commit_of(), settings=standards_in(project.settings))
 
 
@@ -57,7 +56,8 @@ def _lasting(found: StoryEvidence, changed: Collection[str] | None, verifies: bo
     found = found._replace(checked_at="", accepted_in=0)
     has_own_command = Author.SETTINGS in found.authors or Author.PLAN in found.authors
     is_run_again = has_own_command or (verifies and bool(found.tests))
-    if is_run_again and not (found.files and (changed is None or any(path in changed for path in found.files))):
+    has_changed_tests = any(changed is None or path in changed for path in found.files)
+    if is_run_again and not has_changed_tests:
         return found
     return found._replace(
         grade=Grade.MARKED,
@@ -70,6 +70,10 @@ def _lasting(found: StoryEvidence, changed: Collection[str] | None, verifies: bo
     )
 
 
+def _awaits_a_person(found: StoryEvidence) -> bool:
+    return found.was_built and found.read_by is not ReadBy.PERSON
+
+
 class Takeover:
     """From the `earlier` run to one with these `terms`, which either resumes it or begins afresh."""
 
@@ -79,11 +83,10 @@ class Takeover:
         self._project, self._earlier, self._terms, self._is_resume = project, earlier, terms, is_resume
         self._by_agent, self._log = by_agent, with_lapses(project, earlier).evidence or EvidenceLog()
         was, titles = earlier.baseline.stories, earlier.known_titles
+        carried = titles
         if not is_resume:
-            carried = (key for key in (*self._log.altered, *self._log.claims) if key in was)
-            self._plan = plan and known_again(plan, {key: titles[key] for key in carried})
-        else:
-            self._plan = plan and known_again(plan, titles)
+            carried = {key: titles[key] for key in (*self._log.altered, *self._log.claims) if key in was}
+        self._plan = plan and known_again(plan, carried)
         self._stories: Sequence[Story] = list(self._plan.stories.values()) if self._plan else [REQUEST]
         # People put the next feature's plan in the last one's place.
         known = {**earlier.baseline.others, **titles}
@@ -182,8 +185,7 @@ class Takeover:
         kept = set(records.values())
         gone = [*log.former, *(each for key, each in log.stories.items() if key not in kept)]
         is_same_plan = self._is_same_work and self._plan is not None
-        is_unaccepted = [each.was_built and each.read_by is not ReadBy.PERSON and is_same_plan for each in gone]
-        former = [each for each, is_kept in zip(gone, is_unaccepted, strict=True) if each.review or is_kept]
+        former = [each for each in gone if each.review or (is_same_plan and _awaits_a_person(each))]
         if self._is_resume:
             stories = {key: each for key, each in log.stories.items() if key in kept}
             times = {key: each for key, each in log.reviewer.sent_back.items() if key in kept or key not in log.stories}
@@ -237,9 +239,11 @@ class Takeover:
         trees, log = trees_of(self._project.root), self._log
         rules, now = file_rules(self._project, self._earlier.terms, log), trees.save()
         is_unfinished = self._earlier.ending is not Ending.COMPLETE
-        left_at = now if self._is_unwatched or (self._by_agent and is_unfinished) else log.left_at or log.tree
+        is_all_the_agents = self._is_unwatched or (self._by_agent and is_unfinished)
+        left_at = now if is_all_the_agents else (log.left_at or log.tree)
         has_owners_work = bool(trees.work(left_at, now, rules))
-        if reopened := self._is_resume and log.stories.keys() - found.stories.keys():
+        reopened = log.stories.keys() - found.stories.keys()
+        if reopened and self._is_resume:
             log = log._replace(tree=tree_without(trees, rules, log, reopened))
         log = with_owners_changes(trees, rules, log._replace(left_at=left_at), now)
         has_unjudged_work = bool(trees.work(log.tree, now, rules))
@@ -284,7 +288,7 @@ def taken_over(
         return run._replace(
             baseline=first_baseline(project, run.terms, plan), evidence=EvidenceLog(needs_baseline=True)
         )
-    takeover = Takeover(project, earlier, run.terms, plan, resumed is not None, by_agent)
+    takeover = Takeover(project, earlier, run.terms, plan, is_resume=resumed is not None, by_agent=by_agent)
     log = takeover.log()
     baseline = takeover.baseline(log)
     altered = [each.key for each in plan_drift(baseline, plan, run.terms.scope)] if plan else []

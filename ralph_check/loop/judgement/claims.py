@@ -19,7 +19,7 @@ from ralph_check.evidence.story_checks.tests_first import awaited, with_test_tas
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.suites import load_refused_marks, load_suite, save_suite
 from ralph_check.loop.judgement.feedback import Telling, lacks_a_test, sent_back, told
-from ralph_check.loop.judgement.reviewer_rounds import Readings, after_later_work
+from ralph_check.loop.judgement.reviewer_rounds import ReviewerRounds, after_later_work
 from ralph_check.model.evidence import EvidenceLog, StoryEvidence
 from ralph_check.model.findings import (
     MOST_NAMED,
@@ -78,7 +78,7 @@ def _with_items(found: StoryEvidence, items: Sequence[ReviewItem]) -> StoryEvide
     return found._replace(review=list(dict.fromkeys([*found.review, *items])))
 
 
-class Brief(NamedTuple):
+class ClaimContext(NamedTuple):
     """What a settlement needs beside the log. Stories go by `Story.key`."""
 
     among: Sequence[Story]
@@ -93,10 +93,10 @@ class Brief(NamedTuple):
     """What the run was asked for, if it has no plan."""
 
 
-def brief_for(project: Project, run: Run, among: Sequence[Story]) -> Brief:
+def brief_for(project: Project, run: Run, among: Sequence[Story]) -> ClaimContext:
     """What a settlement of the run's stories works with."""
     root, log = project.root, run.evidence or EvidenceLog()
-    return Brief(
+    return ClaimContext(
         among,
         at_launch=as_asked(run, among),
         suite=functools.partial(load_suite, root, log.suite),
@@ -110,20 +110,29 @@ class Settlement:
     """One judgement of some stories, against all that the `log` knows."""
 
     def __init__(
-        self, log: EvidenceLog, brief: Brief, trials: Trials, telling: Telling, reviewer: Reviewer | None = None
+        self,
+        log: EvidenceLog,
+        context: ClaimContext,
+        trials: Trials,
+        telling: Telling,
+        reviewer: Reviewer | None = None,
     ) -> None:
-        self._log, self._brief, self._among, self._at_launch = log, brief, brief.among, brief.at_launch
+        self._log, self._context = log, context
+        self._among, self._at_launch = context.among, context.at_launch
         self._trials, self._telling, self._reviewer = trials, telling, reviewer
         self._checks = log.checks
 
     def _previous(self) -> tuple[Story, StoryEvidence] | None:
         """Stories that changed nothing share the `before` of the change that holds their work, and come after it."""
         built = [(key, each) for key, each in self._log.stories.items() if each.is_of_this_run]
-        same = [(key, each) for key, each in built if each.before == built[-1][1].before and key in self._at_launch]
-        return (self._at_launch[same[0][0]], same[0][1]) if same else None
+        for key, found in built:
+            _, last = built[-1]
+            if found.before == last.before and key in self._at_launch:
+                return self._at_launch[key], found
+        return None
 
     def _claim(self, stories: Sequence[Story], checked: Sequence[Story], occasion: Occasion) -> Claim:
-        log, marks = self._log, self._brief.refused_marks
+        log, marks = self._log, self._context.refused_marks
         return Claim(
             stories,
             self._among,
@@ -138,7 +147,7 @@ class Settlement:
 
     @functools.cached_property
     def _before(self) -> Before:
-        return Before(self._log.tree, self._brief.suite())
+        return Before(self._log.tree, self._context.suite())
 
     def _as_asked(self, stories: Sequence[Story]) -> list[Story]:
         """In their words at launch, so that the agent cannot make a test task of one."""
@@ -186,9 +195,9 @@ class Settlement:
     def _told(self, stories: Mapping[Story, StoryEvidence], findings: Sequence[Finding]) -> EvidenceLog | None:
         return told(self._log_so_far, stories, findings, self._trials.terms, self._telling)
 
-    def _readings(self, judged: Mapping[str, StoryEvidence]) -> Readings | None:
+    def _rounds(self, judged: Mapping[str, StoryEvidence]) -> ReviewerRounds | None:
         stories = {each.key: self._at_launch.get(each.key, each) for each in self._among}
-        return Readings(self._reviewer, self._trials, stories, judged) if self._reviewer else None
+        return ReviewerRounds(self._reviewer, self._trials, stories, judged) if self._reviewer else None
 
     def _is_unmended(self, item: ReviewItem, found: StoryEvidence) -> bool:
         """Of a story that has been built again: whether an item from last time still holds."""
@@ -237,7 +246,7 @@ class Settlement:
         unused = {key: opinions for key, opinions in log.reviewer.opinions.items() if key not in judged}
         return log._replace(
             tree=self._trials.tree,
-            suite=self._brief.keep_suite(suite),
+            suite=self._context.keep_suite(suite),
             old_failures=suite.red_since_launch[:MOST_NAMED],
             is_green=all_green(results),
             checks=without_met(self._checks, stories),
@@ -283,13 +292,13 @@ class Settlement:
             graded[story] = known[story.key] = own._replace(has_nothing_to_test=not grades)
 
     def _read(self, graded: dict[Story, StoryEvidence]) -> None:
-        readings = self._readings({**self._log.stories, **{story.key: each for story, each in graded.items()}})
-        if readings is None:
+        rounds = self._rounds({**self._log.stories, **{story.key: each for story, each in graded.items()}})
+        if rounds is None:
             return
         for story, found in graded.items():
             # What the reviewer said of these very files in an earlier launch stands beside what it says now.
             standing = [item for item in found.review if isinstance(item, FromReviewer)]
-            found = readings.read(story.key, found)
+            found = rounds.read(story.key, found)
             if found.opinion is None:
                 standing = [each for each in self._log.claims.get(story.key, ()) if isinstance(each, FromReviewer)]
             graded[story] = _with_items(found, standing)
@@ -301,7 +310,7 @@ class Settlement:
         return self._change.texts([path])[path][0]
 
     def _open_checklists(self) -> Iterator[Finding]:
-        for path, tasks in tasks_left(self._trials.root, self._brief.request, self._text_before).items():
+        for path, tasks in tasks_left(self._trials.root, self._context.request, self._text_before).items():
             first = [one_line(name_of(each.ref, each.title), 80) for each in tasks[:3]]
             yield ChecklistOpen(story=REQUEST.id, path=path, count=len(tasks), tasks=first)
 
@@ -322,7 +331,8 @@ class Settlement:
             return refused
         found, now = by_story(findings), self._trials.tree
         marked = [test for test in passes(merged(self._trials.verify())) if test.markers]
-        graded, has_code = {}, self._change is None or bool(self._change.product_code)
+        has_code = self._change is None or bool(self._change.product_code)
+        graded = {}
         for story, as_at_launch in zip(stories, asked, strict=True):
             own = found[story.id]
             wrote_check = bool(claim.awaited) and last_builder(as_at_launch, among) is not None
@@ -377,8 +387,8 @@ class Settlement:
             known = known._replace(grade=highest(known.grade, Grade.PASSING if has_passed else Grade.MARKED))
             items = [each for each in own if isinstance(each, ReviewItem)]
             judged[story.key] = _with_items(known._replace(checked_at=now), items)
-        readings = self._readings(judged)
-        read = readings.read_again(list(by_key)) if readings else {}
+        rounds = self._rounds(judged)
+        read = rounds.read_again(list(by_key)) if rounds else {}
         findings += [item for each in read.values() for item in each.review if isinstance(item, FromReviewer)]
         judged |= read
         return self._told({story: judged[story.key] for story in done}, findings) or self._accepted(judged, done)

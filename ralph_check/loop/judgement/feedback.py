@@ -85,8 +85,10 @@ def told(
     It hears once of each kind, and of two of the reviewer's opinions on a story.
     """
     # The check that opens an iteration comes before the agent has acted on what the last one ended with.
-    has_news = is_too_early = log.has_unread_news and not telling.closing
-    times, to_tell, found = dict(log.reviewer.sent_back), list[Finding](), by_story(findings)
+    is_too_early = log.has_unread_news and not telling.closing
+    has_news = is_too_early
+    times, found = dict(log.reviewer.sent_back), by_story(findings)
+    to_tell: list[Finding] = []
     for story, evidence in stories.items():
         items = [each for each in found[story.id] if isinstance(each, ReviewItem)]
         opinion, earlier = evidence.opinion, times.get(story.key, ())

@@ -37,15 +37,14 @@ def handed_on(earlier: Run, settings: Settings, terms: Standards | None, mended:
     A person may put other verify commands in the place of those in `mended`. It is None if the agent launches.
     """
     now = standards_in(settings)
+    by_launch = terms.narrowed_from(earlier.terms.standards) if terms else []
     # Once all that is left is for a person, they may settle for less.
     if earlier.ending is Ending.COMPLETE or (earlier.ending is Ending.STOP_UNVERIFIABLE and mended is not None):
         items = [item for item in earlier.shown.review if isinstance(item, Narrowed)]
-        by_launch = terms.narrowed_from(earlier.terms.standards) if terms else []
         items += [item for item in by_launch if isinstance(item, ReviewerChanged)]
     else:
         items = standing_items(earlier.baseline, settings)
         accepted = {each for past in earlier.evidence.accepted for each in past.findings} if earlier.evidence else set()
-        by_launch = terms.narrowed_from(earlier.terms.standards) if terms else []
         items += [item for item in by_launch if item.replace(in_settings=True) not in {*items, *accepted}]
     if mended is not None:
         # A person is launching, and may choose any reviewer. The run has seen it if the agent chose one.
@@ -54,6 +53,8 @@ def handed_on(earlier: Run, settings: Settings, terms: Standards | None, mended:
         items = [item for item in items if not (isinstance(item, CommandDropped) and item.command in mended)]
 
     def is_still_true(item: Narrowed) -> bool:
-        return now.falls_short(item) if item.in_settings else terms is None or terms.falls_short(item)
+        if item.in_settings:
+            return now.falls_short(item)
+        return terms is None or terms.falls_short(item)
 
     return list(dict.fromkeys(filter(is_still_true, items)))

@@ -23,7 +23,7 @@ def _with_old_failures(reading: Reading, names: Sequence[str], turn: Turn) -> Re
         ending = Conclusion(Ending.STOP_BLOCKED, Cause.RED_SINCE_LAUNCH, Remedy.MEND_OLD_FAILURES, names=tuple(names))
         return reading._replace(conclusion=ending)
     advice = "fix their cause if you can, and otherwise leave them as they are and say why"
-    detail = f"these have failed since launch, so {advice}: {some_of(list(names), 10)}"
+    detail = f"these tests have failed since launch, so {advice}: {some_of(list(names), 10)}"
     log = reading.log._replace(old_failures_told=names) if turn.closing else reading.log
     return reading._replace(conclusion=reading.conclusion._replace(detail=detail), log=log)
 

@@ -41,7 +41,7 @@ def after_later_work(trials: Trials, found: StoryEvidence, later: Change, items:
     return found
 
 
-class Readings:
+class ReviewerRounds:
     """By their keys, `stories` are all in scope, in their words at launch, and `judged` is what is known of them."""
 
     def __init__(
@@ -63,7 +63,9 @@ class Readings:
 
     def _first_tree(self, story: Story, found: StoryEvidence) -> str:
         """The work of a story that has parts begins with the first of them."""
-        for key, other in self._judged.items() if story.parts else ():
+        if not story.parts:
+            return found.before
+        for key, other in self._judged.items():
             if other.is_of_this_run and key in self._stories and story in self._wholes(self._stories[key]):
                 return other.before
         return found.before

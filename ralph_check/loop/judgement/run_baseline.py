@@ -73,8 +73,10 @@ def _low_grades(terms: Terms, log: EvidenceLog, done: Sequence[Story]) -> Iterat
     required = terms.evidence.require or Grade.MARKED
     ranks = {story.ref: log.stories[story.key].grade.rank if story.key in log.stories else 0 for story in done}
     if low := [ref for ref, rank in ranks.items() if required.rank > max(Grade.PASSING.rank, rank)]:
-        why = "a grade lapses when a file of its tests changes"
-        yield f"{some_of(low)}: done already, and not known to be {required} ({why}); leave out with --story-filter"
+        yield (
+            f"the grade {required} is required, and these stories were marked done without it, or their tests have "
+            f"changed since: {some_of(low)}; leave them out with --story-filter"
+        )
 
 
 def _require_workable(trials: Trials, results: Sequence[Verification], work: Sequence[Story]) -> None:

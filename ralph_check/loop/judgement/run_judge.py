@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ralph_check.completion.reading import Reading
 from ralph_check.completion.required_grade import graded, held_to_requirement
 from ralph_check.evidence.commands.trials import OutOfTimeError, Trials
+from ralph_check.evidence.commands.verify import Verifier
 from ralph_check.ledger.in_hand import InHand, post
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.saved_trees import trials_folder
@@ -37,11 +38,11 @@ from ralph_check.vocabulary import Ending, StoryPhase, Verdict
 
 
 def _uncommitted(trials: Trials, log: EvidenceLog, run: Run) -> Iterable[ReviewItem]:
-    options = run.terms.runner
-    if options is None:
-        return uncommitted_work(trials, log, is_users=lambda _: False) if run.terms.plan_format else ()
-    left = run.checkpoint.left_uncommitted if run.checkpoint and options.commits else ()
-    return uncommitted_work(trials, log, lambda path: path not in left) if left else ()
+    if run.terms.runner is None and run.terms.plan_format:
+        return uncommitted_work(trials, log)
+    if run.terms.commits and run.checkpoint and run.checkpoint.left_uncommitted:
+        return uncommitted_work(trials, log, only=run.checkpoint.left_uncommitted)
+    return ()
 
 
 def refused(
@@ -144,13 +145,14 @@ def _announced(project: Project, run: Run, unjudged: Sequence[Story]) -> Iterato
         post(project.root, run.id, ())
 
 
+def verifier_in(project: Project, run: Run, turn: Turn) -> Verifier:
+    """How commands are run in this turn."""
+    return turn.verifier() if turn.verifier else verifier_for(project, run.terms)._replace(deadline=turn.deadline)
+
+
 def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story]) -> Reading:
     """Run the verify commands, judge the `unjudged` stories, and then the finish if nothing is left to do."""
-    verifier = turn.verifier() if turn.verifier else verifier_for(project, run.terms)._replace(deadline=turn.deadline)
-    if not run.is_ours:
-        # Another tool's loop had no launch, so there is nothing to compare with.
-        return held_to_requirement(graded(reading.with_verification(list(map(verifier.run, run.terms.verify)))))
-    trials = trials_for(project, run.terms, reading.log, verifier, run.id)
+    trials = trials_for(project, run.terms, reading.log, verifier_in(project, run, turn), run.id)
     trials.can_go_on_later = run.terms.runner is None
     trials.take_as_known(turn.verification or ())
     reviewer = reviewer_for(project, trials, reading.log, by_agent=not turn.closing)

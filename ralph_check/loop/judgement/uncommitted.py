@@ -1,7 +1,7 @@
 """Work of a run that is in no commit."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import PurePath
 
 from ralph_check.evidence.commands.trials import NotCheckedError, Trials
@@ -10,10 +10,10 @@ from ralph_check.model.findings import ReviewItem, Uncommitted
 from ralph_check.system.git import STATUS, Git, GitStatus, repository_top
 
 
-def uncommitted_work(trials: Trials, log: EvidenceLog, is_users: Callable[[str], bool]) -> Iterator[ReviewItem]:
+def uncommitted_work(trials: Trials, log: EvidenceLog, only: Collection[str] | None = None) -> Iterator[ReviewItem]:
     """An item for each story that is the last to have changed a file which differs from the last commit.
 
-    `is_users` knows the files, by their paths from the repository's top, that no story can have changed.
+    If only some files can be a story's, `only` has their paths from the repository's top.
     """
     top = repository_top(trials.root)
     status = Git(trials.root).answer(*STATUS, "--", ".") if top else None
@@ -23,7 +23,7 @@ def uncommitted_work(trials: Trials, log: EvidenceLog, is_users: Callable[[str],
     try:
         ours = list(trials.change(log.launch_tree, log.tree).edits)
         changed = GitStatus.parse(status).changed
-        dirty = {os.path.relpath(top / path, trials.root) for path in changed if not is_users(path)}
+        dirty = {os.path.relpath(top / path, trials.root) for path in changed if only is None or path in only}
         # git names a submodule, and not the files in it.
         left = {path for path in ours if path in dirty or any(str(each) in dirty for each in PurePath(path).parents)}
         for story in reversed(worked_on):

@@ -70,19 +70,16 @@ def _dpm_iterations(run_id: str, at: float, state: dict[str, Any]) -> list[Itera
         # DPM's numbers start again at each launch.
         number = max(_whole(entry.get("iteration")), number + 1)
         commit, tree = str(entry.get("commit")), str(entry.get("tree"))
-        entries.append(Iteration(run_id, number, at, Verdict.WORK, counts, commit, tree, closing=False))
+        entries.append(Iteration(run_id, number, at, Verdict.WORK, counts, commit=commit, tree=tree, closing=False))
     return entries
 
 
 def _all_marked(entries: Sequence[Iteration]) -> Conclusion | None:
     counts = entries[-1].counts if entries else {}
-    if (
-        counts.get("stories")
-        and counts["stories_done"] == counts["stories"]
-        and counts["rows_marked"] == counts["rows"]
-    ):
-        return Conclusion(Ending.COMPLETE, Cause.DPM_ALL_MARKED)
-    return None
+    if not counts.get("stories"):
+        return None
+    is_all_marked = counts["stories_done"] == counts["stories"] and counts["rows_marked"] == counts["rows"]
+    return Conclusion(Ending.COMPLETE, Cause.DPM_ALL_MARKED) if is_all_marked else None
 
 
 def _dpm_scope(state: dict[str, Any]) -> Scope:
@@ -138,8 +135,8 @@ def omc_checkpoint(project: Project, ledger: Ledger) -> Status | None:
     entries = _omc_iterations(run_id, at, state)
     iteration = max([_whole(state.get("iteration")), *(entry.number for entry in entries)])
     terms = Terms(Scope(ScopeMode.REQUEST), request=request, max_iterations=_whole(state.get("max_iterations"), 10))
-    run = Run(run_id, RunKind.RUNNER, terms, at, at, checkpoint=Checkpoint(iteration=iteration))
-    run = run._replace(session_id=str(state.get("session_id") or ""))
+    run = Run(run_id, RunKind.RUNNER, terms, started_at=at, updated_at=at)
+    run = run._replace(session_id=str(state.get("session_id") or ""), checkpoint=Checkpoint(iteration=iteration))
     if state.get("active") is True and "status" not in state:
         status = _status(run, entries, iteration)
         is_silent = 0 < project.settings.silent_after < status.idle_seconds

@@ -4,6 +4,7 @@ An ending is recorded in a transaction that refuses a second one, and is announc
 """
 
 import contextlib
+import functools
 import json
 import math
 import os
@@ -63,8 +64,13 @@ class Lifecycle:
         self._as_runner = as_runner
 
     def survey(self) -> Survey:
-        """Which run is current."""
+        """Which run is current, as of now."""
         return survey(self.project, self.ledger, self._as_runner)
+
+    @functools.cached_property
+    def found(self) -> Survey:
+        """The same as of `catch_up`, for a command that has changed nothing since."""
+        return self.survey()
 
     def _launch_lock(self) -> Lock:
         """Held while a new row has no state file yet, so that nobody takes it for a run that has lost its file."""
@@ -151,9 +157,9 @@ class Lifecycle:
 
         A ledger that cannot be written is left behind, since a survey sees the truth without it.
         """
-        found = self.survey()
-        if not found.lapsed and not found.revived:
+        if not self.found.lapsed and not self.found.revived:
             return
+        del self.found
         ended: list[Run] = []
         try:
             with self._launch_lock(), self._writer.transaction():
@@ -360,14 +366,14 @@ class Lifecycle:
 
     def pause(self) -> State:
         """Pause the armed loop, and return its state file. Raises RalphError if there is none that can be."""
-        found = self.survey()
+        found = self.found
         if found.unreadable:
             raise found.unreadable
         require(found.phase, Command.PAUSE)
         assert found.current and found.current.state_file
         if not found.current.run.terms.pausable:
             raise RalphError(
-                "this loop's hook does not honour active: false, as the probe measured",
+                "this loop cannot be paused: the probe found that its hook ignores active: false in the state file",
                 "cancel it, and resume it later",
             )
         pause_state(found.current.state_file)
@@ -423,7 +429,7 @@ def cancel_loops(project: Project, is_agent_idle: bool) -> list[str]:
     try:
         _keep_copies(project.root, on_disk)
         with open_lifecycle(project, create=True) as lifecycle:
-            found = lifecycle.survey()
+            found = lifecycle.found
             if not is_agent_idle and (state := _state_in_mid_turn(found)):
                 lifecycle.await_end_of_turn(state)
             for standing in found.open:

@@ -78,9 +78,8 @@ def _lost_client(standing: Standing, entries: Sequence[Iteration]) -> int:
         return 0
     from ralph_check.hosts.registry import default_host  # It is slow to import.
 
-    return (
-        0 if any(was_running_at(*each) for each in default_host().sessions.clients_of(state_file.owner)) else client.pid
-    )
+    others = default_host().sessions.clients_of(state_file.owner)
+    return 0 if any(was_running_at(pid, moment) for pid, moment in others) else client.pid
 
 
 def _state(standing: Standing, last_sign: float, silent_after: float, has_lost_client: bool) -> RunState:
@@ -103,9 +102,9 @@ def _taken_up_at(run: Run, entries: Sequence[Iteration], story_id: str) -> float
     """When a loop's verdicts began to name a story."""
     own = [each for each in entries if each.run_id == run.id]
     since = list(takewhile(lambda each: each.next_story in (story_id, ""), reversed(own)))
-    if len(since) == len(own) and not (own and own[0].accepted):
+    if not own or (len(since) == len(own) and not own[0].accepted):
         return run.started_at
-    return (since or own)[-1].at
+    return since[-1].at if since else own[-1].at
 
 
 def _in_hand(project: Project, ledger: Ledger, run: Run, entries: Sequence[Iteration]) -> Sequence[InHand]:
@@ -117,11 +116,13 @@ def _in_hand(project: Project, ledger: Ledger, run: Run, entries: Sequence[Itera
         return [each._replace(began_at=_taken_up_at(run, entries, each.story)) for each in posted.work]
     reading = read_marks(project, ledger, run)
     story = next(iter(unjudged_stories(run, reading)), reading.next)
-    story_id, label = (story.id, story.label) if story else ("", run.terms.request or reason_text(reading.conclusion))
+    story_id = story.id if story else ""
+    label = story.label if story else (run.terms.request or reason_text(reading.conclusion))
     last = entries[-1] if entries and entries[-1].run_id == run.id else None
     phase = StoryPhase.BACKGROUND if last and last.waiting else StoryPhase.BUILD
     began_at = _taken_up_at(run, entries, story_id)
-    return [InHand(story_id, one_line(label, 70), phase, began_at, last.at if last and last.closing else began_at)]
+    phase_began_at = last.at if last and last.closing else began_at
+    return [InHand(story_id, one_line(label, 70), phase, began_at, phase_began_at)]
 
 
 def status_of(project: Project, ledger: Ledger, standing: Standing) -> Status:

@@ -97,7 +97,8 @@ def require_on_record(run: Run, state: State) -> None:
     """Raise RalphError if a state file names a run of ours that the ledger lacks, whose terms are therefore lost."""
     if state.run_id and not run.is_ours:
         raise RalphError(
-            f"{state.path} names the run {state.run_id}, which the ledger lacks", "cancel the loop and arm it again"
+            f"the state file {state.path} is for the run {state.run_id}, and the ledger has no record of that run",
+            "cancel the loop and arm it again",
         )
 
 

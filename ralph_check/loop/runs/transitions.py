@@ -53,7 +53,7 @@ def refusal(phase: Phase, command: Command) -> RalphError:
         case _, Command.CANCEL:
             return RalphError("no loop is armed here", "there is nothing to cancel")
         case _, Command.SKIP:
-            return RalphError("no run over a plan is in progress, so there is nothing to skip in", "arm one first")
+            return RalphError("skip works only during a run on a plan, and none is in progress", "start one first")
         case Phase.RUNNER_ALIVE, Command.ARM:
             return RalphError("ralph-check run is at work in this project", "cancel it first")
         case Phase.RUNNER_ALIVE, _:
@@ -61,7 +61,10 @@ def refusal(phase: Phase, command: Command) -> RalphError:
                 "another runner is at work in this project", "wait for it, or stop it with ralph-check cancel"
             )
         case Phase.LOOP_ARMED, _:
-            return RalphError("a Stop-hook loop is armed here, and would trap the agent", "cancel that loop first")
+            return RalphError(
+                "a Stop-hook loop is armed here, and its hook would keep the runner's agent from stopping",
+                "cancel that loop first",
+            )
         case Phase.LOOP_PAUSED, _:
             remedy = "continue it with ralph-check resume, or end it with ralph-check cancel"
             return RalphError("a Stop-hook loop is paused here, and a project has one run at a time", remedy)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from ralph_check.system.errors import RalphError
 from ralph_check.system.git import Git, checkout_top
 
-_PULL_REQUEST_VARIABLES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
 _USUAL_NAMES = ("main", "master", "trunk", "develop")
 
 
@@ -52,7 +51,18 @@ def _default_names(git: Git, branch: str) -> Iterator[str]:
         if default and (name := default.removeprefix(f"refs/remotes/{remote}/")) != branch:
             yield name
     yield from _USUAL_NAMES
-    yield from filter(None, [git.answer("config", "init.defaultBranch"), branch if _remotes(git) else ""])
+    if configured := git.answer("config", "init.defaultBranch"):
+        yield configured
+    if branch and _remotes(git):
+        yield branch
+
+
+def _default_branches(git: Git, branch: str) -> list[str]:
+    for name in _default_names(git, branch):
+        if found := _branches_called(git, name):
+            # On the default branch itself, what has not been pushed is under review.
+            return [ref for ref in found if ref != f"refs/heads/{branch}"] or found
+    return []
 
 
 def _candidates(git: Git, wanted: str | None, branch: str) -> list[str]:
@@ -60,16 +70,14 @@ def _candidates(git: Git, wanted: str | None, branch: str) -> list[str]:
         own = [wanted] if not wanted.startswith("-") and git.commit_of(wanted) else []
         found = own or _branches_called(git, wanted)
         error = RalphError(f"the base {wanted!r} is no branch or commit here", "fetch it, or name another with --base")
-    elif target := next(filter(None, map(os.environ.get, _PULL_REQUEST_VARIABLES)), None):
+    elif target := os.environ.get("GITHUB_BASE_REF") or os.environ.get("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"):
         found = _branches_called(git, target)[:1]
         error = RalphError(
             f"the pull request's base, {target}, is not in this clone",
             f"run git fetch origin {target}:refs/remotes/origin/{target}, or give actions/checkout fetch-depth: 0",
         )
     else:
-        found = next(filter(None, (_branches_called(git, name) for name in _default_names(git, branch))), [])
-        # On the default branch itself, what has not been pushed is under review.
-        found = [ref for ref in found if ref != f"refs/heads/{branch}"] or found
+        found = _default_branches(git, branch)
         error = RalphError(f"{git.folder} has no default branch to compare with", "name the base with --base")
     if not found:
         raise shallow_clone(git) or error
@@ -81,10 +89,8 @@ def branch_here(root: Path) -> str:
     git = Git(root)
     if name := git.answer("branch", "--show-current") or os.environ.get("GITHUB_HEAD_REF"):
         return name
-    refs = (
-        git.answer("for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/heads", "refs/remotes") or ""
-    ).split()
-    names = (re.sub(r"^refs/(heads|remotes/[^/]+)/", "", ref) for ref in refs)
+    refs = git.answer("for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/heads", "refs/remotes") or ""
+    names = (re.sub(r"^refs/(heads|remotes/[^/]+)/", "", ref) for ref in refs.split())
     return next((name for name in names if name != "HEAD"), "")
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import COMPLETE, REQUEST, SENT_BACK, Story
 from ralph_check.review.branches.base import Base
-from ralph_check.review.branches.branch_history import History, Logged, Step
+from ralph_check.review.branches.branch_history import BranchStep, History, LoggedCommit
 from ralph_check.review.branches.plan_history import PlanHistory
-from ralph_check.review.branches.spans import Said, Span, spans_of
+from ralph_check.review.branches.spans import Said, StorySpan, spans_of
 from ralph_check.system.errors import RalphError
 from ralph_check.system.settings import SETTINGS_FILE, Settings
 from ralph_check.system.text import counted, one_line
@@ -32,7 +32,7 @@ def our_reports(root: Path, uncommitted: Mapping[str, Edit]) -> Iterator[str]:
                     yield path
 
 
-def _request_in(commits: Sequence[Logged]) -> str:
+def _request_in(commits: Sequence[LoggedCommit]) -> str:
     return "\n\n".join(each.message.strip() for each in commits)[:_LONGEST_REQUEST]
 
 
@@ -60,16 +60,17 @@ class Branch:
         )
         self.asked = {key: _with_notes(story, plan.latest[key]) for key, story in plan.asked.items()} if plan else {}
         self.latest: dict[str, Story] = dict(plan.latest) if plan else {}
-        self.spans: list[Span] = []
+        self.spans: list[StorySpan] = []
         self.has_work = any(self._is_work(step) for step in steps)
         if plan and not request:
-            self.spans = spans_of(list(map(Said, map(self._is_work, steps), plan.ticked, plan.named, plan.reopened)))
+            said = zip(steps, plan.ticked, plan.named, plan.reopened, strict=True)
+            self.spans = spans_of([Said(self._is_work(step), *keys) for step, *keys in said])
         if not self.spans:
             self._be_one_story(request)
         self.claimed = list(dict.fromkeys(key for span in self.spans for key in span.stories))
         """The keys of the stories that have a span."""
 
-    def _is_work(self, step: Step) -> bool:
+    def _is_work(self, step: BranchStep) -> bool:
         return any(self.rules.is_work(path) and not is_build_output(path) for path in step.edits)
 
     def _be_one_story(self, request: str) -> None:
@@ -78,21 +79,21 @@ class Branch:
             # All that there is to read is the change to the plan.
             self.rules = self.rules._replace(plan=())
         title = one_line(request or (commits[0].commit.subject if commits else "The uncommitted work"), 80)
-        if not request and commits[1:]:
+        if not request and len(commits) > 1:
             title += f", and {counted(len(commits) - 1, 'more commit')}"
         story = REQUEST._replace(title=title, description=request or _request_in(commits), is_ref_in_title=True)
         self.asked[REQUEST.key] = self.latest[REQUEST.key] = story
-        self.spans = [Span(0, len(self.history.steps) - 1, [REQUEST.key], has_work=True)]
+        self.spans = [StorySpan(0, len(self.history.steps) - 1, [REQUEST.key], has_work=True)]
 
-    def tree_before(self, span: Span) -> str:
+    def tree_before(self, span: StorySpan) -> str:
         """The tree that a span begins with."""
         return self.history.steps[span.first - 1].tree if span.first else self.history.base_tree
 
-    def tree_after(self, span: Span) -> str:
+    def tree_after(self, span: StorySpan) -> str:
         """The tree that it leaves."""
         return self.history.steps[span.last].tree
 
-    def commits_in(self, first: int, last: int) -> list[Logged]:
+    def commits_in(self, first: int, last: int) -> list[LoggedCommit]:
         """Those of some steps, without the merges."""
         steps = self.history.steps[first : last + 1]
         return [each for step in steps for each in step.commits if len(each.parents) < 2]

@@ -15,7 +15,7 @@ MOST_COMMITS = 5000
 _SUBMODULE = "160000"
 
 
-class Logged(NamedTuple):
+class LoggedCommit(NamedTuple):
     """A commit of the branch."""
 
     commit: Commit
@@ -24,19 +24,19 @@ class Logged(NamedTuple):
     message: str
 
 
-class Step(NamedTuple):
+class BranchStep(NamedTuple):
     """The project once some commits have been added. The last step has none, and is the checkout itself."""
 
     tree: str
     edits: Mapping[str, Edit]
-    commits: Sequence[Logged] = ()
+    commits: Sequence[LoggedCommit] = ()
 
 
 def _is_installed(path: str) -> bool:
     return not set(path.split("/")[:-1]).isdisjoint(DEPENDENCY_FOLDERS)
 
 
-def _log(git: Git, merge_base: str) -> dict[str, Logged]:
+def _log(git: Git, merge_base: str) -> dict[str, LoggedCommit]:
     """The branch's commits by their ids, each after its parents."""
     span = (f"{merge_base}..HEAD", "--")
     if int(git("rev-list", "--count", *span)) > MOST_COMMITS:
@@ -49,13 +49,13 @@ def _log(git: Git, merge_base: str) -> dict[str, Logged]:
     for entry in git.entries("log", *options, *span):
         commit_id, short_id, parents, tree, message = entry.split("\n", 4)
         commit = Commit(commit_id, short_id, message.strip().partition("\n")[0])
-        commits[commit_id] = Logged(commit, parents.split(), tree, message)
+        commits[commit_id] = LoggedCommit(commit, parents.split(), tree, message)
     if not all(each.parents for each in commits.values()) and (error := shallow_clone(git)):
         raise error
     return commits
 
 
-def _longest_line(commits: Mapping[str, Logged]) -> list[str]:
+def _longest_line(commits: Mapping[str, LoggedCommit]) -> list[str]:
     """Not the first parents: in CI the checkout is a merge, whose first parent is the base."""
     lengths: dict[str, int] = {}
     for commit_id, each in commits.items():
@@ -66,7 +66,7 @@ def _longest_line(commits: Mapping[str, Logged]) -> list[str]:
     return line[::-1]
 
 
-def _arrivals(commits: Mapping[str, Logged]) -> Iterator[list[Logged]]:
+def _arrivals(commits: Mapping[str, LoggedCommit]) -> Iterator[list[LoggedCommit]]:
     """Each commit of the longest line, after those that it merges in."""
     unseen, order = dict(commits), {commit_id: number for number, commit_id in enumerate(commits)}
     for commit_id in _longest_line(commits):
@@ -115,9 +115,9 @@ class History:
         on_disk |= {path: edit.after for path, edit in trees.edits(tree, self.tree).items() if _is_installed(path)}
         return trees.amended(tree, on_disk)
 
-    def _steps(self) -> Iterator[Step]:
+    def _steps(self) -> Iterator[BranchStep]:
         """A commit from before the base was merged in is taken with the base merged in, if that has no conflict."""
-        on_the_base, before, waiting = {self._merge_base}, self.base_tree, list[Logged]()
+        on_the_base, before, waiting = {self._merge_base}, self.base_tree, list[LoggedCommit]()
         for commit_id, each in self._commits.items():
             if not on_the_base.isdisjoint(each.parents):
                 on_the_base.add(commit_id)
@@ -126,12 +126,12 @@ class History:
             whole = last.tree if last.commit.id in on_the_base else self._trees.merged(self._merge_base, last.commit.id)
             if whole:
                 tree = self._tree_of(whole)
-                yield Step(tree, self._trees.edits(before, tree), waiting)
+                yield BranchStep(tree, self._trees.edits(before, tree), waiting)
                 before, waiting = tree, []
-        yield Step(self.tree, self._trees.edits(before, self.tree))
+        yield BranchStep(self.tree, self._trees.edits(before, self.tree))
 
     @property
-    def commits(self) -> list[Logged]:
+    def commits(self) -> list[LoggedCommit]:
         """The branch's commits, oldest first, without its merges."""
         return [each for each in self._commits.values() if len(each.parents) < 2]
 

@@ -12,7 +12,7 @@ from ralph_check.plans.known_tasks import known_again
 from ralph_check.plans.locate import format_of
 from ralph_check.plans.model import COMPLETE, PENDING, Plan, Scope, Selection, Story
 from ralph_check.plans.story_names import Names
-from ralph_check.review.branches.branch_history import History, Step
+from ralph_check.review.branches.branch_history import BranchStep, History
 from ralph_check.system.errors import RalphError
 from ralph_check.tree.saved import ABSENT, Trees, Version
 from ralph_check.vocabulary import ScopeMode
@@ -20,12 +20,15 @@ from ralph_check.vocabulary import ScopeMode
 _EVERY_STORY = Scope(ScopeMode.PRD)
 
 
-def _moved(step: Step, path: str, forwards: bool) -> str:
+def _moved(step: BranchStep, path: str, forwards: bool) -> str:
     """The other name of a file that this step moves, as a plan's own tool does once it is done."""
-    if path not in step.edits or step.edits[path][forwards].exists:
+    if path not in step.edits:
         return path
-    namesakes = (each for each in step.edits if os.path.basename(each) == os.path.basename(path) and each != path)
-    return next((each for each in namesakes if not step.edits[each][not forwards].exists), path)
+    removed = [each for each, edit in step.edits.items() if not edit.after.exists]
+    added = [each for each, edit in step.edits.items() if not edit.before.exists]
+    sources, targets = (removed, added) if forwards else (added, removed)
+    namesakes = [each for each in targets if os.path.basename(each) == os.path.basename(path)]
+    return namesakes[0] if namesakes and path in sources else path
 
 
 def first_place(history: History, path: str) -> str:
@@ -71,7 +74,8 @@ class PlanHistory:
         with tempfile.TemporaryDirectory(prefix="ralph-check-") as folder:
             self._folder = Path(folder)
             self._take(self._read(at_base, is_last=not any(path in step.edits for step in history.steps)))
-            self.done_at_base, self.brought, self._begun = self._done(), set(), {}
+            self.done_at_base = self._done()
+            self.brought, self._begun = set(), {}
             self._follow(history)
         self._note_drift()
         self._claim_unfinished()
@@ -138,7 +142,8 @@ class PlanHistory:
         stories, done = {story.key: story for story in plan.stories.values()}, self._done()
         if self._first is None:
             self._first, self.brought = plan, set(stories)
-        self.plan, self.asked = plan, self.asked | {key: each for key, each in stories.items() if key not in self.asked}
+        self.plan = plan
+        self.asked |= {key: each for key, each in stories.items() if key not in self.asked}
         for key, story in stories.items():
             was = self.latest.get(key, story._replace(is_begun=False, awaits_parts=False))
             is_begun = (story.is_begun or story.awaits_parts) and not (was.is_begun or was.awaits_parts)
@@ -148,7 +153,7 @@ class PlanHistory:
         self.branch_names |= {plan.branch} - {""}
         return [key for key, story in stories.items() if story.status == COMPLETE and key not in done]
 
-    def _version_after(self, step: Step) -> Version:
+    def _version_after(self, step: BranchStep) -> Version:
         """ABSENT unless the step changes the plan."""
         if (place := _moved(step, self.path, forwards=True)) != self.path:
             self.places.append(place)
@@ -176,13 +181,11 @@ class PlanHistory:
     def _claim_unfinished(self) -> None:
         """A story that the branch has begun and left open is its own. So is the work with which it gives one up."""
         for key, (step, is_begun) in self._begun.items():
-            if (
-                self.latest[key].status == PENDING
-                and key not in (claims := self.ticked if is_begun else self.named)[step]
-            ):
-                claims[step].append(key)
+            claimed = self.ticked[step] if is_begun else self.named[step]
+            if self.latest[key].status == PENDING and key not in claimed:
+                claimed.append(key)
 
-    def _named_in(self, names: Names, step: Step) -> list[str]:
+    def _named_in(self, names: Names, step: BranchStep) -> list[str]:
         keys = (key for each in step.commits for key in names.in_message(each.message))
         return [key for key in dict.fromkeys(keys) if key not in self.done_at_base]
 

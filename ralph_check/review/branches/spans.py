@@ -13,7 +13,7 @@ class Said(NamedTuple):
     reopened: Sequence[str] = ()
 
 
-class Span(NamedTuple):
+class StorySpan(NamedTuple):
     """Some steps in a row, up to and with the step `last`, and the stories whose work they are."""
 
     first: int
@@ -38,9 +38,9 @@ def _awaiting_work(steps: Sequence[Said], later: Sequence[Said]) -> list[str]:
     return [key for key in next((step.ticked for step in later if step.ticked), ()) if key not in spoken_of]
 
 
-def spans_of(steps: Sequence[Said]) -> list[Span]:
+def spans_of(steps: Sequence[Said]) -> list[StorySpan]:
     """Work goes to the next step that ticks or names a story. What comes after the last such step is in no span."""
-    spans: list[Span] = []
+    spans: list[StorySpan] = []
     built: set[str] = set()
     first, has_work = 0, False
 
@@ -50,7 +50,7 @@ def spans_of(steps: Sequence[Said]) -> list[Span]:
         if spans and (not stories or (has_work and set(stories) == set(spans[-1].stories))):
             spans[-1] = spans[-1]._replace(last=last, has_work=has_work or spans[-1].has_work)
         else:
-            spans.append(Span(first, last, stories, has_work))
+            spans.append(StorySpan(first, last, stories, has_work))
         built.update(stories)
         first, has_work = last + 1, False
 
