@@ -74,7 +74,7 @@ def tasks_left(root: Path, request: str, text_before: Callable[[str], str]) -> d
     A README or a guide may have boxes too. So a file counts only if its name is a plan's, or if the agent has closed a
     task in it. A request that gives the ids of some tasks asks for no others.
     """
-    left = {}
+    root, left = root.resolve(), {}
     for plan in _unfinished_checklists(root, request):
         path = str(plan.path.relative_to(root))
         if _is_a_plan_by_name(root, plan.path) or _has_closed_a_task(text_before(path), plan):

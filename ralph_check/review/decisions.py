@@ -50,7 +50,7 @@ def reviewed_story(review: BranchReview, token: str) -> ReviewedStory | None:
         Story(each.evidence.id, each.ref, each.number, each.evidence.title, COMPLETE): each for each in review.stories
     }
     found = matching_stories(list(stories), token)
-    if found[1:]:
+    if len(found) > 1:
         raise UsageError(
             f"{token!r} names {len(found)} stories", f"name one of: {some_of([each.ref for each in found])}"
         )
@@ -102,8 +102,7 @@ def _accept_in_review(lifecycle: Lifecycle, review: BranchReview, named: Sequenc
     if not stories and not items:
         return Accepted([])
     _require_a_person_after_review(lifecycle)
-    if still_open := [name_of(each.ref, each.evidence.title) for each in named if each.evidence.is_open]:
-        raise RalphError(f"{some_of(still_open)} is not marked done", "accept a story once it is")
+    in_runs.refuse_open_stories([name_of(each.ref, each.evidence.title) for each in named if each.evidence.is_open])
     given = {
         story.key: AcceptedChange(story.key, story.change, review.tree, story.evidence.review, is_read=bool(named))
         for story in stories
@@ -115,7 +114,9 @@ def _accept_in_review(lifecycle: Lifecycle, review: BranchReview, named: Sequenc
         items=review.items if named else (),
     )
     record = load_record(lifecycle.project.root)
-    accepted = [*record.accepted, *given.values(), *([AcceptedChange("", "", "", items)] if items else [])]
+    accepted = [*record.accepted, *given.values()]
+    if items:
+        accepted.append(AcceptedChange(key="", change="", tree="", findings=items))
     save_record(lifecycle.project.root, record._replace(last=review, accepted=accepted[-_MOST_ACCEPTANCES_KEPT:]))
     return Accepted(lines, review)
 
@@ -138,8 +139,8 @@ def accept(lifecycle: Lifecycle, tokens: Sequence[str]) -> Accepted:
     return accepted._replace(lines=list(dict.fromkeys(lines)))
 
 
-def _plan_at_hand(lifecycle: Lifecycle, work: Work) -> PlanFile:
-    project, review, run = lifecycle.project, review_since_last_run(lifecycle), lifecycle.ledger.latest()
+def _plan_at_hand(lifecycle: Lifecycle, work: Work, review: BranchReview | None) -> PlanFile:
+    project, run = lifecycle.project, lifecycle.ledger.latest()
     if not work.plan and review and review.plan_path:
         work = Work(plan=str(project.root / review.plan_path), tag=review.plan_tag or None)
     elif not work.plan and review:
@@ -168,14 +169,18 @@ def redo(lifecycle: Lifecycle, work: Work, token: str, note: str) -> tuple[Story
     if len(note) > LONGEST_NOTE:
         raise UsageError(f"the note has more than {LONGEST_NOTE:,} characters", "put the rest in a file, and name that")
     in_runs.require_a_person(lifecycle)
-    root, file = lifecycle.project.root, _plan_at_hand(lifecycle, work)
+    review = review_since_last_run(lifecycle)
+    file = _plan_at_hand(lifecycle, work, review)
     plan = file.read()
     story = one_story(plan, list(plan.stories.values()), token)
     if not file.format.can_mark:
-        raise RalphError(f"{file.path} is a {file.format.title}, which we cannot write", "open the story again there")
+        raise RalphError(
+            f"{file.path} is a {file.format.title}, which ralph-check cannot change",
+            "open the story again with the plan's own tool",
+        )
     if words := one_line(note, LONGEST_NOTE):
         file.format.add_note(file.path, file.selection, story.id_in_file or story.id, f"{SENT_BACK} {words}")
     file.mark([story], done=False)
     in_runs.take_acceptance_back(lifecycle, story)
-    _note_rejection(root, story, review_since_last_run(lifecycle))
+    _note_rejection(lifecycle.project.root, story, review)
     return story, file

@@ -89,9 +89,12 @@ class PlanFinder:
                 return own if own.plan else None
         found = []
         for place in dict.fromkeys([*named, *self._in_usual_places()]):
-            # A file that the branch has left alone may be no plan at all.
-            with contextlib.suppress(*(() if place in self._touched else (RalphError,))):
+            try:
                 found.append(self._history_of(place))
+            except RalphError:
+                # A file that the branch has left alone may be no plan at all.
+                if place in self._touched:
+                    raise
         changed = [each for each in found if each.plan and each.places[0] in self._touched]
         worked_on = [each for each in changed if each.has_stories_on_the_branch]
         worked_on = worked_on or [each for each in found if each.has_stories_on_the_branch]
@@ -99,5 +102,7 @@ class PlanFinder:
         if len(worked_on) > 1:
             listed = some_of([each.path for each in worked_on], 20)
             raise RalphError(f"the branch works on several plans: {listed}", "name one with --plan")
+        if candidates := worked_on or changed:
+            return candidates[0]
         with_open_work = [each for each in found if each.open_stories]
-        return next(iter([*worked_on, *changed, *(with_open_work if len(with_open_work) == 1 else ())]), None)
+        return with_open_work[0] if len(with_open_work) == 1 else None
