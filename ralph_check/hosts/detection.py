@@ -34,7 +34,8 @@ def agent_shell(env: Mapping[str, str]) -> tuple[str, str]:
         return "claude", session
     if session := env.get("CODEX_SESSION_ID") or env.get("CODEX_THREAD_ID"):
         return "codex", session
-    return "gemini" if env.get("GEMINI_CLI") else "", env.get("GEMINI_SESSION_ID", "")
+    key = "gemini" if env.get("GEMINI_CLI") else ""
+    return key, env.get("GEMINI_SESSION_ID", "")
 
 
 def caller() -> tuple[str, int]:

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from itertools import count, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,6 +52,14 @@ class Hook(NamedTuple):
     def is_in_front_matter(self) -> bool:
         """Whether a skill, a command or an agent declares it."""
         return self.declared_in.endswith(".md")
+
+    def also_runs_among(self, others: Sequence["Hook"]) -> bool:
+        """Whether the client runs the same command for one of these, in every session in which it runs this one."""
+        return any(
+            (each.command_line, each.plugin_root) == (self.command_line, self.plugin_root)
+            for each in others
+            if not each.inactive and each.condition in ("", self.condition)
+        )
 
     def words(self) -> list[str]:
         """The command's words, with quotes removed and variables left as they are."""
@@ -134,8 +142,9 @@ def with_distinct_names(hooks: Sequence[Hook]) -> tuple[Hook, ...]:
         namesakes = [each for each in hooks if each.name == hook.name and (hook.inactive or not each.inactive)]
         words = _telling_words(hook, namesakes) if len(namesakes) > 1 else ""
         name = f"{hook.name} ({words})" if words else hook.name
-        free = next(
-            each for number in count(1) if (each := f"{name} (copy {number})" if number > 1 else name) not in named
-        )
+        free, number = name, 1
+        while free in named:
+            number += 1
+            free = f"{name} (copy {number})"
         named[free] = hook._replace(name=free)
     return tuple(named.values())

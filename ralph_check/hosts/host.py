@@ -4,6 +4,7 @@ A `Host` has one part for each kind of caller. A member with a default is about 
 and the default is to do without it.
 """
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -65,7 +66,7 @@ class SlashCommand(NamedTuple):
 class HookFiles(Protocol):
     """Where hooks are registered with a host, and which of them it would run."""
 
-    hook_file_suffixes: tuple[str, ...]
+    suffixes: tuple[str, ...]
     """The kinds of file in which hooks are registered with it."""
     plugin_placeholder: str
     """How a plugin's hook names the plugin's folder in its command."""
@@ -82,16 +83,16 @@ class HookFiles(Protocol):
         """The hooks that its files name, whether or not they would run. No program is started for this."""
         return self.discover(root).hooks
 
-    def plugin_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
+    def in_plugin(self, folder: Path, warnings: list[str]) -> list[Hook]:
         """The hooks of the plugin in a folder, as if it were installed. Raises RalphError if it is no plugin."""
 
-    def project_file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
+    def in_project_file(self, path: Path, warnings: list[str]) -> list[Hook]:
         """The hooks of one file, judged as if a project had registered them there."""
 
-    def file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
-        """The hooks of a file with one of the `hook_file_suffixes`, as if it were in use and trusted."""
+    def in_file(self, path: Path, warnings: list[str]) -> list[Hook]:
+        """The hooks of a file with one of the `suffixes`, as if it were in use and trusted."""
 
-    def repository_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
+    def in_repository(self, folder: Path, warnings: list[str]) -> list[Hook]:
         """The hooks in a repository's own files, as if it were trusted. The user's hooks are not among them."""
 
     def opening_hooks(self, hook: Hook) -> dict[str, list[Hook]]:
@@ -103,23 +104,27 @@ class HookFiles(Protocol):
         return {}
 
 
-class Folders(Protocol):
+class Folders(NamedTuple):
     """Where a host keeps things, and which of them are private."""
 
+    config: Callable[[], Path]
+    """The user's configuration folder, which a variable may move."""
+    managed: Path
+    """The folder of an administrator's settings."""
     private_names: str
     """A pattern for the entries of its configuration folder that no hook is shown: logins, settings and records."""
+    variables: Callable[[Places, Path | None], dict[str, str]]
+    """The variables by which a hook finds some places, and the folder of its plugin if it has one."""
+    transcript_path: Callable[[str, Places], Path]
+    """Where a session's transcript is kept."""
 
     def places(self, root: Path) -> Places:
         """The real folders that a hook's command may be relative to."""
+        return Places(root, self.config(), Path(os.path.expanduser("~")))
 
-    def private_folders(self) -> list[Path]:
+    def private(self) -> list[Path]:
         """Its folders that a confined program must not see."""
-
-    def folder_variables(self, places: Places, plugin_root: Path | None = None) -> dict[str, str]:
-        """The variables by which a hook finds those folders."""
-
-    def transcript_path(self, session: str, places: Places) -> Path:
-        """Where a session's transcript is kept."""
+        return [self.config(), self.managed]
 
 
 class HookRules(Protocol):
@@ -158,7 +163,7 @@ class HookRules(Protocol):
         # One block beats another hook's silence or crash, and `continue: false` beats every block.
         return any(reply.blocks for reply in replies) and not any(reply.prevents for reply in replies)
 
-    def feeds_back_whole(self, prompt: str) -> bool:
+    def feeds_back_whole(self, text: str) -> bool:
         """Whether the model gets all of a block's reason that is this long."""
         return True
 
@@ -209,14 +214,13 @@ class LocalSettings(Protocol):
         """The change that puts allow rules in the file. Raises RalphError if the file is broken."""
 
 
-class Rehearsal(Protocol):
+class Rehearsal(NamedTuple):
     """What a dress rehearsal must know of a project. The host's client is then a `RehearsingClient`."""
 
-    def tool_gates(self, root: Path) -> list[ToolGate]:
-        """The hooks in a project's settings that may allow or deny a tool call."""
-
-    def plugin_folder(self, root: Path, name: str) -> Path | None:
-        """Where an enabled plugin lies; None if there is none of that name."""
+    tool_gates: Callable[[Path], list[ToolGate]]
+    """The hooks in a project's settings that may allow or deny a tool call."""
+    plugin_folder: Callable[[Path, str], Path | None]
+    """Where a plugin that is enabled in a project lies; None if there is none of that name."""
 
 
 class Installer(Protocol):

@@ -37,7 +37,7 @@ def _sample_hooks(host: Host, name: str, warnings: list[str]) -> list[Hook]:
     if "registration" in sample:
         if host.key not in sample["hosts"]:
             raise RalphError(f"the sample {name} is not for {host.name}", f"pass --host {sample['hosts'][0]}")
-        hooks = host.hook_files.project_file_hooks(folder / sample["registration"], warnings)
+        hooks = host.hook_files.in_project_file(folder / sample["registration"], warnings)
     else:
         python, timeout = f"{shlex.quote(sys.executable)} -E -S -B", sample.get("timeout", DEFAULT_TIMEOUT)
         lines = [each.format(python=python, folder=host.hook_files.plugin_placeholder) for each in sample["commands"]]
@@ -75,13 +75,13 @@ def _with_their_repository(host: Host, hooks: list[Hook]) -> _Found:
 
 
 def _in_file(host: Host, path: Path, warnings: list[str]) -> _Found:
-    if path.suffix not in host.hook_files.hook_file_suffixes:
-        remedy = f"name a {' or '.join(host.hook_files.hook_file_suffixes)} file, or pass another --host"
+    if path.suffix not in host.hook_files.suffixes:
+        remedy = f"name a {' or '.join(host.hook_files.suffixes)} file, or pass another --host"
         raise RalphError(f"{host.name} reads no hooks from a file such as {path}", remedy)
     holder = path.parents[1] if path.parent.name == "hooks" else path.parent
     if path == holder / "hooks/hooks.json" and holder.name != host.config_name:
-        return _Found([hook for hook in host.hook_files.plugin_hooks(holder, warnings) if not hook.is_in_front_matter])
-    hooks = host.hook_files.file_hooks(path, warnings)
+        return _Found([hook for hook in host.hook_files.in_plugin(holder, warnings) if not hook.is_in_front_matter])
+    hooks = host.hook_files.in_file(path, warnings)
     # A plugin may keep its hooks in a file of any name, and they cannot start without its folder.
     is_a_plugins = any(host.hook_files.plugin_placeholder.strip("${}") in hook.command_line for hook in hooks)
     if is_a_plugins and path.suffix == ".json" and holder.name != host.config_name:
@@ -92,17 +92,17 @@ def _in_file(host: Host, path: Path, warnings: list[str]) -> _Found:
 def _in_folder(host: Host, folder: Path, warnings: list[str]) -> _Found:
     if folder.name == host.config_name:
         # Its skills would make it look like a plugin, and its settings would go unread.
-        return _with_their_repository(host, host.hook_files.repository_hooks(folder.parent, warnings))
+        return _with_their_repository(host, host.hook_files.in_repository(folder.parent, warnings))
     is_repository = any(os.path.exists(folder / name) for name in (".git", ".claude", host.config_name))
     try:
-        hooks = host.hook_files.plugin_hooks(folder, warnings)
+        hooks = host.hook_files.in_plugin(folder, warnings)
     except RalphError:
         if not is_repository:
             raise
         hooks = []
     if hooks or not is_repository:
         return _with_their_repository(host, hooks)
-    hooks = host.hook_files.repository_hooks(folder, warnings)
+    hooks = host.hook_files.in_repository(folder, warnings)
     if not hooks:
         loose = sorted(path for path in folder.glob("hooks/*stop*") if path.suffix in INTERPRETERS)
         warnings += [f"nothing in {folder} registers {path.name}; to probe it, pass --hook {path}" for path in loose]

@@ -24,7 +24,7 @@ def is_installed(hook: Hook, host: Host, root: Path, users_root: Path) -> bool:
     if root != users_root:
         return False
     installed = [each for each in host.hook_files.registered(root) if not each.inactive]
-    if any((each.command_line, each.plugin_root) == (hook.command_line, hook.plugin_root) for each in installed):
+    if hook.also_runs_among(installed):
         return True
     places, env = host.folders.places(root), host.hook_files.settings_env(root)
     scripts = {os.path.realpath(file) for each in installed for file in files_named_by(host, each, places, env)}

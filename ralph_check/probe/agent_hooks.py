@@ -14,15 +14,10 @@ from ralph_check.system.text import some_of
 
 
 def _added_by(agent: str, project: Project) -> list[Hook]:
-    host = default_host()
-    added = [
-        hook
-        for hook in host.hook_files.discover(project.root, agent=agent).hooks
-        if hook.condition and not hook.inactive
-    ]
-    usual = host.hook_files.discover(project.root).hooks if added else ()
-    anyway = {(hook.command_line, hook.plugin_root) for hook in usual if not hook.inactive}
-    return [hook for hook in added if (hook.command_line, hook.plugin_root) not in anyway]
+    discover = default_host().hook_files.discover
+    conditional = [hook for hook in discover(project.root, agent=agent).hooks if hook.condition and not hook.inactive]
+    usual = discover(project.root).hooks if conditional else ()
+    return [hook for hook in conditional if not hook.also_runs_among(usual)]
 
 
 def with_last_agent(options: ProbeOptions, project: Project) -> ProbeOptions:

@@ -8,6 +8,7 @@ from ralph_check.probe.play.counters import loop_in
 from ralph_check.probe.play.replay import Play
 from ralph_check.probe.shapes import Shape
 from ralph_check.state.dialect import Dialect
+from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line
 
 _SLOW_SECONDS = 5.0
@@ -45,7 +46,7 @@ def conduct(stop: Stop) -> str:
     """What the hooks did, with the first thing that they had to say about it."""
     said = next((text for result in stop.exits if (text := result.stderr.strip())), "")
     conduct = "; ".join(dict.fromkeys(reply.explanation for reply in stop.replies))
-    return f"{conduct}; stderr: {one_line(said)}" if said else conduct
+    return f"{conduct}; stderr: {one_line(masked(said))}" if said else conduct
 
 
 def _goes_on(stop: Stop, before: bytes | None, prompt: str, dialect: Dialect, counts: bool = True) -> Failure | None:
@@ -63,7 +64,7 @@ def _goes_on(stop: Stop, before: bytes | None, prompt: str, dialect: Dialect, co
     if counts and now.counter != (was.counter or 0) + 1:
         return Failure(Symptom.MISCOUNTED, f"the counter went from {was.counter} to {now.counter}")
     if dialect.feeds_prompt and prompt not in stop.fed_back.replace("\r\n", "\n"):
-        return Failure(Symptom.MANGLED, f"the prompt came back as {one_line(repr(stop.fed_back))}")
+        return Failure(Symptom.MANGLED, f"the prompt came back as {one_line(repr(masked(stop.fed_back)))}")
     return None
 
 

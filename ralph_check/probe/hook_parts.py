@@ -158,7 +158,7 @@ class RoleFinder:
 
     def _is_in_plain_sight(self, source: Source, idle: Trace) -> bool:
         """Whether its scripts are all of it: it ran to its end, and started no program but the system's own."""
-        if not source.has_script or _did_not_start(idle.play) or idle.missing or idle.lacks:
+        if not source.has_script or _did_not_start(idle.play) or idle.missing or idle.play.lacks:
             return False
         found = (shutil.which(name, path=self._setup.env["PATH"]) for name in idle.programs if name)
         return not any(path and not shutil.which(os.path.basename(path), path=os.defpath) for path in found)
@@ -248,5 +248,5 @@ class RoleFinder:
                 is_suspected=True, doubt="it asks a model whether to go on, and none answers in a replay"
             )
         if part.is_suspected:
-            return part._replace(doubt=part.doubt or idle.lacks or _UNKNOWN_STATE)
+            return part._replace(doubt=part.doubt or idle.play.lacks or _UNKNOWN_STATE)
         return part

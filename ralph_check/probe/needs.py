@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 
 from ralph_check.hosts.turns import Stop
+from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line
 
 _NO_CONNECTION = re.compile(
@@ -32,7 +33,7 @@ def failed_connection(output: str) -> str:
 def needs_a_service(sign: str) -> str:
     """The reason for not judging a hook that tried to reach the network, with the remedy."""
     return (
-        f"it needs a service that it cannot reach, since a probe has no network ({one_line(sign, 120)}); "
+        f"it needs a service that it cannot reach, since a probe has no network ({one_line(masked(sign), 120)}); "
         "watch its loop through a few turns yourself, or use a hook that needs none"
     )
 

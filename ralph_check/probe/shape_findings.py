@@ -14,6 +14,7 @@ from ralph_check.probe.play.replay import Play
 from ralph_check.probe.probe_report import Finding, pinned, worst
 from ralph_check.probe.shapes import PLAIN_TURN, Shape
 from ralph_check.state.dialect import MARKDOWN, Dialect
+from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line
 from ralph_check.vocabulary import Outcome
 
@@ -69,7 +70,7 @@ class Findings:
         """Play what it takes, and judge."""
         dialects = self._parts[hook].dialects
         if shape.other_hooks != "alone":
-            return self._in_company(hook, shape)
+            return self._with_other_hooks(hook, shape)
         if hook.timeout < shape.least_timeout and (dialects or self._parts[hook].is_suspected):
             return Finding(Outcome.FAIL, f"its timeout is {hook.timeout:g} s", Symptom.SLOW)
         if not dialects:
@@ -82,7 +83,9 @@ class Findings:
             return self._plays.finding((hook,), shape, MARKDOWN)
         if not self._strict and not shape.required:
             # An advisory shape only warns, so one dialect that it applies to is enough.
-            dialects = tuple(each for each in dialects if shape.features_needed() <= each.features())[:1] or dialects
+            for dialect in dialects:
+                if shape.features_needed() <= dialect.features():
+                    return self._in_dialect((hook,), shape, dialect)
         return worst([self._in_dialect((hook,), shape, dialect) for dialect in dialects])
 
     def _false_start(self, hook: Hook, shape: Shape) -> Finding | None:
@@ -124,10 +127,8 @@ class Findings:
         stops = self._replays.play((hook,), self._until_it_lets_go(hook, idle), MARKDOWN).stops
         if len(stops) == 2 and not stops[1].continued:
             # It may have let go only because of its own feedback in the transcript.
-            stops = (
-                *stops[:1],
-                *self._replays.play((hook,), idle._replace(payload={"stop_hook_active": True}), MARKDOWN).stops,
-            )
+            after_a_block = idle._replace(payload={"stop_hook_active": True})
+            stops = (stops[0], *self._replays.play((hook,), after_a_block, MARKDOWN).stops)
         return any(reply.blocks for stop in stops[1:] for reply in stop.replies)
 
     def _when_idle(self, hook: Hook, shape: Shape) -> Finding:
@@ -140,14 +141,9 @@ class Findings:
             return finding_from(play, None, MARKDOWN)
         if not self._setup.sees_whole_project(self._parts[hook].uses_git) and not hook.named:
             play = play._replace(confinement_fault="it blocks, but could be shown only part of the project")
-        said = play.stops[-1].fed_back.strip()
-        return finding_from(
-            play,
-            Failure(
-                Symptom.TRAPPED, f"it blocked {len(play.stops)} stops in a row with no loop armed: {one_line(said)}"
-            ),
-            MARKDOWN,
-        )
+        said = one_line(masked(play.stops[-1].fed_back.strip()))
+        trapped = Failure(Symptom.TRAPPED, f"it blocked {len(play.stops)} stops in a row with no loop armed: {said}")
+        return finding_from(play, trapped, MARKDOWN)
 
     def _beside_a_loop(self, hook: Hook, shape: Shape) -> Finding:
         finding = self._plays.finding((hook,), shape, MARKDOWN)
@@ -175,7 +171,8 @@ class Findings:
         if shape.folder and part.lost_in_a_subfolder:
             return self._lost_in_a_subfolder(part.lost_in_a_subfolder)
         if shape.expect == "start":
-            return finding_from(part.crash or Play(), crash_in(part.crash) if part.crash else None, MARKDOWN)
+            play = part.crash or Play()
+            return finding_from(play, crash_in(play), MARKDOWN)
         peers = [
             each
             for each in self._parts
@@ -185,7 +182,7 @@ class Findings:
             return NOT_A_LOOP_HOOK
         return Finding(Outcome.SKIP, "it does not start") if part.crash else Finding(Outcome.ERROR, part.doubt)
 
-    def _company(self, hook: Hook) -> tuple[Hook, ...]:
+    def _firing_with(self, hook: Hook) -> tuple[Hook, ...]:
         """The hooks that fire with one. A slow gate is left out: `foreign_state` shows what it does to a loop."""
         return tuple(
             each
@@ -206,29 +203,29 @@ class Findings:
         )
 
     def _blamed(
-        self, victim: Hook, company: tuple[Hook, ...], shape: Shape, dialect: Dialect
+        self, victim: Hook, together: tuple[Hook, ...], shape: Shape, dialect: Dialect
     ) -> tuple[Finding, list[Hook]]:
         """How a loop fares when all these hooks fire, and who is to blame if it fails."""
-        finding = self._in_dialect(company, shape, dialect)
+        finding = self._in_dialect(together, shape, dialect)
         if finding.outcome is not Outcome.FAIL:
             return finding, []
         fails_alone = (
             self._replays.finding((victim,), shape._replace(other_hooks="alone"), dialect).outcome is Outcome.FAIL
         )
-        others = [each for each in company if each != victim and self._interferes(each, victim, dialect)]
+        others = [each for each in together if each != victim and self._interferes(each, victim, dialect)]
         if not others and not fails_alone and victim.is_ours:
-            others = [each for each in company if each != victim]
+            others = [each for each in together if each != victim]
         return finding, [victim] if fails_alone or not others else others
 
-    def _in_company(self, hook: Hook, shape: Shape) -> Finding:
-        company = self._company(hook)
-        if hook not in company or len(company) == 1:
+    def _with_other_hooks(self, hook: Hook, shape: Shape) -> Finding:
+        together = self._firing_with(hook)
+        if hook not in together or len(together) == 1:
             return (
                 Finding(Outcome.SKIP, "no other hook fires with it") if self._parts[hook].dialects else NOT_A_LOOP_HOOK
             )
         findings = []
-        for victim, dialect in ((each, dialect) for each in company for dialect in self._parts[each].dialects):
-            finding, blamed = self._blamed(victim, company, shape, dialect)
+        for victim, dialect in ((each, dialect) for each in together for dialect in self._parts[each].dialects):
+            finding, blamed = self._blamed(victim, together, shape, dialect)
             if hook in blamed and hook != victim:
                 findings.append(finding._replace(happened=f"when it fired with {victim.name}, {finding.happened}"))
             elif hook == victim:

@@ -126,11 +126,8 @@ def _unjudged(report: ProbeReport) -> ReadinessConclusion | None:
         return ReadinessConclusion(
             verdict, ReadinessCause.NOT_JUDGED, _names([hook]), shape=result.shape.name, detail=result.finding.happened
         )
-    if (
-        not report.partial
-        and not report.loop_hooks
-        and (doubted := [each for each in report.unjudged if each.suspected])
-    ):
+    doubted = [each for each in report.unjudged if each.suspected]
+    if doubted and not report.partial and not report.loop_hooks:
         return ReadinessConclusion(
             verdict, ReadinessCause.NOT_JUDGED, _names(doubted[:1]), shape=PLAIN_TURN, detail=doubted[0].note
         )

@@ -1,6 +1,5 @@
 """What `--hook` takes."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -9,6 +8,7 @@ from ralph_check.hosts.named import hooks_to_probe
 from ralph_check.hosts.registry import HOSTS
 from ralph_check.system.errors import RalphError, UsageError
 from tests.support.commands import stop_settings, write
+from tests.support.hooks import define
 from tests.support.hosts import registration
 
 FILES = {"claude": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
@@ -20,10 +20,6 @@ def named(*names, host="claude"):
 
 def running(discovery):
     return [hook.command for hook in discovery.hooks if not hook.inactive]
-
-
-def define(path, command):
-    return write(path, f"---\nname: n\ndescription: d\nhooks: {json.dumps(stop_settings(command)['hooks'])}\n---\n")
 
 
 @pytest.mark.parametrize("host", FILES)
@@ -40,7 +36,7 @@ def test_a_repository_brings_its_skills_and_its_env_and_not_the_users_hooks(conf
     write(config / "settings.json", stop_settings("users"))
     write("r/.claude/settings.local.json", stop_settings("local", env={"A": "1"}))
     define("r/.claude/skills/s/SKILL.md", "skill")
-    define("r/.claude/agents/a.md", "agent")
+    define("r/.claude/agents/a.md", "agent", name="n")
     assert running(named("r")) == ["local", "skill"]
     assert named("r").env == {"A": "1"}
     assert named(config / "settings.json").project is None
@@ -85,7 +81,7 @@ def test_a_plugin_is_a_repository_only_if_it_has_no_stop_hook(project):
 )
 def test_skills_and_agents(project, file, name, root):
     write("marked/.claude-plugin/plugin.json", {"name": "m", "skills": "./more"})
-    define(file, "go")
+    define(file, "go", name="n")
     (hook,) = named(name).hooks
     assert not hook.inactive
     assert hook.condition

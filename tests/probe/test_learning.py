@@ -18,17 +18,14 @@ from tests.support import outside
 from tests.support.commands import cli, cli_json, stop_settings, tree, write
 from tests.support.hooks import NODE, outcomes, probe_on, register, renamed_sound_hook, shell_hook
 
+pytestmark = pytest.mark.usefixtures("jq")
+
 CORE = ("text_turn", "promise", "cap_reached", "no_state")
 STATE = ".claude/again.local.md"
 OWN_STATE = "---\nround: 4\nmax_rounds: 9\nfinish_phrase: OVER\nticket: T-1234\n---\n\nMy own task.\n"
 NEEDS_TICKET = "field ticket | grep -qE '^T-[0-9]{4}$' || exit 0"
 BY_HAND = """`{"decision": "block", "reason": "${state.prompt}"}`"""
 NOISY_REPLY = """echo Going on; echo '{"decision":"block","reason":"More."}'"""
-
-
-@pytest.fixture(autouse=True)
-def jq():
-    outside.program("jq")
 
 
 def learnt_from_a_sound_hook():

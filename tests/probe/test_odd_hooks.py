@@ -6,15 +6,10 @@ from tests.support import outside
 from tests.support.commands import SOUND, cli, cli_json, last_line, stop_settings, write
 from tests.support.hooks import NODE, outcomes, probe_on, register, shell_hook
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("jq")]
 
 BLOCK = """echo '{"decision":"block","reason":"More."}'"""
 COUNTS = 'sed -i "s/^round:.*/round: $((round + 1))/" "$state"'
-
-
-@pytest.fixture(autouse=True)
-def jq():
-    outside.program("jq")
 
 
 @pytest.mark.parametrize("host", ["claude", "gemini"])

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from ralph_check.probe.learning.starts import CAP, PHRASE, TASK, starts_in
 from ralph_check.probe.play.counters import loop_in, numbers_in
 from ralph_check.state.dialect import MARKDOWN, filled
-from tests.support import outside
 from tests.support.commands import SOUND, cli_json, stop_settings, tree, write
 from tests.support.hooks import outcomes, probe_on, shell_hook
+
+pytestmark = pytest.mark.usefixtures("jq")
 
 CORE = ("text_turn", "second_stop", "promise", "wrong_promise", "cap_reached", "no_state")
 HINT = "PROMPT [--max-rounds N] [--until PHRASE]"
@@ -31,11 +32,6 @@ block() { jq -n --arg text "$1" '{decision: "block", reason: $text}'; }
 def front_matter(file=".claude/again.local.md", more="", counter="round: 1"):
     fields = f"{counter}\nmax_rounds: $most\nfinish_phrase: $phrase\n{more}"
     return f'mkdir -p .claude; printf -- "---\n{fields}---\n\n$task\n" >{file}'
-
-
-@pytest.fixture(autouse=True)
-def jq():
-    outside.program("jq")
 
 
 def plugin(set_up, hook=None, command=RUNS_SET_UP, events=None, **parts):

@@ -2,6 +2,8 @@
 
 import sys
 
+import yaml
+
 from ralph_check.system.project import bundled
 from tests.support.commands import cli_json, stop_settings, write
 
@@ -60,6 +62,12 @@ def renamed_sound_hook(file=".claude/again.local.md"):
 
 def register(*commands):
     write(".claude/settings.json", stop_settings(*map(str, commands)))
+
+
+def define(path, command, handler=None, **fields):
+    """A skill, a command or an agent with a Stop hook in its front matter."""
+    handler = {"type": "command", "command": command, **(handler or {})}
+    return write(path, f"---\n{yaml.safe_dump(stop_settings(handler, description='d', **fields))}---\nBody.\n")
 
 
 def probe_on(*shapes, also=()):

@@ -31,7 +31,7 @@ class _Tour:
     def __init__(self, scratch: Scratch) -> None:
         self.terminal = Terminal()
         self.root = scratch.places.project
-        self._env = inherited_environment() | default_host().folders.folder_variables(scratch.places)
+        self._env = inherited_environment() | default_host().folders.variables(scratch.places, None)
         self._env["RALPH_CHECK_MANAGED_SETTINGS"] = str(scratch.folder / "managed")
         self._env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), self._env.get("PATH", os.defpath)])
         self._git = Git(self.root, self._env)

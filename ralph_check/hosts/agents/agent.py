@@ -72,7 +72,8 @@ class Agent(NamedTuple):
             # A script may start any client, but only variables reach that.
             if self.name == host.program or self.reader is Reader:
                 arguments, own = host.sessions.trust_in_copy(workspace.users_root, workspace.root)
-                command += arguments if self.reader is not Reader else ()
+                if self.reader is not Reader:
+                    command += arguments
                 variables |= own
         # macOS allows no sandbox inside another, and Codex brings its own.
         wrapper = () if self.name == "codex" and sys.platform == "darwin" else workspace.wrapper

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ralph_check.hosts.claude import dress_rehearsal
-from ralph_check.hosts.claude.client_settings import system_managed_folder
+from ralph_check.hosts.claude.client_settings import MANAGED_FOLDER
 from ralph_check.hosts.claude.conversation import content_block, stop_reason
 from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, read_reply
 from ralph_check.hosts.claude.scripted_model import client_environment
@@ -74,9 +74,9 @@ class ClaudeClient(RehearsingClient):
 
     def __init__(self, named: str | None, env: Mapping[str, str], is_confined: bool) -> None:
         self.program = find_client(named, "claude", "Claude Code")
-        if not is_confined and any(system_managed_folder().glob("managed-settings*")):
+        if not is_confined and any(MANAGED_FOLDER.glob("managed-settings*")):
             raise RalphError(
-                f"the managed settings in {system_managed_folder()} could lead the client to a real model",
+                f"the managed settings in {MANAGED_FOLDER} could lead the client to a real model",
                 "install bubblewrap, which hides them",
             )
         self._inherited = {name: env[name] for name in _CLIENT_VARIABLES if name in env}

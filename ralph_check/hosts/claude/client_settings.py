@@ -12,6 +12,8 @@ from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes
 from ralph_check.system.git import main_checkout, repository_top
 
+MANAGED_FOLDER = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
+"""Where an administrator's settings lie on this platform."""
 SOURCES = ("user", "project", "local")
 GIVEN = "--settings"
 """The scope of the settings on the command line, and the path of those that are written out there."""
@@ -51,11 +53,6 @@ def config_folder() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")).absolute()
 
 
-def system_managed_folder() -> Path:
-    """Where an administrator's settings lie on this platform."""
-    return Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
-
-
 def settings_path(scope: str, root: Path) -> Path:
     """The settings file of the `user`, `project` or `local` scope."""
     return {
@@ -92,7 +89,7 @@ def read_given_settings(given: str) -> SettingsFile:
 
 def _parsed(scope: str, path: Path, text: str) -> SettingsFile:
     try:
-        values = parse_json((text.strip() and text) or "{}", "it")
+        values = parse_json(text if text.strip() else "{}", "it")
     except RalphError as error:
         return SettingsFile(scope, path, {}, error.cause)
     if not isinstance(values, dict):
@@ -110,7 +107,7 @@ class ClientSettings(NamedTuple):
     @classmethod
     def load(cls, root: Path) -> "ClientSettings":
         """Read every settings file that the client would, when started at `root`."""
-        managed = Path(os.environ.get("RALPH_CHECK_MANAGED_SETTINGS") or system_managed_folder())
+        managed = Path(os.environ.get("RALPH_CHECK_MANAGED_SETTINGS") or MANAGED_FOLDER)
         places = [
             ("user", settings_path("user", root)),
             ("project", settings_path("project", root)),

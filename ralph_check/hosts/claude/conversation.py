@@ -10,6 +10,7 @@ from ralph_check.hosts.claude.scripted_model import USAGE
 from ralph_check.hosts.claude.transcript import FEEDBACK_PREFIX
 from ralph_check.hosts.imitation import OLD_WORK, Record, compact, split_replies, write_transcript
 from ralph_check.hosts.turns import Block
+from ralph_check.sandbox.scratch import Places
 from ralph_check.system.text import timestamp
 
 CLIENT_VERSION = "2.1.358"
@@ -32,17 +33,17 @@ def content_block(block: Block, fill: Callable[[str], str]) -> Record:
     return {"type": "text", "text": fill(block.text)}
 
 
-def transcript_path(session: str, project: Path, config: Path) -> Path:
+def transcript_path(session: str, places: Places) -> Path:
     """Where the client keeps a session's transcript. It adds a hash to a name that it had to cut, and we do not."""
-    return config / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(project))[:200] / f"{session}.jsonl"
+    return places.config / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(places.project))[:200] / f"{session}.jsonl"
 
 
 class ClaudeConversation:
     """One session's transcript, growing turn by turn."""
 
-    def __init__(self, session: str, project: Path, config: Path, fill: Callable[[str], str]) -> None:
-        self.path = transcript_path(session, project, config)
-        self.cwd = project
+    def __init__(self, session: str, places: Places, fill: Callable[[str], str]) -> None:
+        self.path = transcript_path(session, places)
+        self._places, self.cwd = places, places.project
         self._session = session
         self._fill = fill
         self._prompt_id = ""
@@ -151,6 +152,6 @@ class ClaudeConversation:
         write_transcript(self.path, records, condition, self._old_work() if condition == "huge" else ())
 
     def _old_work(self) -> list[Record]:
-        past = ClaudeConversation(self._session, self.cwd, self.cwd, str)
+        past = ClaudeConversation(self._session, self._places, str)
         past.turn(OLD_WORK)
         return past._records[_OPENING_RECORDS:]

@@ -1,16 +1,15 @@
 """Skills, commands and agents, and the Stop hooks in their front matter."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.hosts.claude.front_matter import FrontMatter, read_front_matter
 from ralph_check.hosts.claude.handlers import breaks_a_gate, hooks_in
 from ralph_check.hosts.claude.plugins import Plugin, declared_by, plugin_hooks
+from ralph_check.hosts.definition_files import SKILL_FILE, markdown_files, skill_files
 from ralph_check.hosts.hooks import Hook
 
-SKILL_FILE = "SKILL.md"
 _MAX_SKILL_BYTES = 1_000_000
 
 
@@ -41,31 +40,12 @@ def read_definition(kind: str, path: Path, own_folder: Path | None, plugin: Plug
     return Definition(kind, name, path, front, own_folder, plugin, plugin.inactive if plugin else "")
 
 
-def _skill_files(folder: Path) -> list[Path]:
-    try:
-        return [path for name in sorted(os.listdir(folder)) if os.path.isfile(path := folder / name / SKILL_FILE)]
-    except (OSError, ValueError):
-        return []
-
-
-def _markdown_files(folder: Path) -> Iterator[Path]:
-    seen = set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        # People link these folders to a shared checkout, and a link may lead back to where it lies.
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders.sort()
-        yield from (Path(parent, name) for name in sorted(files) if name.endswith(".md"))
-
-
 def definitions_in(folder: Path, plugin: Plugin | None = None) -> list[Definition]:
     """What a `.claude` folder or a plugin holds in its `skills`, `commands` and `agents`."""
     files = {
-        "skill": _skill_files(folder / "skills"),
-        "command": _markdown_files(folder / "commands"),
-        "agent": _markdown_files(folder / "agents"),
+        "skill": skill_files(folder / "skills"),
+        "command": markdown_files(folder / "commands"),
+        "agent": markdown_files(folder / "agents"),
     }
     return [read_definition(kind, path, folder, plugin) for kind, paths in files.items() for path in paths]
 
@@ -84,7 +64,7 @@ def plugin_definitions(plugin: Plugin) -> list[Definition]:
         if os.path.isfile(folder / SKILL_FILE):
             found[folder / SKILL_FILE] = read_definition("skill", folder / SKILL_FILE, plugin.root, plugin)
         elif relative != ".":
-            found |= {path: read_definition("skill", path, plugin.root, plugin) for path in _skill_files(folder)}
+            found |= {path: read_definition("skill", path, plugin.root, plugin) for path in skill_files(folder)}
     return list(found.values())
 
 

@@ -15,7 +15,8 @@ from ralph_check.hosts.claude.client_settings import (
 )
 from ralph_check.hosts.claude.definitions import definition_hooks, plugin_definitions
 from ralph_check.hosts.claude.handlers import GATE_EVENTS, hooks_in
-from ralph_check.hosts.claude.plugins import Plugin, installed_plugins, plugin_hooks
+from ralph_check.hosts.claude.plugins import Plugin, hook_declarations, installed_plugins, plugin_hooks
+from ralph_check.hosts.claude.replies import is_switched_on
 from ralph_check.hosts.claude.session_definitions import NO_SLASH_COMMANDS, session_definitions
 from ralph_check.hosts.hooks import Discovery, Hook, ToolGate, with_distinct_names
 from ralph_check.system.documents import mapping, sequence
@@ -28,7 +29,7 @@ def switched_off(settings: ClientSettings, options: Options, managed: bool = Fal
         return f"disableAllHooks is set in {disabling.path}"
     if "--bare" in options.switches and not forced:
         return "the client skips hooks under --bare; take that out of the agent command"
-    if os.environ.get("CLAUDE_CODE_SIMPLE", "").lower() in ("1", "true", "yes", "on") and not forced:
+    if is_switched_on(os.environ.get("CLAUDE_CODE_SIMPLE", "")) and not forced:
         return "the client skips hooks while CLAUDE_CODE_SIMPLE is set; unset it"
     if managed or forced:
         return ""
@@ -103,13 +104,12 @@ def _marked_if_given(hooks: list[Hook], root: Path, options: Options) -> list[Ho
     path, plain = options.settings.path, options._replace(settings=None)
     condition = "under the --settings of the agent command" if path == Path(GIVEN) else f"under --settings {path}"
     without = _session_hooks(root, plain.client_settings(root), plain, [])
-    anyway = {(hook.plugin_id, hook.command_line, hook.condition) for hook in without if not hook.inactive}
-    return [
-        hook
-        if hook.inactive or (hook.plugin_id, hook.command_line, hook.condition) in anyway
-        else hook._replace(condition=", and ".join(filter(None, [hook.condition, condition])))
-        for hook in hooks
-    ]
+    marked = []
+    for hook in hooks:
+        if not hook.inactive and not hook.also_runs_among(without):
+            hook = hook._replace(condition=", and ".join(filter(None, [hook.condition, condition])))
+        marked.append(hook)
+    return marked
 
 
 def discover(root: Path, agent: str | None = None) -> Discovery:
@@ -121,22 +121,23 @@ def discover(root: Path, agent: str | None = None) -> Discovery:
     return Discovery(with_distinct_names(hooks), settings.env(), tuple(dict.fromkeys(warnings)))
 
 
-def _registered_beside(hook: Hook, event: str) -> list[Hook]:
+def _declarations_beside(hook: Hook) -> list[tuple[object, Hook]]:
     # A skill is invoked only after the session has opened, so its own file has nothing to add.
     declared_in = "" if hook.is_in_front_matter else hook.declared_in
     if hook.plugin_root and hook.plugin_id:
-        return plugin_hooks(Plugin(hook.plugin_id, hook.plugin_root, declared_in), [], event)
+        return hook_declarations(Plugin(hook.plugin_id, hook.plugin_root, declared_in), [])
     if not declared_in:
         return []
     events = read_given_settings(declared_in).values.get("hooks")
-    return hooks_in(events, Hook("", hook.source, "", own_folder=hook.own_folder), event)
+    return [(events, Hook("", hook.source, "", own_folder=hook.own_folder))]
 
 
 def opening_hooks(hook: Hook) -> dict[str, list[Hook]]:
     """The command hooks that a hook's own plugin or file runs while a loop is being started, by event."""
-    found = {}
+    declarations, found = _declarations_beside(hook), {}
     for event in ("SessionStart", "UserPromptSubmit", "PostToolUse"):
-        if hooks := [each for each in _registered_beside(hook, event) if each.type == "command" and not each.inactive]:
+        registered = [each for events, template in declarations for each in hooks_in(events, template, event)]
+        if hooks := [each for each in registered if each.type == "command" and not each.inactive]:
             found[event] = hooks
     return found
 

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +11,17 @@ from ralph_check.hosts import copilot
 from ralph_check.hosts.claude import install, named, slash
 from ralph_check.hosts.claude.client import ClaudeClient
 from ralph_check.hosts.claude.client_options import read_options
-from ralph_check.hosts.claude.client_settings import ClientSettings, config_folder, settings_path, system_managed_folder
+from ralph_check.hosts.claude.client_settings import MANAGED_FOLDER, ClientSettings, config_folder, settings_path
 from ralph_check.hosts.claude.conversation import ClaudeConversation, transcript_path
 from ralph_check.hosts.claude.discovery import discover, opening_hooks, project_file_hooks, tool_gates
+from ralph_check.hosts.claude.install import settings_edit
 from ralph_check.hosts.claude.permissions import review_permissions
 from ralph_check.hosts.claude.plugins import enabled_plugin
-from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, block_cap, read_reply
-from ralph_check.hosts.claude.settings_edit import settings_edit
+from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, PIN_VARIABLE, block_cap, is_pinned, read_reply
 from ralph_check.hosts.claude.stop_event import SESSION_VARIABLE, client_pid_here, session_here
 from ralph_check.hosts.claude.trust import rules_granted_by_trust
-from ralph_check.hosts.hooks import Discovery, Hook, ToolGate
+from ralph_check.hosts.hooks import Discovery, Hook
 from ralph_check.hosts.host import (
-    Conversation,
     Folders,
     HookFiles,
     HookRules,
@@ -46,61 +45,38 @@ _PLACEHOLDER = re.compile(r"\$\{(CLAUDE_PROJECT_DIR|CLAUDE_PLUGIN_ROOT|CLAUDE_PL
 
 
 class _HookFiles(HookFiles):
-    hook_file_suffixes = (".json", ".md")
+    suffixes = (".json", ".md")
     plugin_placeholder = "${CLAUDE_PLUGIN_ROOT}"
+    in_plugin = staticmethod(named.folder_hooks)
+    in_project_file = staticmethod(project_file_hooks)
+    in_file = staticmethod(named.file_hooks)
+    in_repository = staticmethod(named.repository_hooks)
+    opening_hooks = staticmethod(opening_hooks)
 
     def discover(self, root: Path, client: str | None = None, agent: str | None = None) -> Discovery:
         return discover(root, agent)
-
-    def plugin_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
-        return named.folder_hooks(folder, warnings)
-
-    def project_file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
-        return project_file_hooks(path, warnings)
-
-    def file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
-        return named.file_hooks(path, warnings)
-
-    def repository_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
-        return named.repository_hooks(folder, warnings)
-
-    def opening_hooks(self, hook: Hook) -> dict[str, list[Hook]]:
-        return opening_hooks(hook)
 
     def settings_env(self, root: Path, agent: str | None = None) -> dict[str, str]:
         return read_options(agent, root).client_settings(root).env()
 
 
-class _Folders(Folders):
-    private_names = (
-        r"\.credentials.*|\.claude\.json.*|\.env.*|settings.*|history.*|projects|plugins|sessions?|session-env"
-        r"|shell-snapshots|file-history|paste-cache|backups|debug|todos|ide|statsig|telemetry|cache|.*(secret|token|key).*"
-    )
-
-    def places(self, root: Path) -> Places:
-        return Places(root, config_folder(), Path(os.path.expanduser("~")))
-
-    def private_folders(self) -> list[Path]:
-        return [config_folder(), system_managed_folder()]
-
-    def folder_variables(self, places: Places, plugin_root: Path | None = None) -> dict[str, str]:
-        variables = {
-            "CLAUDE_PROJECT_DIR": str(places.project),
-            "CLAUDE_CONFIG_DIR": str(places.config),
-            "HOME": str(places.home),
-        }
-        if plugin_root:
-            variables["CLAUDE_PLUGIN_ROOT"] = str(plugin_root)
-        return variables
-
-    def transcript_path(self, session: str, places: Places) -> Path:
-        return transcript_path(session, places.project, places.config)
+def _folder_variables(places: Places, plugin_root: Path | None) -> dict[str, str]:
+    variables = {
+        "CLAUDE_PROJECT_DIR": str(places.project),
+        "CLAUDE_CONFIG_DIR": str(places.config),
+        "HOME": str(places.home),
+    }
+    if plugin_root:
+        variables["CLAUDE_PLUGIN_ROOT"] = str(plugin_root)
+    return variables
 
 
 class _HookRules(HookRules):
     passed_variables = (BLOCK_CAP_VARIABLE, PIN_VARIABLE)
     pin_variable = PIN_VARIABLE
     caps_blocks = True
+    is_pinned = staticmethod(is_pinned)
+    conversation = staticmethod(ClaudeConversation)
 
     def session_variables(self, session: str, client_process: int) -> dict[str, str]:
         return {
@@ -112,7 +88,7 @@ class _HookRules(HookRules):
         }
 
     def launch(self, hook: Hook, places: Places, env: dict[str, str]) -> Launch:
-        env = env | _Folders().folder_variables(places, hook.plugin_root)
+        env = env | _folder_variables(places, hook.plugin_root)
         if hook.plugin_root and not hook.is_in_front_matter:
             data = places.config / "plugins/data" / re.sub(r"[^\w-]", "-", hook.plugin_id)
             data.mkdir(parents=True, exist_ok=True)
@@ -121,9 +97,6 @@ class _HookRules(HookRules):
             return Launch(shell(hook.command), env, hook.timeout)
         argv = [_PLACEHOLDER.sub(lambda found: env.get(found[1], found[0]), word) for word in hook.words()]
         return Launch(argv, env, hook.timeout)
-
-    def conversation(self, session: str, places: Places, fill: Callable[[str], str]) -> Conversation:
-        return ClaudeConversation(session, places.project, places.config, fill)
 
     def read_reply(self, result: HookExit, hook: Hook) -> Reply:
         return read_reply(result, hook.command, hook.rewake)
@@ -134,19 +107,13 @@ class _HookRules(HookRules):
             return False
         return super().continues(replies, blocks_in_a_row, env)
 
-    def is_pinned(self, env: Mapping[str, str]) -> bool:
-        return env.get(PIN_VARIABLE, "").strip().lower() in ("1", "true", "yes", "on")
-
 
 class _Sessions(Sessions):
-    def session_here(self) -> str:
-        return session_here()
+    session_here = staticmethod(session_here)
+    client_process_here = staticmethod(client_pid_here)
 
     def session_warnings(self, session: str) -> list[str]:
         return [copilot.NOT_SERVED] if copilot.is_its_shell() and not session else []
-
-    def client_process_here(self) -> int:
-        return client_pid_here()
 
     def clients_of(self, session: str) -> list[tuple[int, float]]:
         found = []
@@ -177,7 +144,7 @@ class _LocalSettings(LocalSettings):
         if cap is not None and needed > cap + 1:
             why = "the client's cap on blocks in a row (8 by default) can end a loop whose turns call no tool"
             lacking.append(HostSetting(BLOCK_CAP_VARIABLE, str(needed), why))
-        if needs_pin and not _HookRules().is_pinned(env):
+        if needs_pin and not is_pinned(env):
             why = "the client's working folder follows the agent's cd, and most hooks then lose the loop"
             lacking.append(HostSetting(PIN_VARIABLE, "1", why, pins_folder=True))
         return lacking
@@ -194,13 +161,9 @@ class _LocalSettings(LocalSettings):
         return settings_edit(settings_path("local", root), grant)
 
 
-class _Rehearsal(Rehearsal):
-    def tool_gates(self, root: Path) -> list[ToolGate]:
-        return tool_gates(root)
-
-    def plugin_folder(self, root: Path, name: str) -> Path | None:
-        plugin = enabled_plugin(ClientSettings.load(root), root, name)
-        return plugin.root if plugin else None
+def _plugin_folder(root: Path, name: str) -> Path | None:
+    plugin = enabled_plugin(ClientSettings.load(root), root, name)
+    return plugin.root if plugin else None
 
 
 CLAUDE_CODE = Host(
@@ -210,7 +173,16 @@ CLAUDE_CODE = Host(
     config_name=".claude",
     project_signs=("CLAUDE.md",),
     hook_files=_HookFiles(),
-    folders=_Folders(),
+    folders=Folders(
+        config=config_folder,
+        managed=MANAGED_FOLDER,
+        private_names=(
+            r"\.credentials.*|\.claude\.json.*|\.env.*|settings.*|history.*|projects|plugins|sessions?|session-env"
+            r"|shell-snapshots|file-history|paste-cache|backups|debug|todos|ide|statsig|telemetry|cache|.*(secret|token|key).*"
+        ),
+        variables=_folder_variables,
+        transcript_path=transcript_path,
+    ),
     rules=_HookRules(),
     sessions=_Sessions(),
     installer=install,
@@ -218,5 +190,5 @@ CLAUDE_CODE = Host(
     permissions=review_permissions,
     client=ClaudeClient,
     local_settings=_LocalSettings(),
-    rehearsal=_Rehearsal(),
+    rehearsal=Rehearsal(tool_gates, _plugin_folder),
 )

@@ -1,13 +1,14 @@
 """Registering our hook and slash commands with the client, and taking them out again."""
 
 import copy
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ralph_check.hosts.claude.client_settings import ClientSettings, read_settings_file, settings_path
 from ralph_check.hosts.claude.replies import BLOCK_CAP_VARIABLE, block_cap
-from ralph_check.hosts.claude.settings_edit import settings_edit
 from ralph_check.hosts.host import INSTALL_SCOPES
+from ralph_check.hosts.json_edit import json_edit
 from ralph_check.hosts.registration import (
     COMMAND_TEXT,
     COMMANDS,
@@ -23,6 +24,7 @@ from ralph_check.hosts.registration import (
 )
 from ralph_check.system.documents import mapping
 from ralph_check.system.edits import FileEdit
+from ralph_check.system.errors import RalphError
 from ralph_check.system.git import main_checkout
 from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS
 
@@ -30,6 +32,14 @@ from ralph_check.system.settings import DEFAULT_MAX_ITERATIONS
 # install set. A handler with only the first is from a release that always set 0.
 _FORMER_CAP = "ralphCheckFormerBlockCap"
 _OUR_CAP = "ralphCheckBlockCap"
+
+
+def settings_edit(path: Path, change: Callable[[dict[str, Any]], None]) -> FileEdit:
+    """The edit that `change` makes to the parsed settings. Raises RalphError if the file is broken."""
+    file = read_settings_file("", path)
+    if file.dropped and path.exists():
+        raise RalphError(f"the client drops {path}: {file.dropped}", "correct the file first")
+    return json_edit(path, file.values, change)
 
 
 def _restore_block_cap(values: dict[str, Any]) -> None:
@@ -116,12 +126,8 @@ def install_edits(root: Path, scope: str, raises_cap: bool = True) -> tuple[list
     path = settings_path(scope, root)
     commands, warnings = _command_edits(root, scope, wanted=True)
     warnings += interpreter_warnings(scope)
-    settings = ClientSettings.load(root)
-    elsewhere = (
-        settings._replace(files=tuple(file for file in settings.files if file.path != path))
-        .env()
-        .get(BLOCK_CAP_VARIABLE)
-    )
+    other_files = tuple(file for file in ClientSettings.load(root).files if file.path != path)
+    elsewhere = ClientSettings(other_files).env().get(BLOCK_CAP_VARIABLE)
     edits = [settings_edit(path, lambda values: _add(values, scope, path, raises_cap, elsewhere)), *commands]
     return [edit for edit in edits if edit.changes], warnings
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from ralph_check.hosts.claude.client_options import Options
 from ralph_check.hosts.claude.client_settings import ClientSettings, config_folder, read_settings_file, settings_path
 from ralph_check.hosts.claude.definitions import (
-    SKILL_FILE,
     all_plugin_hooks,
     definition_hooks,
     definitions_in,
@@ -15,6 +14,7 @@ from ralph_check.hosts.claude.definitions import (
 from ralph_check.hosts.claude.discovery import project_file_hooks, settings_hooks, switched_off, without_duplicates
 from ralph_check.hosts.claude.plugins import CATALOGUE, MANIFEST, Plugin, listed_plugins, plugin_name
 from ralph_check.hosts.claude.session_definitions import as_in_session
+from ralph_check.hosts.definition_files import SKILL_FILE, skill_files
 from ralph_check.hosts.hooks import Hook
 from ralph_check.system.errors import RalphError
 
@@ -49,7 +49,7 @@ def file_hooks(path: Path, warnings: list[str]) -> list[Hook]:
 def folder_hooks(folder: Path, warnings: list[str]) -> list[Hook]:
     """The hooks of a plugin, a skill or a marketplace's plugins. Raises RalphError if the folder is none of these."""
     plugins = listed_plugins(folder, warnings)
-    if _is_marked_as_plugin(folder) or any(folder.glob(f"skills/*/{SKILL_FILE}")):
+    if _is_marked_as_plugin(folder) or skill_files(folder / "skills"):
         if all(each.root != folder for each in plugins):
             plugins.insert(0, Plugin(plugin_name(folder, warnings), folder))
     elif not plugins and os.path.isfile(folder / SKILL_FILE):

@@ -60,8 +60,8 @@ def declared_by(plugin: Plugin, key: str, warnings: list[str]) -> list[object]:
     return [each for each in found if not (isinstance(each, str) and "\0" in each)]
 
 
-def plugin_hooks(plugin: Plugin, warnings: list[str], event: str = "Stop") -> list[Hook]:
-    """Hooks from `hooks/hooks.json`, the manifest and the marketplace entry, with each file read once."""
+def hook_declarations(plugin: Plugin, warnings: list[str]) -> list[tuple[object, Hook]]:
+    """The event maps of `hooks/hooks.json`, the manifest and the marketplace entry, each with its hooks' template."""
     template = Hook(
         plugin.id,
         f"plugin {plugin.root}",
@@ -73,17 +73,23 @@ def plugin_hooks(plugin: Plugin, warnings: list[str], event: str = "Stop") -> li
         own_folder=plugin.root,
         declared_in=plugin.catalogue,
     )
-    hooks: list[Hook] = []
+    declarations: list[tuple[object, Hook]] = []
     files_read = set()
     for declaration in ("hooks/hooks.json", *declared_by(plugin, "hooks", warnings)):
         if not isinstance(declaration, str):
-            hooks += hooks_in(declaration, template, event)
+            declarations.append((declaration, template))
         elif (path := Path(os.path.realpath(plugin.root / declaration))) not in files_read:
             files_read.add(path)
             document = _read_object(path, warnings, bom_allowed=False)
-            hooks += hooks_in(document.get("hooks"), template, event)
-            hooks += hooks_in(document, template._replace(inactive=f'{path} lacks the outer "hooks" key'), event)
-    return named_for_plugin(hooks)
+            declarations.append((document.get("hooks"), template))
+            declarations.append((document, template._replace(inactive=f'{path} lacks the outer "hooks" key')))
+    return declarations
+
+
+def plugin_hooks(plugin: Plugin, warnings: list[str]) -> list[Hook]:
+    """The Stop hooks that a plugin declares."""
+    declarations = hook_declarations(plugin, warnings)
+    return named_for_plugin([hook for events, template in declarations for hook in hooks_in(events, template)])
 
 
 def _marketplace_entry(catalogue: str, plugin_id: str, warnings: list[str]) -> dict[str, Any]:

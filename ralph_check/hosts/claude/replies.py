@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from ralph_check.hosts.turns import Reply
@@ -80,6 +81,16 @@ def read_reply(result: HookExit, command: str, only_exit_two: bool = False) -> R
     if result.exit_code:
         return Reply(False, f"it exited {result.exit_code}", message=result.stderr.strip(), failed=True)
     return Reply(False, fault or "it exited 0 without blocking", message=message, failed=bool(fault))
+
+
+def is_switched_on(value: str) -> bool:
+    """Whether the client takes a variable's value for true."""
+    return value.strip().lower() in ("1", "true", "yes", "on")
+
+
+def is_pinned(env: Mapping[str, str]) -> bool:
+    """Whether the client keeps its working folder at the project root."""
+    return is_switched_on(env.get(PIN_VARIABLE, ""))
 
 
 def block_cap(value: str | None) -> int | None:

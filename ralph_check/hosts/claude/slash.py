@@ -19,7 +19,10 @@ def read_command(data: bytes) -> SlashCommand | None:
     if not is_our_command(find_root(Path.cwd()), name, str(payload.get("command_source"))):
         return None
     return SlashCommand(
-        name, *(str(payload.get(key) or "") for key in ("command_args", "session_id", "permission_mode"))
+        name,
+        arguments=str(payload.get("command_args") or ""),
+        session=str(payload.get("session_id") or ""),
+        permission_mode=str(payload.get("permission_mode") or ""),
     )
 
 

@@ -47,7 +47,8 @@ class CodexClient(Client):
         # The project is the user's own, and its files would register the hooks a second time.
         distrust = f'[projects.{json.dumps(str(project), ensure_ascii=False)}]\ntrust_level = "untrusted"\n'
         (config / "config.toml").write_text(f'approval_policy = "never"\n{distrust}', encoding="utf-8")
-        write_transcript(transcript_path(script.session, config), [session_record(script.session, project)], "whole")
+        transcript = transcript_path(script.session, script.scratch.places)
+        write_transcript(transcript, [session_record(script.session, project)], "whole")
         # The flag is for this throw-away home alone. Whether the user trusts a hook is asked apart.
         command = [str(self.program), "exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-hook-trust"]
         command += ["--disable", "plugins", "--disable", "shell_snapshot", "--sandbox", "danger-full-access"]

@@ -10,15 +10,16 @@ from typing import Any
 
 from ralph_check.hosts.imitation import OLD_WORK, Record, compact, shell_command, split_replies, write_transcript
 from ralph_check.hosts.turns import Block
+from ralph_check.sandbox.scratch import Places
 from ralph_check.system.text import timestamp
 
 CLIENT_VERSION = "0.177.3"
 
 
-def transcript_path(session: str, config: Path) -> Path:
+def transcript_path(session: str, places: Places) -> Path:
     """A session's rollout file. Its name holds the time of the session's start, which for a new one is today's."""
-    found = next(config.glob(f"sessions/*/*/*/rollout-*-{session}.jsonl"), None)
-    return found or config / time.strftime(f"sessions/%Y/%m/%d/rollout-%Y-%m-%dT00-00-00-{session}.jsonl")
+    found = next(places.config.glob(f"sessions/*/*/*/rollout-*-{session}.jsonl"), None)
+    return found or places.config / time.strftime(f"sessions/%Y/%m/%d/rollout-%Y-%m-%dT00-00-00-{session}.jsonl")
 
 
 def session_record(session: str, project: Path) -> Record:
@@ -47,12 +48,12 @@ def response_item(block: Block, fill: Callable[[str], str]) -> Record:
 class CodexConversation:
     """One session's rollout, growing turn by turn. All the stops of a loop belong to one turn of Codex's."""
 
-    def __init__(self, session: str, project: Path, config: Path, fill: Callable[[str], str]) -> None:
-        self.cwd = project
-        self._path = transcript_path(session, config)
+    def __init__(self, session: str, places: Places, fill: Callable[[str], str]) -> None:
+        self._places, self.cwd = places, places.project
+        self._path = transcript_path(session, places)
         self._session, self._fill = session, fill
         self._turn_id = ""
-        self._records = [session_record(session, project)]
+        self._records = [session_record(session, places.project)]
         self._last_reply_at = 0
         self._last_message: str | None = None
         self._after_block, self._is_kept = False, True
@@ -118,6 +119,6 @@ class CodexConversation:
         write_transcript(self._path, records, condition, self._old_work() if condition == "huge" else ())
 
     def _old_work(self) -> list[Record]:
-        past = CodexConversation(self._session, self.cwd, self.cwd, str)
+        past = CodexConversation(self._session, self._places, str)
         past.turn(OLD_WORK)
         return past._records[1:]

@@ -36,9 +36,9 @@ def _fault(document: object) -> str:
         groups = events.get(event, [])
         if not isinstance(groups, list) or not all(isinstance(group, dict) for group in groups):
             return f"its {event} is not a list of objects"
-        handlers = (mapping(handler) for group in groups for handler in sequence(group.get("hooks")))
-        if fault := next(filter(None, map(_handler_fault, handlers)), ""):
-            return fault
+        for handler in (mapping(handler) for group in groups for handler in sequence(group.get("hooks"))):
+            if fault := _handler_fault(handler):
+                return fault
     return ""
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ralph_check.hosts.gemini.system_files import why_skipped
 from ralph_check.hosts.hooks import Hook
+from ralph_check.hosts.json_edit import without_comments
 from ralph_check.system.documents import JsonObject, mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, read_bytes
@@ -15,7 +16,6 @@ from ralph_check.system.files import MEGABYTE, read_bytes
 EVENT = "AfterAgent"
 DEFAULT_TIMEOUT = 60.0
 SYSTEM_VARIABLE = "GEMINI_CLI_SYSTEM_SETTINGS_PATH"
-_STRING_OR_COMMENT = re.compile(r'"(?:\\.|[^"\\])*+"|(//[^\r\n]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
 
 
 def config_folder() -> Path:
@@ -27,11 +27,6 @@ def system_settings() -> Path:
     """Where an administrator's settings lie."""
     folder = "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
     return Path(os.environ.get(SYSTEM_VARIABLE) or f"{folder}/settings.json")
-
-
-def without_comments(text: str) -> str:
-    """JSON with each comment blanked out, so that all else keeps its place."""
-    return _STRING_OR_COMMENT.sub(lambda found: re.sub(r"[^\r\n]", " ", found[1]) if found[1] else found[0], text)
 
 
 def read_object(path: Path, comments_allowed: bool = True) -> tuple[JsonObject, str]:

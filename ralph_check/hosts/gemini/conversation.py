@@ -10,14 +10,16 @@ from typing import Any
 from ralph_check.hosts.gemini.stop_event import NO_TEXT
 from ralph_check.hosts.imitation import OLD_WORK, Record, compact, shell_command, split_replies, write_transcript
 from ralph_check.hosts.turns import Block
+from ralph_check.sandbox.scratch import Places
 from ralph_check.system.text import timestamp
 
 MODEL = "gemini-2.5-pro"
 _SHELL = "run_shell_command"
 
 
-def transcript_path(session: str, project: Path, config: Path) -> Path:
+def transcript_path(session: str, places: Places) -> Path:
     """A session's newest chat file. Its name holds the time of its start, which for a new one is today's."""
+    project, config, _ = places
     found = max(config.glob(f"tmp/*/chats/session-*-{session[:8]}.jsonl"), default=None)
     return found or config / "tmp" / project.name / time.strftime(f"chats/session-%Y-%m-%dT00-00-{session[:8]}.jsonl")
 
@@ -41,9 +43,9 @@ def _as_reported(reply: Sequence[Block], fill: Callable[[str], str]) -> str:
 class GeminiConversation:
     """One session's chat file, growing turn by turn."""
 
-    def __init__(self, session: str, project: Path, config: Path, fill: Callable[[str], str]) -> None:
-        self.cwd = project
-        self._path = transcript_path(session, project, config)
+    def __init__(self, session: str, places: Places, fill: Callable[[str], str]) -> None:
+        self._places, self.cwd = places, places.project
+        self._path = transcript_path(session, places)
         self._session, self._fill = session, fill
         self._records: list[Record] = [{"sessionId": session, "startTime": timestamp(), "kind": "main"}]
         self._last_reply_at = 0
@@ -105,6 +107,6 @@ class GeminiConversation:
         write_transcript(self._path, records, condition, self._old_work() if condition == "huge" else ())
 
     def _old_work(self) -> list[Record]:
-        past = GeminiConversation(self._session, self.cwd, self.cwd, str)
+        past = GeminiConversation(self._session, self._places, str)
         past.turn(OLD_WORK)
         return past._records[1:]

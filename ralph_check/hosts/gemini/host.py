@@ -1,9 +1,8 @@
 """Gemini CLI behind the host seam. See `hosts/host.py` for the contract of each method."""
 
-import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ralph_check.hosts.gemini import discovery, install, slash
@@ -13,14 +12,7 @@ from ralph_check.hosts.gemini.conversation import GeminiConversation, transcript
 from ralph_check.hosts.gemini.discovery import folder_trust
 from ralph_check.hosts.gemini.replies import read_reply
 from ralph_check.hosts.hooks import Discovery, Hook, named_for_plugin
-from ralph_check.hosts.host import (
-    Conversation,
-    Folders,
-    HookFiles,
-    HookRules,
-    Host,
-    Sessions,
-)
+from ralph_check.hosts.host import Folders, HookFiles, HookRules, Host, Sessions
 from ralph_check.hosts.imitation import is_plain, split_replies, under_bash
 from ralph_check.hosts.steps import AgentStep, Permissions, plugin_obstacles
 from ralph_check.hosts.turns import Block, Reply
@@ -42,69 +34,50 @@ def _filled_in(text: str, hook: Hook, project: Path) -> str:
 
 
 class _HookFiles(HookFiles):
-    hook_file_suffixes = (".json",)
+    suffixes = (".json",)
     plugin_placeholder = "${extensionPath}"
     cautions = (discovery.NO_HOOK_ENDINGS,)
+    in_file = staticmethod(discovery.file_hooks)
 
     def discover(self, root: Path, client: str | None = None, agent: str | None = None) -> Discovery:
         return discovery.discover(root)
 
-    def plugin_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
+    def in_plugin(self, folder: Path, warnings: list[str]) -> list[Hook]:
         if not any((folder / name).exists() for name in ("hooks/hooks.json", discovery.MANIFEST)):
             remedy = f"name one that has hooks/hooks.json or {discovery.MANIFEST}"
             raise RalphError(f"{folder} is not an extension's folder", remedy)
         return named_for_plugin(discovery.extension_hooks(folder, warnings))
 
-    def project_file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
+    def in_project_file(self, path: Path, warnings: list[str]) -> list[Hook]:
         is_trusted = discovery.folder_trust(path.parent, settings_files(path.parent))
         return discovery.settings_hooks(SettingsFile("project", path, *read_object(path)), is_trusted)
 
-    def file_hooks(self, path: Path, warnings: list[str]) -> list[Hook]:
-        return discovery.file_hooks(path, warnings)
-
-    def repository_hooks(self, folder: Path, warnings: list[str]) -> list[Hook]:
+    def in_repository(self, folder: Path, warnings: list[str]) -> list[Hook]:
         return discovery.file_hooks(folder / ".gemini/settings.json", warnings)
 
 
-class _Folders(Folders):
-    private_names = (
-        r"oauth.*|google_accounts.*|\.env.*|settings.*|trusted.*|projects\.json|history|tmp|extensions"
-        r"|.*(secret|token|key|credential).*"
-    )
-
-    def places(self, root: Path) -> Places:
-        return Places(root, config_folder(), Path(os.path.expanduser("~")))
-
-    def private_folders(self) -> list[Path]:
-        return [config_folder(), Path("/etc/gemini-cli")]
-
-    def folder_variables(self, places: Places, plugin_root: Path | None = None) -> dict[str, str]:
-        variables = {"HOME": str(places.home), **dict.fromkeys(_PROJECT_VARIABLES, str(places.project))}
-        return variables | ({"extensionPath": str(plugin_root)} if plugin_root else {})
-
-    def transcript_path(self, session: str, places: Places) -> Path:
-        return transcript_path(session, places.project, places.config)
+def _folder_variables(places: Places, plugin_root: Path | None) -> dict[str, str]:
+    variables = {"HOME": str(places.home), **dict.fromkeys(_PROJECT_VARIABLES, str(places.project))}
+    return variables | ({"extensionPath": str(plugin_root)} if plugin_root else {})
 
 
 class _HookRules(HookRules):
     # The chat file is always there, and the reply is in it before a hook starts.
     advisory_shapes = ("unflushed_first", "torn_line", "transcript_missing")
     letting_go = "count its own blocks and give up after a few, since Gemini clears stop_hook_active at each tool call"
+    conversation = staticmethod(GeminiConversation)
 
     def session_variables(self, session: str, client_process: int) -> dict[str, str]:
         return {"GEMINI_SESSION_ID": session}
 
     def launch(self, hook: Hook, places: Places, env: dict[str, str]) -> Launch:
         own = {name: _filled_in(value, hook, places.project) for name, value in hook.env}
-        env = env | _Folders().folder_variables(places) | own
+        env = env | _folder_variables(places, None) | own
         command = _filled_in(hook.command, hook, places.project)
         # Gemini quotes these for the shell itself, even where the command has put quotes around them.
         for name in _PROJECT_VARIABLES:
             command = command.replace(f"${name}", shlex.quote(str(places.project)))
         return Launch(under_bash(command, env), env, hook.timeout, waits_for_pipes=True)
-
-    def conversation(self, session: str, places: Places, fill: Callable[[str], str]) -> Conversation:
-        return GeminiConversation(session, places.project, places.config, fill)
 
     def fires_no_hook_after(self, turn: Sequence[Block]) -> str:
         if not is_plain(turn):
@@ -138,7 +111,16 @@ GEMINI = Host(
     config_name=".gemini",
     project_signs=("GEMINI.md",),
     hook_files=_HookFiles(),
-    folders=_Folders(),
+    folders=Folders(
+        config=config_folder,
+        managed=Path("/etc/gemini-cli"),
+        private_names=(
+            r"oauth.*|google_accounts.*|\.env.*|settings.*|trusted.*|projects\.json|history|tmp|extensions"
+            r"|.*(secret|token|key|credential).*"
+        ),
+        variables=_folder_variables,
+        transcript_path=transcript_path,
+    ),
     rules=_HookRules(),
     sessions=_Sessions(),
     installer=install,

@@ -1,10 +1,11 @@
 """Registering our hook and slash commands with Gemini, and taking them out again."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from ralph_check.hosts.gemini.client_settings import EVENT, config_folder, read_object
-from ralph_check.hosts.gemini.settings_edit import hooks_edit
+from ralph_check.hosts.json_edit import json_edit
 from ralph_check.hosts.registration import (
     COMMAND_TEXT,
     COMMANDS,
@@ -21,6 +22,7 @@ from ralph_check.hosts.registration import (
 )
 from ralph_check.system.documents import JsonObject
 from ralph_check.system.edits import FileEdit
+from ralph_check.system.errors import RalphError
 
 TYPED = "The user typed: /"
 """What follows our text in a command's prompt, and comes before the command's name and arguments."""
@@ -63,12 +65,19 @@ def _handlers(scope: str) -> dict[str, JsonObject]:
     }
 
 
+def _hooks_edit(path: Path, change: Callable[[JsonObject], None]) -> FileEdit:
+    values, fault = read_object(path)
+    if fault:
+        raise RalphError(f"Gemini cannot read {path}: {fault}", "correct the file first")
+    return json_edit(path, values, change)
+
+
 def install_edits(root: Path, scope: str, raises_cap: bool = True) -> tuple[list[FileEdit], list[str]]:
     """The changes that install makes, and warnings about what it leaves. This client has no cap to raise."""
     path = _folder(root, scope) / "settings.json"
     commands, warnings = _command_edits(root, scope, wanted=True)
     sharing, about_git = sharing_edits(root, scope, ".gemini/settings.json")
-    edits = [hooks_edit(path, lambda values: register_in_place(values, _handlers(scope), path)), *commands, *sharing]
+    edits = [_hooks_edit(path, lambda values: register_in_place(values, _handlers(scope), path)), *commands, *sharing]
     return [edit for edit in edits if edit.changes], [*warnings, *about_git, *interpreter_warnings(scope)]
 
 
@@ -84,7 +93,7 @@ def installed_scopes(root: Path) -> list[str]:
 
 def uninstall_edits(root: Path, scope: str) -> list[FileEdit]:
     """The changes that uninstall makes."""
-    settings = hooks_edit(_folder(root, scope) / "settings.json", remove_ours)
+    settings = _hooks_edit(_folder(root, scope) / "settings.json", remove_ours)
     return [edit for edit in (settings, *_command_edits(root, scope, wanted=False)[0]) if edit.changes]
 
 

@@ -1,99 +1,29 @@
 """Setting a story's done field or its notes, and changing no other byte of the PRD."""
 
 import json
-import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple
 
 from ralph_check.plans.model import COMPLETE
 from ralph_check.plans.prd import SIZE_LIMIT
 from ralph_check.plans.prd.json_values import DONE_FIELDS, as_list, plain_key
-from ralph_check.plans.prd.reader import Place, json_start, parse_with_places
+from ralph_check.plans.prd.reader import json_start, parse_with_places
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import lock_beside, read_plan_file, write_atomic
-
-_DECODER = json.JSONDecoder()
-_SEPARATORS = re.compile(r"[ \t\r\n,:]*")
+from ralph_check.system.json_text import JsonText, Member, Place
 
 
-class _Member(NamedTuple):
-    """An object's member or an array's element, with its place in the text."""
-
-    key: str
-    value: object
-    start: int
-    key_end: int
-    value_start: int
-    end: int
-
-
-def _skip(text: str, position: int) -> int:
-    found = _SEPARATORS.match(text, position)
-    return found.end() if found else position
-
-
-def _members(text: str, opening: int) -> list[_Member]:
-    """The members of the valid JSON object or array that opens at `opening`."""
-    members = []
-    start = _skip(text, opening + 1)
-    while text[start] not in "]}":
-        key, key_end = _DECODER.raw_decode(text, start) if text[opening] == "{" else ("", start)
-        value_start = _skip(text, key_end)
-        value, end = _DECODER.raw_decode(text, value_start)
-        members.append(_Member(key, value, start, key_end, value_start, end))
-        start = _skip(text, end)
-    return members
-
-
-def _done_member(members: list[_Member]) -> _Member | None:
+def _done_member(members: list[Member]) -> Member | None:
     by_key = {plain_key(member.key): member for member in members}
     return next((by_key[key] for key in DONE_FIELDS if key in by_key), None)
 
 
-def _status_word(done: bool, marks: list[_Member], is_taskmaster: bool) -> str:
+def _status_word(done: bool, marks: list[Member], is_taskmaster: bool) -> str:
     """A status takes the word that the file's other stories use."""
     words = ("completed", "complete", "done", "passed") if done else ("pending", "todo", "open")
     usual = "done" if done and is_taskmaster else words[0]
     return str(next((mark.value for mark in marks if str(mark.value).lower() in words), usual))
-
-
-class _Editor:
-    """Finds the members of a PRD's stories in its text. An edit is a start, an end, and what goes between them."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._known: dict[Place, list[_Member]] = {}
-
-    def _opening(self, place: Place) -> int:
-        if not place:
-            return json_start(self._text)
-        step, around = place[-1], self.members(place[:-1])
-        found = around[step] if isinstance(step, int) else [each for each in around if each.key == step][-1]
-        return found.value_start
-
-    def members(self, place: Place) -> list[_Member]:
-        if place not in self._known:
-            self._known[place] = _members(self._text, self._opening(place))
-        return self._known[place]
-
-    def addition(self, place: Place, key: str, value: str) -> tuple[int, int, str]:
-        """The edit that gives an object one more member, laid out as its last one is."""
-        text, after, lead, colon = self._text, self._opening(place) + 1, "", ": "
-        if self.members(place):
-            last = self.members(place)[-1]
-            before_last = text[self._opening(place) : last.start]
-            after, colon = last.end, text[last.key_end : last.value_start]
-            lead = "," + before_last[len(before_last.rstrip()) :]
-        return after, after, f"{lead}{json.dumps(key)}{colon}{value}"
-
-    def applied(self, edits: Iterable[tuple[int, int, str]]) -> str:
-        pieces, copied = [], 0
-        for start, end, new in sorted(edits):
-            pieces += [self._text[copied:start], new]
-            copied = end
-        return "".join([*pieces, self._text[copied:]])
 
 
 def with_marks(text: str, path: Path, story_ids: Collection[str], done: bool, tag: str = "") -> str:
@@ -101,7 +31,7 @@ def with_marks(text: str, path: Path, story_ids: Collection[str], done: bool, ta
     plan, places = parse_with_places(text, path, tag)
     if unknown := set(story_ids) - places.keys():
         raise RalphError(f"{path} has no story {min(unknown)}", "name one of its ids")
-    editor = _Editor(text)
+    editor = JsonText(text, json_start(text))
     marks = [mark for place in places.values() if (mark := _done_member(editor.members(place)))]
     usual_key = Counter(mark.key for mark in marks).most_common(1)[0][0] if marks else "passes"
     status = _status_word(done, marks, plan.has_subtasks)
@@ -121,7 +51,7 @@ def with_marks(text: str, path: Path, story_ids: Collection[str], done: bool, ta
 
 def with_note(text: str, path: Path, story_id: str, note: str, tag: str = "") -> str:
     """A PRD's text with a note before a story's others, where no limit on their length cuts it off."""
-    editor, place = _Editor(text), parse_with_places(text, path, tag)[1][story_id]
+    editor, place = JsonText(text, json_start(text)), parse_with_places(text, path, tag)[1][story_id]
     own = next((each for each in reversed(editor.members(place)) if plain_key(each.key) == "notes"), None)
     if own is None:
         return editor.applied([editor.addition(place, "notes", json.dumps(note, ensure_ascii=False))])

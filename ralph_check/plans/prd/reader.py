@@ -28,14 +28,12 @@ from ralph_check.plans.unread import refuse_other_data
 from ralph_check.system.documents import mapping, parse_json, sequence
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import read_plan_file
+from ralph_check.system.json_text import Place
 from ralph_check.system.text import counted, one_line, shown_cycle, some_of
 
 _DEPENDENCIES = ("dependson", "dependencies", "blockedby")
 _DONE_WORDS = ("completed", "complete", "done", "passed")
 _CRITERIA = ("acceptancecriteria", "criteria", "steps", "acceptance")
-
-Place = tuple[str | int, ...]
-"""The keys and indexes that lead to a story's object."""
 
 
 class Prd(NamedTuple):

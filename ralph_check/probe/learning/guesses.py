@@ -23,7 +23,9 @@ _MOST_KEYS = 60
 def state_likeness(file: str) -> int:
     """How much a file's name suggests a loop's state. 0 is not at all."""
     name = PurePosixPath(file).name.lower()
-    return sum(weight for sign, weight in _SIGNS_OF_STATE.items() if sign in name) or int("ralph" in file.lower())
+    if likeness := sum(weight for sign, weight in _SIGNS_OF_STATE.items() if sign in name):
+        return likeness
+    return 1 if "ralph" in file.lower() else 0
 
 
 def task_list(file: str, lists: Iterable[str], headings: Iterable[str] = ()) -> str:

@@ -41,7 +41,8 @@ def _with_imports(scripts: Iterable[Path]) -> list[Path]:
         # A script may load its helpers only once it has found a state, which is after the first trace.
         for name in re.findall(r"""\$\{?\w+\}?"?/([\w./-]+\.sh)\b""", text):
             beside = [(folder / name).resolve() for folder in script.parents[:2]]
-            found += [each for each in beside if each.is_file() and each not in found][:1]
+            if helper := next((each for each in beside if each.is_file() and each not in found), None):
+                found.append(helper)
         if len(found) >= _MOST_SCRIPTS:
             break
     return found[:_MOST_SCRIPTS]
@@ -124,10 +125,9 @@ class Source:
             return roles
         words = [word for word in re.findall(r"(?<![\w$])[a-z]\w+", self.text) if word not in _PAYLOAD_KEYS]
         loose = roles_among(dict.fromkeys(words), is_json)
-        if loose.get("iteration", "").lower().count("iter") and "max_iterations" in loose:
-            return {
-                role: loose[role] for role in ("iteration", "max_iterations", "promise", "prompt") if role in loose
-            } | roles
+        if "iter" in loose.get("iteration", "").lower() and "max_iterations" in loose:
+            wanted = ("iteration", "max_iterations", "promise", "prompt")
+            return {role: loose[role] for role in wanted if role in loose} | roles
         return roles
 
     def compared_with(self, names: list[str], equal: bool) -> list[str]:

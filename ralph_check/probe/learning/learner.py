@@ -98,7 +98,7 @@ class Learner:
         elif dialect := tools.dialect_after_a_step(self._name, prover):
             return Learnt(dialect, Origin.SET_UP)
         false_start = None if loop else tools.false_start(self._name)
-        prover.begin_afresh()
+        prover.reset_budget()
         examples = [example for start in tools.starts for example in start.examples()]
         for file in candidates:
             if dialect := self._search(file, MARKDOWN, examples):
@@ -151,10 +151,11 @@ class Learner:
     def _armed_files(self) -> Iterator[tuple[str, bytes]]:
         project = self._setup.real.project
         for file in self._looked_for:
-            names = [] if file.startswith(OUTSIDE_THE_PROJECT) else glob.glob(pattern_of(file), root_dir=project)
-            for path in (project / name for name in sorted(names)[:1]):
-                if path.is_file() and os.access(path, os.R_OK):
-                    yield file, read_tail(path, MEGABYTE)
+            if file.startswith(OUTSIDE_THE_PROJECT) or not (names := glob.glob(pattern_of(file), root_dir=project)):
+                continue
+            path = project / min(names)
+            if path.is_file() and os.access(path, os.R_OK):
+                yield file, read_tail(path, MEGABYTE)
 
     def _from_armed_file(self) -> Dialect | None:
         """A loop that the user has armed is no guess, so a hook that counts on it and then fails is judged."""
@@ -162,7 +163,7 @@ class Learner:
         for file, content in self._armed_files():
             if own := from_state(self._name, file, content):
                 self._setup.state_files.add(file)
-                prover.begin_afresh()
+                prover.reset_budget()
                 dialect, trace = prover.completed(self._with_promise_key(own))
                 if counted(trace.play, dialect) and not trace.play.blocked:
                     return prover.proved_with_one_line(dialect) or dialect

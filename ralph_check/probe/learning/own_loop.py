@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.imitation import under_bash
-from ralph_check.probe.learning.guesses import task_list
+from ralph_check.probe.learning.guesses import state_likeness, task_list
+from ralph_check.probe.learning.own_counter import FileSlot, counter_among, numbers_of
 from ralph_check.probe.learning.starts import CAP, PLAN_FILES, Start
 from ralph_check.probe.learning.trace import Trace, as_in_a_dialect, traced_on
 from ralph_check.probe.play.probe_setup import ProbeSetup
@@ -46,17 +47,39 @@ class OwnLoop(NamedTuple):
     """Whether we guessed at nothing but the arguments, so that a person would get this very state."""
     spellings: dict[str, str]
     """The text that stood for each of a dialect's placeholders."""
+    counter: FileSlot | None
+    first_count: int
+    """The counter as the hook's own tools begin it."""
+    has_counted: bool
+    """Whether the first turn raised the counter."""
+
+    @property
+    def state_file(self) -> str:
+        """The file that holds the counter, or else the likeliest that the hook read. Empty if there is neither."""
+        if self.counter:
+            return self.counter.file
+        read = [file for file in self.trace.looked_for if file in self.files]
+        return max(read, key=state_likeness, default="")
+
+
+class Toolkit(NamedTuple):
+    """A Stop hook, with what comes with it."""
+
+    hook: Hook
+    folder: Path
+    """Where its commands and skills lie."""
+    opening_hooks: dict[str, list[Hook]]
 
 
 class _Arming:
     """Runs a hook's own tools on a stage, as its client and the model would."""
 
-    def __init__(self, stage: Stage, setup: ProbeSetup, hook: Hook, start: Start, folder: Path) -> None:
+    def __init__(self, stage: Stage, setup: ProbeSetup, kit: Toolkit, start: Start) -> None:
         self._stage, self._setup, self._start = stage, setup, start
-        self._neighbours = setup.host.hook_files.opening_hooks(hook)
+        self._opening_hooks = kit.opening_hooks
         self.transcript = setup.host.folders.transcript_path(stage.session, stage.scratch.places)
         self._variables = {
-            "CLAUDE_PLUGIN_ROOT": str(as_a_hook_sees(folder, setup, stage.view)),
+            "CLAUDE_PLUGIN_ROOT": str(as_a_hook_sees(kit.folder, setup, stage.view)),
             "CLAUDE_SKILL_DIR": str(as_a_hook_sees(start.path.parent, setup, stage.view)),
             "CLAUDE_SESSION_ID": stage.session,
             "CLAUDE_ENV_FILE": str(stage.scratch.folder / "session-env"),
@@ -109,7 +132,7 @@ class _Arming:
         """Run the hooks that are registered for an event beside the Stop hook."""
         session = {"session_id": self._stage.session, "transcript_path": str(self.transcript)}
         payload = {**session, "cwd": str(self._stage.scratch.places.project), "hook_event_name": event, **fields}
-        for hook in self._neighbours.get(event, ()):
+        for hook in self._opening_hooks.get(event, ()):
             self._run(hook.command_line, json.dumps(payload))
 
     def type_command(self, arguments: str, at_first: Files) -> tuple[str, bool]:
@@ -143,13 +166,11 @@ class _Arming:
         self.fire("PostToolUse", tool_name="Bash", tool_input={"command": command}, tool_response={"stdout": output})
 
 
-def _own_loop(
-    setup: ProbeSetup, hook: Hook, plain: Shape, start: Start, folder: Path, arguments: str
-) -> OwnLoop | None:
+def _own_loop(setup: ProbeSetup, kit: Toolkit, plain: Shape, start: Start, arguments: str) -> OwnLoop | None:
     idle = plain.without_a_loop()
-    with staged(setup, (hook,), idle, MARKDOWN) as stage:
+    with staged(setup, (kit.hook,), idle, MARKDOWN) as stage:
         project = stage.scratch.places.project
-        arming = _Arming(stage, setup, hook, start, folder)
+        arming = _Arming(stage, setup, kit, start)
         setup.host.rules.conversation(stage.session, stage.scratch.places, stage.fill).write("whole")
         for name in PLAN_FILES.values():
             if name in arguments or any(name in step.text for step in start.steps):
@@ -161,15 +182,30 @@ def _own_loop(
         files = arming.written()
         if all(name.endswith("/") or at_first.get(name) == text for name, text in files.items()):
             return None
-        trace = traced_on(stage, setup, hook, idle._replace(instruction=f"/{start.name} {arguments}\n{output}"))
+        trace = traced_on(stage, setup, kit.hook, idle._replace(instruction=f"/{start.name} {arguments}\n{output}"))
         spellings = {"transcript": str(arming.transcript), "session": stage.session, "project": str(project)}
         spellings["short_session"] = stage.session[:SHORT_SESSION]
-        return OwnLoop(start, files, arming.written(), output, trace, is_exact, spellings)
+        after = arming.written()
+    numbers, numbers_after = numbers_of(files), numbers_of(after)
+    counter = counter_among(numbers, numbers_after)
+    first_count = numbers.get(counter, 0) if counter else 1
+    return OwnLoop(
+        start=start,
+        files=files,
+        after=after,
+        output=output,
+        trace=trace,
+        is_exact=is_exact,
+        spellings=spellings,
+        counter=counter,
+        first_count=first_count,
+        has_counted=counter is not None and numbers_after.get(counter) == first_count + 1,
+    )
 
 
-def own_loops(setup: ProbeSetup, hook: Hook, plain: Shape, start: Start, folder: Path) -> Iterator[OwnLoop]:
-    """What a command of the tools in `folder` leaves, with each list of arguments for which it writes anything."""
-    if not start.steps and "UserPromptSubmit" not in setup.host.hook_files.opening_hooks(hook):
+def own_loops(setup: ProbeSetup, kit: Toolkit, plain: Shape, start: Start) -> Iterator[OwnLoop]:
+    """What a command leaves, with each list of arguments for which it writes anything."""
+    if not start.steps and "UserPromptSubmit" not in kit.opening_hooks:
         return
     lists = start.argument_lists()
     takes_arguments = any(re.search(r"ARGUMENTS|\$[1@*]", step.text) for step in start.steps)
@@ -178,5 +214,5 @@ def own_loops(setup: ProbeSetup, hook: Hook, plain: Shape, start: Start, folder:
         # A command that runs the whole loop itself would cost the limit for each list.
         if time.monotonic() > deadline:
             return
-        if loop := _own_loop(setup, hook, plain, start, folder, arguments):
+        if loop := _own_loop(setup, kit, plain, start, arguments):
             yield loop

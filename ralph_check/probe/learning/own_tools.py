@@ -8,10 +8,10 @@ from typing import NamedTuple
 from ralph_check.hosts.hooks import Hook
 from ralph_check.probe.compare import conduct
 from ralph_check.probe.learning.hook_source import Source
-from ralph_check.probe.learning.own_loop import OwnLoop, own_loops
+from ralph_check.probe.learning.own_loop import OwnLoop, Toolkit, own_loops
 from ralph_check.probe.learning.prover import Prover, counted
 from ralph_check.probe.learning.starts import Start, starts_in
-from ralph_check.probe.learning.templates import counter_of, dialects_of, first_count, has_counted, state_file_of
+from ralph_check.probe.learning.templates import dialects_of
 from ralph_check.probe.play.probe_setup import ProbeSetup
 from ralph_check.probe.play.replay import Play
 from ralph_check.probe.shapes import Shape
@@ -31,7 +31,7 @@ class FalseStart(NamedTuple):
     """Whether the hook looked at that state."""
 
 
-def tools_folder(hook: Hook, scripts: Sequence[Path]) -> Path | None:
+def _tools_folder(hook: Hook, scripts: Sequence[Path]) -> Path | None:
     """The folder with the commands and skills that come with a hook. For a bare script, that is one above its own."""
     if hook.own_folder or hook.plugin_root:
         return hook.own_folder or hook.plugin_root
@@ -51,34 +51,36 @@ class OwnTools:
     def __init__(self, setup: ProbeSetup, hook: Hook, source: Source, plain_turn: Shape, wanted: Sequence[str]) -> None:
         self._setup, self._hook, self._source, self._plain, self._wanted = setup, hook, source, plain_turn, wanted
         self._names = [name for name in map(_name_in, wanted) if len(name) > 4 and name != ".claude"]
-        self._folder = tools_folder(hook, setup.footprints[hook].scripts)
+        self._folder = _tools_folder(hook, setup.footprints[hook].scripts)
         self.starts = starts_in(self._folder, self._names) if self._folder else []
-        self._idle_loops: list[OwnLoop] = []
+        self._loops_not_run: list[OwnLoop] = []
 
-    def _loops_of(self, start: Start) -> Iterator[OwnLoop]:
-        assert self._folder
-        for number, loop in enumerate(own_loops(self._setup, self._hook, self._plain, start, self._folder), 1):
+    def _loops_of(self, kit: Toolkit, start: Start) -> Iterator[OwnLoop]:
+        for number, loop in enumerate(own_loops(self._setup, kit, self._plain, start), 1):
             yield loop
-            if number == _MOST_TRIES or (loop.is_exact and counter_of(loop)):
+            if number == _MOST_TRIES or (loop.is_exact and loop.counter):
                 return
 
     def running_loop(self) -> OwnLoop | None:
         """The first loop that one of the commands arms and the hook blocks on. They run only in a sandbox."""
-        for start in self.starts if self._setup.confinement.is_confined else ():
-            for loop in self._loops_of(start):
-                if loop.trace.play.blocked and state_file_of(loop) in loop.after:
+        if not self._folder or not self.starts or not self._setup.confinement.is_confined:
+            return None
+        kit = Toolkit(self._hook, self._folder, self._setup.host.hook_files.opening_hooks(self._hook))
+        for start in self.starts:
+            for loop in self._loops_of(kit, start):
+                if loop.trace.play.blocked and loop.state_file in loop.after:
                     return loop
-                self._idle_loops.append(loop)
+                self._loops_not_run.append(loop)
         return None
 
     @property
     def lacks(self) -> str:
         """The program or the service that the hook needed on a state of its own, as a reason."""
-        return next((loop.trace.lacks for loop in self._idle_loops if loop.trace.lacks), "")
+        return next((loop.trace.play.lacks for loop in self._loops_not_run if loop.trace.play.lacks), "")
 
     def dialect_of(self, name: str, loop: OwnLoop, prover: Prover) -> Dialect | None:
         """The simplest dialect on which the hook does as it did on the loop itself."""
-        prover.begin_afresh()
+        prover.reset_budget()
         for dialect in dialects_of(name, loop):
             dialect, trace = prover.completed(dialect)
             proved = prover.proved(dialect, trace.play, is_own=True)
@@ -89,7 +91,7 @@ class OwnTools:
                 if counter and not re.search(rf"\b{re.escape(counter)}\b", loop.after.get(proved.file, counter)):
                     # The hook reads its counter under another key, so it is held to one that it never raises.
                     proved = proved.changed(counts=True)
-                is_from_zero = first_count(loop) == 0 and "cap" in proved.features()
+                is_from_zero = loop.first_count == 0 and "cap" in proved.features()
                 return prover.counting_from_zero(proved) if is_from_zero else proved
         return None
 
@@ -98,11 +100,11 @@ class OwnTools:
 
         That is to write a file which the hook looks for, or to set a field to a value that the command names.
         """
-        for loop in self._idle_loops:
-            if state_file_of(loop) not in loop.trace.looked_for or loop.trace.lacks:
+        for loop in self._loops_not_run:
+            if loop.state_file not in loop.trace.looked_for or loop.trace.play.lacks:
                 continue
             told = "\n".join([*(start.text for start in self.starts), loop.output])
-            prover.begin_afresh()
+            prover.reset_budget()
             dialect = next(dialects_of(name, loop))
             phases = [
                 changed
@@ -120,17 +122,17 @@ class OwnTools:
 
     def _is_armed_otherwise(self) -> bool:
         """Whether a command that we could not carry out has the model write the file that the hook looks for."""
-        ran = {each.start for each in self._idle_loops if each.is_exact}
+        ran = {each.start for each in self._loops_not_run if each.is_exact}
         return any(name in start.text for start in self.starts if start not in ran for name in self._names)
 
     def false_start(self, name: str) -> FalseStart | None:
         """The first loop that a command armed just as it would for a person, and that the hook let end at once."""
-        for loop in self._idle_loops:
-            play, counter = loop.trace.play, counter_of(loop)
-            if not counter or not play.stops or play.confinement_fault or loop.trace.lacks:
+        for loop in self._loops_not_run:
+            play, counter = loop.trace.play, loop.counter
+            if not counter or not play.stops or play.confinement_fault or loop.trace.play.lacks:
                 continue
             # Where we filled in blanks, only a hook that took the state for a loop has shown that they were right.
-            if not loop.is_exact and not has_counted(loop):
+            if not loop.is_exact and not loop.has_counted:
                 continue
             command, dialect = f"/{loop.start.name}", next(dialects_of(name, loop))
             if counter.file in loop.trace.looked_for or loop.after != loop.files or counter.file in self._wanted:

@@ -45,7 +45,7 @@ class Prover:
         self.needs_one_line = False
         """Whether the proof held only with a prompt of one line, so that it fails the plain turn by its own fault."""
 
-    def begin_afresh(self) -> None:
+    def reset_budget(self) -> None:
         """Give the next method of learning a budget of its own."""
         self.guesses_left = _MOST_GUESSES
 
@@ -64,11 +64,11 @@ class Prover:
             self.is_suspected = True
         # A hook that runs its state as a script would take the words of our guess for programs.
         if not re.search(r"(?m)^(source|\.) \S*(?i:state)_?(?i:file)", self._source.text):
-            self.lacks = self.lacks or trace.lacks
+            self.lacks = self.lacks or trace.play.lacks
         return trace
 
     def newly_missing(self, trace: Trace, dialect: Dialect) -> str | None:
-        """The file that the hook looked for last and in vain, now that it has its state."""
+        """The file that the hook looked for last and did not find, now that it has its state."""
         known = (dialect.file, *dialect.companions, *self._idle.missing)
         return next((file for file in reversed(trace.missing) if file not in known), None)
 

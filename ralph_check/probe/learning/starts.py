@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.hosts.definition_files import SKILL_FILE, markdown_files, skill_files
 from ralph_check.hosts.named import INTERPRETERS
 from ralph_check.probe.learning.roles import snake_case
 from ralph_check.probe.play.footprint import script_text
@@ -144,7 +145,8 @@ def _scripts_named(text: str, folders: Sequence[Path]) -> list[Path]:
     for name in dict.fromkeys(_PATH_OF_A_SCRIPT.findall(text)):
         parts = [part for part in name.split("/") if part not in ("", ".", "..")]
         paths = (folder.joinpath(*parts[index:]) for index in range(len(parts)) for folder in folders)
-        scripts += [path for path in paths if path.is_file()][:1]
+        if script := next(filter(Path.is_file, paths), None):
+            scripts.append(script)
     return scripts
 
 
@@ -163,7 +165,9 @@ def _models_steps(code: str, is_a_block: bool, folders: Sequence[Path], state_na
         call = re.search(rf"""{re.escape(script.name)}["']?( .*)""", filled_in.replace("\\\n", " "))
         if call and "CLAUDE_PLUGIN_ROOT}/" not in code:
             path = shlex.quote(os.path.realpath(script))
-            yield Step(f"{INTERPRETERS.get(script.suffix, '')} {path}{call[1]}", False, has_blanks)
+            yield Step(
+                f"{INTERPRETERS.get(script.suffix, '')} {path}{call[1]}", is_automatic=False, has_blanks=has_blanks
+            )
 
 
 def _steps(text: str, folders: Sequence[Path], state_names: Sequence[str]) -> Iterator[Step]:
@@ -181,10 +185,10 @@ def starts_in(folder: Path, state_names: Sequence[str]) -> list[Start]:
 
     `state_names` are parts of the names of the files that the hook looks for.
     """
-    documents = [*folder.glob("SKILL.md"), *folder.glob("commands/**/*.md"), *folder.glob("skills/*/SKILL.md")]
+    documents = [folder / SKILL_FILE, *markdown_files(folder / "commands"), *skill_files(folder / "skills")]
     ranked = []
     for path in sorted(filter(Path.is_file, documents))[:_MOST_DOCUMENTS]:
-        name = path.parent.name if path.name == "SKILL.md" else path.stem
+        name = path.parent.name if path.name == SKILL_FILE else path.stem
         if _STARTS_NO_LOOP.search(name):
             continue
         text = script_text(path).removeprefix("\ufeff").replace("\r\n", "\n")
@@ -192,9 +196,13 @@ def starts_in(folder: Path, state_names: Sequence[str]) -> list[Start]:
         steps = tuple(_steps(text, folders, state_names))
         scripts = list(dict.fromkeys(_scripts_named("\n".join(step.text for step in steps), folders)))
         whole = "\n".join([text, *map(script_text, scripts)])
-        likeness = 4 * any(each in whole for each in state_names) + 2 * bool(_SPEAKS_OF_A_CAP.search(whole))
-        is_named = bool(_NAMED_FOR_A_LOOP.search(name))
-        if likeness or is_named:
-            rank = likeness + is_named + 2 * bool(steps) + bool(scripts)
+        # Each sign that it starts a loop, with its weight.
+        signs = [
+            (any(each in whole for each in state_names), 4),
+            (_SPEAKS_OF_A_CAP.search(whole), 2),
+            (_NAMED_FOR_A_LOOP.search(name), 1),
+        ]
+        if any(sign for sign, _ in signs):
+            rank = sum(weight for sign, weight in (*signs, (steps, 2), (scripts, 1)) if sign)
             ranked.append((rank, Start(name, path, text, steps, tuple(scripts))))
     return [start for _, start in sorted(ranked, key=lambda pair: (-pair[0], len(pair[1].name)))[:_MOST_STARTS]]

@@ -3,16 +3,14 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from ralph_check.probe.learning.guesses import from_state, state_likeness
+from ralph_check.probe.learning.guesses import from_state
+from ralph_check.probe.learning.own_counter import named_for, numbers_of
 from ralph_check.probe.learning.own_loop import Files, OwnLoop
-from ralph_check.probe.learning.roles import roles_among
 from ralph_check.probe.learning.starts import CAP, PHRASE, TASK
 from ralph_check.probe.play.counters import Slot, numbers_in
 from ralph_check.state.dialect import Dialect
 
-_LOGS = (".log", ".jsonl")
 _CAP = rf"(?<![\w.-])(?<!\d:){CAP}(?![\w:-]|\.\d)"
 _UNUSED_OPTION = rf" --?[a-z][\w-]* (?:{CAP}|{PHRASE})\b"
 # With no cap, such a counter is a place in a list, so it stays where the list begins.
@@ -20,68 +18,10 @@ _COUNTS_STEPS = re.compile(r"(?i)step|task|phase|stage|index|story|item")
 _TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{3})?Z"
 
 
-class Counter(NamedTuple):
-    """Where a loop's counter is kept."""
-
-    file: str
-    slot: Slot
-
-
-def _slots(files: Files) -> dict[Counter, int]:
-    return {
-        Counter(file, slot): int(found[2])
-        for file, text in files.items()
-        if not file.endswith(_LOGS)
-        for slot, found in numbers_in(text).items()
-    }
-
-
-def _name_of(counter: Counter) -> str:
-    return counter.slot.key or counter.file.rpartition("/")[2].strip(".").partition(".")[0]
-
-
-def _named_for(role: str, counters: list[Counter]) -> Counter | None:
-    likeliest_first = sorted(counters, key=lambda each: -state_likeness(each.file))
-    name = roles_among(map(_name_of, likeliest_first), is_json=True).get(role)
-    return next((each for each in likeliest_first if _name_of(each) == name), None)
-
-
-def counter_of(loop: OwnLoop) -> Counter | None:
-    """The number that the first turn raised, or else the one that is named like a counter."""
-    before, after = _slots(loop.files), _slots(loop.after)
-    risen = [each for each, value in after.items() if before.get(each) == value - 1]
-    begun = [each for each, value in after.items() if each not in before and value in (1, 2)]
-    return (
-        _named_for("iteration", risen)
-        or _named_for("iteration", begun)
-        or next(iter(risen), None)
-        or _named_for("iteration", list(before))
-    )
-
-
-def has_counted(loop: OwnLoop) -> bool:
-    """Whether the first turn raised the counter."""
-    counter = counter_of(loop)
-    return counter is not None and _slots(loop.after).get(counter) == first_count(loop) + 1
-
-
-def first_count(loop: OwnLoop) -> int:
-    """The counter as the hook's own tools begin it."""
-    counter = counter_of(loop)
-    return _slots(loop.files).get(counter, 0) if counter else 1
-
-
-def state_file_of(loop: OwnLoop) -> str:
-    """The file that holds the counter, or else the likeliest of those that the hook read. Empty if there is neither."""
-    if counter := counter_of(loop):
-        return counter.file
-    read = [file for file in loop.trace.looked_for if file in loop.files]
-    return max(read, key=state_likeness, default="")
-
-
 def _is_json(text: str) -> bool:
+    is_json_lines = "\n{" in text
     try:
-        return isinstance(json.loads(text if text.count("\n{") < 1 else text.partition("\n")[0]), dict)
+        return isinstance(json.loads(text.partition("\n")[0] if is_json_lines else text), dict)
     except (ValueError, RecursionError):
         return False
 
@@ -110,22 +50,19 @@ def _with_number(text: str, slot: Slot, placeholder: str) -> str:
 
 def _templates(loop: OwnLoop, files: Files) -> Files:
     """The files with a placeholder for each value that a shape sets."""
-    counter, slots, files = counter_of(loop), _slots(files), dict(files)
-    cap = (
-        None
-        if int(CAP) in slots.values()
-        else _named_for("max_iterations", [each for each in slots if each != counter])
-    )
-    if cap:
+    counter, numbers, files = loop.counter, numbers_of(files), dict(files)
+    has_cap = int(CAP) in numbers.values()
+    if not has_cap and (cap := named_for("max_iterations", [each for each in numbers if each != counter])):
+        has_cap = True
         files[cap.file] = _with_number(files[cap.file], cap.slot, CAP)
-    if counter in slots and (cap or int(CAP) in slots.values() or not _COUNTS_STEPS.search(counter.slot.key)):
+    if counter in numbers and (has_cap or not _COUNTS_STEPS.search(counter.slot.key)):
         files[counter.file] = _with_number(files[counter.file], counter.slot, "{iteration}")
     return {file: _with_placeholders(text, loop) for file, text in files.items()}
 
 
 def _in_fields(name: str, file: str, loop: OwnLoop, files: Files) -> Dialect | None:
     """The state as front matter or flat JSON. What a key is for shows in its value, and else in its name."""
-    counter, text = counter_of(loop), _without_unused_options(files[file])
+    counter, text = loop.counter, _without_unused_options(files[file])
     marked = {
         "max_iterations": CAP,
         "promise": PHRASE,
@@ -145,12 +82,12 @@ def _in_fields(name: str, file: str, loop: OwnLoop, files: Files) -> Dialect | N
 
 def dialects_of(name: str, loop: OwnLoop) -> Iterator[Dialect]:
     """Dialects that are ever more like the state as it was left. The simplest can play the most shapes."""
-    file, counter, session = state_file_of(loop), counter_of(loop), loop.spellings["session"]
+    file, counter, session = loop.state_file, loop.counter, loop.spellings["session"]
     if not file:
         return
     # Some hooks begin the counter, or claim the loop for their session, only at the first stop.
     is_claimed = session in loop.after.get(file, "") and session not in loop.files.get(file, "")
-    files = loop.after if is_claimed or (counter and counter not in _slots(loop.files)) else loop.files
+    files = loop.after if is_claimed or (counter and counter not in numbers_of(loop.files)) else loop.files
     templates = _templates(loop, files)
     beside = {each: text for each, text in templates.items() if each != file}
     read = {each: text for each, text in beside.items() if each in loop.trace.looked_for or each.endswith("@")}
@@ -161,7 +98,7 @@ def dialects_of(name: str, loop: OwnLoop) -> Iterator[Dialect]:
         name,
         file=file,
         is_json=file.endswith(".json"),
-        keys={"iteration": _name_of(counter)} if counter and has_counter else {},
+        keys={"iteration": counter.name} if counter and has_counter else {},
         signal="",
         # An empty template would be none, and a marker's content does not matter.
         template=templates[file] or "\n",

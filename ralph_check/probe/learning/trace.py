@@ -44,8 +44,6 @@ class Trace(NamedTuple):
     programs: frozenset[str] = frozenset()
     announcement: str = ""
     """What it searched the transcript for, if that holds the session's id."""
-    lacks: str = ""
-    """The program or the service that it needed and did not get, as a reason with its remedy."""
 
 
 def _sh_as_bash(stage: Stage, setup: ProbeSetup, hook: Hook, bash: str) -> str:
@@ -190,7 +188,7 @@ def _read(play: Play, text: str, stage: Stage, folder: Path) -> Trace:
     searches = (each for each in commands if each[0] == "grep" and each[-1].endswith(f"{stage.session}.jsonl"))
     sought = next((word for each in searches for word in each[:-1] if stage.session in word), "")
     return Trace(
-        play,
+        play._replace(lacks=_lacks(play, commands, stage)),
         looked_for=tuple(dict.fromkeys(files.values())),
         missing=tuple(dict.fromkeys(is_missing)),
         sources=tuple(dict.fromkeys(filter(None, (_real_script(path, stage) for path in (*paths, *run))))),
@@ -200,7 +198,6 @@ def _read(play: Play, text: str, stage: Stage, folder: Path) -> Trace:
             for word in each[: 3 if each[0] in ("timeout", "env", "command") else 1]
         ),
         announcement=sought.replace(stage.session, "{session}"),
-        lacks=_lacks(play, commands, stage),
     )
 
 

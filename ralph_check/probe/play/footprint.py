@@ -32,7 +32,7 @@ def _expand(word: str, variables: dict[str, str]) -> str:
 
 def files_named_by(host: Host, hook: Hook, places: Places, env: dict[str, str]) -> list[Path]:
     """The existing files that a hook's command names."""
-    variables = {**env, **host.folders.folder_variables(places, hook.plugin_root), "PWD": str(places.project)}
+    variables = {**env, **host.folders.variables(places, hook.plugin_root), "PWD": str(places.project)}
     words = hook.words()
     # A word may be a command line of its own, as after `bash -c`.
     words += [inner for word in words if " " in word for inner in Hook("", "", word).words()]
@@ -142,18 +142,26 @@ class Footprint(NamedTuple):
         installed = [_real(hook.plugin_root)] if hook.plugin_root else []
         own = [*installed, *([] if real.project in (real.home, *real.home.parents) else [real.project])]
         for step in (step for script in scripts if script in files for step in links_from(script)):
-            if not any(map((step := _real(step.parent) / step.name).is_relative_to, own)):
-                installed += machine.installation_of(step)
-        return cls(tuple(files), tuple(scripts), tuple(dict.fromkeys(installed)), tuple(dict.fromkeys(readable)), True)
+            in_real_folder = _real(step.parent) / step.name
+            if not any(map(in_real_folder.is_relative_to, own)):
+                installed += machine.installation_of(in_real_folder)
+        return cls(
+            tuple(files),
+            tuple(scripts),
+            tuple(dict.fromkeys(installed)),
+            tuple(dict.fromkeys(readable)),
+            sees_project=True,
+        )
 
     def under_home(self, real: Places) -> Iterator[tuple[str, Path]]:
         """What the command may reach by way of HOME, outermost first, with the field of `Places` that it lies under."""
         for file in self.files:
             for place, base in (("config", real.config), ("home", real.home)):
-                if file.is_relative_to(base):
-                    is_installed = any(map(_real(file.parent).is_relative_to, (*self.installed, real.project)))
-                    if (
-                        folder := _environment_of(file) or (file.parent if is_installed else None)
-                    ) and base in folder.parents:
-                        yield place, folder
-                    yield place, file
+                if not file.is_relative_to(base):
+                    continue
+                folder = _environment_of(file)
+                if not folder and any(map(_real(file.parent).is_relative_to, (*self.installed, real.project))):
+                    folder = file.parent
+                if folder and base in folder.parents:
+                    yield place, folder
+                yield place, file

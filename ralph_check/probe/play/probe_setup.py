@@ -83,7 +83,7 @@ class ProbeSetup(NamedTuple):
         if withholds_secrets:
             settings_env = without_secrets(settings_env)
         env = {"PATH": os.defpath, **inherited_environment(host.rules.passed_variables), **settings_env}
-        confinement = Confinement.prepare(root, env["PATH"], [*host.folders.private_folders(), *also_hidden])
+        confinement = Confinement.prepare(root, env["PATH"], [*host.folders.private(), *also_hidden])
         footprints = {hook: Footprint.of(host, hook, real, env) for hook in hooks}
         sees_project = any(each.sees_project for each in footprints.values())
         project_folders = _project_folders(real, confinement, host.config_name) if sees_project else []

@@ -12,7 +12,7 @@ from ralph_check.probe.needs import missing_program
 from ralph_check.probe.play.counters import loop_in
 from ralph_check.probe.play.probe_setup import ProbeSetup
 from ralph_check.probe.play.stage import Stage, staged
-from ralph_check.probe.shapes import PLAIN_REPLY, TRACED, Shape
+from ralph_check.probe.shapes import PLAIN_REPLY, Shape
 from ralph_check.sandbox.hook_process import HookRun, run_hook
 from ralph_check.state.dialect import Dialect
 
@@ -31,7 +31,7 @@ class Play(NamedTuple):
     confinement_fault: str = ""
     """Why a failure would not be the hook's fault, if it would not."""
     lacks: str = ""
-    """The program that a hook called and this machine does not have, as a reason with its remedy."""
+    """The program that a hook needed and did not get, as a reason with its remedy. A trace finds services too."""
     was_retried: bool = False
     """Whether a hook had some turn played again before it counted it. Only the stop that counted is kept."""
     lets_go_next: bool | None = None
@@ -125,8 +125,9 @@ class _Session:
         dialect = self._stage.dialect
         is_armed = loop_in(last.state, dialect).armed
         # A hook may block once more to have the work wrapped up, or mark the end in a way that we cannot read.
-        is_open = (not is_armed or dialect.guessed) if last.continued else (is_armed and dialect.guessed)
-        if not is_open:
+        may_be_wrapping_up = last.continued and not is_armed
+        may_be_marked_as_over = is_armed and dialect.guessed
+        if not may_be_wrapping_up and not may_be_marked_as_over:
             return None
         if not last.continued:
             self.conversation.prompt("Something else: what does the parser do?")
@@ -165,7 +166,7 @@ def replay_on(stage: Stage, setup: ProbeSetup, hooks: Sequence[Hook], shape: Sha
         stage.leave_flags_again()
     if shape.should_end and len(stops) == len(turns):
         play = play._replace(lets_go_next=session.lets_go_next(stops[-1]))
-    if stops and shape.machine in ("plain", TRACED):
+    if stops and shape.machine == "plain":
         play = play._replace(lacks=missing_program(stops[-1], (), (), setup.env["PATH"]))
     fault = stage.confinement_fault(setup, stops)
     return play._replace(stops=tuple(stops), cut_off=session.cut_off, confinement_fault=fault)

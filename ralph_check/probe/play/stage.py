@@ -221,8 +221,9 @@ def staged(
         raise NotPlayableError("only under bubblewrap is the pid of a hook's parent known beforehand")
     if dialect.file.startswith(TEMPORARY) and not has_namespaces:
         raise NotPlayableError("only under bubblewrap does a hook get a /tmp of its own")
-    if reason := next(filter(None, map(setup.host.rules.fires_no_hook_after, shape.turns())), ""):
-        raise NotPlayableError(reason)
+    for turn in shape.turns():
+        if reason := setup.host.rules.fires_no_hook_after(turn):
+            raise NotPlayableError(reason)
     # Where a command spells out the project's path, a space in our stand-in for it would be our own doing.
     spaced = shape.machine == "space_in_root" and not any(
         str(setup.real.project) in hook.command_line for hook in hooks

@@ -5,13 +5,13 @@ import shlex
 from pathlib import Path
 
 import pytest
-import yaml
 
 from ralph_check.hosts.named import hooks_to_probe
 from ralph_check.hosts.registry import HOSTS
 from ralph_check.system.errors import RalphError
 from tests.support import client
 from tests.support.commands import stop_settings, write
+from tests.support.hooks import define
 from tests.support.isolation import loopback_only
 
 CLAUDE = HOSTS["claude"]
@@ -19,11 +19,6 @@ CLAUDE = HOSTS["claude"]
 
 def marking(mark):
     return f"echo {mark} >> ~/ran"
-
-
-def define(path, mark, handler=None, **fields):
-    handler = {"type": "command", "command": marking(mark), **(handler or {})}
-    return write(path, f"---\n{yaml.safe_dump(stop_settings(handler, description='d', **fields))}---\nBody.\n")
 
 
 def register(path, mark, **rest):
@@ -65,11 +60,11 @@ def test_the_real_client_runs_just_the_hooks_that_we_say(project, config, option
     register("x.json", "given", agent="b")
     register("p/hooks/hooks.json", "plugin")
     for scope, folder in {"user": config, "project": Path(".claude"), "plugin": Path("p")}.items():
-        define(folder / "skills/s/SKILL.md", f"{scope}-skill")
-        define(folder / "commands/d/c.md", f"{scope}-command")
-        define(folder / "agents/x.md", f"{scope}-agent", name="a")
-    define(config / "agents/b.md", "b", name="b")
-    define(".claude/skills/data/SKILL.md", "data ${CLAUDE_PLUGIN_DATA}")
+        define(folder / "skills/s/SKILL.md", marking(f"{scope}-skill"))
+        define(folder / "commands/d/c.md", marking(f"{scope}-command"))
+        define(folder / "agents/x.md", marking(f"{scope}-agent"), name="a")
+    define(config / "agents/b.md", marking("b"), name="b")
+    define(".claude/skills/data/SKILL.md", marking("data ${CLAUDE_PLUGIN_DATA}"))
     client.skip_onboarding(project)
     calls = [client.calling("Skill", skill=name) for name in ("s", "d:c", "p:s", "p:d:c", "data")]
     arguments = [*shlex.split(options), "--plugin-dir", "p", "--allowedTools", "Skill"]
@@ -82,9 +77,9 @@ def test_the_real_client_runs_just_the_hooks_that_we_say(project, config, option
 
 def test_a_skills_hook_is_active_on_a_condition(config):
     install(config)
-    define(config / "cache/skills/s/SKILL.md", "plugins")
-    define(".claude/skills/s/SKILL.md", "skill", {"once": True})
-    define(".claude/commands/d/c.md", "command")
+    define(config / "cache/skills/s/SKILL.md", marking("plugins"))
+    define(".claude/skills/s/SKILL.md", marking("skill"), {"once": True})
+    define(".claude/commands/d/c.md", marking("command"))
     assert running() == {
         "installed": "",
         "plugins": "once the skill p:s has been invoked",
@@ -97,16 +92,16 @@ def test_a_skills_hook_is_active_on_a_condition(config):
 
 def test_why_a_definitions_hook_does_not_run(config):
     install(config)
-    define(config / "cache/commands/c.md", "plugins")
-    define(".claude/skills/fork/SKILL.md", "fork", context="fork")
-    define(".claude/skills/both/SKILL.md", "shadowed")
+    define(config / "cache/commands/c.md", marking("plugins"))
+    define(".claude/skills/fork/SKILL.md", marking("fork"), context="fork")
+    define(".claude/skills/both/SKILL.md", marking("shadowed"))
     write(config / "skills/both/SKILL.md", "No hooks.")
-    define(".claude/commands/root.md", "root ${CLAUDE_PLUGIN_ROOT}")
-    define(".claude/skills/off/SKILL.md", "off")
+    define(".claude/commands/root.md", marking("root ${CLAUDE_PLUGIN_ROOT}"))
+    define(".claude/skills/off/SKILL.md", marking("off"))
     write(".claude/settings.json", {"skillOverrides": {"off": "off"}})
-    write(path := define(".claude/skills/big/SKILL.md", "big"), path.read_text() + "x" * 1_040_000)
+    write(path := define(".claude/skills/big/SKILL.md", marking("big")), path.read_text() + "x" * 1_040_000)
     write(
-        path := define(".claude/skills/gate/SKILL.md", "gate"),
+        path := define(".claude/skills/gate/SKILL.md", marking("gate")),
         path.read_text().replace("  Stop:", "  PreToolUse: 3\n  Stop:"),
     )
     words = {
@@ -131,13 +126,13 @@ def test_broken_front_matter_and_a_link_in_a_circle(project):
 
 def test_definitions_count_up_to_the_top_of_the_repository(project):
     write(".git/HEAD", "")
-    define(".claude/skills/s/SKILL.md", "top")
-    define("../.claude/skills/t/SKILL.md", "above")
+    define(".claude/skills/s/SKILL.md", marking("top"))
+    define("../.claude/skills/t/SKILL.md", marking("above"))
     assert list(running(root=project / "sub")) == ["top"]
 
 
 def test_a_skill_gets_its_folder_as_the_plugin_root_and_no_data_folder(project):
-    define(".claude/skills/s/SKILL.md", "skill")
+    define(".claude/skills/s/SKILL.md", marking("skill"))
     (hook,) = found().hooks
     env = CLAUDE.rules.launch(hook, CLAUDE.folders.places(project), {}).env
     assert env["CLAUDE_PLUGIN_ROOT"] == str(project / ".claude/skills/s")
@@ -146,7 +141,7 @@ def test_a_skill_gets_its_folder_as_the_plugin_root_and_no_data_folder(project):
 
 
 def test_an_agents_hook_runs_where_the_session_is_that_agent(project):
-    define(".claude/agents/file.md", "agent", name="a")
+    define(".claude/agents/file.md", marking("agent"), name="a")
     assert '--agent "claude --agent a" or --hook' in idle()["agent"]
     assert "not trusted" in idle("claude --agent a")["agent"]
     client.skip_onboarding(project)

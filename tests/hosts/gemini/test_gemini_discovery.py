@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ralph_check.hosts.gemini.client_settings import without_comments
+from ralph_check.hosts.json_edit import without_comments
 from ralph_check.hosts.registry import HOSTS
 from tests.support import hosts
 from tests.support.commands import SOUND, cli, cli_json, write
