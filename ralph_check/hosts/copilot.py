@@ -6,8 +6,8 @@ import os
 from ralph_check.hosts.stop_event import StopEvent
 
 NOT_SERVED = (
-    "GitHub Copilot CLI cannot run this loop, so its session claims nothing: it does not pass the agent's reply to a "
-    "hook, and it ends a loop in silence after nine turns; use Claude Code, Codex or Gemini, or ralph-check run"
+    "GitHub Copilot CLI cannot run this loop, so our hook leaves it alone: Copilot does not pass the agent's reply to "
+    "a hook, and it silently ends a loop after nine turns; use Claude Code, Codex or Gemini, or ralph-check run"
 )
 
 

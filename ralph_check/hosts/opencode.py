@@ -21,7 +21,7 @@ class OpencodeReader(Reader):
         # It waits out a limit by itself, for as long as the provider asks, and says nothing of that.
         result, silence = super().result(done), time.monotonic() - self.heard_at
         if result.fault is AgentFault.TIMEOUT and self._awaits_model and silence > max(GRACE_SECONDS, done.seconds / 2):
-            message = f"{result.message}, and had no answer from its model for the last {silence:.0f}"
+            message = f"{result.message}, and had no answer from its model for the last {silence:.0f} s"
             return result._replace(fault=AgentFault.OUTAGE, message=message, waited=silence)
         return result
 

@@ -184,16 +184,15 @@ class RoleFinder:
             self._plays.forget(hook)
         plain = self._plays.finding((hook,), self._plain, lesson.dialect)
         if lesson.origin is Origin.SOURCE and plain.outcome is Outcome.FAIL and not lesson.needs_one_line:
-            return Learnt(
-                doubt=f"a guess at {lesson.dialect.file} worked only while the hook was traced", is_suspected=True
-            )
+            doubt = f"the probe guessed what {lesson.dialect.file} holds, and the hook did not always loop on that"
+            return Learnt(doubt=doubt, is_suspected=True)
         return lesson
 
     def _idle_trace(self, hook: Hook) -> Trace:
         try:
             return traced(self._setup, hook, self._plain.without_a_loop(), MARKDOWN)
         except (OSError, ValueError) as error:
-            return Trace(Play(cut_off=f"the play could not be set up: {explain(error).cause}"))
+            return Trace(Play(cut_off=f"the probe could not prepare to run it: {explain(error).cause}"))
 
     def part_of(self, hook: Hook) -> Part:
         """Play a hook until its part is plain. The result holds only once it has been `settled`."""

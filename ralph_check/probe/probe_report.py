@@ -31,7 +31,7 @@ class Finding(NamedTuple):
 
 def pinned(host: Host) -> Finding:
     """The finding for a shape that leaves the project root, once the host no longer lets that happen."""
-    return Finding(Outcome.SKIP, f"mitigated: {host.rules.pin_variable} pins the working folder")
+    return Finding(Outcome.SKIP, f"this cannot happen, since {host.rules.pin_variable} keeps hooks at the project root")
 
 
 def worst(findings: list[Finding]) -> Finding:

@@ -43,11 +43,17 @@ def _untried(shape: Shape, dialect: Dialect) -> str:
     if not dialect.guessed or not shape.required:
         return ""
     if shape.expect == "finish" and "signal" in shape.needs and not (dialect.signal or dialect.ends_by_state):
-        return "finishing was not tried, since no finishing signal was found; save its dialect and add the signal"
+        return (
+            "finishing was not tried, since the probe found no text that ends its loop; "
+            "pass --save-dialects, and add that text to the saved file as its signal"
+        )
     if "cap" in shape.features_needed() and dialect.has("max_iterations") and not dialect.counts:
-        return "the cap was not tried, since the counter did not rise; save its dialect and correct the keys"
+        return "the cap was not tried, since the counter did not rise; pass --save-dialects, and correct the saved keys"
     if "cap" in shape.features_needed() and (key := _possible_cap(dialect)):
-        return f"no cap was tried, though {key} in its state may be one; save its dialect and name the cap in it"
+        return (
+            f"no cap on iterations was found, but {key} in its state may be one; "
+            "pass --save-dialects, and name the cap in the saved file"
+        )
     return ""
 
 
@@ -79,7 +85,10 @@ class Findings:
             return false_start
         if shape.state.armed == "foreign":
             if any(dialect.file == MARKDOWN.file for dialect in dialects):
-                return Finding(Outcome.SKIP, "the standard state file is its own")
+                return Finding(
+                    Outcome.SKIP,
+                    "it uses the standard state file itself, so that is no other hook's loop",
+                )
             return self._plays.finding((hook,), shape, MARKDOWN)
         if not self._strict and not shape.required:
             # An advisory shape only warns, so one dialect that it applies to is enough.
@@ -107,7 +116,9 @@ class Findings:
             return Finding(Outcome.SKIP, f"the {dialect.name} dialect has no {min(missing)}")
         if dialect.rounds and len(shape.turns()) > dialect.rounds and shape.state.armed == "own":
             if shape.expect != "run_to_cap":
-                return Finding(Outcome.SKIP, f"the {dialect.name} dialect's loop is over after fewer turns")
+                return Finding(
+                    Outcome.SKIP, f"the hook ends a {dialect.name} loop in fewer turns than this shape needs"
+                )
             shape = shape._replace(
                 state=shape.state._replace(max_iterations=shape.state.iteration + dialect.rounds - 1)
             )
@@ -140,7 +151,9 @@ class Findings:
         if not play.stops or not any(reply.blocks for reply in play.stops[-1].replies):
             return finding_from(play, None, MARKDOWN)
         if not self._setup.sees_whole_project(self._parts[hook].uses_git) and not hook.named:
-            play = play._replace(confinement_fault="it blocks, but could be shown only part of the project")
+            play = play._replace(
+                confinement_fault="it blocks, perhaps because the probe could show it only part of the project"
+            )
         said = one_line(masked(play.stops[-1].fed_back.strip()))
         trapped = Failure(Symptom.TRAPPED, f"it blocked {len(play.stops)} stops in a row with no loop armed: {said}")
         return finding_from(play, trapped, MARKDOWN)

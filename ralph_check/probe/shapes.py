@@ -212,18 +212,21 @@ def read_shape(path: Path) -> Shape:
 def _check(shape: Shape, path: Path) -> None:
     state = shape.state
     if unknown := set(shape.needs) - set(FEATURES):
-        raise RalphError(f"{path}: needs names {min(unknown)}", f"use only: {', '.join(FEATURES)}")
+        raise RalphError(f"{path}: needs has the unknown value {min(unknown)}", f"use only: {', '.join(FEATURES)}")
     if shape.folder.startswith("/") or ".." in PurePosixPath(shape.folder).parts:
         raise RalphError(f"{path}: folder leaves the project", "name a folder inside it")
     turns = state.max_iterations - state.iteration if shape.expect == "run_to_cap" else shape.lead_in
     if not 0 <= turns < _MOST_TURNS or state.repeat_prompt > _MOST_REPEATS:
         raise RalphError(
-            f"{path} is past the limits of a shape",
+            f"{path} has too many or too few turns, or repeats its prompt too often",
             f"play 1 to {_MOST_TURNS} turns, and repeat a prompt at most {_MOST_REPEATS} times",
         )
     has_reason = any("{signal}" in block.text or "{phrase}" in block.text for block in shape.reply)
     if shape.expect == "finish" and not has_reason and shape.twin_iteration is None:
-        raise RalphError(f"{path} should finish but has no twin", "put {signal} in its reply, or set twin_iteration")
+        raise RalphError(
+            f"{path} expects the loop to finish, but does not say what finishes it",
+            "put {signal} in its reply, or set twin_iteration to a count at which the loop must go on",
+        )
 
 
 def load_shapes(project: Project, host: Host) -> list[Shape]:

@@ -249,7 +249,7 @@ def readiness_action(conclusion: ReadinessConclusion) -> str:
     unjudged = ", ".join(conclusion.unjudged)
     if conclusion.verdict is Readiness.FAILS_CLOSED:
         answer = f"it runs only {conclusion.detail}" if conclusion.detail else "safe to arm"
-        return f"{reason}; {answer}, but for what was not judged: {unjudged}" if unjudged else f"{reason}; {answer}"
+        return f"{reason}; {answer}, but these hooks were not judged: {unjudged}" if unjudged else f"{reason}; {answer}"
     if unjudged:
         reason = f"{reason}; not judged: {unjudged}"
     return f"{reason}; --allow-unsafe-hook arms it anyway" if conclusion.may_override else reason

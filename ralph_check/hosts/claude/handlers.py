@@ -84,7 +84,9 @@ def hooks_in(events: object, template: Hook, event: str = "Stop", honours_once: 
         if "hooks" not in group and "type" in group:
             hooks.append(_hook_from(group, template, "the client drops a handler that is not inside a hooks list"))
         fault = (
-            "" if isinstance(group.get("matcher", ""), str) else "the client drops a group whose matcher is no string"
+            ""
+            if isinstance(group.get("matcher", ""), str)
+            else "the client drops a group whose matcher is not a string"
         )
         hooks += [
             _hook_from(mapping(handler), template, fault, honours_once) for handler in sequence(group.get("hooks"))

@@ -106,7 +106,9 @@ class _Review:
                 return []
             needed = permission_rules.command_rules(step.target, bool(step.arguments))
             if not needed:
-                self.obstacles.append(f"no narrow rule allows {step.target}; put it in a script, and name that")
+                self.obstacles.append(
+                    f"only a rule that allows every command would allow {step.target}; put it in a script, and run that"
+                )
             return needed
         speaking = [rule for rule in self.allowed if self._speaks_of(rule, step)]
         if step.kind is StepKind.PLUGIN_TOOL:

@@ -33,7 +33,7 @@ def registered(root: Path, config: Config, warnings: list[str]) -> dict[str, Hoo
     for own, folder in folders_by_own(root).items():
         inactive = "" if config.trusts_folder else _UNTRUSTED_FOLDER
         if not own.is_dir():
-            inactive = f"a worktree gets the main checkout's hooks only once it has that folder too; run mkdir {own}"
+            inactive = f"Codex runs the main checkout's hooks only in a worktree with a .codex folder; run mkdir {own}"
         hooks |= folder_hooks(folder, Hook("", "project settings", "", inactive=inactive), warnings)
     for plugin in installed_plugins(config):
         hooks |= plugin_hooks(plugin, [] if plugin.inactive else warnings)
@@ -100,7 +100,7 @@ def _by_listing(known: dict[str, Hook], listing: ListedHooks) -> list[Hook]:
 
 def project_file_hooks(path: Path, warnings: list[str]) -> list[Hook]:
     """The hooks of one file, by what the user's records say of them."""
-    not_asked = RalphError("the file is in no project", "copy it into one")
+    not_asked = RalphError("Codex can be asked only about a project's hooks", "copy this file into a project")
     config, hooks = Config.load(path.parent), file_hooks(path, Hook("", "", ""), warnings)
     return [_by_records(key, hook, config, not_asked) for key, hook in hooks.items()]
 

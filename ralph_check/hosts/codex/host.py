@@ -78,7 +78,7 @@ class _HookRules(HookRules):
         return Launch(under_bash(command, env), env, hook.timeout, waits_for_pipes=True)
 
     def fires_no_hook_after(self, turn: Sequence[Block]) -> str:
-        return "" if is_plain(turn) else "Codex has no such turn"
+        return "" if is_plain(turn) else "Codex never produces the kind of turn that this shape plays"
 
     def read_reply(self, result: HookExit, hook: Hook) -> Reply:
         return read_reply(result)

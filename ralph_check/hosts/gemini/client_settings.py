@@ -96,12 +96,13 @@ def _seconds(timeout: object) -> float:
 
 def _hook_from(handler: JsonObject, template: Hook, misplaced: str) -> Hook:
     is_sound = handler.get("type") == "command" and handler.get("command")
+    fault = "" if is_sound else "Gemini drops a handler that has no command, or whose type is not command"
     return template._replace(
         name=template.name or str(handler.get("name") or ""),
         command=str(handler.get("command") or ""),
         timeout=_seconds(handler.get("timeout")),
         env=tuple((name, str(value)) for name, value in mapping(handler.get("env")).items() if "=" not in name),
-        inactive=misplaced or template.inactive or ("" if is_sound else "Gemini drops a handler that is no command"),
+        inactive=misplaced or template.inactive or fault,
     )
 
 

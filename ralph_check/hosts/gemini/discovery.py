@@ -17,15 +17,19 @@ from ralph_check.system.documents import mapping, sequence
 
 MANIFEST = "gemini-extension.json"
 NO_HOOK_ENDINGS = (
-    "Gemini fires no hook after an empty reply, a reply of thought alone or an API error, so a loop can end there "
-    "with its state left; ralph-check status shows that, and ralph-check run --agent gemini outlasts it"
+    "Gemini fires no hook after an empty reply, a reply that holds only thinking, or an API error, so a loop can end "
+    "there and leave its state file behind; ralph-check status shows when that has happened, and "
+    "ralph-check run --agent gemini carries on after all three"
 )
 
 _UNTRUSTED = (
     "Gemini skips a project's hooks in a folder that is not trusted, even under --skip-trust; "
     "start gemini here and trust the folder, or set GEMINI_CLI_TRUST_WORKSPACE=true"
 )
-_DISTRUSTED = "this folder is marked as not trusted, so Gemini runs no hook of any settings file; change /permissions"
+_DISTRUSTED = (
+    "this folder is marked as not trusted, so Gemini runs no hook of any settings file; "
+    "start gemini here, and trust the folder under /permissions"
+)
 _ONLY_AT_THE_ROOT = "Gemini skips the project's hooks when it is started in a subfolder, so start it in {}"
 
 

@@ -81,7 +81,7 @@ class _HookRules(HookRules):
 
     def fires_no_hook_after(self, turn: Sequence[Block]) -> str:
         if not is_plain(turn):
-            return "Gemini has no such turn"
+            return "Gemini never produces the kind of turn that this shape plays"
         *earlier, last = split_replies(turn)
         if any(block.kind == "text" and block.text.strip() for block in last) or (earlier and not last):
             return ""

@@ -24,7 +24,9 @@ def _from_plain_text(text: str, code: int) -> Reply:
 def read_reply(result: HookExit) -> Reply:
     """Judge one hook's result."""
     if result.timed_out:
-        return Reply(False, "it timed out (Gemini's timeouts are in milliseconds), and was not heard", failed=True)
+        return Reply(
+            False, "it timed out (Gemini's timeouts are in milliseconds), so its output was dropped", failed=True
+        )
     text = result.stdout.lstrip("\ufeff").strip() or result.stderr.strip()
     # To Gemini, a hook that a signal has ended has no exit code.
     code = 0 if result.exit_code > 128 else result.exit_code

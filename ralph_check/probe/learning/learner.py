@@ -94,7 +94,9 @@ class Learner:
             prover.is_suspected = True
             if dialect := tools.dialect_of(self._name, loop, prover):
                 return Learnt(dialect, Origin.SET_UP)
-            prover.doubt = f"/{loop.start.name} starts a loop, whose state could not be written again for each shape"
+            prover.doubt = (
+                f"/{loop.start.name} starts a loop, but the probe could not reproduce that loop's state files"
+            )
         elif dialect := tools.dialect_after_a_step(self._name, prover):
             return Learnt(dialect, Origin.SET_UP)
         false_start = None if loop else tools.false_start(self._name)
@@ -169,7 +171,8 @@ class Learner:
                     return prover.proved_with_one_line(dialect) or dialect
                 if proved := prover.proved(dialect, trace.play):
                     return proved
-                prover.doubt, prover.is_suspected = f"{file} holds a loop, and a turn did not move it", True
+                prover.doubt = f"a loop is armed in {file}, but the hook did not carry it on at the end of a turn"
+                prover.is_suspected = True
         return None
 
     def _with_promise_key(self, own: Dialect) -> Dialect:
@@ -223,7 +226,7 @@ class Learner:
             if counted(trace.play, dialect):
                 if proved := prover.proved_with_one_line(dialect):
                     return proved
-                prover.doubt = f"it counted a turn in {file} but did not block, and that file was only our guess"
+                prover.doubt = f"it raised the counter in {file} and did not block, but that file was only our guess"
                 return None
             wanted = prover.newly_missing(trace, dialect)
             if wanted and state_likeness(wanted) > state_likeness(file):

@@ -60,7 +60,9 @@ class Prover:
             self.guesses_left -= _MOST_GUESSES // 2
             self.doubt, self.is_suspected = trace.play.cut_off, True
         elif trace.play.stops[0].state != trace.play.armed:
-            self.doubt = f"it acts on {dialect.file}, but no guess at that file made it run a loop"
+            self.doubt = (
+                f"it changes {dialect.file}, but the probe could not guess what that file holds in a running loop"
+            )
             self.is_suspected = True
         # A hook that runs its state as a script would take the words of our guess for programs.
         if not re.search(r"(?m)^(source|\.) \S*(?i:state)_?(?i:file)", self._source.text):

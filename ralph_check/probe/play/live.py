@@ -32,9 +32,9 @@ def _require_playable(shape: Shape, dialect: Dialect, client: Client) -> None:
     if dialect.needs("pid"):
         raise NotPlayableError("the client's pid is not known before the loop is armed")
     if shape.transcript != "whole" and not (shape.transcript == "missing" and client.can_drop_transcript):
-        raise NotPlayableError("a scripted model cannot bring about that transcript")
+        raise NotPlayableError("the real client cannot be made to write such a transcript")
     if shape.earlier or any(block.kind in ("sidechain", "user", "compaction") for block in shape.reply):
-        raise NotPlayableError("a scripted model cannot bring about that history")
+        raise NotPlayableError("the real client cannot be given the earlier turns that this shape needs")
     if shape.other_hooks == "in_turn":
         raise NotPlayableError("the client runs hooks at once, not in turn")
 

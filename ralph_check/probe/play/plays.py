@@ -61,7 +61,7 @@ class Plays:
         try:
             play = self._player(hooks, shape, dialect)
         except (OSError, ValueError) as error:
-            return Play(cut_off=f"the play could not be set up: {explain(error).cause}")
+            return Play(cut_off=f"the probe could not prepare to run it: {explain(error).cause}")
         with self._guard:
             if play.cut_off:
                 self._last_cut_off[hooks] = play.cut_off

@@ -218,9 +218,9 @@ def staged(
     """
     has_namespaces = setup.confinement.has_namespaces
     if dialect.needs("pid") and not has_namespaces:
-        raise NotPlayableError("only under bubblewrap is the pid of a hook's parent known beforehand")
+        raise NotPlayableError("its state holds the client's process id, which the probe knows only under bubblewrap")
     if dialect.file.startswith(TEMPORARY) and not has_namespaces:
-        raise NotPlayableError("only under bubblewrap does a hook get a /tmp of its own")
+        raise NotPlayableError("it keeps its state in /tmp, which the probe can replace only under bubblewrap")
     for turn in shape.turns():
         if reason := setup.host.rules.fires_no_hook_after(turn):
             raise NotPlayableError(reason)
