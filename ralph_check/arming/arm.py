@@ -9,9 +9,8 @@ from ralph_check.arming import questions
 from ralph_check.arming.baseline_notes import with_baseline
 from ralph_check.arming.candidate import Candidate, save_draft, with_edit
 from ralph_check.arming.offers import Offers
-from ralph_check.arming.preflight_notes import PreflightNotes, RefusedError
 from ralph_check.arming.previous_run import find_earlier, next_iteration, require_uncontested
-from ralph_check.arming.questions import Answers, Dialogue
+from ralph_check.arming.questions import Answers, Dialogue, PreflightNotes, RefusedError
 from ralph_check.arming.state_text import placed, placeholder_values, session_id, state_text
 from ralph_check.hosts.registry import chosen_host
 from ralph_check.ledger.records import Run, Terms, new_run, scope_text
@@ -95,9 +94,9 @@ class _Arming:
         self.host, self.started = chosen_host(project, options.probe.host), time.monotonic()
         self.answers = Answers(options.flags, options.yes or options.dry_run, dialogue)
         self.session = session_id(self.host, options.session_id)
-        self.findings = PreflightNotes(dialogue)
-        self.tell = self.findings.tell
-        self.offers = Offers(project, self.host, self.answers, self.findings, options.dry_run)
+        self.preflight = PreflightNotes(dialogue)
+        self.tell = self.preflight.tell
+        self.offers = Offers(project, self.host, self.answers, self.preflight, options.dry_run)
         self.on_disk = states_on_disk(project.root)
         self.resumes: Earlier | None = None
         self.left_behind: Status | None = None
@@ -136,11 +135,12 @@ class _Arming:
             return
         status = earlier.status
         self.tell(checks.earlier_notes(status))
-        if not must_resume and status.run.is_finished:
-            return
-        if not must_resume and self.answers.to(questions.EARLIER_RUN, "resume" if status.state_file else "") == "fresh":
-            self.left_behind = status
-            return
+        if not must_resume:
+            if status.run.is_finished:
+                return
+            if self.answers.to(questions.EARLIER_RUN, suggested="resume" if status.state_file else "") == "fresh":
+                self.left_behind = status
+                return
         with open_ledger(self.project.root) as ledger:
             earlier.require_adoptable(ledger, self.session)
         if "--replace" not in self.options.flags:
@@ -355,7 +355,7 @@ class _Arming:
             conclusion, launched = self.launch(draft, candidate), True
         return Armed(
             conclusion,
-            tuple(self.findings.notes),
+            tuple(self.preflight.notes),
             launched=launched,
             state_file=dialect.file,
             state=candidate.state_text,
@@ -380,4 +380,4 @@ def arm(project: Project, work: Work, options: ArmOptions, dialogue: Dialogue) -
     try:
         return arming.arm()
     except RefusedError as refused:
-        return Armed(refused.conclusion, tuple(arming.findings.notes))
+        return Armed(refused.conclusion, tuple(arming.preflight.notes))

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 
-from ralph_check.arming.preflight_notes import RefusedError
+from ralph_check.arming.questions import RefusedError
 from ralph_check.evidence.commands.unworkable import UnworkableError
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.store import open_ledger

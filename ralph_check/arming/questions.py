@@ -1,10 +1,12 @@
-"""Pre-flight's questions: each is a flag, or else a prompt on a terminal."""
+"""What `arm` tells a person, and what it asks. Each question is a flag, or else a prompt on a terminal."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
 from ralph_check.ledger.records import Consents
-from ralph_check.preflight.notes import Note
+from ralph_check.preflight.notes import Note, first_failure
 from ralph_check.probe.probe_report import ProbeReport
+from ralph_check.probe.verdict import ReadinessConclusion, not_ready
 
 
 class Dialogue(Protocol):
@@ -24,6 +26,30 @@ class Dialogue(Protocol):
 
     def edit(self, text: str) -> str | None:
         """The text as the person has edited it; None if they did not save it."""
+
+
+class RefusedError(Exception):
+    """Pre-flight says no."""
+
+    def __init__(self, conclusion: ReadinessConclusion) -> None:
+        self.conclusion = conclusion
+
+
+class PreflightNotes:
+    """What pre-flight has found so far in one call of `arm`, told to the person as it comes."""
+
+    def __init__(self, dialogue: Dialogue) -> None:
+        self.dialogue = dialogue
+        self.notes: list[Note] = []
+
+    def tell(self, notes: Iterable[Note], may_refuse: bool = False) -> None:
+        """Keep notes, and show them. With `may_refuse`, a failure among them raises RefusedError."""
+        told = list(notes)
+        self.notes += told
+        for note in told:
+            self.dialogue.note(note)
+        if may_refuse and (failure := first_failure(told)):
+            raise RefusedError(not_ready(failure.text))
 
 
 class Question(NamedTuple):

@@ -60,7 +60,7 @@ def has_settings(project: Project) -> bool:
     return (project.root / SETTINGS_FILE).exists() or configured_in_pyproject(project.root)
 
 
-class Found(NamedTuple):
+class FoundSettings(NamedTuple):
     """The settings that fit a project, and a note on each thing that was found."""
 
     settings: Settings
@@ -70,7 +70,7 @@ class Found(NamedTuple):
     """The project's own lint and type checks, unless the user has named the verify commands."""
 
 
-def find_settings(project: Project, work: Work, host: Host) -> Found:
+def find_settings(project: Project, work: Work, host: Host) -> FoundSettings:
     """Raises RalphError unless the project has exactly one plan that can be read, or `work` names one."""
     file, plan, scope = open_plan(project, work)
     settings = Settings(host=(host.key,), tag=work.tag, verify=work.verify or project.settings.verify)
@@ -93,7 +93,8 @@ def find_settings(project: Project, work: Work, host: Host) -> Found:
         notes.append(Note(Topic.TESTS, Level.WARN, advice))
     commands = {runnable(project.root, each.command): each.origin for each in lint}
     notes += [Note(Topic.VERIFY, Level.OK, f"found {each}, from {origin}") for each, origin in commands.items()]
-    return Found(settings, notes, [each for each in scope.stories(plan) if each.status == PENDING], list(commands))
+    open_stories = [each for each in scope.stories(plan) if each.status == PENDING]
+    return FoundSettings(settings, notes, open_stories, list(commands))
 
 
 def _as_toml(settings: Settings, *keys: str) -> str:
@@ -139,11 +140,11 @@ def snapshot_proposal(project: Project, work: Work) -> Proposal:
 
 
 class CommandTrial:
-    """`work` is the open stories. `tell` is given a note on each command, with the end of its output if it fails."""
+    """A first try of some commands. `tell` is given a note on each, with the end of its output if it fails."""
 
-    def __init__(self, project: Project, work: Sequence[Story], tell: Callable[[Note, str], None]) -> None:
+    def __init__(self, project: Project, open_stories: Sequence[Story], tell: Callable[[Note, str], None]) -> None:
         self._verifier = Verifier(project.root, project.settings.verify_timeout, project.settings.junit)
-        self._work, self._tell = work, tell
+        self._open_stories, self._tell = open_stories, tell
         self.failure: Note | None = None
         """On the first verify command that cannot work."""
 
@@ -156,7 +157,7 @@ class CommandTrial:
     def try_verify(self, command: str) -> None:
         """Run a command that the loop is going to need."""
         result = self._run(command)
-        if error := unworkable(result, self._verifier, self._work):
+        if error := unworkable(result, self._verifier, self._open_stories):
             self.failure = self.failure or Note(Topic.VERIFY, Level.FAIL, str(error))
             self._tell(Note(Topic.VERIFY, Level.FAIL, f"{command} cannot work"), last_lines(result.output))
         elif not result.passed:

@@ -13,6 +13,10 @@ _AS_TEXT = "if it is part of the prompt, put the whole prompt in quotes"
 _QUOTED = r"""(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|\u201c([^\u201d]*)\u201d)"""
 _VALUE = re.compile(rf"(?:=|\s+)(?:{_QUOTED}(?=\s|$)|(\S+))", re.DOTALL)
 _WORD = re.compile(rf"{_QUOTED}(?=\s|$)|\S+", re.DOTALL)
+_FLAG = re.compile(r"(--|[-\u2013\u2014\u2212]+)([A-Za-z][\w-]*)(=.*)?", re.DOTALL)
+_OUR_COMMAND = re.compile(r"/(?:[\w-]+:)?(ralph-loop|ralph|cancel-ralph)|ralph-loop")
+# People shorten these two, and what is left of them is seldom another program's flag.
+_SHORTENED = ("--max-iterations", "--completion-promise")
 
 
 def _unquoted(found: re.Match[str]) -> str:
@@ -31,12 +35,13 @@ def _is_amid_prose(text: str, word: re.Match[str], takes_value: Mapping[str, boo
 
 def _refuse_typos(words: Sequence[str], takes_value: Mapping[str, bool]) -> None:
     """`words` are those of the free text. Each quoted passage is one word, and is never taken for a flag."""
-    if words and is_command_name(words[0]):
+    # The name is there twice when a command was typed and then pasted.
+    if words and _OUR_COMMAND.fullmatch(words[0]):
         raise UsageError(f"the prompt begins with the command's name, {words[0]}", f"type the name once; {_AS_TEXT}")
     for index, word in enumerate(words):
-        if word in takes_value or not looks_like_flag(word):
+        if word in takes_value or not _looks_like_flag(word):
             continue
-        if meant := meant_flag(word, words[index + 1 : index + 3], takes_value):
+        if meant := _meant_flag(word, words[index + 1 : index + 3], takes_value):
             raise UsageError(f"there is no flag {word.partition('=')[0]}", f"type {meant}; {_AS_TEXT}")
         if index == 1 and re.fullmatch(_QUOTED, words[0], re.DOTALL):
             raise UsageError(f"there is no flag {word.partition('=')[0]}", f"see ralph-check arm --help; {_AS_TEXT}")
@@ -69,18 +74,7 @@ def split_arguments(text: str, takes_value: Mapping[str, bool], is_prose: bool =
     return (inner if re.fullmatch(r'[^"]*(?<!\S)"[^"]*".*', inner, re.DOTALL) else free), flags
 
 
-_FLAG = re.compile(r"(--|[-\u2013\u2014\u2212]+)([A-Za-z][\w-]*)(=.*)?", re.DOTALL)
-_OUR_COMMAND = re.compile(r"/(?:[\w-]+:)?(ralph-loop|ralph|cancel-ralph)|ralph-loop")
-# People shorten these two, and what is left of them is seldom another program's flag.
-_SHORTENED = ("--max-iterations", "--completion-promise")
-
-
-def is_command_name(word: str) -> bool:
-    """Whether a word names one of the slash commands, as it does when one was typed and then pasted."""
-    return _OUR_COMMAND.fullmatch(word) is not None
-
-
-def looks_like_flag(word: str) -> bool:
+def _looks_like_flag(word: str) -> bool:
     """Whether a word has the form of a long flag. Editors turn its two hyphens into a dash."""
     found = _FLAG.fullmatch(word)
     return found is not None and (found[1] != "-" or len(found[2]) > 6)
@@ -108,7 +102,7 @@ def _is_meant(word: str, flag: str, takes_value: bool, after: Sequence[str]) -> 
     return likeness >= (0.8 if is_distinctive else 0.9)
 
 
-def meant_flag(word: str, after: Sequence[str], takes_value: Mapping[str, bool]) -> str | None:
+def _meant_flag(word: str, after: Sequence[str], takes_value: Mapping[str, bool]) -> str | None:
     """The flag of ours that a word is a mistyping of. `after` are the words that follow it, but for our flags."""
     meant = [flag for flag, has_value in takes_value.items() if _is_meant(word, flag, has_value, after)]
     return max(meant, key=lambda flag: _likeness(_letters(word)[:100], _letters(flag)), default=None)

@@ -16,9 +16,8 @@ from ralph_check.system.text import timestamp
 def session_id(host: Host, given: str | None) -> str:
     """The real id, or nothing. Under a placeholder, every hook would take the loop for another session's."""
     found = (host.sessions.session_here() if given is None else given).strip()
-    if found and (
-        not re.fullmatch(r"[\w.-]{1,200}", found) or found.lower() in ("null", "none", "unknown", "session_id")
-    ):
+    is_placeholder = found.lower() in ("null", "none", "unknown", "session_id")
+    if is_placeholder or not re.fullmatch(r"[\w.-]{0,200}", found):
         raise RalphError(
             f"{found!r} is not a session id", "give the real one, or none so that the first session claims the loop"
         )
@@ -29,9 +28,8 @@ def placeholder_values(dialect: Dialect, host: Host, root: Path, session: str, n
     """What a dialect's placeholders stand for here. Raises RalphError if it needs one that only a session knows."""
     values: dict[str, Value] = {"project": str(root), "session": session, "pid": host.sessions.client_process_here()}
     values["transcript"] = str(host.folders.transcript_path(session, host.folders.places(root))) if session else ""
-    if lacking := [
-        name for name in values if not values[name] and (dialect.needs(name) or (needs_owner and name == "session"))
-    ]:
+    needed = [name for name in values if dialect.needs(name) or (needs_owner and name == "session")]
+    if lacking := [name for name in needed if not values[name]]:
         remedy = "run arm from inside the session" + ("" if "pid" in lacking else ", or pass --session-id")
         raise RalphError(f"a loop in {dialect.file} must name its {lacking[0]} from the start", remedy)
     return values

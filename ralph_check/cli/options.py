@@ -1,9 +1,9 @@
-"""What several commands share: options, and opening the project's runs."""
+"""What several commands share: options, their help, and opening the project's runs."""
 
 import contextlib
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,7 +15,7 @@ from ralph_check.loop.runs.lifecycle import Lifecycle, open_lifecycle
 from ralph_check.loop.runs.status import Status
 from ralph_check.option_table import OPTIONS
 from ralph_check.reports.terminal import Terminal
-from ralph_check.system.project import Project
+from ralph_check.system.project import Project, find_root
 from ralph_check.system.settings import GRADES, HOST_KEYS, STALL_REMEDY, typed_path
 from ralph_check.system.text import seconds_in
 
@@ -68,6 +68,22 @@ class _Amount(click.FloatRange):
 FILE, SECONDS, COUNT, AMOUNT = _File(dir_okay=False), _Seconds(), _Count(), _Amount(0)
 
 
+class EverydayFirst(click.Command):
+    """A command with many options. Its help lists the `everyday` flags first, in that order."""
+
+    def __init__(self, *arguments: Any, everyday: tuple[str, ...], **attributes: Any) -> None:
+        super().__init__(*arguments, **attributes)
+        by_flag = {flag: parameter for parameter in self.params for flag in parameter.opts}
+        self.everyday = [by_flag[flag] for flag in everyday]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rest = [each for each in self.get_params(ctx) if isinstance(each, click.Option) and each not in self.everyday]
+        sections: dict[str, Sequence[click.Parameter]] = {"Everyday options": self.everyday, "More options": rest}
+        for title, parameters in sections.items():
+            with formatter.section(title):
+                formatter.write_dl([record for each in parameters if (record := each.get_help_record(ctx))])
+
+
 def combined(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     """Several options as one decorator, in the order that the help lists them."""
 
@@ -99,6 +115,11 @@ def example(*lines: str) -> str:
 def project_here() -> Project:
     """The project that the working folder lies in."""
     return Project.around(Path.cwd())
+
+
+def project_to_stop() -> Project:
+    """The same project for a command that stops a run, which a typo in the settings must not prevent."""
+    return Project.ignoring_bad_settings(find_root(Path.cwd()))
 
 
 def run_options_from(values: Values) -> Values:

@@ -85,14 +85,16 @@ def gated_stories(draft: Draft) -> list[Story]:
     return [story for story in stories if story.plan_gate and story.status == PENDING]
 
 
-def gate_notes(draft: Draft) -> Iterator[Note]:
+def plan_gate_notes(draft: Draft) -> Iterator[Note]:
     """A warning for each story that would wait for a person to approve its plan."""
-    remedy = "" if can_clear_gates(draft) else "; only DPM's live database can be changed, so start its server first"
+    remedy = (
+        "" if can_clear_plan_gates(draft) else "; only DPM's live database can be changed, so start its server first"
+    )
     for story in gated_stories(draft):
         yield Note(Topic.PLAN_GATES, Level.WARN, f"{story.label} would wait for its plan to be approved{remedy}")
 
 
-def can_clear_gates(draft: Draft) -> bool:
+def can_clear_plan_gates(draft: Draft) -> bool:
     """Whether the plan is one whose gates we can clear."""
     return draft.plan is not None and draft.plan.source == "database"
 

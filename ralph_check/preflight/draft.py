@@ -95,8 +95,8 @@ def _draft(project: Project, work: Work, file: PlanFile | None, plan: Plan | Non
 def new_draft(project: Project, work: Work) -> Draft:
     """The draft of a fresh run. Raises RalphError if its plan or request cannot be read."""
     if (request := _request(project, work)) is not None:
-        return _draft(project, work, None, None, Scope(ScopeMode.REQUEST), request)
-    return _draft(project, work, *open_plan(project, work), "")
+        return _draft(project, work, file=None, plan=None, scope=Scope(ScopeMode.REQUEST), request=request)
+    return _draft(project, work, *open_plan(project, work), request="")
 
 
 def resumed_draft(project: Project, work: Work, terms: Terms) -> Draft:

@@ -51,7 +51,7 @@ def _loop_notes(project: Project, draft: Draft, host: Host, options: ProbeOption
     yield from checks.work_notes(project, draft)
     if wrong := git_checks.wrong_branch(host, project, draft.plan):
         yield wrong.note
-    yield from checks.gate_notes(draft)
+    yield from checks.plan_gate_notes(draft)
     yield from checks.readiness_notes(project, draft)
     permissions = host.permissions(project.root, prompt_steps(project, draft), "")
     if permissions.missing and host.local_settings:

@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 from ralph_check.hosts.host import Host, HostSetting
 from ralph_check.preflight.notes import Note, Topic
@@ -22,8 +21,10 @@ def dialect_to_arm(report: ProbeReport) -> Dialect | None:
         return MARKDOWN
     hooks = [each for each in report.loop_hooks if report.condition or not each.hook.condition]
     answered = {dialect.name: dialect for hook in hooks for dialect in hook.dialects}
-    standard = (dialect for name, dialect in STANDARD_DIALECTS.items() if name in answered)
-    return next(chain(standard, (dialect for dialect in answered.values() if dialect.holds_prompt)), None)
+    for name, dialect in STANDARD_DIALECTS.items():
+        if name in answered:
+            return dialect
+    return next((dialect for dialect in answered.values() if dialect.holds_prompt), None)
 
 
 def needs_owner(report: ProbeReport, dialect: Dialect) -> bool:

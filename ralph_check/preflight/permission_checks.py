@@ -48,9 +48,8 @@ def prompt_steps(project: Project, draft: Draft) -> list[AgentStep]:
     steps += map(_run, brief.verify)
     if draft.file:
         steps += _plan_steps(project, draft)
-    if draft.file or (
-        repository_top(project.root) and re.search(r"(?i)\bcommit", " ".join([brief.request, *brief.rules]))
-    ):
+    speaks_of_commits = re.search(r"(?i)\bcommit", " ".join([brief.request, *brief.rules]))
+    if draft.file or (speaks_of_commits and repository_top(project.root)):
         steps += [_run("git status", "--short -uall"), _run("git add", "-A"), _run("git commit", "-m 'Finish a story'")]
     return list(dict.fromkeys(steps))
 

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from itertools import chain
 from pathlib import Path
 
 from ralph_check.plans.model import Requirement
@@ -38,10 +37,6 @@ _BY_FILE = (
 _ENVIRONMENTS = (".venv", "venv")
 
 
-def _holds(path: Path, pattern: bytes) -> bool:
-    return re.search(pattern, read_tail(path, MEGABYTE)) is not None
-
-
 def _from_requirements(requirements: Sequence[Requirement]) -> UsualCommand | None:
     for requirement in requirements:
         if not requirement.environmental or requirement.ruled_out:
@@ -57,9 +52,13 @@ def _from_requirements(requirements: Sequence[Requirement]) -> UsualCommand | No
 
 
 def _from_files(root: Path) -> UsualCommand | None:
-    known = (runner.usual_command(root) for runner in RUNNERS)
-    others = (UsualCommand(command, name) for name, sign, command in _BY_FILE if _holds(root / name, sign))
-    return next(filter(None, chain(known, others)), None)
+    for runner in RUNNERS:
+        if found := runner.usual_command(root):
+            return found
+    for name, sign, command in _BY_FILE:
+        if re.search(sign, read_tail(root / name, MEGABYTE)):
+            return UsualCommand(command, name)
+    return None
 
 
 def find_test_command(project: Project, requirements: Sequence[Requirement] = ()) -> UsualCommand | None:
@@ -71,8 +70,10 @@ def find_test_command(project: Project, requirements: Sequence[Requirement] = ()
 
 def missing_program(root: Path, command: str) -> str | None:
     """The program that must be installed before `command` runs as written, if any."""
-    program = next((word for word in command.split() if "=" not in word), "cd")
-    found = os.access(root / program, os.X_OK) if "/" in program else program == "cd" or shutil.which(program)
+    program = next((word for word in command.split() if "=" not in word), None)
+    if program is None or program == "cd":
+        return None
+    found = os.access(root / program, os.X_OK) if "/" in program else shutil.which(program)
     return None if found else program
 
 

@@ -9,6 +9,7 @@ from ralph_check.system.text import one_line
 
 # One argument of a command holds 128 KB, and shell hooks pass the prompt as one.
 _ARGUMENT_BYTES = 128 * 1024 - 1
+_KEY_LINE = re.compile(rf"(?m)^({'|'.join(HEADER_KEYS)}):")
 
 
 class Hazard(NamedTuple):
@@ -31,13 +32,11 @@ def lint_instructions(text: str) -> list[str]:
 
 def hazards_in(request: str, phrase: str) -> list[Hazard]:
     """What a request holds that some hooks mishandle."""
-    found = {
-        Hazard("dashes_in_body", "a line that is exactly ---"): re.search(r"(?m)^---$", request),
-        Hazard("key_in_body", "a line that starts like a key of the state file"): re.search(
-            rf"(?m)^({'|'.join(HEADER_KEYS)}):", request
-        ),
-        Hazard("tab_in_body", "a tab or a backslash"): re.search(r"[\t\\]", request),
-        Hazard("huge_prompt", "more than 128 KB"): len(request.encode(errors="replace")) > _ARGUMENT_BYTES,
-        Hazard("promise_in_prompt", "the tagged promise"): tagged(phrase) in request,
-    }
-    return [hazard for hazard, present in found.items() if present]
+    cases = (
+        ("dashes_in_body", "a line that is exactly ---", re.search(r"(?m)^---$", request)),
+        ("key_in_body", "a line that starts like a key of the state file", _KEY_LINE.search(request)),
+        ("tab_in_body", "a tab or a backslash", re.search(r"[\t\\]", request)),
+        ("huge_prompt", "more than 128 KB", len(request.encode(errors="replace")) > _ARGUMENT_BYTES),
+        ("promise_in_prompt", "the tagged promise", tagged(phrase) in request),
+    )
+    return [Hazard(shape, text) for shape, text, is_present in cases if is_present]

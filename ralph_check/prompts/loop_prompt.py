@@ -56,9 +56,11 @@ class Brief(NamedTuple):
         usual = re.fullmatch(r"(.*\bralph[-_]check) check|(.*?)pytest --ralph-complete", self.check_command)
         if usual is None:
             return f"ralph-check {name}"
-        if usual[1]:
-            return f"{usual[1]} {name}"
-        return f"{usual[2]}{'ralph_check' if usual[2].endswith('-m ') else 'ralph-check'} {name}"
+        our_program, before_pytest = usual.groups()
+        if our_program:
+            return f"{our_program} {name}"
+        program = "ralph_check" if before_pytest.endswith("-m ") else "ralph-check"
+        return f"{before_pytest}{program} {name}"
 
 
 def _with_commands(lead: str, *commands: tuple[str, str]) -> str:

@@ -23,7 +23,8 @@ def flatten(text: str, phrase: str = "") -> str:
     text = " ".join(TAG.sub(lambda tag: f"({tag[0][1:-1]})", text).split())
     # What is left of a tag, or could become one once the lines are joined.
     text = re.sub(r"<(?=/?[A-Za-z])", "< ", text)
-    return text.replace(phrase, phrase.lower() if phrase != phrase.lower() else phrase.upper()) if phrase else text
+    in_other_case = phrase.upper() if phrase == phrase.lower() else phrase.lower()
+    return text.replace(phrase, in_other_case)
 
 
 def wrap(paragraph: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.prompts.story_prompt import filled
+from ralph_check.prompts.story_prompt import fill_template
 from ralph_check.system.files import read_text
 from ralph_check.system.secrets import masked
 
@@ -52,4 +52,4 @@ def reviewer_prompt(question: Question, rules: Sequence[str]) -> str:
         "left_out": _listed("These files changed too, and are not shown below:", question.left_out),
         "diff": question.diff.rstrip("\n") or "No file changed.",
     }
-    return masked(filled(read_text(Path(__file__).with_name("reviewer.txt")), values))
+    return masked(fill_template(read_text(Path(__file__).with_name("reviewer.txt")), values))

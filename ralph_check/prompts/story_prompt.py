@@ -118,7 +118,7 @@ def _values(assignment: Assignment) -> dict[str, str]:
     return values
 
 
-def filled(template: str, values: Mapping[str, str]) -> str:
+def fill_template(template: str, values: Mapping[str, str]) -> str:
     """A template with its variables' values. It is one pass, so that no value is read as a variable."""
     text = _VARIABLE.sub(lambda found: without_promise_tags(printable(values[found[1]])), template)
     return re.sub(r"\n{3,}", "\n\n", text).strip()
@@ -128,7 +128,7 @@ def story_prompt(assignment: Assignment, template: str | None = None) -> str:
     """The prompt for a story or a request, from the user's template or else our own."""
     if template is None or (assignment.plan and not assignment.story):
         template = read_text(Path(__file__).with_name("story.txt" if assignment.story else "request.txt"))
-    return filled(template, _values(assignment))
+    return fill_template(template, _values(assignment))
 
 
 def check_prompt(assignment: Assignment) -> str:
@@ -137,4 +137,4 @@ def check_prompt(assignment: Assignment) -> str:
         parts = [f"Story {story.label}", story_detail(assignment.plan, story)]
         parts += ["Acceptance criteria:", _listed(criterion.text for criterion in story.criteria)]
         assignment = assignment._replace(request="\n".join(filter(None, parts)))
-    return filled(read_text(Path(__file__).with_name("check.txt")), _values(assignment))
+    return fill_template(read_text(Path(__file__).with_name("check.txt")), _values(assignment))

@@ -32,10 +32,8 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "ralph_story(id, criterion=None): binds a test to a story, for ralph-check")
     config.addinivalue_line("markers", "ralph_shapes(*names, required=None, host=None): narrows ralph_shape")
     # Where the user's command has replaced PYTHONPATH, the reporter was not loaded through it.
-    is_asked = "RALPH_CHECK_REPORTS" in os.environ and not os.environ.keys() & {
-        "PYTEST_CURRENT_TEST",
-        "RALPH_CHECK_IN_TEST",
-    }
+    is_inside_a_test = "PYTEST_CURRENT_TEST" in os.environ or "RALPH_CHECK_IN_TEST" in os.environ
+    is_asked = "RALPH_CHECK_REPORTS" in os.environ and not is_inside_a_test
     if is_asked and not config.pluginmanager.has_plugin("ralph_check_reporter"):
         config.pluginmanager.import_plugin("ralph_check.test_runners.injected.python.ralph_check_reporter")
 

@@ -28,7 +28,7 @@ _UNUSED_PLUGINS = (
 )
 
 
-class _Inner:
+class _InnerSession:
     """The plugin of the inner session. The verdict comes from what it records, never from pytest's status."""
 
     def __init__(self, spec: ModeSpec, typed: list[str], environment: dict[str, str]) -> None:
@@ -185,7 +185,7 @@ def _run_mode(typed: list[str], strict: bool) -> Response:
     if strict and "strict" in spec.options:
         typed = [*typed, "--ralph-strict"]
     environment = {key: os.environ.pop(key) for key in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS") if key in os.environ}
-    plugin = _Inner(spec, typed, environment)
+    plugin = _InnerSession(spec, typed, environment)
     try:
         return plugin.run(_inner_arguments(spec, typed, plugin.counts_only))
     finally:

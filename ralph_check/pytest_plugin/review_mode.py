@@ -27,11 +27,10 @@ class ReviewMode(Mode):
         if self.option.collectonly:
             work = work._replace(reviewer="")
         self._summary = summarise_branch(root, review_branch(root, self.option.ralph_base, work))
+        results = branch_results(self._summary, self.option.ralph_allow_unread)
         return [
             new_item(self.session, group, name, partial(ItemResult, outcome, message, properties=properties))
-            for group, name, outcome, message, properties in branch_results(
-                self._summary, self.option.ralph_allow_unread
-            )
+            for group, name, outcome, message, properties in results
         ]
 
     def begin(self, selected: Sequence[pytest.Item], whole: bool) -> None:

@@ -12,7 +12,7 @@ from ralph_check.system.project import Project
 from ralph_check.vocabulary import STOPS, Ending, Verdict
 
 
-def exit_code(verdict: Verdict | Ending) -> int:
+def verdict_exit_code(verdict: Verdict | Ending) -> int:
     """The exit code of `check` and `run`."""
     if verdict is Ending.COMPLETE:
         return 0
@@ -35,7 +35,7 @@ def check_response(project: Project, reading: Reading, verbose: bool, as_json: b
     return Response(
         verdict=reading.verdict,
         action=action_text(reading.conclusion, reading.hook, reading.log.shown.note(reading.conclusion)),
-        exit_code=exit_code(reading.verdict),
+        exit_code=verdict_exit_code(reading.verdict),
         text=relay_text(reading, project, verbose),
         fields=check_document(reading) if as_json else None,
         verdict_in_text=True,

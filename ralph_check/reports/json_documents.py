@@ -1,4 +1,4 @@
-"""The JSON documents. Their schemas are in `ralph_check/schemas`."""
+"""The JSON documents, but for the probe's. Their schemas are in `ralph_check/schemas`."""
 
 import json
 from collections.abc import Iterable
@@ -14,27 +14,20 @@ from ralph_check.plans.model import COMPLETE
 from ralph_check.system.documents import JsonObject
 from ralph_check.system.secrets import masked
 from ralph_check.system.text import end_of
-from ralph_check.vocabulary import Outcome
 
-# The check is run in every iteration, so it must not pay for importing the probe.
+# The check is run in every iteration, so it must not pay for importing pre-flight and the reports.
 if TYPE_CHECKING:
     from ralph_check.completion.reading import Reading
     from ralph_check.ledger.records import Attempt, Iteration
     from ralph_check.loop.runs.status import Status
     from ralph_check.model.results import Verification
     from ralph_check.plans.model import Story
-    from ralph_check.preflight.notes import Note
     from ralph_check.preflight.prompt_checks import Prompt
-    from ralph_check.probe.probe_report import HookReport, ProbeReport, Result
     from ralph_check.summary.branch_summary import BranchSummary
     from ralph_check.summary.changes import ReviewWithDiff
-    from ralph_check.summary.history import Listed
-    from ralph_check.summary.run_summary import Summary
+    from ralph_check.summary.history import HistoryEntry
+    from ralph_check.summary.run_summary import RunSummary
     from ralph_check.summary.story_summaries import StorySummary
-
-
-# The values of the key `role` are fixed, so the finer roles are told apart under `part`.
-_BROAD_ROLES = {"stateless": "loop", "not_judged": "not_replayed"}
 
 
 def _masked(value: object) -> object:
@@ -50,69 +43,6 @@ def dumps(verdict: str, action: str, fields: JsonObject) -> str:
     text = json.dumps(_masked({"schema": 1, "verdict": verdict, "action": action, **fields}), indent=2)
     # The same JSON, but no hook that greps for the promise tag can find one.
     return text.replace("<", "\\u003c")
-
-
-def _result(report: "ProbeReport", hook: "HookReport", result: "Result") -> JsonObject:
-    from ralph_check.probe.shapes import EXPECTATIONS
-    from ralph_check.reports.probes.probe_causes import remedy_for, rerun_command
-
-    shape, finding = result.shape, result.finding
-    document: JsonObject = {
-        "shape": shape.name,
-        "kind": shape.kind,
-        "required": shape.required,
-        "outcome": result.outcome,
-    }
-    document |= {"dialect": finding.dialect, "happened": finding.happened, "seconds": round(result.replayed.seconds, 4)}
-    if result.outcome in (Outcome.FAIL, Outcome.ERROR):
-        document |= {"symptom": finding.symptom or "", "sent": shape.sent, "expected": EXPECTATIONS[shape.expect]}
-        document |= {
-            "remedy": remedy_for(result, bool(hook.dialects), report.host),
-            "source": shape.source,
-            "rerun": rerun_command(report, [shape.name]),
-        }
-        document |= {"payload": finding.payload, "stdout": finding.stdout, "stderr": finding.stderr}
-    if result.live:
-        document |= {"replay": result.replayed.outcome, "live": result.live.outcome, "disagrees": result.disagrees}
-    return document
-
-
-def _hook(report: "ProbeReport", each: "HookReport") -> JsonObject:
-    from ralph_check.state.dialect_files import dialect_table
-
-    return {
-        "name": each.hook.name,
-        "host": report.host.key,
-        "source": each.hook.source,
-        "command": each.hook.command_line,
-        "role": _BROAD_ROLES.get(each.role, each.role),
-        "part": each.role,
-        "note": each.note,
-        "dialects": [dialect.name for dialect in each.dialects],
-        "learnt": {"from": each.learnt_from, **dialect_table(each.dialects[0])} if each.learnt_from else None,
-        "results": [_result(report, each, result) for result in each.results],
-    }
-
-
-def probe_document(report: "ProbeReport") -> JsonObject:
-    """The keys of `probe`, `gate` and `install`."""
-    return {
-        "host": report.host.key,
-        "other_hosts": [{"host": host.key, "hooks": names} for host, names in report.elsewhere],
-        "hooks": [_hook(report, each) for each in report.hooks],
-        "warnings": report.warnings,
-        "strict": report.strict,
-        "partial": report.partial,
-        "confinement": report.confinement.sandbox,
-        "client_version": report.client_version,
-        "seconds": round(report.seconds, 3),
-        "replay_seconds": round(report.replay_seconds, 3),
-    }
-
-
-def notes_document(notes: Iterable["Note"]) -> JsonObject:
-    """Pre-flight's notes, for `gate` and `arm`."""
-    return {"checks": [note._asdict() for note in notes]}
 
 
 def prompts_document(prompts: Iterable["Prompt"], problems: list[str]) -> JsonObject:
@@ -292,9 +222,9 @@ def _story_summary(story: "StorySummary") -> JsonObject:
     }
 
 
-def listed_document(listed: "Listed") -> JsonObject:
+def history_entry_document(past: "HistoryEntry") -> JsonObject:
     """One run of `history`."""
-    status, run = listed.status, listed.status.run
+    status, run = past.status, past.status.run
     return {
         "id": run.id,
         "status": status.state,
@@ -302,8 +232,8 @@ def listed_document(listed: "Listed") -> JsonObject:
         "kind": run.kind,
         "plan": run.terms.plan_path or None,
         "request": run.terms.request or None,
-        "started_at": _timestamp(listed.span.started_at),
-        "seconds": round(listed.span.seconds, 1),
+        "started_at": _timestamp(past.span.started_at),
+        "seconds": round(past.span.seconds, 1),
         "iteration": status.iteration,
         "grade": run.shown.grade,
         "merge": status.merge.merge,
@@ -338,7 +268,7 @@ def branch_document(summary: "BranchSummary") -> JsonObject:
     }
 
 
-def summary_document(summary: "Summary") -> JsonObject:
+def summary_document(summary: "RunSummary") -> JsonObject:
     """The keys of `report`."""
     return status_document(summary.status) | {
         "stories": list(map(_story_summary, summary.stories)),

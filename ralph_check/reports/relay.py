@@ -74,7 +74,8 @@ def _findings(reading: Reading, project: Project, size: _Size) -> list[str]:
         lines.append(one_line(note, 300))
     if plan and plan.is_working_list and (story := reading.next):
         detail = " ".join([story.description, *(each.text for each in story.criteria)]).strip()
-        lines += [f"detail of {story.ref}: {one_line(detail, size.width * 4)}"] if detail else []
+        if detail:
+            lines.append(f"detail of {story.ref}: {one_line(detail, size.width * 4)}")
     lines += _listing("unverifiable", for_a_person, fewer)
     lines += _listing("warning", reading.warnings, fewer)
     commands = plan.commands if plan and not reading.terms.trusts_plan else ()

@@ -74,7 +74,8 @@ class Terminal:
 def _width(text: str) -> int:
     """The columns that a text fills: two for a wide letter, and none for an accent that combines."""
     wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
-    return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
+    accents = sum(unicodedata.combining(letter) != 0 for letter in text)
+    return len(text) + wide - accents
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -148,7 +148,9 @@ class KeptTrees:
             with contextlib.suppress(RalphError):
                 texts = self._texts(before, after, [file.path for file in files]) if files else {}
                 for path, change, _ in files:
-                    why = "renamed" if path in texts else _why_left_out(path) or "not shown, since there are too many"
+                    why = "renamed"
+                    if path not in texts:
+                        why = _why_left_out(path) or "not shown, since there are too many"
                     found.append(FilePatch(path, change, after, texts.get(path, ""), why))
         return found
 

@@ -71,6 +71,12 @@ def chart_points(entries: Sequence[Iteration], stories: Sequence[StorySummary]) 
             done = counts.get("stories_done", 0) + counts.get("subtasks_done", 0)
         grades = accepted + Counter({Grade.MARKED: max(0, done - accepted.total())})
         cost = entry.attempt.cost if entry.attempt else None
-        # A request has no stories to count.
-        yield Point(entry.number, total - done, grades if total else {}, cost or 0, tuple(_highlights(entry, before)))
+        # A request has no stories to count, so its grade is left out.
+        yield Point(
+            number=entry.number,
+            open=total - done,
+            grades=grades if total else {},
+            cost=cost or 0,
+            highlights=tuple(_highlights(entry, before)),
+        )
         before = entry

@@ -29,39 +29,49 @@ class Span(NamedTuple):
         return cls(chain[0].started_at, seconds, len(chain))
 
 
-class Listed(NamedTuple):
+class HistoryEntry(NamedTuple):
     """One run of the history."""
 
     status: Status
     span: Span
 
 
-def _statuses(project: Project, ledger: Ledger, runs: Sequence[Run]) -> list[Status]:
-    still_open = {standing.run.id: standing for standing in survey(project, ledger).open}
-    return [status_of(project, ledger, still_open.get(run.id) or Standing(run, ended_phase(run))) for run in runs]
+class History:
+    """A project's runs. The `current` one is read once, since that can mean reading the plan and the files."""
 
+    def __init__(self, project: Project, ledger: Ledger) -> None:
+        self.project, self.ledger = project, ledger
+        self.current = latest_status(project, ledger)
 
-def listed_runs(project: Project, ledger: Ledger, most: int = -1) -> list[Listed]:
-    """The last runs, newest first. A run and its resumes count as one."""
-    current = latest_status(project, ledger)
-    statuses = [current] if current else []
-    others = [run for run in ledger.heads(most) if not current or run.id != current.run.id]
-    statuses += _statuses(project, ledger, others)
-    return [Listed(each, Span.of(ledger.chain(each.run))) for each in (statuses if most < 0 else statuses[:most])]
+    def _statuses(self, runs: Sequence[Run]) -> list[Status]:
+        if not runs:
+            return []
+        still_open = {standing.run.id: standing for standing in survey(self.project, self.ledger).open}
+        standings = (still_open.get(run.id) or Standing(run, ended_phase(run)) for run in runs)
+        return [status_of(self.project, self.ledger, standing) for standing in standings]
 
+    def entries(self, most: int | None = None) -> list[HistoryEntry]:
+        """The last runs, newest first. A run and its resumes count as one."""
+        statuses, runs = [], self.ledger.heads(most or -1)
+        if self.current:
+            statuses.append(self.current)
+            runs = [run for run in runs if run.id != self.current.run.id]
+        statuses += self._statuses(runs)
+        return [HistoryEntry(each, Span.of(self.ledger.chain(each.run))) for each in statuses[:most]]
 
-def chosen_status(project: Project, ledger: Ledger, name: str | None) -> Status:
-    """The run whose id begins with `name`, or else the latest. Raises RalphError unless there is exactly one."""
-    current = latest_status(project, ledger)
-    if current is None:
-        raise RalphError(f"no run is on record in {project.root}", "start one with ralph-check arm or ralph-check run")
-    if name is None or name == current.run.id:
-        return current
-    start = name.lower()
-    ids = [name] if ledger.holds(name) else ledger.ids_beginning(start)
-    runs = {run.id: run for run in map(ledger.head, ids) if run}
-    if not runs or not name:
-        raise RalphError(f"no run has an id that begins with {one_line(name, 60)!r}", _LIST_THEM)
-    if len(runs) > 1:
-        raise RalphError(f"{len(runs)} runs have an id that begins with {name!r}", f"give more of it; {_LIST_THEM}")
-    return current if current.run.id in runs else _statuses(project, ledger, list(runs.values()))[0]
+    def find(self, name: str | None) -> Status:
+        """The run whose id begins with `name`, or else the latest. Raises RalphError unless there is exactly one."""
+        current, ledger = self.current, self.ledger
+        if current is None:
+            raise RalphError(
+                f"no run is on record in {self.project.root}", "start one with ralph-check arm or ralph-check run"
+            )
+        if name is None or name == current.run.id:
+            return current
+        ids = [name] if ledger.holds(name) else ledger.ids_beginning(name.lower())
+        runs = {run.id: run for run in map(ledger.head, ids) if run}
+        if not runs or not name:
+            raise RalphError(f"no run has an id that begins with {one_line(name, 60)!r}", _LIST_THEM)
+        if len(runs) > 1:
+            raise RalphError(f"{len(runs)} runs have an id that begins with {name!r}", f"give more of it; {_LIST_THEM}")
+        return current if current.run.id in runs else self._statuses(list(runs.values()))[0]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ralph_check.completion.reading import OpenItem, OpenKind, Reading
-from ralph_check.ledger.store import Ledger
 from ralph_check.loop.assessment import read_marks
 from ralph_check.loop.handover.discarded_work import still_discarded
 from ralph_check.loop.runs.status import Status
@@ -12,13 +11,12 @@ from ralph_check.model.drift import Drift
 from ralph_check.model.evidence import Acceptance
 from ralph_check.summary.changes import KeptTrees, ReviewWithDiff, commits_of
 from ralph_check.summary.chart import Point, chart_points
-from ralph_check.summary.history import Listed, Span, listed_runs
+from ralph_check.summary.history import History, HistoryEntry, Span
 from ralph_check.summary.story_summaries import StorySummary, story_summaries
 from ralph_check.system.git import Commit
-from ralph_check.system.project import Project
 
 
-class Summary(NamedTuple):
+class RunSummary(NamedTuple):
     """All that a report shows."""
 
     status: Status
@@ -30,7 +28,7 @@ class Summary(NamedTuple):
     points: Sequence[Point]
     commits: Sequence[Commit]
     is_latest: bool
-    previous: Listed | None
+    previous: HistoryEntry | None
     """The run before it, if it is the latest."""
     trees: KeptTrees
     discarded: Sequence[str] = ()
@@ -55,15 +53,16 @@ class Summary(NamedTuple):
         return tuple(dict.fromkeys([*now, *seen]))
 
 
-def summarise(project: Project, ledger: Ledger, status: Status) -> Summary:
+def summarise(history: History, status: Status) -> RunSummary:
     """Gather what a report shows."""
+    project, ledger = history.project, history.ledger
     run, entries = status.run, status.iterations
-    latest, *earlier = listed_runs(project, ledger, 2)
+    latest, *earlier = history.entries(2)
     is_latest, chain = latest.status.run.id == run.id, ledger.chain(run)
     reading = read_marks(project, ledger, run) if run.is_ours and is_latest else None
     commits, trees = commits_of(project, chain, entries, is_latest), KeptTrees.of_run(project, run)
     stories = story_summaries(chain, entries, reading, commits, ledger.skips(run.id), trees) if run.is_ours else []
-    return Summary(
+    return RunSummary(
         status=status,
         span=Span.of(chain),
         reading=reading,

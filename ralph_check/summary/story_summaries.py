@@ -128,8 +128,10 @@ def _worked_on(entry: Iteration, accepted: Mapping[int, list[str]]) -> list[str]
 def _with_times(chain: Sequence[Run], entries: Sequence[Iteration]) -> Iterator[tuple[Iteration, float]]:
     began = {run.id: run.started_at for run in chain}
     for entry in entries:
-        since_the_last = max(0, entry.at - began.get(entry.run_id, entry.at))
-        yield entry, entry.attempt.seconds or 0 if entry.attempt else since_the_last
+        if entry.attempt:
+            yield entry, entry.attempt.seconds or 0
+        else:
+            yield entry, max(0, entry.at - began.get(entry.run_id, entry.at))
         began[entry.run_id] = entry.at
 
 
@@ -185,10 +187,11 @@ def story_summaries(
     shown, review = {story.id: story for story in run.shown.stories}, defaultdict(list)
     for item in run.shown.review:
         review[item.story].append(item)
-    sent_back = {
-        each.key for each in (reading.stories if reading and run.ending else ()) if each.status == PENDING
-    } & judged.keys()
-    summaries, answers = [], {(each.story.id, each.story.title): each for each in story_answers(run.shown)}
+    sent_back: set[str] = set()
+    if reading and run.ending:
+        sent_back = {each.key for each in reading.stories if each.status == PENDING and each.key in judged}
+    answers = {(each.story.id, each.story.title): each for each in story_answers(run.shown)}
+    summaries = []
     for key, known in _known_stories(run, reading).items():
         story = known._replace(
             evidence=shown.get(known.id), review=review[known.id], effort=efforts.get(known.id, Effort())
@@ -219,14 +222,6 @@ def story_summaries(
         if (each.id, each.title) not in present:
             # It has left the plan, and its work is still there.
             evidence = each._replace(grade=grade(each.review, earned=each.grade))
-            summaries.append(
-                StorySummary(
-                    each.id,
-                    each.id,
-                    each.title,
-                    StoryState.DONE_BEFORE,
-                    evidence=evidence,
-                    answer=answers.get((each.id, each.title)),
-                )
-            )
+            former = StorySummary(id=each.id, ref=each.id, title=each.title, state=StoryState.DONE_BEFORE)
+            summaries.append(former._replace(evidence=evidence, answer=answers.get((each.id, each.title))))
     return summaries

@@ -10,12 +10,10 @@ from ralph_check.arming.arm import ArmOptions, arm
 from ralph_check.arming.questions import Dialogue
 from ralph_check.cli import options
 from ralph_check.cli.commands.probe import probe_options
-from ralph_check.cli.help import EverydayFirst
 from ralph_check.preflight.draft import named_run
 from ralph_check.preflight.notes import Note
 from ralph_check.probe.probe_report import ProbeReport
-from ralph_check.reports.json_documents import notes_document
-from ralph_check.reports.probes.probe_response import readiness_response
+from ralph_check.reports.probes.probe_response import notes_document, readiness_response
 from ralph_check.reports.probes.probe_text import note_line, probe_text
 from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
@@ -62,7 +60,7 @@ def arm_response(project: Project, work: Work, chosen: ArmOptions, as_json: bool
 
 @click.command(
     "arm",
-    cls=EverydayFirst,
+    cls=options.EverydayFirst,
     everyday=("--plan", "--request", "--verify-command", "--max-iterations", "--grant-permissions", "--yes"),
     epilog=options.example(
         "arm", "arm spec:2 --verify-command 'pytest -q' --yes", "arm --request 'Fix the flaky test' --dry-run"

@@ -1,23 +1,20 @@
 """`check`, `skip` and `stop`: what the agent in a loop runs."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from ralph_check.cli import options
-from ralph_check.cli.help import EverydayFirst
 from ralph_check.loop.check import check, skip_story, stop_loop
 from ralph_check.model.conclusion import action_text, reason_text
 from ralph_check.reports.check_response import check_response, ping_response
 from ralph_check.reports.response import Response
-from ralph_check.system.project import Project, find_root
 from ralph_check.system.settings import Work
 
 
 @click.command(
     "check",
-    cls=EverydayFirst,
+    cls=options.EverydayFirst,
     everyday=("--plan", "--verify-command", "--verbose"),
     epilog=options.example("check", "check 02-01 02-03", "check spec:2 --verify-command 'pytest -q'"),
 )
@@ -40,10 +37,7 @@ def check_command(verbose: bool, as_json: bool, **values: Any) -> Response:
 @options.as_json
 def skip_command(story: str, reason: str, as_json: bool) -> Response:
     """Give up on a story for the rest of the run."""
-    # Imported here, since the check runs in every iteration and has no use for it.
-    from ralph_check.cli.options import caught_up
-
-    with caught_up(options.project_here()) as lifecycle:
+    with options.caught_up(options.project_here()) as lifecycle:
         reading = skip_story(lifecycle, story, reason)
     then = action_text(reading.conclusion) if reading.next else "run the check for the verdict"
     return Response("ok", f"{story} is skipped; {then}")
@@ -57,9 +51,7 @@ def stop_command(reason: str, as_json: bool) -> Response:
 
     It is how an agent leaves a loop under a hook that is not ours. Exit 2 means that it was refused.
     """
-    from ralph_check.cli.options import caught_up
-
-    with caught_up(Project.ignoring_bad_settings(find_root(Path.cwd()))) as lifecycle:
+    with options.caught_up(options.project_to_stop()) as lifecycle:
         reading, is_disarmed = stop_loop(lifecycle, reason)
     if is_disarmed:
         ended = f"the loop has ended as {reading.verdict}: {reason_text(reading.conclusion)}"

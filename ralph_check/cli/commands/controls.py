@@ -1,14 +1,11 @@
 """`pause`, `resume` and `cancel`. The probe and the runner are imported only by the paths that need them."""
 
 import math
-from pathlib import Path
 from typing import Any
 
 import click
 
 from ralph_check.cli import options
-from ralph_check.cli.help import EverydayFirst
-from ralph_check.cli.options import caught_up, caught_up_status
 from ralph_check.ledger.records import Run
 from ralph_check.loop.assessment import plan_file
 from ralph_check.loop.runs.lifecycle import cancel_loops, wake_loop
@@ -18,22 +15,18 @@ from ralph_check.loop.runs.transitions import Command, Phase, allows, refusal
 from ralph_check.reports.response import Response
 from ralph_check.state.file import state_paths
 from ralph_check.system.errors import RalphError
-from ralph_check.system.project import Project, find_root
+from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
 from ralph_check.vocabulary import Ending, RunKind, RunState
 
 _FOR_LOOPS_TOO = ("max_iterations", "stall_after")
 
 
-def _project_to_stop() -> Project:
-    return Project.ignoring_bad_settings(find_root(Path.cwd()))
-
-
 @click.command("pause", epilog=options.example("pause"))
 @options.as_json
 def pause_command(as_json: bool) -> Response:
     """Pause the loop when its turn ends, until you resume it."""
-    with caught_up(_project_to_stop()) as lifecycle:
+    with options.caught_up(options.project_to_stop()) as lifecycle:
         state = lifecycle.pause()
     # Only a launch of ours has probed the hook.
     proviso = "" if state.run_id else ", if its hook honours active: false"
@@ -46,8 +39,9 @@ def _take_owners_changes(project: Project, run: Run) -> None:
     from ralph_check.arming.baseline_notes import with_baseline
 
     file = plan_file(project, run.terms)
-    run = with_baseline(project, run, file.read() if file else None, run, False, math.inf, lambda _notes: None)
-    with caught_up(project) as lifecycle:
+    plan = file.read() if file else None
+    run = with_baseline(project, run, plan, resumed=run, is_typed=False, seconds=math.inf, tell=lambda _notes: None)
+    with options.caught_up(project) as lifecycle:
         assert run.evidence
         lifecycle.start_anew(run, run.baseline, run.evidence)
 
@@ -83,12 +77,8 @@ def _resume_loop(
             raise click.UsageError(f"{flag} is for ralph-check run, and there is no such run to resume")
     has_new_terms = work != Work() or values["stall_after"] is not None
     if status and not has_new_terms and not changes_consents(flags, status.run.terms.consents):
-        woken = _wake(
-            project,
-            status,
-            session_id(chosen_host(project, values["host"] or status.run.terms.host), values["session_id"]),
-        )
-        if woken:
+        host = chosen_host(project, values["host"] or status.run.terms.host)
+        if woken := _wake(project, status, session_id(host, values["session_id"])):
             return woken
     chosen = ArmOptions(
         flags=flags | {"--resume"},
@@ -105,7 +95,7 @@ def _resume_loop(
 
 @click.command(
     "resume",
-    cls=EverydayFirst,
+    cls=options.EverydayFirst,
     everyday=("--max-iterations", "--agent", "--verify-command"),
     epilog=options.example("resume", "resume --max-iterations 80"),
 )
@@ -128,7 +118,7 @@ def resume_command(**values: Any) -> Response:
     flags = options.answers_from(options.RESUME_ANSWERS, values)
     project = options.project_here()
     work = Work.from_options(values)
-    status = caught_up_status(project)
+    status = options.caught_up_status(project)
     if status and status.plan_backup and allows(status.phase, Command.RESUME):
         put_plan_back(project.root, status.run.terms)
     if status is None or status.run.kind is RunKind.LOOP:
@@ -155,9 +145,9 @@ def _cancel_runner(project: Project, status: Status, for_good: bool) -> Response
 @options.as_json
 def cancel_command(force: bool, is_typed: bool, as_json: bool) -> Response:
     """Disarm the loop, or stop the runner and its agent."""
-    project = _project_to_stop()
+    project = options.project_to_stop()
     try:
-        status = caught_up_status(project)
+        status = options.caught_up_status(project)
     except RalphError:
         # A state file or a ledger that cannot be read must not keep a loop from being cancelled.
         if not state_paths(project.root):

@@ -9,7 +9,7 @@ from ralph_check.hosts.registry import chosen_host
 from ralph_check.preflight.hook_checks import hook_notes
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.probe.verdict import conclusion_after_install, readiness_action
-from ralph_check.reports.json_documents import probe_document
+from ralph_check.reports.probes.probe_response import probe_document
 from ralph_check.reports.probes.probe_text import probe_text
 from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
@@ -34,8 +34,8 @@ install_options = options.combined(
 
 def _make(edits: list[FileEdit], dry_run: bool, terminal: Terminal) -> None:
     for edit in edits:
-        is_settings = edit.path.suffix == ".json"
-        terminal.say(edit.diff() if is_settings else f"{'remove' if edit.after is None else 'write'} {edit.path}")
+        verb = "remove" if edit.after is None else "write"
+        terminal.say(edit.diff() if edit.path.suffix == ".json" else f"{verb} {edit.path}")
         if not dry_run:
             edit.apply()
 
@@ -63,15 +63,13 @@ def install_command(scope: str, host: str | None, dry_run: bool, as_json: bool) 
     conclusion = conclusion_after_install(report, shares_state_file=bool(shared))
     verdict, action = conclusion.verdict, readiness_action(conclusion)
     done = "installed" if edits else "already installed"
-    text = "\n".join(filter(None, [probe_text(report), *shared, *target.installer.after_install()]))
+    advice = target.installer.after_install()
     return Response(
         verdict,
         f"{done}; {action}",
-        0 if verdict is Readiness.FAILS_CLOSED else 2,
-        text,
-        probe_document(report)
-        | fields
-        | {"warnings": [*warnings, *report.warnings], "advice": target.installer.after_install()},
+        exit_code=0 if verdict is Readiness.FAILS_CLOSED else 2,
+        text="\n".join(filter(None, [probe_text(report), *shared, *advice])),
+        fields=probe_document(report) | fields | {"warnings": [*warnings, *report.warnings], "advice": advice},
     )
 
 

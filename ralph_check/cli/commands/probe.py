@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
-from ralph_check.cli.help import EverydayFirst
 from ralph_check.probe.agent_hooks import with_last_agent
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.reports.probes.probe_response import gate_response, probe_response, with_saved_dialects
@@ -30,7 +29,7 @@ def probe_options(values: options.Values) -> ProbeOptions:
 
 @click.command(
     "probe",
-    cls=EverydayFirst,
+    cls=options.EverydayFirst,
     everyday=("--hook", "--host", "--verbose"),
     epilog=options.example(
         "probe", "probe --host codex", "probe --hook ./my-plugin --strict", "probe --live --html probe.html"
@@ -63,7 +62,7 @@ def probe_command(html: str | None, save_dialects: str | None, verbose: bool, **
 
 @click.command(
     "gate",
-    cls=EverydayFirst,
+    cls=options.EverydayFirst,
     everyday=("--plan", "--request", "--live"),
     epilog=options.example("gate", "gate --hook vendor/ralph-loop --json"),
 )

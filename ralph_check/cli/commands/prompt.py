@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
-from ralph_check.cli.help import EverydayFirst
 from ralph_check.preflight.draft import named_run
 from ralph_check.preflight.prompt_checks import NamedRun, loop_hook, probe_for_hazards, prompts_of, runs_under_test
 from ralph_check.prompts.snapshots import snapshot_edit
@@ -17,7 +16,7 @@ from ralph_check.system.settings import Work
 
 @click.command(
     "prompt",
-    cls=EverydayFirst,
+    cls=options.EverydayFirst,
     everyday=("--plan", "--request", "--snapshot-update"),
     epilog=options.example("prompt", "prompt --request 'Fix the flaky test'", "prompt --snapshot-update"),
 )

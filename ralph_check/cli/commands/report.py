@@ -1,32 +1,32 @@
 """`report`, `history` and `log`: what happened in a run."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import click
 
 from ralph_check.cli import options
-from ralph_check.cli.options import caught_up
 from ralph_check.ledger.agent_logs import said_in, said_in_unfinished
-from ralph_check.loop.runs.foreign_runs import latest_status
+from ralph_check.ledger.reviews import BranchReview
 from ralph_check.loop.runs.lifecycle import Lifecycle
 from ralph_check.loop.runs.status import Status, status_reason
 from ralph_check.plans.model import COMPLETE, Story
 from ralph_check.plans.scope import matching_stories
 from ralph_check.reports.branches.branch_response import Outputs, write_outputs
-from ralph_check.reports.json_documents import branch_document, listed_document, summary_document
+from ralph_check.reports.json_documents import branch_document, history_entry_document, summary_document
 from ralph_check.reports.outlines.branch_outline import branch_action, branch_outline
 from ralph_check.reports.outlines.outline import ReportOutline
 from ralph_check.reports.outlines.run_outline import run_outline
-from ralph_check.reports.outlines.story_outline import titling
+from ralph_check.reports.outlines.story_outline import title_replacer
 from ralph_check.reports.response import Response
 from ralph_check.reports.texts.report_text import report_text
 from ralph_check.reports.texts.run_lines import history_text, local_time
-from ralph_check.reports.texts.run_verdict import status_action
+from ralph_check.reports.texts.run_verdict import NOTHING_HAS_RUN, status_action
 from ralph_check.reports.texts.story_text import story_text
 from ralph_check.review.decisions import require_unchanged, review_since_last_run, reviewed_story
 from ralph_check.summary.branch_summary import summarise_branch
-from ralph_check.summary.history import chosen_status, listed_runs
+from ralph_check.summary.history import History
 from ralph_check.summary.run_summary import summarise
 from ralph_check.summary.story_summaries import StorySummary
 from ralph_check.system.documents import JsonObject
@@ -38,15 +38,16 @@ _RUNS_LISTED = 20
 
 
 def _one_story(outline: ReportOutline, fields: JsonObject, story: StorySummary) -> tuple[ReportOutline, JsonObject]:
-    shown = [each for each in outline.stories if each.id == story.id][:1]
-    if not shown:
+    shown = next((each for each in outline.stories if each.id == story.id), None)
+    if shown is None:
         raise UsageError(f"{story.label} was done before any run, so nothing is known of it", "name another story")
-    diff = "".join(each.text for each in shown[0].patches())
+    document = next(each for each in fields["stories"] if each["id"] == story.id)
     fields = fields | {
-        "stories": [each | {"diff": diff} for each in fields["stories"] if each["id"] == story.id][:1],
+        "stories": [document | {"diff": "".join(each.text for each in shown.patches())}],
         "review": [each for each in fields["review"] if each["story"] == story.id],
     }
-    return outline._replace(first={}, in_brief={}, stories=shown, last={}, points=(), iterations=()), fields
+    alone = outline._replace(stories=[shown], before_stories={}, story_notes={}, after_stories={})
+    return alone._replace(points=(), iterations=()), fields
 
 
 def _named(stories: Sequence[StorySummary], token: str) -> StorySummary | None:
@@ -60,23 +61,25 @@ class _Report(NamedTuple):
     stories: Sequence[StorySummary]
 
 
-def _of_run(lifecycle: Lifecycle, run: str | None) -> _Report:
-    status = chosen_status(lifecycle.project, lifecycle.ledger, run)
-    summary = summarise(lifecycle.project, lifecycle.ledger, status)
+def _of_run(history: History, run: str | None) -> _Report:
+    status = history.find(run)
+    summary = summarise(history, status)
     action = status_action(status) if summary.is_latest else f"{status_reason(status)}; a later run has begun since"
-    response = Response(status.verdict, titling(summary.stories)(action), fields=summary_document(summary))
+    response = Response(status.verdict, title_replacer(summary.stories)(action), fields=summary_document(summary))
     return _Report(response, run_outline(summary), summary.stories)
 
 
-def _of_last_review(lifecycle: Lifecycle, story: str | None) -> _Report | None:
+def _review_to_report(lifecycle: Lifecycle, history: History, story: str | None) -> BranchReview | None:
     """A bare `report` is of a run wherever there is one."""
     review = review_since_last_run(lifecycle)
-    if review is None:
-        return None
-    if latest_status(lifecycle.project, lifecycle.ledger) and not (story and reviewed_story(review, story)):
-        return None
-    require_unchanged(lifecycle.project.root, review)
-    summary = summarise_branch(lifecycle.project.root, review)
+    if review and (history.current is None or (story and reviewed_story(review, story))):
+        return review
+    return None
+
+
+def _of_review(root: Path, review: BranchReview) -> _Report:
+    require_unchanged(root, review)
+    summary = summarise_branch(root, review)
     as_of = f"This is the review of {local_time(review.at)}."
     outline = branch_outline(summary)
     response = Response(summary.answer.merge, branch_action(summary), fields=branch_document(summary))
@@ -100,8 +103,10 @@ def report_command(
 
     RUN is the id of an earlier run, or the start of one. The default is the latest, or else the last review.
     """
-    with caught_up(options.project_here()) as lifecycle:
-        response, outline, stories = (None if run else _of_last_review(lifecycle, story)) or _of_run(lifecycle, run)
+    with options.caught_up(options.project_here()) as lifecycle:
+        history = History(lifecycle.project, lifecycle.ledger)
+        review = None if run else _review_to_report(lifecycle, history, story)
+        response, outline, stories = _of_review(lifecycle.project.root, review) if review else _of_run(history, run)
     if story is None:
         text = report_text(outline, verbose)
     elif named := _named(stories, story):
@@ -120,28 +125,29 @@ def history_command(verbose: bool, as_json: bool) -> Response:
     A run and its resumes count as one. Without -v or --json, the last 20 are shown.
     """
     project = options.project_here()
-    with caught_up(project) as lifecycle:
-        runs = listed_runs(project, lifecycle.ledger, -1 if verbose or as_json else _RUNS_LISTED + 1)
-    fields = {"runs": list(map(listed_document, runs))}
+    with options.caught_up(project) as lifecycle:
+        runs = History(project, lifecycle.ledger).entries(None if verbose or as_json else _RUNS_LISTED + 1)
+    fields = {"runs": list(map(history_entry_document, runs))}
     if not runs:
-        return Response("no_run", "nothing has run here; start with ralph-check arm or ralph-check run", fields=fields)
+        return Response("no_run", NOTHING_HAS_RUN, fields=fields)
     shown = runs if verbose or as_json else runs[:_RUNS_LISTED]
     count = counted(len(runs), "run") if shown == runs else f"the last {len(shown)} runs (-v lists all)"
     return Response("ok", f"{count}; ralph-check report RUN opens one", text=history_text(shown), fields=fields)
 
 
-def _entries(lifecycle: Lifecycle, status: Status) -> Iterator[JsonObject]:
+def _log_entries(lifecycle: Lifecycle, status: Status) -> Iterator[JsonObject]:
     root = lifecycle.project.root
     for launch in lifecycle.ledger.chain(status.run):
         for entry in (each for each in status.iterations if each.run_id == launch.id):
             text = said_in(root, launch.id, entry.number) or entry.last_words
             yield {"iteration": entry.number, "story": entry.attempt.story if entry.attempt else None, "text": text}
-        is_under_way = launch.id == status.run.id and status.state in (RunState.RUNNING, RunState.SILENT)
-        unfinished: JsonObject = {"iteration": None, "story": None, **({"under_way": True} if is_under_way else {})}
+        unfinished: JsonObject = {"iteration": None, "story": None}
+        if launch.id == status.run.id and status.state in (RunState.RUNNING, RunState.SILENT):
+            unfinished["under_way"] = True
         yield from (unfinished | {"text": text} for text in said_in_unfinished(root, launch.id))
 
 
-def _shown(entry: JsonObject) -> str:
+def _log_text(entry: JsonObject) -> str:
     heading = f"iteration {entry['iteration']}" if entry["iteration"] else "an iteration that did not finish"
     if entry.get("under_way"):
         heading = "an iteration that is under way"
@@ -160,9 +166,9 @@ def log_command(run: str | None, as_json: bool) -> Response:
     RUN is the id of an earlier run, or the start of one. Of a Stop-hook loop, only the last words of each turn are
     kept.
     """
-    with caught_up(options.project_here()) as lifecycle:
-        status = chosen_status(lifecycle.project, lifecycle.ledger, run)
-        entries = list(_entries(lifecycle, status))
+    with options.caught_up(options.project_here()) as lifecycle:
+        status = History(lifecycle.project, lifecycle.ledger).find(run)
+        entries = list(_log_entries(lifecycle, status))
     fields = {"id": status.run.id, "iterations": entries}
     action = f"{counted(len(entries), 'iteration')} of the run {status.run.id}"
-    return Response("ok", action, text="\n".join(map(_shown, entries)), fields=fields)
+    return Response("ok", action, text="\n".join(map(_log_text, entries)), fields=fields)

@@ -6,8 +6,6 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
-from ralph_check.cli.help import EverydayFirst
-from ralph_check.cli.options import caught_up, caught_up_status
 from ralph_check.plans.model import COMPLETE
 from ralph_check.plans.story_names import name_of
 from ralph_check.reports.branches.branch_response import Outputs, branch_response
@@ -24,7 +22,7 @@ from ralph_check.system.text import counted, one_line
 
 @click.command(
     "review",
-    cls=EverydayFirst,
+    cls=options.EverydayFirst,
     everyday=("--base", "--reviewer", "--verify-command", "--html"),
     epilog=options.example("review", "review --reviewer claude --html review.html", "review --base develop --json"),
 )
@@ -67,12 +65,12 @@ def accept_command(story: tuple[str, ...], as_json: bool) -> Response:
     counts as read, and no grade is waived. It is refused while an agent is at work, and from an agent's session.
     """
     project = options.project_here()
-    with caught_up(project) as lifecycle:
+    with options.caught_up(project) as lifecycle:
         accepted = accept(lifecycle, story)
     parts = [f"{counted(len(accepted.lines), 'item')} accepted" if accepted.lines else "there is nothing to accept"]
     if accepted.review:
         parts.append(f"{answer_for(accepted.review).note()}, for the branch as it was last reviewed")
-    elif story and (status := caught_up_status(project)):
+    elif story and (status := options.caught_up_status(project)):
         parts += [status.merge.note(), resume_advice(status)]
     text = "\n".join(f"accepted: {one_line(each, 400)}" for each in accepted.lines)
     return Response("ok", "; ".join(filter(None, parts)), text=text, fields={"accepted": accepted.lines})
@@ -89,7 +87,7 @@ def redo_command(story: str, note: str, as_json: bool, **values: Any) -> Respons
     stays where it is. It is refused while an agent is at work.
     """
     project = options.project_here()
-    with caught_up(project) as lifecycle:
+    with options.caught_up(project) as lifecycle:
         opened, file = redo(lifecycle, Work.from_options(values), story, note)
     name = one_line(name_of(opened.ref, opened.title), 120)
     state = "open again" if opened.status == COMPLETE else "open already"

@@ -8,13 +8,12 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
-from ralph_check.cli.help import EverydayFirst
 from ralph_check.ledger.records import Iteration, RunOptions, Terms
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.runs.status import Status
 from ralph_check.loop.runs.transitions import Command, require
 from ralph_check.plans.named_in_request import checklist_advice
-from ralph_check.reports.check_response import exit_code
+from ralph_check.reports.check_response import verdict_exit_code
 from ralph_check.reports.json_documents import status_document
 from ralph_check.reports.response import Response
 from ralph_check.reports.terminal import Terminal
@@ -79,7 +78,7 @@ def _response(project: Project, status: Status) -> Response:
     lines = ["", f"History: {totals(status, span)}"]
     lines += [f"  {iteration_line(entry)}" for entry in status.iterations]
     lines += review_lines(status, 10)
-    return Response(verdict, action, exit_code(verdict), "\n".join(lines), status_document(status))
+    return Response(verdict, action, verdict_exit_code(verdict), "\n".join(lines), status_document(status))
 
 
 def _dry_run(project: Project, work: Work, terms: Terms) -> Response:
@@ -103,7 +102,7 @@ def _dry_run(project: Project, work: Work, terms: Terms) -> Response:
 
 @click.command(
     "run",
-    cls=EverydayFirst,
+    cls=options.EverydayFirst,
     everyday=("--plan", "--agent", "--verify-command", "--max-iterations", "--auto-commit", "--reviewer"),
     epilog=options.example(
         "run --verify-command 'npm test' --agent 'claude --permission-mode acceptEdits'",
@@ -126,17 +125,18 @@ def run_command(dry_run: bool, **values: Any) -> Response:
     """
     project, work = options.project_here(), Work.from_options(values)
     chosen = RunOptions(progress=project.settings.progress)._replace(**options.run_options_from(values))
+    progress = _Progress(values)
     for advice in checklist_advice(project, work.request or ""):
-        _Progress(values).note(advice)
+        progress.note(advice)
     terms = new_terms(project, work, chosen, has_cap=values["max_iterations"] is not None)
     if " --" in chosen.agent:
         from ralph_check.probe.agent_hooks import agent_hook_notes  # Slow to import, and most commands have no option.
 
         for note in agent_hook_notes(chosen.agent, project):
-            _Progress(values).note(note)
+            progress.note(note)
     if dry_run:
         return _dry_run(project, work, terms)
-    return _response(project, run_commands.start(project, terms, _Progress(values), _interrupt_on_signals()))
+    return _response(project, run_commands.start(project, terms, progress, _interrupt_on_signals()))
 
 
 def resume_run(project: Project, status: Status, work: Work, values: options.Values) -> Response:

@@ -3,11 +3,10 @@
 import click
 
 from ralph_check.cli import options
-from ralph_check.cli.options import caught_up
 from ralph_check.loop.handover.discarded_work import restore
 from ralph_check.loop.runs.retention import prune, size_of
 from ralph_check.reports.response import Response
-from ralph_check.summary.history import chosen_status
+from ralph_check.summary.history import History
 from ralph_check.system.files import MEGABYTE
 from ralph_check.system.project import RUNS_FOLDER
 from ralph_check.system.text import counted, one_line
@@ -23,8 +22,8 @@ def restore_command(run: str | None, as_json: bool) -> Response:
     files since is merged in, or else kept aside.
     """
     project = options.project_here()
-    with caught_up(project) as lifecycle:
-        paths, displaced = restore(lifecycle, chosen_status(project, lifecycle.ledger, run).run)
+    with options.caught_up(project) as lifecycle:
+        paths, displaced = restore(lifecycle, History(project, lifecycle.ledger).find(run).run)
     action = f"your work is back in {counted(len(paths), 'file')}" if paths else "nothing of yours is missing"
     if displaced:
         action += f"; the versions that clashed with it are in {project.shown(displaced)}"
@@ -42,7 +41,7 @@ def prune_command(as_json: bool) -> Response:
     project = options.project_here()
     folder = project.root / RUNS_FOLDER
     before = size_of(folder)
-    with caught_up(project) as lifecycle:
+    with options.caught_up(project) as lifecycle:
         if lifecycle.ledger.latest():
             prune(project.root, lifecycle.ledger)
     kept = size_of(folder)

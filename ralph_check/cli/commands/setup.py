@@ -11,7 +11,6 @@ from ralph_check.arming.setup_proposals import CommandTrial, Proposal
 from ralph_check.cli import options
 from ralph_check.cli.commands.arm import TerminalDialogue
 from ralph_check.cli.commands.install import DRY_RUN, install_options
-from ralph_check.cli.help import EverydayFirst
 from ralph_check.hosts.host import Host
 from ralph_check.hosts.registry import HOSTS, chosen_host
 from ralph_check.model.merge import HOW_TO_GET_A_REVIEWER
@@ -58,7 +57,7 @@ class _Asker:
         self.dialogue.note(note)
         self.terminal.say(textwrap.indent(output, "      "))
 
-    def verify(self, found: setup_proposals.Found) -> tuple[str, ...]:
+    def verify(self, found: setup_proposals.FoundSettings) -> tuple[str, ...]:
         """Try the commands, and return those to verify with."""
         commands = found.settings.verify
         if not (commands or found.lint_commands):
@@ -68,7 +67,8 @@ class _Asker:
         trial = CommandTrial(self._project, found.open_stories, self._tell)
         for command in commands:
             trial.try_verify(command)
-        self.failure, passing = trial.failure, list(filter(trial.passes, found.lint_commands))
+        self.failure = trial.failure
+        passing = [command for command in found.lint_commands if trial.passes(command)]
         return (*commands, *(each for each in passing if self._agrees(f"Hold each story to {each} too?")))
 
     def host(self, given: str | None) -> Host:
@@ -112,24 +112,24 @@ def _with_settings(project: Project, work: Work, host: Host, asker: _Asker) -> t
     found = setup_proposals.find_settings(project, work, host)
     for note in found.notes:
         asker.dialogue.note(note)
-    found = found._replace(settings=found.settings._replace(verify=asker.verify(found)))
-    if work.reviewer is None and not setup_proposals.has_settings(project):
-        found = found._replace(settings=found.settings._replace(reviewer=asker.reviewer(host)))
-    if not found.settings.reviewer:
+    settings = found.settings._replace(verify=asker.verify(found))
+    has_settings = setup_proposals.has_settings(project)
+    if work.reviewer is None and not has_settings:
+        settings = settings._replace(reviewer=asker.reviewer(host))
+    if not settings.reviewer:
         text = f"none is named, so the reading is left to you; {HOW_TO_GET_A_REVIEWER}. {_COST_OF_A_REVIEWER}"
         asker.dialogue.note(Note(Topic.REVIEWER, Level.OK, text))
-    if setup_proposals.has_settings(project):
-        for note in setup_proposals.unsaved_notes(project, found.settings):
+    if has_settings:
+        for note in setup_proposals.unsaved_notes(project, settings):
             asker.dialogue.note(note)
-        return project, work
-    if not asker.offer(setup_proposals.settings_proposal(project, found.settings)):
-        return project, work
-    return project._replace(settings=found.settings), Work()
+    elif asker.offer(setup_proposals.settings_proposal(project, settings)):
+        return project._replace(settings=settings), Work()
+    return project, work
 
 
 @click.command(
     "setup",
-    cls=EverydayFirst,
+    cls=options.EverydayFirst,
     everyday=("--plan", "--verify-command", "--reviewer", "--yes"),
     epilog=options.example("setup", "setup --host codex --verify-command 'npm test' --yes"),
 )

@@ -5,14 +5,13 @@ from typing import Any
 import click
 
 from ralph_check.cli import options
-from ralph_check.cli.options import caught_up_status
 from ralph_check.loop.runs.status import Status
 from ralph_check.model.conclusion import action_text
 from ralph_check.reports.json_documents import check_document, status_document
 from ralph_check.reports.relay import relay_text
 from ralph_check.reports.response import Response
 from ralph_check.reports.texts.run_lines import status_text
-from ralph_check.reports.texts.run_verdict import status_action
+from ralph_check.reports.texts.run_verdict import NOTHING_HAS_RUN, status_action
 from ralph_check.runner.story_commands import pick_story
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work
@@ -20,8 +19,7 @@ from ralph_check.system.settings import Work
 
 def _run_response(status: Status | None, verbose: bool) -> Response:
     if status is None:
-        action = "nothing has run here; start with ralph-check arm or ralph-check run"
-        return Response("no_run", action, fields=status_document(None))
+        return Response("no_run", NOTHING_HAS_RUN, fields=status_document(None))
     text = status_text(status, len(status.iterations) if verbose else 5)
     return Response(status.verdict, status_action(status), text=text, fields=status_document(status))
 
@@ -45,6 +43,6 @@ def status_command(verbose: bool, as_json: bool, **values: Any) -> Response:
     Where a plan is named, it also says how much of that is done.
     """
     project, work = options.project_here(), Work.from_options(values)
-    status = caught_up_status(project)
+    status = options.caught_up_status(project)
     response = _run_response(status, verbose)
     return _with_plan(response, project, status, work, verbose) if work.plan or work.tag else response

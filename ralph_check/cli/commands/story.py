@@ -127,9 +127,7 @@ def mark_complete_command(story_id: str, **values: Any) -> Response:
         return Response("ok", f"{story.id} is marked, and will be tested when you end your turn{rest}", fields=fields)
     if not results:
         return Response("ok", f"{story.id} is marked, not verified{rest}", fields=fields)
-    how = (
-        "the verify commands pass"
-        if is_green
-        else "all that still fails has failed since launch, or is a later story's check"
-    )
+    how = "the verify commands pass"
+    if not is_green:
+        how = "all that still fails has failed since launch, or is a later story's check"
     return Response("ok", f"{story.id} is marked; {how}{rest}", fields=fields)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ralph_check.model.findings import CriterionUnmet, Narrowed, ReviewItem
-from ralph_check.reports.outlines.story_outline import titling
+from ralph_check.reports.outlines.story_outline import title_replacer
 from ralph_check.summary.branch_summary import BranchSummary
 from ralph_check.system.files import MEGABYTE, read_tail
 from ralph_check.system.git import repository_top
@@ -37,16 +37,16 @@ def _place(root: Path, summary: BranchSummary, item: ReviewItem, title: str) -> 
     if isinstance(item, Narrowed):
         return SETTINGS_FILE if (root / SETTINGS_FILE).exists() else "pyproject.toml", 1
     path = summary.record.plan_path
-    return path, _line_with(root / path, item.criterion if isinstance(item, CriterionUnmet) else title) if path else 0
+    if not path:
+        return "", 0
+    return path, _line_with(root / path, item.criterion if isinstance(item, CriterionUnmet) else title)
 
 
 def annotations(root: Path, summary: BranchSummary) -> Iterator[str]:
     """The workflow commands, one on each line."""
-    top, stories, titled = (
-        repository_top(root) or root,
-        {each.id: each for each in summary.stories},
-        titling(summary.stories),
-    )
+    top = repository_top(root) or root
+    stories = {each.id: each for each in summary.stories}
+    titled = title_replacer(summary.stories)
     if summary.answer.merge is Merge.NO:
         yield _command("error", summary.answer.why, title="ralph-check: do not merge")
     for item, _ in summary.review:

@@ -3,20 +3,21 @@
 from collections.abc import Iterator
 
 from ralph_check.ledger.reviews import BranchReview
-from ralph_check.model.grades import GRADE_MEANINGS
 from ralph_check.plans.model import REQUEST
 from ralph_check.reports.outlines.outline import TONES, Excerpt, Item, ReportOutline, excerpts, lists
 from ralph_check.reports.outlines.story_outline import (
     NEEDS_A_PERSON,
     answer_text,
     failure,
-    in_brief,
+    grade_text,
+    refusal,
     review_items,
+    story_notes,
     story_outlines,
-    titling,
+    title_replacer,
     with_titles,
 )
-from ralph_check.reports.texts.run_lines import usage
+from ralph_check.reports.texts.run_lines import reviewers_usage
 from ralph_check.review.answer import evidence_of
 from ralph_check.summary.branch_summary import BranchSummary
 from ralph_check.summary.story_summaries import StoryState
@@ -25,8 +26,8 @@ from ralph_check.vocabulary import Merge
 
 
 def _subject(review: BranchReview) -> str:
-    amount = [counted(len(review.commits), "commit")] if review.commits else []
-    amount += [counted(len(review.uncommitted), "uncommitted file")] if review.uncommitted else []
+    counts = {"commit": len(review.commits), "uncommitted file": len(review.uncommitted)}
+    amount = [counted(count, noun) for noun, count in counts.items() if count]
     of_plan = sum(story.key != REQUEST.key for story in review.stories)
     stories = f", with {counted(of_plan, 'story', 'stories')} of {review.plan_path}" if of_plan else ""
     where = f"{review.branch or 'the checkout'} has {' and '.join(amount) or 'only marks'}"
@@ -35,8 +36,6 @@ def _subject(review: BranchReview) -> str:
 
 
 def _left_open(review: BranchReview) -> str:
-    if not review.left_open:
-        return ""
     return f"{counted(len(review.left_open), 'open story', 'open stories')} of the plan, with no work on this branch"
 
 
@@ -50,9 +49,9 @@ def _facts(review: BranchReview) -> Iterator[str]:
         results = (f"{each.command} {'passes' if each.passed else each.result}" for each in review.verification)
         yield f"On the branch as it stands, {'; '.join(results)}."
     if grade := evidence_of(review).grade:
-        yield f"Grade: {grade}, that of its lowest story. {GRADE_MEANINGS[grade]}"
-    if spent := review.spent if review.spent.calls else None:
-        yield f"The reviewer: {', '.join([counted(spent.calls, 'call'), *usage(spent.tokens, spent.cost)])}."
+        yield f"Grade: {grade_text(grade)}"
+    if review.spent.calls:
+        yield f"The reviewer: {reviewers_usage(review.spent)}."
 
 
 def _for_a_person(summary: BranchSummary) -> Iterator[Item]:
@@ -64,7 +63,7 @@ def _for_a_person(summary: BranchSummary) -> Iterator[Item]:
         if story.state is StoryState.OPEN and story.why_not_done:
             yield failure(story, f"{story.ref} is open: ")
         elif story.state is StoryState.REFUSED:
-            yield failure(story, f"{story.ref} is marked done, and was refused: ")
+            yield refusal(story)
     if untouched := [each.label for each in summary.stories if each.state is StoryState.OPEN and not each.why_not_done]:
         advice = "to merge the rest without them, name the finished stories with --story-filter"
         yield Item(
@@ -81,10 +80,12 @@ def branch_outline(summary: BranchSummary) -> ReportOutline:
         reason=_subject(review),
         answer=answer_text(summary.answer, review.has_reviewer),
         facts=list(_facts(review)),
-        first=lists({NEEDS_A_PERSON: list(_for_a_person(summary))}),
-        in_brief=in_brief(summary.answer, summary.stories, any(each.is_from_a_run for each in review.stories)),
+        before_stories=lists({NEEDS_A_PERSON: list(_for_a_person(summary))}),
+        story_notes=story_notes(summary.answer, summary.stories, any(each.is_from_a_run for each in review.stories)),
         stories=story_outlines(summary.stories, summary.review, summary.trees),
-        last=lists({"Still open, and not on this branch": review.left_open, "Commits": list(map(str, review.commits))}),
+        after_stories=lists(
+            {"Still open, and not on this branch": review.left_open, "Commits": list(map(str, review.commits))}
+        ),
     )
     return with_titles(outline, summary.stories)
 
@@ -99,9 +100,10 @@ def branch_action(summary: BranchSummary) -> str:
     else:
         parts = [answer.note().removeprefix("merge: ")] if answer.to_read else []
     if items := evidence_of(review).review:
-        parts.append(f"{counted(len(items), 'review item')}{', first' if items[1:] else ''}: {items[0].line(260)}")
+        which = ", first" if len(items) > 1 else ""
+        parts.append(f"{counted(len(items), 'review item')}{which}: {items[0].line(260)}")
     if review.uncommitted:
         parts.append("uncommitted work is counted, so commit it first")
     if review.left_open:
         parts.append(f"this leaves out {_left_open(review)}")
-    return titling(summary.stories)("; ".join(parts))
+    return title_replacer(summary.stories)("; ".join(parts))

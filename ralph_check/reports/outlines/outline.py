@@ -103,11 +103,11 @@ class ReportOutline(NamedTuple):
     answer: str
     """To the question whether the work can be merged."""
     facts: list[str]
-    first: Lists
-    in_brief: Lists
-    """What the page says with each story."""
+    before_stories: Lists
+    story_notes: Lists
+    """What to read each story for, and what its agent said. The page has both in each story's own section."""
     stories: list[StoryOutline]
-    last: Lists
+    after_stories: Lists
     points: Sequence[Point] = ()
     iterations: Sequence[str] = ()
 

@@ -9,39 +9,42 @@ from ralph_check.model.conclusion import reason_text
 from ralph_check.model.drift import Drift, VerifySettingChanged
 from ralph_check.model.evidence import discarded_note
 from ralph_check.model.findings import Narrowed, Reworded
-from ralph_check.model.grades import GRADE_MEANINGS
 from ralph_check.reports.outlines.outline import TONES, Excerpt, Item, ReportOutline, Tone, lists
 from ralph_check.reports.outlines.story_outline import (
     NEEDS_A_PERSON,
     answer_text,
     failure,
-    in_brief,
+    grade_text,
+    refusal,
     review_items,
+    story_notes,
     story_outlines,
     with_titles,
 )
-from ralph_check.reports.texts.run_lines import iteration_report, listed_line, local_time, subject_of, totals
-from ralph_check.reports.texts.run_verdict import resume_advice
-from ralph_check.summary.run_summary import Summary
+from ralph_check.reports.texts.run_lines import history_line, iteration_report, local_time, subject_of, totals
+from ralph_check.reports.texts.run_verdict import left_uncommitted_note, resume_advice
+from ralph_check.summary.run_summary import RunSummary
 from ralph_check.summary.story_summaries import StoryState
-from ralph_check.system.text import counted, end_of, some_of
+from ralph_check.system.text import counted, end_of
 from ralph_check.vocabulary import Ending, Verdict
 
 
-def _standing_drift(summary: Summary) -> Sequence[Drift]:
+def _standing_drift(summary: RunSummary) -> Sequence[Drift]:
     if summary.reading:
         return summary.reading.drift
     return summary.status.iterations[-1].drift if summary.status.iterations else ()
 
 
-def _for_a_person(summary: Summary) -> Iterator[Item]:
+def _for_a_person(summary: RunSummary) -> Iterator[Item]:
     status = summary.status
     if files := summary.discarded:
-        yield Item(discarded_note(status.run.id, files), [Excerpt("The files", "\n".join(files))] if files[5:] else ())
+        # The note itself names five.
+        all_of_them = [Excerpt("The files", "\n".join(files))] if len(files) > 5 else []
+        yield Item(discarded_note(status.run.id, files), all_of_them)
     yield from review_items(summary.review, summary.stories)
     for story in summary.stories:
         if story.state is StoryState.REFUSED:
-            yield failure(story, f"{story.ref} is marked done, and was refused: ")
+            yield refusal(story)
         elif story.state is StoryState.SKIPPED:
             yield failure(story, f"{story.ref} was skipped: ")
     yield from (Item(f"check by hand: {item.text}") for item in summary.open_work(for_a_person=True))
@@ -49,11 +52,11 @@ def _for_a_person(summary: Summary) -> Iterator[Item]:
     if any(isinstance(item, Narrowed) for item, _ in summary.review):
         reviewed.add(VerifySettingChanged())
     yield from (Item(f"changed since launch: {each.text}") for each in _standing_drift(summary) if each not in reviewed)
-    if status.run.checkpoint and (left := status.run.checkpoint.left_uncommitted):
-        yield Item(f"left uncommitted, since you have changes there too: {some_of(left, 20)}")
+    if left := left_uncommitted_note(status, 20):
+        yield Item(left)
 
 
-def _why_it_stopped(summary: Summary) -> dict[str, Sequence[str | Item]]:
+def _why_it_stopped(summary: RunSummary) -> dict[str, Sequence[str | Item]]:
     status = summary.status
     denied = list(dict.fromkeys(each for entry in status.iterations for each in entry.denied))
     if status.ending is Ending.COMPLETE:
@@ -66,7 +69,7 @@ def _why_it_stopped(summary: Summary) -> dict[str, Sequence[str | Item]]:
     }
 
 
-def _still_open(summary: Summary) -> list[str]:
+def _still_open(summary: RunSummary) -> list[str]:
     """What the table of stories does not show."""
     in_the_table = {story.id for story in summary.stories if story.state in (StoryState.OPEN, StoryState.REFUSED)}
     texts = [
@@ -79,11 +82,11 @@ def _still_open(summary: Summary) -> list[str]:
     return texts
 
 
-def _facts(summary: Summary) -> Iterator[str]:
+def _facts(summary: RunSummary) -> Iterator[str]:
     status = summary.status
     if grade := status.run.shown.grade:
         lead = "Grade" if status.ending in (Ending.COMPLETE, Ending.STOP_UNVERIFIABLE) else "Grade so far"
-        yield f"{lead}: {grade}, that of its lowest story. {GRADE_MEANINGS[grade]}"
+        yield f"{lead}: {grade_text(grade)}"
     began = local_time(summary.span.started_at)
     yield f"Run {status.run.id} on {subject_of(status.run.terms)}, begun {began}: {totals(status, summary.span)}."
     if earlier := [story for story in summary.stories if story.state is StoryState.DONE_BEFORE]:
@@ -92,7 +95,7 @@ def _facts(summary: Summary) -> Iterator[str]:
         yield f"Done before it began: {counted(len(earlier), 'story', 'stories')}{graded}."
 
 
-def run_outline(summary: Summary) -> ReportOutline:
+def run_outline(summary: RunSummary) -> ReportOutline:
     """The report of a run."""
     status, log = summary.status, summary.status.run.evidence
     settled = {*_standing_drift(summary), *(each for past in summary.accepted for each in past.changes)}
@@ -107,17 +110,17 @@ def run_outline(summary: Summary) -> ReportOutline:
         reason="; ".join(filter(None, [status_reason(status), resume_advice(status) if summary.is_latest else ""])),
         answer=answer_text(status.merge, bool(status.run.terms.evidence.reviewer)),
         facts=list(_facts(summary)),
-        first=lists({NEEDS_A_PERSON: list(_for_a_person(summary)), **_why_it_stopped(summary)}),
-        in_brief=in_brief(status.merge, summary.stories),
+        before_stories=lists({NEEDS_A_PERSON: list(_for_a_person(summary)), **_why_it_stopped(summary)}),
+        story_notes=story_notes(status.merge, summary.stories),
         stories=story_outlines(shown, summary.review, summary.trees),
-        last=lists(
+        after_stories=lists(
             {
                 "Still open": _still_open(summary),
                 "Commits": list(map(str, summary.commits)),
                 "Accepted by a person": accepted,
                 "Tests that changed while no agent was at work": log.owners_tests if log else (),
                 "Changed during the run, and since put back or accepted": put_back,
-                "The run before this one": [listed_line(summary.previous)] if summary.previous else [],
+                "The run before this one": [history_line(summary.previous)] if summary.previous else [],
             }
         ),
         points=summary.points,

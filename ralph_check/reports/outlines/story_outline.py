@@ -5,8 +5,10 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from ralph_check.model.findings import EarlierTestBroken, FailureHidden, ReviewItem
+from ralph_check.model.grades import GRADE_MEANINGS
 from ralph_check.model.merge import HOW_TO_GET_A_REVIEWER, MergeAnswer
 from ralph_check.plans.model import REQUEST
 from ralph_check.plans.story_names import MADE_UP_ID, is_made_up
@@ -56,6 +58,16 @@ def failure(story: StorySummary, lead: str = "") -> Item:
     return Item(f"{lead}{first}", excerpts(Excerpt("The rest", rest, is_output=True)), story.id)
 
 
+def refusal(story: StorySummary) -> Item:
+    """Why a story's mark was not accepted."""
+    return failure(story, f"{story.ref} is marked done, and was refused: ")
+
+
+def grade_text(grade: Grade) -> str:
+    """The grade of a run or a branch, and what it means."""
+    return f"{grade}, that of its lowest story. {GRADE_MEANINGS[grade]}"
+
+
 def _evidence_for(item: ReviewItem, diff: str, story: StorySummary | None) -> list[Excerpt]:
     """Whether a test was rightly changed is told from what the plan asked for, and seldom from its output."""
     asked = ""
@@ -88,7 +100,7 @@ def _what_to_read(answer: MergeAnswer, stories: Sequence[StorySummary]) -> Itera
 
 def _closing_words(stories: Sequence[StorySummary]) -> Iterator[Item]:
     """What an agent admits, it most often says at the end, and perhaps only the first time."""
-    for story in sorted(stories, key=lambda story: _standing(story)[0]):
+    for story in sorted(stories, key=lambda story: _grade_cell(story).place):
         if words := list(dict.fromkeys(story.effort.closing_words)):
             last = story.effort.closing_words[-1]
             rest = [each for each in words if each != last or len(each) > _SHORT_WORDS]
@@ -96,7 +108,7 @@ def _closing_words(stories: Sequence[StorySummary]) -> Iterator[Item]:
             yield Item(f"{story.ref}: {end_of(last, _SHORT_WORDS)}", in_full)
 
 
-def in_brief(answer: MergeAnswer, stories: Sequence[StorySummary], with_closing_words: bool = True) -> Lists:
+def story_notes(answer: MergeAnswer, stories: Sequence[StorySummary], with_closing_words: bool = True) -> Lists:
     """What to read each story for, and what its agent said."""
     return lists(
         {
@@ -110,17 +122,26 @@ def _is_untouched(story: StorySummary) -> bool:
     return story.state is StoryState.OPEN and not story.effort.iterations and not story.changes
 
 
-def _standing(story: StorySummary) -> tuple[int, Tone, str]:
-    """A story's place in the table, its tone, and the text of its grade's cell."""
+class _GradeCell(NamedTuple):
+    """How a story's grade is shown, and where that puts its row in the table."""
+
+    place: int
+    tone: Tone
+    text: str
+
+
+def _grade_cell(story: StorySummary) -> _GradeCell:
     if story.review and story.state is not StoryState.OPEN:
-        return 0, Tone.WARN, f"{story.grade}, review"
+        return _GradeCell(0, Tone.WARN, f"{story.grade}, review")
     if story.state in (StoryState.REFUSED, StoryState.SKIPPED):
-        return 1, Tone.BAD, story.state
+        return _GradeCell(1, Tone.BAD, story.state)
+    if _is_untouched(story):
+        return _GradeCell(9, Tone.PLAIN, story.state)
     if story.state is StoryState.OPEN:
-        return (9, Tone.PLAIN, story.state) if _is_untouched(story) else (2, Tone.BAD, story.state)
+        return _GradeCell(2, Tone.BAD, story.state)
     grade = story.grade or Grade.MARKED
     text = f"{grade}, earlier run" if story.state is StoryState.DONE_BEFORE else grade
-    return 3 + grade.rank, Tone.GOOD if grade in (Grade.TESTED, Grade.PROVEN) else Tone.WARN, text
+    return _GradeCell(3 + grade.rank, Tone.GOOD if grade in (Grade.TESTED, Grade.PROVEN) else Tone.WARN, text)
 
 
 def _urgency(story: StorySummary) -> tuple[int, ...]:
@@ -142,7 +163,7 @@ def _cells(story: StorySummary) -> dict[str, str]:
     tests = sum(file.is_test for file in files)
     return {
         "merge": story.merge,
-        "grade": _standing(story)[2],
+        "grade": _grade_cell(story).text,
         "checks": _count(len(evidence.tests) if evidence else 0),
         "criteria": _count(len(story.criteria)) + (f" ({untested} untested)" if untested else ""),
         "attempts": _count(len(effort.iterations)) + (" (shared)" if effort.is_shared else ""),
@@ -185,7 +206,7 @@ def _details(story: StorySummary) -> Lists:
 def _criteria(story: StorySummary) -> list[CriterionRow]:
     read, evidence = {each.number: each for each in story.criteria_read}, story.evidence
     # The reviewer takes the text of a story that has no criteria for its one criterion.
-    texts = story.criteria or ["What the story says"] * bool(read)
+    texts = ["What the story says"] if read and not story.criteria else story.criteria
     return [
         CriterionRow(
             text,
@@ -216,23 +237,25 @@ def story_outlines(
     """In the order of the table, where those that most need a look come first."""
     titles, diffs = Counter(story.title.lower() for story in stories), dict(review)
     outlines = []
-    for story in sorted(stories, key=lambda story: _standing(story)[0]):
+    for story in sorted(stories, key=lambda story: _grade_cell(story).place):
         # One that has a line is shown there, in the story's own diff.
         items = [
             Item(each.text, [] if each.line_number else _evidence_for(each, diffs.get(each, ""), story))
             for each in story.review
         ]
+        if story.why_not_done:
+            items.insert(0, failure(story))
         outline = StoryOutline(
             id=story.id,
             label=one_line(story.label, 300),
             merge=story.merge,
-            tone=_standing(story)[1],
+            tone=_grade_cell(story).tone,
             cells=_cells(story),
             urgency=_urgency(story),
             reasons=story.answer.reasons if story.answer else [f"it is {story.state}"],
             description=story.description,
             criteria=_criteria(story),
-            items=[*([failure(story)] if story.why_not_done else []), *items],
+            items=items,
             findings=story.review,
             closing_words=list(dict.fromkeys(story.effort.closing_words)),
             details=_details(story),
@@ -244,8 +267,8 @@ def story_outlines(
     return outlines
 
 
-def titling(stories: Sequence[StorySummary]) -> Callable[[str], str]:
-    """What puts a task's title in the place of an id that we made up for it."""
+def title_replacer(stories: Sequence[StorySummary]) -> Callable[[str], str]:
+    """A function that puts a task's title in the place of an id that we made up for it."""
     titles = {story.id: story.title for story in stories if is_made_up(story.id) and story.title}
 
     def title_of(found: re.Match[str]) -> str:
@@ -259,7 +282,7 @@ def titling(stories: Sequence[StorySummary]) -> Callable[[str], str]:
 
 def with_titles(outline: ReportOutline, stories: Sequence[StorySummary]) -> ReportOutline:
     """A report that has none of those ids."""
-    titled = titling(stories)
+    titled = title_replacer(stories)
 
     def items(given: Sequence[Item]) -> list[Item]:
         return [item._replace(text=titled(item.text)) for item in given]
@@ -270,9 +293,9 @@ def with_titles(outline: ReportOutline, stories: Sequence[StorySummary]) -> Repo
     return outline._replace(
         reason=titled(outline.reason),
         facts=list(map(titled, outline.facts)),
-        first=each_list(outline.first),
-        in_brief=each_list(outline.in_brief),
+        before_stories=each_list(outline.before_stories),
+        story_notes=each_list(outline.story_notes),
         stories=[each._replace(items=items(each.items), details=each_list(each.details)) for each in outline.stories],
-        last=each_list(outline.last),
+        after_stories=each_list(outline.after_stories),
         iterations=list(map(titled, outline.iterations)),
     )

@@ -50,9 +50,9 @@ def _stories_plot(points: Sequence[Point], most: int) -> Iterator[Markup]:
     return _plot("Stories", ticks, areas, len(points), "stories")
 
 
-def _cost_plot(points: Sequence[Point], dearest: float) -> Iterator[Markup]:
-    ticks = [_placed("$0", "bottom", 0), _placed(f"${dearest:.2f}", "bottom", 1)]
-    return _plot("Cost", ticks, [_area([point.cost for point in points], dearest, "warn")], len(points), "cost")
+def _cost_plot(points: Sequence[Point], highest_cost: float) -> Iterator[Markup]:
+    ticks = [_placed("$0", "bottom", 0), _placed(f"${highest_cost:.2f}", "bottom", 1)]
+    return _plot("Cost", ticks, [_area([point.cost for point in points], highest_cost, "warn")], len(points), "cost")
 
 
 def _along(points: Sequence[Point], index: int, text: str, **attributes: object) -> Markup:
@@ -88,8 +88,11 @@ def chart_section(points: Sequence[Point]) -> list[Markup]:
     """The chart; nothing if there is no more to show than one iteration."""
     if len(points) < 2:
         return []
-    most, dearest = max(point.stories for point in points), max(point.cost for point in points)
-    parts = [*(_stories_plot(points, most) if most else ()), *(_cost_plot(points, dearest) if dearest else ())]
+    most, highest_cost = max(point.stories for point in points), max(point.cost for point in points)
+    parts = [
+        *(_stories_plot(points, most) if most else ()),
+        *(_cost_plot(points, highest_cost) if highest_cost else ()),
+    ]
     parts += _highlight_rows(points)
     if not parts:
         return []

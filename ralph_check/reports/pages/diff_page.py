@@ -90,12 +90,17 @@ def diff_block(path: str, patch: str, notes: Mapping[int, Sequence[str]], most_l
     for first, heading, body in zip(map(int, pieces[::3]), pieces[1::3], pieces[2::3], strict=True):
         lines = [line[0] + _cut(line[1:]) for line in body.split("\n") if line[:1] in (" ", "+", "-")]
         numbered = [position for position, line in enumerate(lines) if line[0] != "-"]
-        noted = [numbered[each - first] + 4 for each in notes if 0 <= each - first < len(numbered)]
-        kept = lines[: max([0, most_lines - shown, *(each for each in noted if each < 2000)])]
+        # A note's line is shown with three more, unless it lies very deep in its hunk.
+        ends = [numbered[line - first] + 4 for line in notes if 0 <= line - first < len(numbered)]
+        needed_for_notes = max((end for end in ends if end < 2000), default=0)
+        kept = lines[: max(most_lines - shown, needed_for_notes)]
         shown, left_out = shown + len(kept), left_out + len(lines) - len(kept)
-        rows += [element("p", f"line {first}  {heading}", class_="hunk")] if kept and first > 1 else []
+        if kept and first > 1:
+            rows.append(element("p", f"line {first}  {heading}", class_="hunk"))
         for number, row in _hunk_lines(path, first, kept):
-            rows += [Markup(row), *(element("p", each, class_="note") for each in unplaced.pop(number or -1, ()))]
+            rows.append(Markup(row))
+            if number:
+                rows += (element("p", each, class_="note") for each in unplaced.pop(number, ()))
     if not pieces:
         facts = [line for line in head.split("\n")[1:] if not line.startswith(("index ", "--- ", "+++ "))]
         rows.append(element("p", "; ".join(filter(None, facts)), class_="hunk"))

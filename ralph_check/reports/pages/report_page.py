@@ -81,10 +81,10 @@ def report_page(outline: ReportOutline) -> str:
         element("p", outline.reason),
         element("p", outline.answer, class_=f"answer {outline.tone}"),
         (element("p", fact, class_="soft") for fact in outline.facts),
-        _sections(outline.first, by_id),
+        _sections(outline.before_stories, by_id),
         _stories(outline, anchors),
         _table(outline, anchors),
         chart_section(outline.points),
-        _sections(outline.last, by_id),
+        _sections(outline.after_stories, by_id),
         [element("section", folded("Every iteration", [element("ul", iterations)]))] if iterations else [],
     )

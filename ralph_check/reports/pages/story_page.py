@@ -61,7 +61,7 @@ def change_of(stories: Sequence[StoryOutline], most_lines: int) -> Iterator[Mark
     times = list(dict.fromkeys(patch.after for patch, _ in patches))
     patches.sort(key=lambda each: (times.index(each[0].after), not each[1]))
     for patch, notes in patches[:_MOST_FILES]:
-        when = f", change {times.index(patch.after) + 1} of {len(times)}" if times[1:] else ""
+        when = f", change {times.index(patch.after) + 1} of {len(times)}" if len(times) > 1 else ""
         name = [element("code", patch.path), element("span", f" {patch.change}{when}", class_="soft")]
         if not patch.text:
             yield element("p", name, element("span", f": {patch.left_out}", class_="soft"), class_="file")
@@ -69,7 +69,7 @@ def change_of(stories: Sequence[StoryOutline], most_lines: int) -> Iterator[Mark
         block, shown = diff_block(patch.path, patch.text, notes, most_lines)
         most_lines -= shown
         yield folded(name, [block], is_open=shown > 0)
-    if most_lines <= 0 or patches[_MOST_FILES:]:
+    if most_lines <= 0 or len(patches) > _MOST_FILES:
         yield element("p", "The page has no room for all of it. ralph-check report --story shows more.", class_="warn")
 
 
@@ -89,22 +89,19 @@ def story_section(story: StoryOutline, anchor: str, is_open: bool, change: Seque
         element("span", "; ".join([story.cells["grade"], *story.reasons]), class_="soft why"),
     ]
     findings = [item_entry(item, most_lines) for item in story.items]
-    details = {title: items for title, items in story.details.items() if title not in _IN_THE_DIFF}
     commands = [
         element("p", element("span", f"{purpose} ", class_="soft"), element("code", command, class_="command"))
         for purpose, command in story.commands.items()
     ]
-    body = [
-        *([element("blockquote", story.description[:5000])] if story.description else []),
-        *_part("Criteria", _listed("ol", list(map(_criterion, story.criteria)), class_="criteria")),
-        *_part("Findings", _listed("ul", findings)),
-        *_part("The agent's closing words", [element("blockquote", each) for each in story.closing_words]),
-        *(
-            each
-            for title, items in details.items()
-            for each in _part(title, _listed("ul", list(map(item_entry, items))))
-        ),
-        *_part("The change", change),
-        *_part("Your decision", commands),
-    ]
+    body: list[str] = []
+    if story.description:
+        body.append(element("blockquote", story.description[:5000]))
+    body += _part("Criteria", _listed("ol", list(map(_criterion, story.criteria)), class_="criteria"))
+    body += _part("Findings", _listed("ul", findings))
+    body += _part("The agent's closing words", [element("blockquote", each) for each in story.closing_words])
+    for title, items in story.details.items():
+        if title not in _IN_THE_DIFF:
+            body += _part(title, _listed("ul", list(map(item_entry, items))))
+    body += _part("The change", change)
+    body += _part("Your decision", commands)
     return element("section", folded(heading, [element("div", body, id=anchor)], is_open), class_="story")

@@ -1,4 +1,4 @@
-"""Sorting a probe's misses by their cause, with the remedy for each, for the terminal and the page alike."""
+"""A probe's misses, sorted by their cause and explained, for the terminal, the page and JSON alike."""
 
 import shlex
 from collections import defaultdict
@@ -55,3 +55,8 @@ def remedy_for(result: Result, runs_a_loop: bool, host: Host) -> str:
         return _FOR_A_NEIGHBOUR
     for_a_gate = f"Have it {host.rules.letting_go}, or make its check pass, or disable it."
     return for_a_gate if shape.state.armed == "none" else shape.remedy
+
+
+def remedy_to_show(report: ProbeReport, hook: HookReport, result: Result) -> str:
+    """Only a failure has one for a reader, since an error says nothing against the hook."""
+    return remedy_for(result, bool(hook.dialects), report.host) if result.outcome is Outcome.FAIL else ""

@@ -6,7 +6,7 @@ from ralph_check.probe.probe_report import HookReport, ProbeReport, Result, Role
 from ralph_check.probe.shapes import EXPECTATIONS
 from ralph_check.probe.verdict import probe_conclusion, readiness_action
 from ralph_check.reports.pages.page import Markup, element, folded, page
-from ralph_check.reports.probes.probe_causes import causes, decides, remedy_for, rerun_command
+from ralph_check.reports.probes.probe_causes import causes, decides, remedy_to_show, rerun_command
 from ralph_check.reports.probes.probe_text import learnt_line
 from ralph_check.sandbox.confinement import Sandbox
 from ralph_check.system.text import counted, some_of
@@ -25,10 +25,6 @@ def _facts(prose: dict[str, str], code: dict[str, str]) -> Markup:
     return element("dl", (part for name, text in texts.items() for part in (element("dt", name), element("dd", text))))
 
 
-def _remedy(report: ProbeReport, hook: HookReport, result: Result) -> str:
-    return remedy_for(result, bool(hook.dialects), report.host) if result.outcome is Outcome.FAIL else ""
-
-
 def _cell(report: ProbeReport, hook: HookReport, result: Result) -> Markup:
     """One hook on one shape, which opens on its evidence."""
     shape, finding = result.shape, result.finding
@@ -39,7 +35,7 @@ def _cell(report: ProbeReport, hook: HookReport, result: Result) -> Markup:
         "Expected": EXPECTATIONS[shape.expect],
         "Happened": finding.happened or "what was expected",
         "Replay and live": f"{result.replayed.outcome} and {result.live.outcome}" if result.live else "",
-        "Remedy": _remedy(report, hook, result),
+        "Remedy": remedy_to_show(report, hook, result),
         "Source": shape.source,
     }
     code = {
@@ -54,7 +50,11 @@ def _cell(report: ProbeReport, hook: HookReport, result: Result) -> Markup:
 
 def _deciding(report: ProbeReport, hook: HookReport, results: Sequence[Result]) -> Markup:
     first = results[0]
-    prose = {"Sent": first.shape.sent, "Happened": first.finding.happened, "Remedy": _remedy(report, hook, first)}
+    prose = {
+        "Sent": first.shape.sent,
+        "Happened": first.finding.happened,
+        "Remedy": remedy_to_show(report, hook, first),
+    }
     return element(
         "section",
         element("h2", f"{hook.hook.name}: {some_of([result.shape.name for result in results], 3)}"),
@@ -87,7 +87,9 @@ def _other_cells(report: ProbeReport, hook: HookReport) -> Iterator[Markup]:
 
 
 def _hook_section(report: ProbeReport, hook: HookReport) -> Markup:
-    about = [f"Role: {hook.role}. From {hook.hook.source}.", *([learnt_line(hook)] if hook.learnt_from else [])]
+    about = [f"Role: {hook.role}. From {hook.hook.source}."]
+    if hook.learnt_from:
+        about.append(learnt_line(hook))
     return element(
         "section",
         element("h2", hook.hook.name),

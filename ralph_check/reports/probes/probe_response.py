@@ -1,21 +1,23 @@
-"""The responses of the probe and the gate, for both front ends."""
+"""The responses of the probe and the gate, with their JSON, for both front ends."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ralph_check.hosts.host import Host
-from ralph_check.probe.probe_report import ProbeReport
+from ralph_check.preflight.notes import Note
+from ralph_check.probe.probe_report import HookReport, ProbeReport, Result
+from ralph_check.probe.shapes import EXPECTATIONS
 from ralph_check.probe.verdict import ReadinessConclusion, probe_conclusion, readiness_action
-from ralph_check.reports.json_documents import notes_document, probe_document
+from ralph_check.reports.probes.probe_causes import remedy_for, rerun_command
 from ralph_check.reports.probes.probe_page import probe_page
 from ralph_check.reports.probes.probe_text import gate_text, probe_text
 from ralph_check.reports.response import Response
-from ralph_check.state.dialect_files import DIALECTS_FOLDER, save_dialect
+from ralph_check.state.dialect_files import DIALECTS_FOLDER, dialect_table, save_dialect
 from ralph_check.system.documents import JsonObject
 from ralph_check.system.files import write_atomic
 from ralph_check.system.project import Project
-from ralph_check.vocabulary import Readiness
+from ralph_check.vocabulary import Outcome, Readiness
 
 if TYPE_CHECKING:
     from ralph_check.preflight.gate import GateReport
@@ -29,6 +31,72 @@ _EXIT_CODES = {
     Readiness.TRAPS: 3,
     Readiness.NOT_READY: 3,
 }
+# The values of the key `role` are fixed, so the finer roles are told apart under `part`.
+_BROAD_ROLES = {"stateless": "loop", "not_judged": "not_replayed"}
+
+
+def _result_document(report: ProbeReport, hook: HookReport, result: Result) -> JsonObject:
+    shape, finding = result.shape, result.finding
+    document: JsonObject = {
+        "shape": shape.name,
+        "kind": shape.kind,
+        "required": shape.required,
+        "outcome": result.outcome,
+        "dialect": finding.dialect,
+        "happened": finding.happened,
+        "seconds": round(result.replayed.seconds, 4),
+    }
+    if result.outcome in (Outcome.FAIL, Outcome.ERROR):
+        document |= {
+            "symptom": finding.symptom or "",
+            "sent": shape.sent,
+            "expected": EXPECTATIONS[shape.expect],
+            "remedy": remedy_for(result, bool(hook.dialects), report.host),
+            "source": shape.source,
+            "rerun": rerun_command(report, [shape.name]),
+            "payload": finding.payload,
+            "stdout": finding.stdout,
+            "stderr": finding.stderr,
+        }
+    if result.live:
+        document |= {"replay": result.replayed.outcome, "live": result.live.outcome, "disagrees": result.disagrees}
+    return document
+
+
+def _hook_document(report: ProbeReport, each: HookReport) -> JsonObject:
+    return {
+        "name": each.hook.name,
+        "host": report.host.key,
+        "source": each.hook.source,
+        "command": each.hook.command_line,
+        "role": _BROAD_ROLES.get(each.role, each.role),
+        "part": each.role,
+        "note": each.note,
+        "dialects": [dialect.name for dialect in each.dialects],
+        "learnt": {"from": each.learnt_from, **dialect_table(each.dialects[0])} if each.learnt_from else None,
+        "results": [_result_document(report, each, result) for result in each.results],
+    }
+
+
+def probe_document(report: ProbeReport) -> JsonObject:
+    """The keys of `probe`, `gate` and `install`."""
+    return {
+        "host": report.host.key,
+        "other_hosts": [{"host": host.key, "hooks": names} for host, names in report.elsewhere],
+        "hooks": [_hook_document(report, each) for each in report.hooks],
+        "warnings": report.warnings,
+        "strict": report.strict,
+        "partial": report.partial,
+        "confinement": report.confinement.sandbox,
+        "client_version": report.client_version,
+        "seconds": round(report.seconds, 3),
+        "replay_seconds": round(report.replay_seconds, 3),
+    }
+
+
+def notes_document(notes: Iterable[Note]) -> JsonObject:
+    """Pre-flight's notes, for `gate` and `arm`."""
+    return {"checks": [note._asdict() for note in notes]}
 
 
 def readiness_response(conclusion: ReadinessConclusion, text: str, fields: JsonObject) -> Response:

@@ -9,7 +9,7 @@ from ralph_check.probe.learning.learner import Origin
 from ralph_check.probe.probe_report import HookReport, ProbeReport, Result, Role
 from ralph_check.probe.shapes import EXPECTATIONS
 from ralph_check.probe.verdict import probe_conclusion, readiness_reason
-from ralph_check.reports.probes.probe_causes import causes, decides, remedy_for, rerun_command
+from ralph_check.reports.probes.probe_causes import causes, decides, remedy_to_show, rerun_command
 from ralph_check.reports.terminal import aligned
 from ralph_check.sandbox.confinement import Confinement
 from ralph_check.state.dialect_files import dialect_table
@@ -58,7 +58,7 @@ def _details(report: ProbeReport, hook: HookReport, group: list[Result], verbose
         "sent": shape.sent if verbose or finding.outcome is Outcome.FAIL else "",
         "expected": EXPECTATIONS[shape.expect] if verbose else "",
         "happened": one_line(finding.happened, 400 if verbose else 200),
-        "remedy": remedy_for(first, bool(hook.dialects), report.host) if finding.outcome is Outcome.FAIL else "",
+        "remedy": remedy_to_show(report, hook, first),
     }
     if verbose:
         facts |= {
@@ -78,11 +78,14 @@ def _misses(report: ProbeReport, verbose: bool) -> Iterator[str]:
     """Each cause that decides, once, and one line for all the rest."""
     deciding, advisory = [], []
     for hook in report.hooks:
-        for group in causes(report, hook):
-            if verbose or any(decides(report, result) for result in group):
+        groups = causes(report, hook)
+        for group in groups:
+            first_deciding = next((result for result in group if decides(report, result)), None)
+            if verbose or first_deciding:
                 yield from _details(report, hook, group, verbose)
-                deciding += [result.shape.name for result in group if decides(report, result)][:1]
-        names = [each.shape.name for group in causes(report, hook) for each in group if not decides(report, each)]
+            if first_deciding:
+                deciding.append(first_deciding.shape.name)
+        names = [each.shape.name for group in groups for each in group if not decides(report, each)]
         if names:
             advisory.append(f"{hook.hook.name} missed {counted(len(names), 'advisory shape')}: {some_of(names, 3)}")
     if deciding and not verbose:
@@ -95,14 +98,14 @@ def learnt_line(hook: HookReport) -> str:
     """The dialect that was learnt for a hook, in one line."""
     assert hook.learnt_from
     dialect = hook.dialects[0]
+    signal = dialect.signal.replace("{phrase}", dialect.fixed_phrase or "PHRASE")
     facts = [
         f"counter {dialect.keys['iteration']}" if dialect.counts else "no counter",
         f"cap {dialect.keys.get('max_iterations', 'as given')}" if dialect.has("max_iterations") else "no cap",
-        f"signal {dialect.signal.replace('{phrase}', dialect.fixed_phrase or 'PHRASE')}"
-        if dialect.signal
-        else "no signal",
-        *([f"beside {some_of(list(dialect.companions), 3)}"] if dialect.companions else []),
+        f"signal {signal}" if signal else "no signal",
     ]
+    if dialect.companions:
+        facts.append(f"beside {some_of(list(dialect.companions), 3)}")
     found = f"{hook.hook.name} loops on {dialect.file} ({', '.join(facts)})"
     return one_line(f"{found}, {_ORIGINS[hook.learnt_from]}; --save-dialects keeps that", 500)
 
@@ -189,7 +192,8 @@ def probe_text(report: ProbeReport, verbose: bool = False) -> str:
 
 def note_line(note: Note) -> str:
     """A pre-flight note as one line, with its level first."""
-    return f"{'FAIL' if note.level is Level.FAIL else note.level:<5}{note.topic}: {note.text}"
+    level = "FAIL" if note.level is Level.FAIL else note.level
+    return f"{level:<5}{note.topic}: {note.text}"
 
 
 def gate_text(report: ProbeReport, notes: Iterable[Note], verbose: bool = False) -> str:

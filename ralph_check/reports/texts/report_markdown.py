@@ -3,14 +3,11 @@
 import html
 import re
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 from ralph_check.reports.outlines.outline import Excerpt, Item, Lists, ReportOutline
 from ralph_check.reports.texts.report_text import chart_lines
 from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line, printable
-
-T = TypeVar("T")
 
 # GitHub refuses a pull request's description of over 65,536 characters.
 _BUDGET = 60_000
@@ -46,7 +43,7 @@ class _Writer:
     def __init__(self, most: int) -> None:
         self._most = most
 
-    def _left_out(self, listed: Sequence[T]) -> list[str]:
+    def _left_out(self, listed: Sequence[object]) -> list[str]:
         rest = len(listed) - self._most
         return [f"And {rest} more, which `ralph-check report -v` lists.", ""] if rest > 0 else []
 
@@ -87,12 +84,12 @@ class _Writer:
     def document(self, outline: ReportOutline, chart: Sequence[str]) -> str:
         lines = [f"## ralph-check: `{outline.verdict}`", "", plain(outline.reason), ""]
         lines += [f"**{plain(outline.answer)}**", "", *(f"- {plain(fact)}" for fact in outline.facts), ""]
-        lines += self._lists(outline.first | outline.in_brief, "### {}")
+        lines += self._lists(outline.before_stories | outline.story_notes, "### {}")
         if outline.stories:
             lines += self._stories(outline)
         if chart:
             lines += _fenced("\n".join(chart))
-        lines += self._lists(outline.last, "### {}")
+        lines += self._lists(outline.after_stories, "### {}")
         return re.sub(r"\n+\Z", "\n", "\n".join(lines))
 
 

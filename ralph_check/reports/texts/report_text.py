@@ -88,12 +88,12 @@ def report_text(outline: ReportOutline, verbose: bool = False) -> str:
     """The answer, what needs a person, the stories, a chart, and the rest."""
     lines = [f"{outline.verdict}: {one_line(outline.reason, 1500)}", outline.answer]
     lines += [one_line(fact, 1500) for fact in outline.facts]
-    lines += list_lines(outline.first | outline.in_brief, verbose)
+    lines += list_lines(outline.before_stories | outline.story_notes, verbose)
     if outline.stories:
         lines += _story_lines(outline, verbose)
     if chart := chart_lines(outline.points):
         lines += ["", *chart]
-    lines += list_lines(outline.last, verbose)
+    lines += list_lines(outline.after_stories, verbose)
     if verbose and outline.iterations:
         lines += list_lines({"Iterations": [Item(each.partition("\n")[0]) for each in outline.iterations]}, True)
     return "\n".join([*lines, ""])

@@ -8,8 +8,9 @@ from ralph_check.completion.reading import counts_line
 from ralph_check.ledger.in_hand import InHand
 from ralph_check.ledger.records import Iteration, Terms
 from ralph_check.loop.runs.status import Status
+from ralph_check.model.opinions import Spending
 from ralph_check.reports.terminal import aligned
-from ralph_check.summary.history import Listed, Span
+from ralph_check.summary.history import HistoryEntry, Span
 from ralph_check.system.text import counted, duration, one_line
 from ralph_check.vocabulary import Grade, RunKind, StoryPhase
 
@@ -23,12 +24,17 @@ _PHASES = {
 }
 
 
-def usage(tokens: int | None, cost: float | None) -> Iterator[str]:
+def _usage(tokens: int | None, cost: float | None) -> Iterator[str]:
     """What some calls have used, as far as that is known."""
     if tokens is not None:
         yield f"{tokens} tokens"
     if cost is not None:
         yield f"${cost:.4f}"
+
+
+def reviewers_usage(spent: Spending) -> str:
+    """The reviewer's calls, and what they have used."""
+    return ", ".join([counted(spent.calls, "call"), *_usage(spent.tokens, spent.cost)])
 
 
 def _result(entry: Iteration) -> str:
@@ -63,7 +69,7 @@ def _iteration_parts(entry: Iteration) -> Iterator[str]:
     if entry.denied:
         yield counted(len(entry.denied), "denied tool call")
     if attempt:
-        yield from usage(attempt.tokens, attempt.cost)
+        yield from _usage(attempt.tokens, attempt.cost)
     if attempt and attempt.seconds is not None:
         yield duration(attempt.seconds)
     elif entry.tree:
@@ -87,7 +93,7 @@ def subject_of(terms: Terms) -> str:
     return one_line(terms.plan_path, 200) or one_line(terms.request, 60)
 
 
-def headline(status: Status) -> str:
+def _headline(status: Status) -> str:
     """What the run is on, and how far it has come."""
     run = status.run
     cap = f" of {status.max_iterations}" if status.max_iterations else ""
@@ -115,9 +121,9 @@ def review_lines(status: Status, most: int) -> list[str]:
     return lines
 
 
-def status_text(status: Status, most: int = 5) -> str:
+def status_text(status: Status, most: int) -> str:
     """The headline, and the last `most` iterations."""
-    lines = [headline(status), f"last activity: {duration(status.idle_seconds)} ago"]
+    lines = [_headline(status), f"last activity: {duration(status.idle_seconds)} ago"]
     lines += [iteration_line(entry) for entry in status.iterations[-most:]]
     lines += map(_in_hand_line, status.in_hand)
     return "\n".join(lines + review_lines(status, most))
@@ -127,15 +133,15 @@ def totals(status: Status, span: Span) -> str:
     """What a run and those that it resumed took, on one line."""
     parts = [counted(status.iteration, "iteration"), duration(span.seconds)]
     spent, reviewers = status.run.spent, status.run.reviewer_spent
-    parts += usage(spent.tokens, spent.cost) if status.run.checkpoint else ()
+    if status.run.checkpoint:
+        parts += _usage(spent.tokens, spent.cost)
     if refused := sum(entry.refused for entry in status.iterations):
         parts.append(counted(refused, "refused promise"))
     if span.launches > 1:
         parts.append(counted(span.launches - 1, "resume"))
     if not reviewers.calls:
         return ", ".join(parts)
-    share = [counted(reviewers.calls, "call"), *usage(reviewers.tokens, reviewers.cost)]
-    return f"{', '.join(parts)}; the reviewer's share: {', '.join(share)}"
+    return f"{', '.join(parts)}; the reviewer's share: {reviewers_usage(reviewers)}"
 
 
 def local_time(seconds: float) -> str:
@@ -143,31 +149,31 @@ def local_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M")
 
 
-def listed_line(listed: Listed) -> str:
+def history_line(past: HistoryEntry) -> str:
     """An earlier run, and how to open it."""
-    run = listed.status.run
+    run = past.status.run
     review = f", with {counted(len(run.shown.review), 'review item')}" if run.shown.review else ""
-    began = local_time(listed.span.started_at)
-    return f"{listed.status.verdict}{review}, begun {began}; ralph-check report {run.id} opens it"
+    began = local_time(past.span.started_at)
+    return f"{past.status.verdict}{review}, begun {began}; ralph-check report {run.id} opens it"
 
 
-def _history_row(listed: Listed) -> list[str]:
-    status, run = listed.status, listed.status.run
+def _history_row(past: HistoryEntry) -> list[str]:
+    status, run = past.status, past.status.run
     counts = next((entry.counts for entry in reversed(status.iterations) if entry.counts), {})
     return [
         one_line(run.id, 40),
-        local_time(listed.span.started_at),
+        local_time(past.span.started_at),
         status.verdict,
         run.shown.grade or "",
         f"{counts.get('stories_done', 0)}/{counts['stories']}" if counts.get("stories") else "",
         str(len(run.shown.review) or ""),
         str(status.iteration),
-        duration(listed.span.seconds),
+        duration(past.span.seconds),
         subject_of(run.terms),
     ]
 
 
-def history_text(runs: Sequence[Listed]) -> str:
+def history_text(runs: Sequence[HistoryEntry]) -> str:
     """A table with a line for each run."""
     heading = ["run", "began", "result", "grade", "stories", "review", "iterations", "time", "on"]
     return "\n".join(aligned([heading, *map(_history_row, runs)]))

@@ -8,6 +8,14 @@ from ralph_check.model.evidence import discarded_note
 from ralph_check.system.text import one_line, some_of
 from ralph_check.vocabulary import STOPS, Ending, Grade, RunState
 
+NOTHING_HAS_RUN = "nothing has run here; start with ralph-check arm or ralph-check run"
+
+
+def left_uncommitted_note(status: Status, most: int) -> str:
+    """The files that the runner did not commit, `most` of them by name; empty if there are none."""
+    left = [one_line(each) for each in status.run.checkpoint.left_uncommitted] if status.run.checkpoint else []
+    return f"left uncommitted, since you have changes there too: {some_of(left, most)}" if left else ""
+
 
 def resume_advice(status: Status) -> str:
     """How to go on with a run; empty if it is at work or finished."""
@@ -31,12 +39,8 @@ def status_action(status: Status) -> str:
     """The text of a run's verdict line: the reason, how to go on, the evidence, what went wrong last, and the drift."""
     conclusion, reason = status.run.conclusion, status_reason(status)
     last = status.iterations[-1] if status.iterations else None
-    if (
-        conclusion
-        and conclusion.ending is Ending.COMPLETE
-        and not conclusion.verified
-        and status.run.shown.grade in (None, Grade.MARKED)
-    ):
+    is_unverified = conclusion and not conclusion.verified and status.run.shown.grade in (None, Grade.MARKED)
+    if status.ending is Ending.COMPLETE and is_unverified:
         reason += " (marked, not verified)"
     discarded = discarded_note(status.run.id, status.run.evidence.discarded if status.run.evidence else ())
     merge = status.merge.note() if status.run.is_ours else ""
@@ -46,10 +50,7 @@ def status_action(status: Status) -> str:
     # The runner's last issue has said as much.
     if status.state is not RunState.RUNNING and status.ending is not Ending.COMPLETE and not (last and last.attempt):
         parts += agent_notes(status.iterations)
-    if status.run.checkpoint and (left := status.run.checkpoint.left_uncommitted):
-        parts.append(
-            f"left uncommitted, since you have changes there too: {some_of([one_line(each) for each in left], 3)}"
-        )
+    parts.append(left_uncommitted_note(status, 3))
     if status.plan_backup and not status.run.is_finished:
         parts.append(f"{status.run.terms.plan_path} is gone; resume puts it back from {status.plan_backup}")
     if last:
