@@ -45,7 +45,7 @@ OPTIONS = {
     "shape": Option("NAME", ("probe",), "Play only this shape, or those that a pattern matches.", repeats=True),
     "strict": Option("", _PROBING, "Fail on advisory shapes too."),
     "all-hooks": Option(
-        "", ("probe", *_LOOP), "With no sandbox, also replay hooks that run no loop or are not installed."
+        "", ("probe", *_LOOP), "Even with no sandbox, also run hooks that drive no loop or are not installed."
     ),
     "hook-timeout": Option("TIME", _PROBING, "How long to wait for a hook. The default is 10 seconds."),
     "live": Option("", _PROBING, "Also play the shapes under the real client, against a scripted model."),
@@ -57,9 +57,9 @@ OPTIONS = {
         ("review",),
         "What the branch is to be merged into. The default is the pull request's base, or else the default branch.",
     ),
-    "allow-unread": Option("", ("review",), "Exit 0 for read too, if no review item is open."),
+    "allow-unread": Option("", ("review",), "Exit 0 even if the answer is read, provided that no review item is open."),
     "scope": Option("SCOPE", _PLAN, "The DPM epics, or the one spec, to work on, such as 02-03 or spec:2.", True),
-    "plan": Option("FILE", _PLAN_OR_BRANCH, "The plan, in any format, where it is not the only one in a usual place."),
+    "plan": Option("FILE", _PLAN_OR_BRANCH, "The plan, in any format. The default is the only one in a usual place."),
     "prd": Option("FILE", _PLAN_OR_BRANCH, _SAME_AS_PLAN),
     "dpm": Option("FILE", _PLAN, _SAME_AS_PLAN),
     "tag": Option("NAME", _PLAN_OR_BRANCH, "Which list of a Taskmaster file that has several."),
@@ -78,7 +78,7 @@ OPTIONS = {
         "Who reads each story against its criteria: claude, codex, gemini, opencode, or a command line.",
     ),
     "trust-plan-commands": Option("", _PLAN, "Run the plan's own test commands, as they stand now."),
-    "request": Option("TEXT", (*_LOOP, "review"), "Work to this text, with no plan."),
+    "request": Option("TEXT", (*_LOOP, "review"), "Loop on this text, in place of a plan."),
     "request-file": Option("FILE", _LOOP, "Loop on this file's text."),
     "max-iterations": Option(
         "N",
@@ -86,5 +86,5 @@ OPTIONS = {
         "The most iterations that the loop may take; 0 is no limit. The default is 50, or twice the open stories.",
     ),
     "completion-promise": Option("PHRASE", _LOOP, "The phrase that ends the loop."),
-    "run": Option("NAME", _LOOP, "A run that the settings list."),
+    "run": Option("NAME", _LOOP, "Use the options of the table [runs.NAME] in the settings."),
 }

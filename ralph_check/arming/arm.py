@@ -114,11 +114,11 @@ class _Arming:
         self.tell(Note(Topic.EARLIER_RUN, Level.WARN, warning) for warning in lifecycle.warnings)
         if phase is Phase.RUNNER_GONE:
             if "--resume" in self.options.flags:
-                raise RalphError("the run to resume is the runner's, and not a loop", "use ralph-check resume")
-            interrupted = (
-                "ralph-check run was interrupted here; arming ends that run, and takes back its unverified marks"
-            )
-            self.tell([Note(Topic.EARLIER_RUN, Level.WARN, interrupted)])
+                raise RalphError(
+                    "the last run was started by ralph-check run, so arm cannot resume it", "use ralph-check resume"
+                )
+            text = "ralph-check run was interrupted here; arming ends that run, and reopens its unverified stories"
+            self.tell([Note(Topic.EARLIER_RUN, Level.WARN, text)])
 
     def choose_whether_to_resume(self) -> None:
         must_resume = "--resume" in self.options.flags

@@ -48,7 +48,7 @@ def with_baseline(
     )
     if log.needs_baseline:
         if run.terms.verify:
-            tell([Note(Topic.BASELINE, Level.OK, "the verify commands are run once, to see what fails already")])
+            tell([Note(Topic.BASELINE, Level.OK, "running the verify commands once, to see what already fails")])
         verifier = verifier_for(project, run.terms)._replace(deadline=time.monotonic() + seconds)
         try:
             with doing("taking the baseline"):
@@ -56,6 +56,6 @@ def with_baseline(
         except UnworkableError as error:
             raise RefusedError(not_ready(str(error))) from error
         if log.is_green:
-            tell([Note(Topic.BASELINE, Level.OK, "they pass")])
+            tell([Note(Topic.BASELINE, Level.OK, "the verify commands pass")])
         tell(Note(Topic.BASELINE, Level.WARN, text) for text in warnings)
     return run._replace(evidence=log._replace(left_at=None))

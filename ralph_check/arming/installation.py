@@ -35,8 +35,11 @@ def installation(project: Project, host: Host, scope: str) -> Installation:
         warnings += [note.text for note in tracked_settings_notes(host, project)]
     if trapping:
         warnings.append(
-            f"the client's cap on blocks in a row was not raised, since only it ends a session under {trapping}"
+            f"the client's cap on blocks in a row was not raised, because {trapping} never lets a session end "
+            "and only that cap stops it"
         )
     if scope == "project" and not shutil.which("ralph-check-hook"):
-        warnings.append("the project scope calls ralph-check-hook by name, and it is not on PATH")
+        warnings.append(
+            "with --scope project the client looks for ralph-check-hook on PATH, and it is not on PATH here"
+        )
     return Installation(edits, warnings)

@@ -69,7 +69,13 @@ class Offers:
             self._preflight.tell(checks.plan_gate_notes(draft))
         elif self._is_agreed(questions.PLAN_GATES, checks.plan_gate_notes(draft)):
             done = [Note(Topic.PLAN_GATES, Level.OK, f"cleared the plan gate of {story.label}") for story in gated]
-            done.append(Note(Topic.PLAN_GATES, Level.WARN, "DPM needs a publish before the next commit"))
+            done.append(
+                Note(
+                    Topic.PLAN_GATES,
+                    Level.WARN,
+                    "DPM's database has changed, so it needs a publish before the next commit",
+                )
+            )
             self._agreed.append((partial(clear_plan_gates, draft.plan.path, [story.id for story in gated]), done))
 
     def add_settings(self, lacking: Sequence[HostSetting]) -> bool:

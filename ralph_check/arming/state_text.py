@@ -19,7 +19,8 @@ def session_id(host: Host, given: str | None) -> str:
     is_placeholder = found.lower() in ("null", "none", "unknown", "session_id")
     if is_placeholder or not re.fullmatch(r"[\w.-]{0,200}", found):
         raise RalphError(
-            f"{found!r} is not a session id", "give the real one, or none so that the first session claims the loop"
+            f"{found!r} is not a session id",
+            "give the real id, or leave it out so that the first session to end a turn takes the loop",
         )
     return found
 
@@ -31,7 +32,9 @@ def placeholder_values(dialect: Dialect, host: Host, root: Path, session: str, n
     needed = [name for name in values if dialect.needs(name) or (needs_owner and name == "session")]
     if lacking := [name for name in needed if not values[name]]:
         remedy = "run arm from inside the session" + ("" if "pid" in lacking else ", or pass --session-id")
-        raise RalphError(f"a loop in {dialect.file} must name its {lacking[0]} from the start", remedy)
+        raise RalphError(
+            f"the hook needs the loop's {lacking[0]} in {dialect.file}, and that is not known here", remedy
+        )
     return values
 
 

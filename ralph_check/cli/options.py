@@ -178,23 +178,26 @@ loop = combined(
 )
 # The flags that answer pre-flight's questions, with their help. Those of one group exclude each other.
 _EARLIER_RUN = {
-    "--resume": "Adopt the earlier run, with its count and cap.",
+    "--resume": "Continue the earlier run, with its iteration count and limit.",
     "--fresh": "Begin anew, and keep the history.",
 }
 _LAUNCH = {
     "--launch": "Write the state file.",
-    "--edit": "Open it in $EDITOR first.",
+    "--edit": "Open the state file in $EDITOR first.",
     "--draft": "Save a draft, and arm nothing.",
 }
 RESUME_ANSWERS = (
-    {"--clear-plan-gates": "Clear DPM's plan gates on open stories.", "--keep-plan-gates": "Leave DPM's plan gates."},
     {
-        "--fix-settings": "Raise the client's limit on blocks in a row, and keep it in the project's root.",
+        "--clear-plan-gates": "Let DPM's open stories start without a person approving their plans.",
+        "--keep-plan-gates": "Leave DPM's stories waiting for that approval.",
+    },
+    {
+        "--fix-settings": "Change the client's settings that could end the loop early or make its hook lose it.",
         "--keep-settings": "Leave the client's settings as they are.",
     },
     {"--add-ignore": "Add the state file to .gitignore.", "--keep-ignore": "Leave .gitignore as it is."},
     {
-        "--grant-permissions": "Allow what the prompt asks for, and no more, in local settings.",
+        "--grant-permissions": "Add rules to the client's local settings that allow only the prompt's steps.",
         "--keep-permissions": "Leave the permission rules as they are.",
     },
     {"--switch-branch": "Go to the branch that the PRD names.", "--keep-branch": "Stay on the current branch."},
@@ -237,7 +240,10 @@ running = combined(
     ),
     click.option("--auto-commit", is_flag=True, default=None, help="Build each story in a worktree, and commit it."),
     click.option(
-        "--tests-first", is_flag=True, default=None, help="Have each story's check written, and seen to fail, first."
+        "--tests-first",
+        is_flag=True,
+        default=None,
+        help="Before each story is built, have an agent write tests that fail.",
     ),
     click.option("-p", "--prompt", type=FILE, help="A prompt template."),
     click.option("--progress", type=FILE, help="The progress file.  [default: progress.txt]"),

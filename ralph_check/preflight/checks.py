@@ -34,7 +34,7 @@ def _epic_notes(plan: Plan, scope: Scope) -> Iterator[Note]:
     for epic in sorted(live, key=lambda epic: bool(plan.unmet(epic))):
         standing = "ready" if epic.status == PENDING else epic.status
         if blockers := plan.unmet(epic):
-            standing = f"held by {', '.join(each.label for each in blockers)}"
+            standing = f"waiting for {', '.join(each.label for each in blockers)}"
         yield Note(Topic.WORK, Level.OK, f"{epic.label}: {standing}")
 
 
@@ -48,7 +48,7 @@ def _first_step_note(project: Project, reading: Reading, brief: Brief, verify_se
     if not conclusion.ending:
         return Note(Topic.WORK, Level.OK, f"first step: {reason_text(conclusion)}")
     level = Level.FAIL if conclusion.ending in STOPS else Level.WARN
-    return Note(Topic.WORK, level, f"the check already answers {conclusion.ending}: {reason_text(conclusion)}")
+    return Note(Topic.WORK, level, f"the loop would end at once, as {conclusion.ending}: {reason_text(conclusion)}")
 
 
 def _plan_notes(project: Project, plan: Plan, brief: Brief, verify_seconds: float) -> Iterator[Note]:
@@ -88,7 +88,9 @@ def gated_stories(draft: Draft) -> list[Story]:
 def plan_gate_notes(draft: Draft) -> Iterator[Note]:
     """A warning for each story that would wait for a person to approve its plan."""
     remedy = (
-        "" if can_clear_plan_gates(draft) else "; only DPM's live database can be changed, so start its server first"
+        ""
+        if can_clear_plan_gates(draft)
+        else "; a dump cannot be changed, so start DPM's server first, which makes the database"
     )
     for story in gated_stories(draft):
         yield Note(Topic.PLAN_GATES, Level.WARN, f"{story.label} would wait for its plan to be approved{remedy}")
@@ -102,7 +104,9 @@ def can_clear_plan_gates(draft: Draft) -> bool:
 def _tests_note(project: Project, draft: Draft) -> Note:
     if draft.test_command is None:
         return Note(
-            Topic.TESTS, Level.WARN, "no test runner was found, so the loop is told to find one; or set test_command"
+            Topic.TESTS,
+            Level.WARN,
+            "no test runner was found, so the agent is told to find one; to name one, set test_command",
         )
     found = f"{draft.test_command.command}, from {draft.test_command.origin}"
     if program := missing_program(project.root, draft.test_command.command):
@@ -122,7 +126,7 @@ def check_command_note(project: Project, command: str) -> Note:
         Topic.CHECK,
         Level.WARN,
         f"{command} does not reach ralph-check here ({said}); install ralph-check where that command looks for it, "
-        'or set check_command, as to "ralph-check check"',
+        'or set check_command to a command that works, such as "ralph-check check"',
     )
 
 
@@ -149,7 +153,9 @@ def reviewer_notes(project: Project, terms: EvidenceTerms) -> Iterator[Note]:
         remedy = "install it, or name another with --reviewer"
         yield Note(Topic.REVIEWER, Level.FAIL, f"the reviewer cannot start, since {missing} was not found; {remedy}")
     elif 0 < terms.reviewer_timeout < _SECONDS_TO_READ:
-        text = f"{duration(terms.reviewer_timeout)} may be too short for a model to read a story; set reviewer_timeout"
+        text = (
+            f"{duration(terms.reviewer_timeout)} may be too short for a model to read a story; raise reviewer_timeout"
+        )
         yield Note(Topic.REVIEWER, Level.WARN, text)
     else:
         yield Note(Topic.REVIEWER, Level.OK, f"{one_line(terms.reviewer)} reads each story once its tests pass")

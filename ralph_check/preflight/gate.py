@@ -99,6 +99,7 @@ def run_gate(
         except UsageError:
             raise
         except RalphError as error:
+            notes += setting_notes(lacking_settings(project, report, run.work.cap))
             notes.append(Note(Topic.WORK, Level.FAIL, str(error)))
     if lacks_reviewer:
         notes = [note for note in notes if note.topic is not Topic.REVIEWER]

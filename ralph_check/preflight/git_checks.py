@@ -29,7 +29,7 @@ def tracked_settings_notes(host: Host, project: Project) -> list[Note]:
     if not host.local_settings or not is_tracked(project.root, host.local_settings.file):
         return []
     file = host.local_settings.file
-    why = "which is one person's, and whose allow rules then count only in a trusted folder"
+    why = "so everyone shares your personal settings, and their allow rules count only in a trusted folder"
     return [Note(Topic.GIT, Level.WARN, f"git tracks {file}, {why}; run git rm --cached {file}, and ignore it")]
 
 
@@ -73,11 +73,11 @@ def wrong_branch(host: Host, project: Project, plan: Plan | None) -> WrongBranch
     )
     existing = [ref for ref in known.split() if ref.endswith(f"/{name}")]
     if not existing:
-        return warning("arm --switch-branch makes it", "switch", "--create", name)
+        return warning("arm --switch-branch creates that branch", "switch", "--create", name)
     # Pre-flight has judged these as they are here.
     judged = [SETTINGS_FILE, "pyproject.toml", host.config_name]
     if plan.path.is_relative_to(root):
         judged.append(str(plan.path))
     if Git(root).answer("diff", "--quiet", "HEAD", existing[0], "--", *judged) is None:
-        return warning("its plan or settings differ from those here, so switch to it first")
-    return warning("arm --switch-branch goes there", "switch", name)
+        return warning("that branch has a different plan or settings, so switch to it first")
+    return warning("arm --switch-branch switches to that branch", "switch", name)

@@ -12,7 +12,7 @@ from ralph_check.state.file import path_of
 from ralph_check.system.project import Project
 from ralph_check.vocabulary import Level, Outcome
 
-NO_PLACE_FOR_A_PROMPT = "no hook here feeds back a prompt from its state file, so arm cannot give it a prompt"
+NO_PLACE_FOR_A_PROMPT = "the loop hook does not take its prompt from its state file, so arm cannot give it a prompt"
 
 
 def dialect_to_arm(report: ProbeReport) -> Dialect | None:
@@ -74,7 +74,11 @@ def hook_notes(project: Project, report: ProbeReport) -> Iterator[Note]:
     if "cap" not in dialect.features():
         yield Note(Topic.HOOK, Level.WARN, "this hook has no cap on iterations, so --max-iterations has no effect")
     if not dialect.signal:
-        yield Note(Topic.HOOK, Level.WARN, "this hook has no finishing signal, so a promise does not end the loop")
+        yield Note(
+            Topic.HOOK,
+            Level.WARN,
+            "this hook has no finishing signal, so the agent cannot end the loop by saying that it is done",
+        )
     if missing := _missing_companions(project, dialect):
         yield Note(Topic.HOOK, Level.WARN, f"this hook also needs {', '.join(missing)}, which arm writes")
     if not is_pausable(report, dialect):
@@ -99,7 +103,9 @@ def setting_notes(settings: Iterable[HostSetting]) -> Iterator[Note]:
     """A warning for each setting that is lacking."""
     for setting in settings:
         yield Note(
-            Topic.CLIENT, Level.WARN, f"{setting.why}; set {setting.name} to {setting.value} in its settings' env"
+            Topic.CLIENT,
+            Level.WARN,
+            f"{setting.why}; set {setting.name} to {setting.value} under env in the client's settings",
         )
 
 

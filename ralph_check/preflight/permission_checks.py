@@ -113,6 +113,7 @@ def rehearsal_notes(
         passed = f"{host.name} {rehearsed.client_version} took all {len(steps)} steps, and denied none"
         notes.append(Note(Topic.REHEARSAL, Level.OK, passed))
     if rehearsed.gates_left_out:
-        left_out = f"{counted(rehearsed.gates_left_out, 'hook')} on tool calls did not take part; install bubblewrap"
+        hooks = counted(rehearsed.gates_left_out, "hook")
+        left_out = f"{hooks} on tool calls did not take part, since there is no sandbox; install bubblewrap"
         notes.append(Note(Topic.REHEARSAL, Level.WARN, left_out))
     return notes

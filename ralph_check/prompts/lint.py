@@ -25,7 +25,8 @@ def lint_instructions(text: str) -> list[str]:
     for line in text.split("\n"):
         if "`" in line or TAG.search(line) or RISKY_LINE_START.match(line):
             problems.append(
-                f"a line holds a backtick, a tag or markdown: {one_line(line, 80)}; move that into a script"
+                f"a line of the prompt holds a backtick, a tag or markdown, which some hooks mishandle: "
+                f"{one_line(line, 80)}; move that into a script"
             )
     return problems
 

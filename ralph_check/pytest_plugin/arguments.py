@@ -46,7 +46,8 @@ def usage_error(typed: Sequence[str]) -> RalphError | None:
     if len(modes) != 1:
         flags = ", ".join(f"--ralph-{mode.name}" for mode in _MODES)
         return RalphError(
-            f"{len(modes)} modes were typed", f"type exactly one of {flags}, and put none in addopts or an @file"
+            f"{len(modes)} modes were typed",
+            f"give exactly one of {flags} on the command line itself, and not in addopts or an @file",
         )
     if stray := given - {modes[0].name, "json", *modes[0].options}:
         return RalphError(f"--ralph-{min(stray)} does not apply to --ralph-{modes[0].name}", "leave it out")

@@ -93,7 +93,10 @@ def replayer(root: Path) -> Callable[..., Replay]:
         except RalphError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         findings = [result.finding for each in report.hooks for result in each.results]
-        found = Finding(Outcome.ERROR, "it answers to no known state file; play command_starts and text_turn")
+        found = Finding(
+            Outcome.ERROR,
+            "the hook reacts to no known state file; play the shapes command_starts and text_turn to see why",
+        )
         if findings:
             found = worst(findings)
         return Replay(found.outcome.value, found.happened, found.stdout, found.stderr)

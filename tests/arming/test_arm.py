@@ -226,7 +226,7 @@ def test_what_arm_has_just_mended_is_not_asked_for():
 def test_the_prds_branch_is_offered_and_never_taken_unasked():
     write_prd(branchName="ralph/export")
     commit_all()
-    assert "--switch-branch makes it" in warnings(arm_unprobed())
+    assert "--switch-branch creates that branch" in warnings(arm_unprobed())
     assert git("branch", "--show-current") == "main"
     assert "branch" not in warnings(arm_unprobed("--replace", "--switch-branch"))
     assert git("branch", "--show-current") == "ralph/export"

@@ -80,7 +80,7 @@ def test_a_target_row_ends_a_run_only_once_it_is_verified_and_its_advice_works()
     assert cli("stop").returncode == 0
     status = cli_json("status")
     assert status["ending"] == "stop_unverifiable"
-    assert "once it is marked in the plan, ralph-check check confirms it" in status["action"]
+    assert "mark that in the plan, and then run ralph-check check" in status["action"]
     assert "Check 1 holds" in cli("report").stdout
     finish_everything()
     assert cli_json("check", "spec:1")["verdict"] == "complete"
@@ -163,7 +163,7 @@ def test_a_plan_that_can_only_stop_is_not_armed(plan):
     plan()
     refused = cli_json("arm", "--yes", "--allow-unsafe-hook")
     assert refused["verdict"] == "not_ready"
-    assert "the check already answers stop_" in refused["action"]
+    assert "the loop would end at once, as stop_" in refused["action"]
     assert not os.path.exists(STATE)
 
 

@@ -113,7 +113,10 @@ def test_a_morning(flags):
     ]
     assert found(review()) == {"US-1": ACCEPTED, "US-2": ACCEPTED}
     assert len(readings()) == 1
-    assert ("prd.json" in git("status", "--porcelain"), "yours to commit" in document["action"]) == (not flags, False)
+    assert ("prd.json" in git("status", "--porcelain"), "commit them yourself" in document["action"]) == (
+        not flags,
+        False,
+    )
 
 
 @slow

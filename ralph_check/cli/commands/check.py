@@ -60,5 +60,5 @@ def stop_command(reason: str, as_json: bool) -> Response:
         return Response.could_not_run("stop", "the loop is paused, so it stops when this turn ends; end your turn")
     answer = f"{reading.verdict}: {action_text(reading.conclusion, reading.hook)}"
     return Response.could_not_run(
-        "stop", f"the loop goes on, since only a stop verdict ends it; the check says {answer}"
+        "stop", f"the loop goes on, because the check has not given a stop verdict; the check says {answer}"
     )

@@ -29,7 +29,7 @@ def pause_command(as_json: bool) -> Response:
     with options.caught_up(options.project_to_stop()) as lifecycle:
         state = lifecycle.pause()
     # Only a launch of ours has probed the hook.
-    proviso = "" if state.run_id else ", if its hook honours active: false"
+    proviso = "" if state.run_id else ", provided that its hook obeys active: false in the state file"
     return Response(
         RunState.PAUSED, f"the loop stops when its current turn ends{proviso}; ralph-check resume continues it"
     )
@@ -57,7 +57,7 @@ def _wake(project: Project, status: Status, session: str) -> Response | None:
     if state.run_id and status.run.evidence and status.run.evidence.left_at is not None:
         _take_owners_changes(project, status.run)
     wake_loop(state, state.owner if is_only_paused else session)
-    how = "send its session any message, and it goes on from the next stop"
+    how = "send any message in its session, and the loop goes on when that turn ends"
     return Response(RunState.RUNNING, f"the loop is active at iteration {state.iteration}; {how}")
 
 
@@ -74,7 +74,7 @@ def _resume_loop(
     for name in options.run_options_from(values):
         if name not in _FOR_LOOPS_TOO:
             flag = f"--{name.replace('_', '-')}"
-            raise click.UsageError(f"{flag} is for ralph-check run, and there is no such run to resume")
+            raise click.UsageError(f"{flag} is for ralph-check run, but the last run was not started by that command")
     has_new_terms = work != Work() or values["stall_after"] is not None
     if status and not has_new_terms and not changes_consents(flags, status.run.terms.consents):
         host = chosen_host(project, values["host"] or status.run.terms.host)
@@ -103,7 +103,7 @@ def _resume_loop(
 @click.option(
     "--session-id",
     metavar="ID",
-    help="The session that takes a Stop-hook loop over.  [default: the one that runs this command]",
+    help="The session in which a Stop-hook loop is to go on.  [default: the one that runs this command]",
 )
 @options.host
 @options.combined(options.hooks, options.flag("--allow-unsafe-hook", help="Arm again although the probe did not pass."))
@@ -124,7 +124,7 @@ def resume_command(**values: Any) -> Response:
     if status is None or status.run.kind is RunKind.LOOP:
         return _resume_loop(project, status, work, flags, values)
     if flags:
-        raise click.UsageError(f"{min(flags)} is for a Stop-hook loop, and the run to resume is the runner's")
+        raise click.UsageError(f"{min(flags)} is for a Stop-hook loop, but the last run was started by ralph-check run")
     from ralph_check.cli.commands.run import resume_run
 
     return resume_run(project, status, work, values)

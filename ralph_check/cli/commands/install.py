@@ -81,7 +81,7 @@ def uninstall_command(scope: str, host: str | None, dry_run: bool, as_json: bool
     root, target = project.root, chosen_host(project, host)
     edits = target.installer.uninstall_edits(root, scope)
     _make(edits, dry_run, Terminal(to_stderr=as_json))
-    action = "removed" if edits else f"nothing of ours is in the {scope} scope"
+    action = "removed" if edits else f"ralph-check is not installed in the {scope} scope"
     if dry_run:
         action = DRY_RUN
     elsewhere = "".join(

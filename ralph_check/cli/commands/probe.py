@@ -42,7 +42,7 @@ def probe_options(values: options.Values) -> ProbeOptions:
     metavar="FOLDER",
     is_flag=False,
     flag_value=DIALECTS_FOLDER,
-    help=f"Write each dialect that was learnt, as a file in this folder. The default is {DIALECTS_FOLDER}.",
+    help=f"Save each learnt dialect (state file format) in this folder. The default is {DIALECTS_FOLDER}.",
 )
 @options.combined(options.verbose, options.as_json)
 def probe_command(html: str | None, save_dialects: str | None, verbose: bool, **values: Any) -> Response:

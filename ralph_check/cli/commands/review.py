@@ -32,7 +32,7 @@ from ralph_check.system.text import counted, one_line
     options.shared("allow-unread"),
     options.verify,
     options.named_plan,
-    options.shared("story-filter", help="Of the plan's open stories, only these count against the branch."),
+    options.shared("story-filter", help="Only these stories must be done. The plan's others may stay open."),
     options.shared("request", help="Judge the branch as one story, against this text."),
     options.shared("html", type=options.FILE),
     options.shared("markdown", type=options.FILE),

@@ -72,7 +72,7 @@ def _has_uncommitted(project: Project, path: str) -> bool:
 def _response(project: Project, status: Status) -> Response:
     verdict, action, terms = status.ending or Ending.CANCELLED, status_action(status), status.run.terms
     if verdict is Ending.COMPLETE and terms.plan_path and terms.commits and _has_uncommitted(project, terms.plan_path):
-        action += f"; {terms.plan_path} has marks or edits that are yours to commit"
+        action += f"; {terms.plan_path} has changes that the run did not commit, so commit them yourself"
     with open_ledger(project.root) as ledger:
         span = Span.of(ledger.chain(status.run))
     lines = ["", f"History: {totals(status, span)}"]

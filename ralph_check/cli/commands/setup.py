@@ -69,7 +69,7 @@ class _Asker:
             trial.try_verify(command)
         self.failure = trial.failure
         passing = [command for command in found.lint_commands if trial.passes(command)]
-        return (*commands, *(each for each in passing if self._agrees(f"Hold each story to {each} too?")))
+        return (*commands, *(each for each in passing if self._agrees(f"Must {each} pass for each story too?")))
 
     def host(self, given: str | None) -> Host:
         if given or setup_proposals.has_settings(self._project):
@@ -117,7 +117,7 @@ def _with_settings(project: Project, work: Work, host: Host, asker: _Asker) -> t
     if work.reviewer is None and not has_settings:
         settings = settings._replace(reviewer=asker.reviewer(host))
     if not settings.reviewer:
-        text = f"none is named, so the reading is left to you; {HOW_TO_GET_A_REVIEWER}. {_COST_OF_A_REVIEWER}"
+        text = f"none is set, so you will have to read each story; {HOW_TO_GET_A_REVIEWER}. {_COST_OF_A_REVIEWER}"
         asker.dialogue.note(Note(Topic.REVIEWER, Level.OK, text))
     if has_settings:
         for note in setup_proposals.unsaved_notes(project, settings):

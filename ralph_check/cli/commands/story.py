@@ -129,5 +129,5 @@ def mark_complete_command(story_id: str, **values: Any) -> Response:
         return Response("ok", f"{story.id} is marked, not verified{rest}", fields=fields)
     how = "the verify commands pass"
     if not is_green:
-        how = "all that still fails has failed since launch, or is a later story's check"
+        how = "some tests still fail, but each failed before the run began, or belongs to a later story"
     return Response("ok", f"{story.id} is marked; {how}{rest}", fields=fields)

@@ -30,7 +30,7 @@ def _subject(review: BranchReview) -> str:
     amount = [counted(count, noun) for noun, count in counts.items() if count]
     of_plan = sum(story.key != REQUEST.key for story in review.stories)
     stories = f", with {counted(of_plan, 'story', 'stories')} of {review.plan_path}" if of_plan else ""
-    where = f"{review.branch or 'the checkout'} has {' and '.join(amount) or 'only marks'}"
+    where = f"{review.branch or 'the checkout'} has {' and '.join(amount) or 'only ticks in the plan'}"
     commit = "" if review.merge_base.startswith(review.base) else f" ({review.merge_base[:7]})"
     return f"{where} beyond {review.base}{commit}{stories}"
 

@@ -92,7 +92,7 @@ def _facts(summary: RunSummary) -> Iterator[str]:
     if earlier := [story for story in summary.stories if story.state is StoryState.DONE_BEFORE]:
         lowest = min((story.grade for story in earlier if story.grade), key=lambda each: each.rank, default=None)
         graded = f", of which the lowest grade is {lowest}" if lowest else ""
-        yield f"Done before it began: {counted(len(earlier), 'story', 'stories')}{graded}."
+        yield f"Done before this run began: {counted(len(earlier), 'story', 'stories')}{graded}."
 
 
 def run_outline(summary: RunSummary) -> ReportOutline:

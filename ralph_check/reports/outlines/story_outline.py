@@ -65,7 +65,7 @@ def refusal(story: StorySummary) -> Item:
 
 def grade_text(grade: Grade) -> str:
     """The grade of a run or a branch, and what it means."""
-    return f"{grade}, that of its lowest story. {GRADE_MEANINGS[grade]}"
+    return f"{grade}, the lowest of any story. {GRADE_MEANINGS[grade]}"
 
 
 def _evidence_for(item: ReviewItem, diff: str, story: StorySummary | None) -> list[Excerpt]:

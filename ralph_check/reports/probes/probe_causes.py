@@ -53,7 +53,7 @@ def remedy_for(result: Result, runs_a_loop: bool, host: Host) -> str:
         return result.finding.remedy or shape.remedy
     if shape.other_hooks != "alone":
         return _FOR_A_NEIGHBOUR
-    for_a_gate = f"Have it {host.rules.letting_go}, or make its check pass, or disable it."
+    for_a_gate = f"Change the hook to {host.rules.letting_go}, or make its check pass, or disable it."
     return for_a_gate if shape.state.armed == "none" else shape.remedy
 
 

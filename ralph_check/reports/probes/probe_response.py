@@ -122,7 +122,7 @@ def _for_all_hosts(responses: Mapping[Host, Response]) -> Response:
     )
     action = f"under {host.name}, {worst.action}"
     if not worst.exit_code:
-        action = f"the same under {' and '.join(each.name for each in responses)}; see each above"
+        action = f"the verdict is the same under {' and '.join(each.name for each in responses)}; see each above"
     return worst._replace(action=action, text="\n\n".join(parts) + "\n", fields=fields)
 
 
@@ -144,7 +144,7 @@ def with_saved_dialects(response: Response, reports: Sequence[ProbeReport], proj
     saved = [project.shown(save_dialect(dialect, folder)) for dialect in learnt.values()]
     said = f"saved: {', '.join(saved)}" if saved else "saved: nothing, since no dialect had to be learnt"
     if saved and folder not in (project.root / each for each in (DIALECTS_FOLDER, *project.settings.dialects)):
-        said += "; name that folder under dialects in the settings"
+        said += "; to have them used, add that folder to the setting dialects"
     return response._replace(
         text=f"{response.text}\n{said}".lstrip(), fields={**(response.fields or {}), "saved": saved}
     )

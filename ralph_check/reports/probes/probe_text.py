@@ -107,7 +107,7 @@ def learnt_line(hook: HookReport) -> str:
     if dialect.companions:
         facts.append(f"beside {some_of(list(dialect.companions), 3)}")
     found = f"{hook.hook.name} loops on {dialect.file} ({', '.join(facts)})"
-    return one_line(f"{found}, {_ORIGINS[hook.learnt_from]}; --save-dialects keeps that", 500)
+    return one_line(f"{found}, {_ORIGINS[hook.learnt_from]}; --save-dialects saves this format", 500)
 
 
 def _roles(report: ProbeReport, verbose: bool) -> Iterator[str]:

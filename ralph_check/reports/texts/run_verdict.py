@@ -23,7 +23,7 @@ def resume_advice(status: Status) -> str:
         return ""
     advice, conclusion = "ralph-check resume continues it", status.run.conclusion
     if conclusion and conclusion.remedy is Remedy.CHECK_BY_HAND:
-        return "ralph-check report lists it, and once it is marked in the plan, ralph-check check confirms it"
+        return "ralph-check report lists what to check; mark that in the plan, and then run ralph-check check"
     if conclusion and conclusion.remedy:
         return f"then {advice}"
     if status.ending is Ending.STOP_UNVERIFIABLE:
@@ -52,7 +52,7 @@ def status_action(status: Status) -> str:
         parts += agent_notes(status.iterations)
     parts.append(left_uncommitted_note(status, 3))
     if status.plan_backup and not status.run.is_finished:
-        parts.append(f"{status.run.terms.plan_path} is gone; resume puts it back from {status.plan_backup}")
+        parts.append(f"{status.run.terms.plan_path} is gone; ralph-check resume puts it back from {status.plan_backup}")
     if last:
         parts.append(drift_note(last.drift))
     return "; ".join(filter(None, parts))
