@@ -7,7 +7,7 @@ import pytest
 
 from ralph_check.stop_hook.launch import UNFINISHED_TURN
 from tests.support.branches import sh
-from tests.support.commands import arm_unprobed, cli, cli_json, commit_all, mark, stop
+from tests.support.commands import after_launch, arm_unprobed, cli, cli_json, commit_all, mark, stop
 from tests.support.library import TESTED, UNDER_REVIEW, hook_stop, outcome
 from tests.support.scripts import BEND, build, write_project
 
@@ -69,3 +69,11 @@ def test_a_later_turn_of_the_session_is_not_the_loops(how):
     hook_stop()
     assert not os.path.exists(UNFINISHED_TURN)
     assert next_run() == TESTED
+
+
+def test_a_turn_that_is_cancelled_while_the_hook_checks_it_is_over():
+    cli("cancel")
+    arm_unprobed("--fresh", "--verify-command", after_launch("ralph-check cancel"))
+    mark(1)
+    assert "cancelled" in hook_stop()["systemMessage"]
+    assert not os.path.exists(UNFINISHED_TURN)

@@ -54,11 +54,11 @@ def test_the_promise_is_refused_for_as_long_as_each_refusal_gets_a_task_done(las
 @pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--auto-commit"]])
 def test_the_runner_goes_on_until_the_checklist_is_done(flags):
-    write("TODO.md", tasks(" " * 3))
+    write("TODO.md", tasks(" " * 6))
     write_project(1)
     sh("git rm -q prd.json; git commit -qm 'No plan'")
     tick_one = """awk '!done && sub(/\\[ \\]/, "[x]") { done = 1 } 1' TODO.md > $HOME/list; cp $HOME/list TODO.md"""
     agent = f"{build('one')}; {tick_one}; echo '<promise>COMPLETE</promise>'"
     status = run(agent, "Work through TODO.md", *flags)
     assert outcome(status) == TESTED
-    assert len(status["iterations"]) == 3
+    assert len(status["iterations"]) == 6
