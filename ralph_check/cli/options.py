@@ -267,4 +267,4 @@ def caught_up(project: Project) -> Iterator[Lifecycle]:
 def caught_up_status(project: Project) -> Status | None:
     """The latest run; None if nothing has run."""
     with caught_up(project) as lifecycle:
-        return latest_status(project, lifecycle.ledger)
+        return latest_status(project, lifecycle.ledger, lifecycle.found)

@@ -41,12 +41,11 @@ class History:
 
     def __init__(self, project: Project, ledger: Ledger) -> None:
         self.project, self.ledger = project, ledger
-        self.current = latest_status(project, ledger)
+        self._found = survey(project, ledger)
+        self.current = latest_status(project, ledger, self._found)
 
     def _statuses(self, runs: Sequence[Run]) -> list[Status]:
-        if not runs:
-            return []
-        still_open = {standing.run.id: standing for standing in survey(self.project, self.ledger).open}
+        still_open = {standing.run.id: standing for standing in self._found.open}
         standings = (still_open.get(run.id) or Standing(run, ended_phase(run)) for run in runs)
         return [status_of(self.project, self.ledger, standing) for standing in standings]
 

@@ -10,7 +10,7 @@ from ralph_check.ledger.records import Attempt, Iteration, Run, Terms
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.decide import Limits, Measurement, decide
 from ralph_check.loop.runs.status import Status, current_status
-from ralph_check.loop.runs.survey import ended_phase
+from ralph_check.loop.runs.survey import Survey, ended_phase
 from ralph_check.loop.runs.transitions import Phase
 from ralph_check.model.conclusion import Cause, Conclusion
 from ralph_check.plans.dpm.runs import DpmRun
@@ -148,9 +148,9 @@ def omc_checkpoint(project: Project, ledger: Ledger) -> Status | None:
     return _status(run._replace(interruption=why), entries, iteration)
 
 
-def latest_status(project: Project, ledger: Ledger) -> Status | None:
+def latest_status(project: Project, ledger: Ledger, found: Survey) -> Status | None:
     """The current run. Where none is open or armed, a newer checkpoint of oh-my-claudecode's takes its place."""
-    current = current_status(project, ledger)
+    current = current_status(project, ledger, found)
     if current and (current.state_file or not current.ending):
         return current
     return omc_checkpoint(project, ledger) or current

@@ -12,7 +12,7 @@ from ralph_check.loop.assessment import read_marks, unjudged_stories
 from ralph_check.loop.handover.lapses import with_lapses
 from ralph_check.loop.handover.merge_answer import answer_now, is_latest
 from ralph_check.loop.runs.plan_backup import BACKUP, is_lost
-from ralph_check.loop.runs.survey import Standing, last_sign_of_life, survey
+from ralph_check.loop.runs.survey import Standing, Survey, last_sign_of_life
 from ralph_check.loop.runs.transitions import Phase
 from ralph_check.model.conclusion import reason_text
 from ralph_check.model.merge import MergeAnswer
@@ -152,9 +152,8 @@ def status_of(project: Project, ledger: Ledger, standing: Standing) -> Status:
     )
 
 
-def current_status(project: Project, ledger: Ledger) -> Status | None:
+def current_status(project: Project, ledger: Ledger, found: Survey) -> Status | None:
     """The current run's status; None if nothing has run. Raises RalphError if its state file cannot be read."""
-    found = survey(project, ledger)
     if found.unreadable:
         raise found.unreadable
     return status_of(project, ledger, found.current) if found.current else None
