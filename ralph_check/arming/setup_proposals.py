@@ -133,6 +133,8 @@ def ignore_proposal(project: Project) -> Proposal:
 
 def snapshot_proposal(project: Project, work: Work) -> Proposal:
     """The snapshots that are missing. One that differs is for a person to review, so the gate is left to show it."""
+    # `--reviewer ''` takes no reviewer out of the settings, and the gate goes by those.
+    work = work._replace(reviewer=work.reviewer or None)
     prompts = prompts_of(project, runs_under_test(project, work, None), LoopHook.OURS)
     edits = [snapshot_edit(project.root, prompt.name, prompt.text) for prompt in prompts]
     edits = [edit for edit in edits if not edit.path.exists()]

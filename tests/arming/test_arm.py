@@ -44,7 +44,7 @@ def test_yes_takes_the_safe_answers_and_launches(plan):
     write(".claude/settings.local.json", {"env": {"A": "1"}})
     done = cli("arm", "--yes", "--hook", "sample:cwd_drift", env={"CLAUDE_CODE_SESSION_ID": "real-id"})
     assert done.returncode == 0
-    assert done.stdout.index("Epic 2: ready") < done.stdout.index("Epic 1: held by epic 01-02")
+    assert done.stdout.index("Epic 2: ready") < done.stdout.index("Epic 1: waiting for epic 01-02")
     assert all(
         text in done.stdout for text in (Path(STATE).read_text(), "cleared the plan gate of 01-01.1", "needs a publish")
     )

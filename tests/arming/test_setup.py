@@ -8,7 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from ralph_check.arming.setup_proposals import snapshot_proposal
 from ralph_check.preflight.lint_commands import find_lint_commands
+from ralph_check.system.project import Project
+from ralph_check.system.settings import Work
 from tests.support.commands import STATE, cli, cli_json, commit_all, git, tree, write, write_prd
 from tests.support.dpm import Dpm
 
@@ -187,3 +190,10 @@ def test_which_checks_are_found(project, files, commands):
     for name, content in files.items():
         write(name, content)
     assert [each.command for each in find_lint_commands(project)] == commands
+
+
+def test_an_empty_reviewer_flag_leaves_the_settings_reviewer_in_the_snapshots(project):
+    write_prd()
+    write("ralph-check.toml", "reviewer = 'claude'")
+    edits = snapshot_proposal(Project.at(project), Work(reviewer="")).edits
+    assert [edit.path.name for edit in edits] == ["prd.txt", "reviewer.txt"]
