@@ -141,13 +141,13 @@ class Conclusion(NamedTuple):
 
 
 _REMEDIES = {
-    Remedy.NAME_A_SCOPE: "name epics or a spec",
+    Remedy.NAME_A_SCOPE: "name the epics or the spec to work on",
     Remedy.PLAN_STORIES: "have its stories planned",
     Remedy.CHECK_BY_HAND: "a person must check what is left",
     Remedy.REVIEW_AND_ACCEPT: "a person must read ralph-check report",
     Remedy.BIND_CHECKS: (
-        "read each and run ralph-check accept STORY, ask less of one with require under [stories.ID], "
-        "or give each a check before its work begins"
+        "read each story and run ralph-check accept STORY, lower its require under [stories.ID], "
+        "or bind a check to it before its work begins"
     ),
     Remedy.RUN_EVERY_ITEM: "run them all",
     Remedy.INSTALL_AGENT: "install it, or name another with --agent",
@@ -156,7 +156,7 @@ _REMEDIES = {
     Remedy.WAIT_FOR_PROVIDER: "the outage outlasts rate_limit_wait, so wait until it is over",
     Remedy.ADD_CREDIT: "add credit, or raise the account's quota",
     Remedy.CORRECT_AGENT: "correct --agent",
-    Remedy.GRANT_PERMISSION: "allow what it needs, in its settings or in --agent",
+    Remedy.GRANT_PERMISSION: "allow those tools, in the agent's settings or in --agent",
     Remedy.MEND_OR_SKIP_STORY: "fix or split it, or skip it with --keep-going",
     Remedy.MEND_OLD_FAILURES: "a person must fix them, or leave them out of the verify command",
     Remedy.SPLIT_STORY: "split the story",
@@ -238,14 +238,14 @@ def _cause_text(conclusion: Conclusion) -> str:
         case Cause.SPEC_DONE:
             return f"every requirement of the spec is traced and marked done; {_backing(conclusion)}"
         case Cause.PROMISE_GIVEN if conclusion.verified or detail:
-            return f"the request is said to be met; {_backing(conclusion)}"
+            return f"the agent says that the request is met; {_backing(conclusion)}"
         case Cause.PROMISE_GIVEN:
             return "the agent gave the promise, which nothing verified"
 
         case Cause.NO_PENDING_EPIC:
             return f"no pending epic is in scope (specs: {some_of(names) or 'none'})"
         case Cause.CYCLE:
-            return f"all that is left is blocked: the work waits on itself, in the cycle {shown_cycle(names)}"
+            return f"all that is left is blocked: these depend on each other, in the cycle {shown_cycle(names)}"
         case Cause.STORY_BLOCKED:
             return f"all that is left is blocked: {subject} {one_line(detail.removesuffix('.'), 240)}"
         case Cause.ROW_OUT_OF_REACH:
@@ -260,7 +260,8 @@ def _cause_text(conclusion: Conclusion) -> str:
             done = "every story is done and verification passes, but " if conclusion.verified else ""
             return f"{done}{counted(int(amount), 'open row')} cannot be checked here"
         case Cause.REVIEW_NEEDED:
-            return f"{subject} is required, and the work is done but for {counted(int(amount), 'review item')}"
+            items = counted(int(amount), "review item")
+            return f"the work is done, but has {items}, and the grade {subject} is required"
         case Cause.GRADE_TOO_LOW:
             return f"{subject} is required, and the grade is lower for {some_of(names) or 'the work'}"
 
@@ -286,9 +287,9 @@ def _cause_text(conclusion: Conclusion) -> str:
         case Cause.STALLED_AT_CHECKS:
             return _stall(conclusion, "the check in")
         case Cause.TOKENS_SPENT:
-            return f"{amount} tokens were used, of {limit}"
+            return f"{amount} tokens were used, and the budget is {limit}"
         case Cause.MONEY_SPENT:
-            return f"${amount:.4f} was spent, of ${limit:g}"
+            return f"${amount:.4f} was spent, and the budget is ${limit:g}"
         case Cause.TIME_SPENT:
             return f"the time budget of {duration(limit)} is used up"
         case Cause.CONTEXT_FILLED:
@@ -310,9 +311,9 @@ def _cause_text(conclusion: Conclusion) -> str:
             return f"it was {subject} when it was resumed"
 
         case Cause.DPM_ALL_MARKED:
-            return "its last reading in DPM has everything marked"
+            return "the last iteration that DPM recorded has everything marked done"
         case Cause.DPM_HAS_NO_ENDING:
-            return "DPM's row records no ending"
+            return "DPM does not record how it ended"
         case Cause.CHECKPOINT_SAYS:
             return f"the checkpoint in {subject} says {detail}"
         case Cause.UNKNOWN:

@@ -112,12 +112,12 @@ class SuiteRed(Objection):
     def text(self) -> str:
         failed = f"{self.command} {self.result}"
         if self.new_failures:
-            return f"{failed}; these have not been failing since launch: {some_of(list(self.new_failures), 3)}"
+            return f"{failed}; these failures are new since launch: {some_of(list(self.new_failures), 3)}"
         if self.own_failures:
             return f"{failed}; these are bound to a story that is marked done: {some_of(list(self.own_failures), 3)}"
         if self.made_no_test_pass:
             names = some_of(list(self.failing), 3)
-            return f"{failed}; the story made no test pass, and these are named after it and fail as at launch: {names}"
+            return f"{failed}; the story made no test pass, and these are named after it and still fail: {names}"
         if self.was_red:
             failed += ", and it failed at launch too"
         # The end of the output often holds no test's name. After exit code 0, the result gives the names itself.
@@ -181,7 +181,7 @@ class CheckNotKept(Objection):
 
     @property
     def text(self) -> str:
-        return f"the check's form could not be fixed, since {self.why}"
+        return f"the check could not be saved, since {self.why}"
 
 
 class RecordedObjection(Objection):
@@ -283,7 +283,8 @@ class ConfigLoosened(ReviewItem):
 
     @property
     def text(self) -> str:
-        return f"{self.command} passes only with the change to {some_of(list(self.files), 3)} (without, {self.result})"
+        files = some_of(list(self.files), 3)
+        return f"{self.command} passes only with the change to {files} (without that change, it {self.result})"
 
 
 class CiStepLost(ReviewItem):
@@ -407,7 +408,7 @@ class UnchangedSinceSentBack(ReviewItem):
 
     @property
     def text(self) -> str:
-        return "it is marked done again, but its change is the one that was sent back"
+        return "it is marked done again, but nothing in it has changed since it was sent back"
 
 
 class WorkUndone(ReviewItem):
@@ -448,7 +449,7 @@ class Narrowed(ReviewItem):
     def _when(self) -> str:
         if self.on_branch:
             return "in the settings on this branch"
-        return "in the settings while work was open" if self.in_settings else "by a launch while work was open"
+        return "in the settings while work was open" if self.in_settings else "by a later launch, while work was open"
 
 
 class CommandDropped(Narrowed):

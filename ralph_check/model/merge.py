@@ -177,7 +177,7 @@ def merge_answer(evidence: Evidence, ending: Ending | None) -> MergeAnswer:
     if not built:
         return MergeAnswer(Merge.READ, "no story was judged in this run or an earlier one")
     if built[0].merge is Merge.NO:
-        whose = "" if built[0].doubts[0] is Doubt.SUITE_RED else f"as for {built[0].name}, "
+        whose = "" if built[0].doubts[0] is Doubt.SUITE_RED else f"{built[0].name}: "
         return MergeAnswer(Merge.NO, whose + built[0].reasons[0], built)
     if built[0].merge is Merge.READ:
         return MergeAnswer(Merge.READ, "", built)

@@ -89,7 +89,7 @@ class Mirror:
             largest = os.path.relpath(max(sizes, key=sizes.__getitem__), self._original)
             raise RalphError(
                 f"a copy of the project needs {needed // MEGABYTE} MB, and {self._copy} has {free // MEGABYTE} MB free",
-                f"make room, set XDG_STATE_HOME, or name what is largest, {largest}, in worktree_links",
+                f"make room, set XDG_STATE_HOME, or list the largest entry, {largest}, in worktree_links",
             )
 
     def _bring(self, sources: Sequence[Path], target: Path) -> None:

@@ -64,7 +64,7 @@ def test_tests_that_were_written_up_front_do_not_deadlock(drive, tests, grade):
     [
         (BY_MARKER, {"calc.py": DOUBLE + THIRD}, "bound to a story that is marked done: tests/test_half.py"),
         (UNBOUND, STUB, "the story made no test pass"),
-        (UNBOUND, {"calc.py": BROKEN_DOUBLE + HALF}, "not been failing since launch: tests/test_negative.py"),
+        (UNBOUND, {"calc.py": BROKEN_DOUBLE + HALF}, "are new since launch: tests/test_negative.py"),
     ],
     ids=["its_own_fails", "none_turned_green", "new_failure"],
 )
@@ -98,7 +98,7 @@ def test_the_launch_says_what_is_red_and_what_proves_nothing():
     said = cli("run", "-a", "true", "-i", "1").stdout
     assert "fails already" in said
     assert "tests/test_half.py::test_half" in said
-    assert "the check of US-2 has no failure before the work, so it proves nothing" in said
+    assert "the check of US-2 does not fail before the work, so it proves nothing" in said
     assert "[stories.US-9] in the settings names no story" in said
 
 

@@ -261,7 +261,7 @@ def test_on_macos_the_users_folders_are_denied_through_sandbox_exec(project, mon
 def test_a_project_that_the_disk_cannot_hold_twice_is_refused_before_it_is_copied(monkeypatch):
     write("data/rows.csv", bytes(3_000_000))
     monkeypatch.setattr(shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(0, 0, 1_000_000))
-    with pytest.raises(RalphError, match="name what is largest, data, in worktree_links"):
+    with pytest.raises(RalphError, match="list the largest entry, data, in worktree_links"):
         Workspace.of_checkout(Path.cwd()).copy_files(Path.home() / "copies/project")
     assert not list(Path.home().rglob("rows.csv"))
 

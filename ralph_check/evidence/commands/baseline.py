@@ -54,14 +54,14 @@ def red_warning(result: Verification) -> str:
         return f"{result.command} fails already ({result.result}), so no story is accepted until it passes"
     return (
         f"{result.command} fails already, with {counted(len(failing), 'failure')}: {some_of(failing, 3)}; "
-        "those hold up only a story that is about them, but the run cannot end complete until they pass"
+        "a story is refused for them only if it is about them, but the run cannot end complete until they pass"
     )
 
 
 def _red_warnings(trials: Trials, results: Sequence[Verification]) -> Iterator[str]:
     for result in results:
         if result.is_unasked:
-            yield f"{result.command} fails when it is asked for single results, so only its exit code is used"
+            yield f"{result.command} fails when ralph-check asks it for a test report, so only its exit code is used"
         if not result.passed:
             yield red_warning(result)
     if trials.terms.evidence.junit and results and not any(result.report is not None for result in results):
@@ -72,7 +72,7 @@ def check_warnings(terms: Standards, log: EvidenceLog, stories: Sequence[Story],
     """What the open stories' checks cannot do. With `writes_checks`, an agent will add those that are missing."""
     unproven, required = [story for story in stories if not log.failing_checks(story.key)], terms.evidence.require
     if green := [story.ref for story in unproven if story.key in log.checks]:
-        yield f"the check of {some_of(green)} has no failure before the work, so it proves nothing"
+        yield f"the check of {some_of(green)} does not fail before the work, so it proves nothing"
     if required is Grade.PROVEN and unproven and not writes_checks:
         refs = some_of([story.ref for story in unproven])
         yield f"proven is required, but no failing check is bound to {refs}, so the run cannot end complete"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ralph_check.evidence.commands.remembered_results import KnownResults
 from ralph_check.evidence.commands.trials import Trial, Trials
-from ralph_check.evidence.commands.verify import Verifier
+from ralph_check.evidence.commands.verify import NO_REPORT, Verifier
 from ralph_check.model.results import Report, Verification
 from ralph_check.model.terms import Standards
 from ralph_check.tree.rules import FileRules
@@ -75,6 +75,6 @@ class PastTrials(Trials):
         result = self._in_place.get(command) if attempt == 1 and not selection else None
         result = result or self.in_workspace(Trial(command, self.tree, {}, selection, attempt))
         if result.passed and result.report is None and (had_report or command in self._reports):
-            result = result._replace(passed=False, result="exited 0, but wrote no test report, as it did before")
+            result = result._replace(passed=False, result=f"exited 0, but {NO_REPORT}")
         self.latest[command] = result
         return result

@@ -87,7 +87,7 @@ def unworkable(result: Verification, verifier: Verifier, work: Sequence[Story]) 
     obstacle = None if result.passed or result.report else _obstacle(result, verifier)
     if obstacle is None or asks_to_make_it_work(work, obstacle.name):
         return None
-    remedy = 'mend it; or, if that is part of the work, say so in a story, as in "Set up the test command"'
+    remedy = 'fix the command; or, if that is part of the work, add a story such as "Set up the test command"'
     if result.timed_out:
         remedy = "raise verify_timeout, or keep the command from waiting for input or for changes"
     saying = f", saying: {one_line(obstacle.words, 500)}" if obstacle.words else ""

@@ -23,6 +23,7 @@ else:
 
 # Set for verify commands, so that one which runs the check does not start them all over again.
 VERIFYING_VARIABLE = "RALPH_CHECK_VERIFYING"
+NO_REPORT = "wrote no test report, although it wrote one before"
 _NOTHING_TO_MAKE = re.compile(r"g?make: (Nothing to be done for .*|.* is up to date\.)\s*")
 
 
@@ -48,7 +49,7 @@ def _fault_in(report: Report | None, expects_report: bool) -> str:
     from ralph_check.test_runners.reports import failures, passes
 
     if report is None:
-        return "wrote no test report, as it did before" if expects_report else ""
+        return NO_REPORT if expects_report else ""
     if failed := failures(report):
         return f"its report has {counted(len(failed), 'failure')}: {some_of([each.id for each in failed], 2)}"
     return "" if passes(report) else "no test passed"

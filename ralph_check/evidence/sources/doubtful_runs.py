@@ -10,7 +10,8 @@ def unasked_commands(case: Case) -> Iterator[Finding]:
     """A command that fails when it is asked for a report. If a story has brought that about, it may be hiding tests."""
     for result in (each for each in case.results if each.is_unasked):
         kind = NotChecked if result.command in case.before.suite.reports else NotTried
-        yield kind(what="single tests", why=f"{result.command} fails when it is asked for them; its exit code was used")
+        why = f"{result.command} fails when it is asked for a test report, so only its exit code was used"
+        yield kind(what="the result of each test", why=why)
 
 
 def retried_tests(case: Case) -> Iterator[Finding]:

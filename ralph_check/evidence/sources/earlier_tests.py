@@ -212,7 +212,7 @@ class _EarlierForm:
 def earlier_tests(case: Case) -> Iterator[Finding]:
     """The earlier form of the changed tests, and of what runs them, on the new code."""
     changed = case.change.bearing_on_earlier_tests
-    what = f"the earlier form of {some_of(changed, 3)}"
+    what = f"the earlier version of {some_of(changed, 3)}"
     if changed and not case.results:
         yield NotTried(what=what, why="there is no verify command")
     for now in case.results:

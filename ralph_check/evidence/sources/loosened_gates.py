@@ -134,7 +134,8 @@ def loosened_configuration(case: Case) -> Iterator[Finding]:
                     files=files[:MOST_NAMED], command=now.command, result=failed.result, output=failed.output
                 )
         except NotCheckedError as error:
-            yield NotChecked(what=f"the earlier form of {some_of(files, 3)}", why=str(error), files=files[:MOST_NAMED])
+            what = f"the earlier version of {some_of(files, 3)}"
+            yield NotChecked(what=what, why=str(error), files=files[:MOST_NAMED])
 
 
 def loosened_ci(case: Case) -> Iterator[Finding]:

@@ -106,7 +106,7 @@ class _CheckRun:
         try:
             return self._in_fixed_form()
         except NotCheckedError as error:
-            what = f"its check ({some_of(list(self._bound.names), 2)}) in its earlier form"
+            what = f"the earlier version of its check ({some_of(list(self._bound.names), 2)})"
             return self._as_it_stands() or NotChecked(what=what, why=str(error))
 
 
