@@ -13,6 +13,7 @@ from tests.support.library import write_all
 PYTHON = """
 import pytest, unittest
 import tax as levy
+from tax import generated
 from calc import (
     double,
     half as halve,
@@ -38,6 +39,7 @@ def test_yes_by_a_fixture(client): assert client
 @pytest.mark.parametrize("n", [{"a": 1}, halve(2)])
 def test_yes_by_a_parameter(n): assert n
 def test_yes_by_a_module(): assert levy.anything
+def test_yes_by_a_name_of_a_new_module(): assert generated
 def test_no_by_an_import():
     import tax
     assert double(1)
@@ -65,6 +67,8 @@ func Test_yes_function(t *testing.T) { Half(1) }
 func Test_yes_method(t *testing.T) { Item{}.Net() }
 func Test_yes_field(t *testing.T) { _ = Item{Tax: 1} }
 func Test_yes_parameter(t *testing.T) { Sum(1, 2) }
+func Test_yes_suite(t *testing.T) { suite.Run(t, new(Cases)) }
+func (c *Cases) TestIt() { Half(1) }
 func Test_yes_constant(t *testing.T) { t.Log(Large) }
 """
 GO_CODE = "package calc\nfunc Double(n int) int { return n }\nfunc Sum(a%s int) {}\ntype Item struct {\n%s}\n"
@@ -110,7 +114,7 @@ PROJECTS = {
     "calc_test.go": (
         {"calc.go": GO_CODE % ("", "")},
         {"calc.go": GO_CODE % (", b", "\tTax int\n") + GO_MORE, "calc_test.go": GO},
-        [each.partition("(")[0] for each in GO.split("func ")[1:]],
+        [each.partition("(")[0] for each in GO.split("func ") if each.startswith("Test_")],
     ),
     "src/lib.rs": (
         {"src/lib.rs": RUST_CODE % ""},
@@ -142,6 +146,14 @@ def test_an_example_in_the_documentation_goes_by_its_own_words():
     names = names_in(*PROJECTS["src/lib.rs"][:2])
     assert not names.are_unused_by("src/lib.rs", "src/lib.rs::half (doc)")
     assert names.are_unused_by("src/lib.rs", "src/lib.rs::double (doc)")
+
+
+def test_an_inherited_test_goes_by_the_class_that_runs_it():
+    tests = "class Cases:\n    def test_it(self): assert self.work(2)\n"
+    tests += "class TestHalf(Cases):\n    work = half\nclass TestAbs(Cases):\n    work = abs\n"
+    names = names_in({"calc.py": ""}, {"calc.py": "def half(n): return 1\n", "test_calc.py": tests})
+    assert not names.are_unused_by("test_calc.py", "test_calc.py::TestHalf::test_it")
+    assert names.are_unused_by("test_calc.py", "test_calc.py::TestAbs::test_it")
 
 
 def test_a_file_that_failed_to_load_because_the_code_crashed_needs_no_new_name():

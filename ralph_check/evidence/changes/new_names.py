@@ -7,11 +7,11 @@ fails on the earlier code, whatever its body says. So only the source can tell w
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ralph_check.evidence.changes.change import Change
-from ralph_check.test_runners.selection import function_of
-from ralph_check.tree.statements import Statement, parse
+from ralph_check.test_runners.selection import function_of, without_parameters
+from ralph_check.tree.statements import Statement, is_source, parse
 
 _BEFORE_THE_NAME = re.compile(r"(?<=^func )\([^)]*\) ?|(?<=^pub)\([^)]*\)|(?<=^impl)<[^>]*>")
 _DECLARES_NOTHING = re.compile(r"[@#]|(await )?(if|elif|else|try|except|finally|for|while|with|it|test|describe)\b")
@@ -26,9 +26,16 @@ _DECLARATIONS = (
     # A field in Go, or a member of an enum.
     re.compile(r"([A-Z]\w*)"),
 )
-_RUNS_BEFORE_EACH_TEST = re.compile(r"(?i)autouse|\b(before(each|all)?|(async)?set_?up\w*)\b")
+_RUNS_BEFORE_EACH_TEST = re.compile(r"(?i)autouse|\b(before(each|all)?|(async)?set_?up\w*|TestMain)\b")
 _RENAMING = re.compile(r"(\w+) as (\w+)")
-_MODULE_AS_A_NAME = re.compile(r"""(\w+)(?:,.*)? (?:from |= require\(|= await import\()["'](.*?)["']""")
+_IMPORTS_FROM = (
+    re.compile(r"from [\w.]*?(?P<module>\w+) import (?P<names>\([^)]*|[^;#\n]*)"),
+    re.compile(
+        r"""\b(?:import|const|let|var)(?P<names>[\w\s{},:*]*?)(?:from |= require\(|= await import\()"""
+        r"""["'](?:[^"']*/)?(?P<module>[^"'/.]+)[^"'/]*["']"""
+    ),
+)
+_GO_RECEIVER = re.compile(r"func \(\w* ?\*?(\w+)")
 _NAMED_AFTER_THEIR_FOLDER = ("__init__", "index", "mod")
 
 
@@ -59,7 +66,7 @@ def _newly_declared(change: Change) -> Iterator[str]:
     for path, both in change.texts(change.product_code).items():
         if path in change.inline:
             both = change.inline[path].code
-        before, after = (parse(path, text).statements for text in both)
+        before, after = (parse(path, text).statements if is_source(path, text) else [] for text in both)
         added = Counter(each.text for each in after) - Counter(each.text for each in before)
         for statement in after:
             if added[statement.text] and not _is_local(statement):
@@ -85,6 +92,10 @@ class _TestFile:
     def __init__(self, path: str, text: str) -> None:
         self.statements = parse(path, text).statements
         self.top_level = [each for each in self.statements if each.parent is None]
+        self.declared = {each: _declared_by(each) for each in self.statements}
+        for statement in self.top_level:
+            # A suite in Go is a type, whose methods are its tests.
+            self.declared[statement].update(_GO_RECEIVER.findall(statement.code))
         self._decorators: dict[Statement, list[str]] = {}
         pending: list[str] = []
         for statement in self.statements:
@@ -102,7 +113,7 @@ class _TestFile:
 
     def tests_named(self, name: str) -> list[Statement]:
         """The statements that define a test, by its function's name or else by its title."""
-        functions = [each for each in self.statements if name in _declared_by(each)]
+        functions = [each for each in self.statements if name in self.declared[each]]
         title = re.compile(rf"""["'`]{re.escape(name.rpartition(" > ")[2])}["'`]""")
         return functions or [each for each in self.statements if title.search(each.text) and not each.is_import]
 
@@ -123,26 +134,28 @@ class NewNames:
         self._names |= modules & imported
         for text in texts.values():
             self._names |= {alias for name, alias in _RENAMING.findall(text) if name in self._names}
-            for name, source in _MODULE_AS_A_NAME.findall(text):
-                if os.path.splitext(os.path.basename(source))[0] in modules:
-                    self._names.add(name)
+            imports = (found for pattern in _IMPORTS_FROM for found in pattern.finditer(text))
+            self._names |= _words(each["names"] for each in imports if each["module"] in modules) - {"as", "type"}
 
-    def _reached_by(self, test: Statement, own: _TestFile) -> set[str]:
-        """The words in a test, in its set-up, and in the helpers, fixtures and constants that those name."""
+    def _reached_by(self, test: Statement, own: _TestFile, classes: Sequence[str]) -> set[str]:
+        """The words in a test, in its set-up, and in the helpers, fixtures and constants that those name.
+
+        `classes` are those in its id, which may inherit it.
+        """
         groups = list(test.enclosing())
         beside = [each for each in own.statements if each.parent in (None, *groups) and each not in groups]
-        helpers: dict[str, set[str]] = defaultdict(set)
+        helpers = defaultdict(list)
         for file in self._files.values():
             for statement in beside if file is own else file.top_level:
-                for name in _declared_by(statement):
-                    helpers[name] |= file.words_of(statement)
+                for name in file.declared[statement]:
+                    helpers[name].append((file, statement))
         reached = own.words_of(test) | _words(line for group in groups for line in own.heading_of(group))
         for statement in beside:
             if any(map(_RUNS_BEFORE_EACH_TEST.search, own.heading_of(statement))):
                 reached |= own.words_of(statement)
-        while names := reached & helpers.keys():
+        while names := helpers.keys() & {*reached, *classes}:
             for name in names:
-                reached |= helpers.pop(name)
+                reached.update(*(file.words_of(statement) for file, statement in helpers.pop(name)))
         return reached
 
     def _in_examples_of(self, path: str, subject: str) -> set[str]:
@@ -158,4 +171,5 @@ class NewNames:
             return self._names.isdisjoint(self._in_examples_of(path, subject))
         file = self._files[path]
         tests = file.tests_named(function_of(test_id)) if test_id else []
-        return all(self._names.isdisjoint(self._reached_by(each, file)) for each in tests or file.top_level)
+        classes = without_parameters(test_id).split("::")[1:-1]
+        return all(self._names.isdisjoint(self._reached_by(each, file, classes)) for each in tests or file.top_level)
