@@ -47,18 +47,6 @@ def files_at(root: Path, places: Iterable[str]) -> list[Path]:
     return list(by_target.values())
 
 
-def whole_plan(plan: Plan, arguments: str) -> Scope:
-    """The scope of a plan that has no epics. Raises UsageError if there are arguments."""
-    if arguments:
-        raise UsageError(
-            f"the scope {arguments!r} names epics or a spec, but {plan.path} has neither",
-            "name stories with --story-filter, a file with --plan, or a tag with --tag",
-        )
-    tag, optional_headings = plan.selection
-    description = f"every story of the tag {tag}" if tag else "every story"
-    return Scope(ScopeMode.PRD, description, tag=tag, optional_headings=optional_headings)
-
-
 class PlanFormat(Protocol):
     """One kind of plan. A format imports its reader only when it reads, so that no command pays for them all."""
 
@@ -77,6 +65,7 @@ class PlanFormat(Protocol):
 
     def find(self, root: Path) -> list[Path]:
         """The plans of this format in their usual places."""
+        return files_at(root, self.places)
 
     def find_others(self, root: Path) -> list[Path]:
         """The plans of this format in its other places."""
@@ -88,12 +77,21 @@ class PlanFormat(Protocol):
 
     def follow(self, root: Path, path: Path) -> Path:
         """Where the plan that was at `path` when a run was launched is now."""
+        return path
 
     def read(self, path: Path, selection: Selection) -> Plan:
         """Read a plan. Raises RalphError if it cannot be read whole."""
 
     def scope(self, plan: Plan, arguments: str) -> Scope:
         """The part of a plan that the arguments name. Raises UsageError if they name none, or are ambiguous."""
+        if arguments:
+            raise UsageError(
+                f"the scope {arguments!r} names epics or a spec, but {plan.path} has neither",
+                "name stories with --story-filter, a file with --plan, or a tag with --tag",
+            )
+        tag, optional_headings = plan.selection
+        description = f"every story of the tag {tag}" if tag else "every story"
+        return Scope(ScopeMode.PRD, description, tag=tag, optional_headings=optional_headings)
 
     def mark(self, path: Path, selection: Selection, story_ids: Collection[str], done: bool) -> None:
         """Set these stories' marks, and change nothing else. Raises RalphError unless `can_mark`."""

@@ -10,7 +10,7 @@ from ralph_check.plans.format import PlanFile, PlanFormat, files_at
 from ralph_check.plans.model import Selection
 from ralph_check.plans.prd.format import PRD
 from ralph_check.system.errors import RalphError
-from ralph_check.system.files import MEGABYTE
+from ralph_check.system.files import MEGABYTE, decode
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work, only_plan
 from ralph_check.system.text import some_of
@@ -23,26 +23,26 @@ NEVER_ADOPTED = ("TODO.md", "PRD.md", "PLAN.md", "TASKS.md", "tasks/todo.md")
 _NOT_READ = (".beads/issues.jsonl", "tasks.yaml", "docs/epics/*-epic-*.md")
 
 
-def _beginning(path: Path) -> bytes:
-    """Enough of a file to tell its format by, in any encoding. Its reader says what is wrong with one that has none."""
+def _beginning(path: Path) -> str:
+    """Enough of a file to tell its format by. Its reader says what is wrong with one that has none."""
     try:
         with path.open("rb") as file:
-            return file.read(MEGABYTE).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+            return decode(file.read(MEGABYTE)).text.lstrip()
     except OSError:
-        return b""
+        return ""
 
 
 def format_of(path: Path) -> PlanFormat:
     """The format to read a file in. The PRD's reader names those that we cannot read."""
-    suffix, beginning = path.suffix.lower(), _beginning(path) if path.is_file() else b""
-    if re.match(rb'\{\s*"|\[\s*[{\]]\s*["\]}]', beginning):
+    suffix, beginning = path.suffix.lower(), _beginning(path) if path.is_file() else ""
+    if re.match(r'\{\s*"|\[\s*[{\]]\s*["\]}]', beginning):
         return PRD
-    if beginning.startswith(b"SQLite format") or suffix in (".db", ".sqlite", ".sql"):
+    if beginning.startswith("SQLite format") or suffix in (".db", ".sqlite", ".sql"):
         return DPM
-    has_box = re.search(rb"(?m)^[ \t]*+[-*+] \[[ xX]\] ", beginning)
+    has_box = re.search(r"(?m)^[ \t]*+[-*+] \[[ xX]\] ", beginning)
     if suffix in _MARKDOWN or (has_box and suffix not in (".yaml", ".yml")):
         return CHECKLIST
-    return DPM if re.search(rb"(?m)^CREATE TABLE ", beginning) else PRD
+    return DPM if re.search(r"(?m)^CREATE TABLE ", beginning) else PRD
 
 
 def _no_plan(project: Project, formats: Sequence[PlanFormat]) -> RalphError:
@@ -96,7 +96,8 @@ def locate_plan(project: Project, work: Work, to_mark: bool = False) -> PlanFile
     if file.format not in formats:
         raise _cannot_mark(f"{file.path} is a {file.format.title}")
     # The tag in the settings is that of the project's own plan, and a flag may name another.
-    tag = work.tag or (None if work.plan and file.path.name != "tasks.json" else settings.tag) or ""
+    may_be_own_plan = not work.plan or file.path.name == "tasks.json"
+    tag = work.tag or (may_be_own_plan and settings.tag) or ""
     file = file._replace(selection=Selection(tag, settings.optional_headings))
     return file if file.path.exists() else file.followed(root)
 

@@ -4,7 +4,7 @@ import difflib
 from pathlib import Path
 from typing import NamedTuple
 
-from ralph_check.system.files import TextFile, read_file, write_atomic
+from ralph_check.system.files import TextFile, line_end_of, read_file, write_atomic
 from ralph_check.system.git import Git, would_stage
 
 
@@ -42,7 +42,7 @@ def with_line(path: Path, *lines: str) -> FileEdit:
     """The change that adds lines to a file, in that file's own line ends."""
     before = existing(path)
     text = before.text if before else ""
-    line_end = "\r\n" if "\r\n" in text else "\n"
+    line_end = line_end_of(text)
     if text and not text.endswith("\n"):
         text += line_end
     return FileEdit(path, before, text + "".join(line + line_end for line in lines))

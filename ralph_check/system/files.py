@@ -8,6 +8,7 @@ import fcntl
 import os
 import stat
 import time
+from collections.abc import Callable
 
 from ralph_check.system.errors import RalphError
 
@@ -46,24 +47,37 @@ def read_bytes(path: AnyPath, limit: int) -> bytes:
         raise RalphError(f"cannot read {path}: {error.strerror}", "check the path and its permissions") from error
 
 
-def decode(data: bytes, path: AnyPath, errors: str = "strict") -> TextFile:
-    """Decode UTF-8, or whatever a byte order mark announces."""
+def decode(data: bytes, errors: str = "replace") -> TextFile:
+    """A file's bytes as text: UTF-8, or what its byte order mark announces."""
     mark = next((mark for mark in _MARKED_ENCODINGS if data.startswith(mark)), b"")
-    try:
-        return TextFile(data[len(mark) :].decode(_MARKED_ENCODINGS.get(mark, "utf-8"), errors), mark)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise RalphError(f"{path} is not UTF-8 text (line {line})", "save it as UTF-8") from error
+    return TextFile(data[len(mark) :].decode(_MARKED_ENCODINGS.get(mark, "utf-8"), errors), mark)
 
 
-def read_file(path: AnyPath, limit: int = 8 * MEGABYTE) -> TextFile:
+def read_file(path: AnyPath, limit: int = 8 * MEGABYTE, errors: str = "strict") -> TextFile:
     """A text file of at most `limit` bytes. Raises RalphError if it cannot be read or decoded."""
-    return decode(read_bytes(path, limit), path)
+    try:
+        return decode(read_bytes(path, limit), errors)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise RalphError(f"{path} is not UTF-8 text (line {line})", "save it as UTF-8") from error
 
 
 def read_plan_file(path: AnyPath, limit: int) -> TextFile:
     """The same, where a byte that is not UTF-8 is kept, and is written back as it was."""
-    return decode(read_bytes(path, limit), path, "surrogateescape")
+    return read_file(path, limit, "surrogateescape")
+
+
+def edit_plan_file(path: AnyPath, limit: int, edit: Callable[[str], str]) -> None:
+    """Change a plan's text in one write, under a lock. If `edit` changes nothing, the file is not written."""
+    with lock_beside(path):
+        file = read_plan_file(path, limit)
+        if (text := edit(file.text)) != file.text:
+            write_atomic(path, file.encode(text))
+
+
+def line_end_of(text: str) -> str:
+    """What to end a line with that is added to this text."""
+    return "\r\n" if "\r\n" in text else "\n"
 
 
 def read_text(path: AnyPath, limit: int = 8 * MEGABYTE) -> str:

@@ -40,7 +40,7 @@ class GitRefusedError(GitError):
     def __init__(self, command: str, output: str) -> None:
         cause, remedy = one_line(last_lines(output, 4, 400), 400), "fix what git reports"
         if lock := re.search(r"'(/[^\n]*\.lock)'", output):
-            cause, remedy = f"{lock[1]} is in the way", "if no git is at work there, remove that file"
+            cause, remedy = f"{lock[1]} is in the way", "if no git command is running there, remove that file"
         super().__init__(f"git {command} failed: {cause}", remedy)
         self.output = output
 

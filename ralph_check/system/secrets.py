@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ralph_check.system.files import MEGABYTE, read_tail
+from ralph_check.system.files import MEGABYTE, decode, read_tail
 from ralph_check.system.git import Git, GitError, repository_top
 
 MASK = "[secret]"
@@ -136,7 +136,7 @@ def _env_files(root: Path) -> Iterator[Path]:
 
 def _assignments(content: bytes) -> Iterator[tuple[str, str]]:
     # A byte that cannot be read must not leave the file's other secrets unmasked.
-    text = content.decode("utf-16" if b"\0" in content else "utf-8-sig", errors="replace").replace("\r\n", "\n")
+    text = decode(content).text.replace("\r\n", "\n")
     for name, *spellings in re.findall(_ASSIGNMENT, text):
         yield name, "".join(spellings)
 
@@ -200,8 +200,9 @@ def masked(text: str) -> str:
     values = sorted(_values, key=len, reverse=True)
     for value in values:
         text = text.replace(value, MASK)
-    for value in values if "..." in text else ():
-        text = _without_pieces(text, value)
+    if "..." in text:
+        for value in values:
+            text = _without_pieces(text, value)
     for name, value in list(_named):
         if name in text:
             text = re.sub(rf"""(\b{re.escape(name)}['"]?\s*[=:]\s*['"]?){re.escape(value)}(?!\w)""", rf"\1{MASK}", text)

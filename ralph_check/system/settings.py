@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ralph_check.system.documents import Table, mapping, plain_name, read_toml
 from ralph_check.system.errors import RalphError, UsageError
-from ralph_check.system.files import MEGABYTE, read_tail
+from ralph_check.system.files import MEGABYTE, decode, read_tail
 from ralph_check.vocabulary import Grade
 
 SETTINGS_FILE = "ralph-check.toml"
@@ -20,9 +20,9 @@ STALL_REMEDY = "use 0, or 2 or more, since it takes two iterations to see that n
 
 # Three names for one thing, as flags and as settings. The file itself says which format it has.
 _PLAN_KEYS = ("plan", "prd", "dpm")
-_OUR_NAME = rb"ralph[-_]?check"
+_OUR_NAME = r"ralph[-_]?check"
 # Our name after `tool.`, or at the start of a dotted key or an inline table.
-_OUR_TABLE = rb"""tool["']?\s*\.\s*["']?%b|(?m:^)\s*["']?%b["']?\s*(\.|=\s*\{)""" % (_OUR_NAME, _OUR_NAME)
+_OUR_TABLE = rf"""tool["']?\s*\.\s*["']?{_OUR_NAME}|(?m:^)\s*["']?{_OUR_NAME}["']?\s*(\.|=\s*\{{)"""
 
 
 def _required_grade(table: Table) -> str | None:
@@ -171,8 +171,8 @@ def _our_tables(table: object) -> list[object]:
 
 
 def _tables_in_pyproject(path: Path) -> list[object]:
-    # Most projects' files never name us, and need no parsing. The NULs are those of UTF-16.
-    content = read_tail(path, 8 * MEGABYTE).replace(b"\0", b"").lower()
+    # Most projects' files never name us, and need no parsing.
+    content = decode(read_tail(path, 8 * MEGABYTE)).text.lower()
     if not re.search(_OUR_NAME, content):
         return []
     try:
@@ -183,7 +183,9 @@ def _tables_in_pyproject(path: Path) -> list[object]:
             raise
         return []
     if _our_tables(document):
-        raise RalphError(f"{path} has our settings outside its tool table", "put them under [tool.ralph-check]")
+        raise RalphError(
+            f"{path} has ralph-check's settings outside its tool table", "put them under [tool.ralph-check]"
+        )
     return _our_tables(document.get("tool"))
 
 
@@ -238,7 +240,7 @@ def load_settings(root: Path) -> Settings:
         verify_timeout=table.get("verify_timeout", default.verify_timeout),
         require=_required_grade(table),
         reviewer=table.optional("reviewer", str),
-        reviewer_timeout=table.get("reviewer_timeout", 0.0) if "reviewer_timeout" in table else None,
+        reviewer_timeout=table.optional("reviewer_timeout", float),
         junit=table.strings("junit"),
         stories={
             name: StorySettings.from_table(story, f"{path} [stories.{name}]")
@@ -251,7 +253,7 @@ def load_settings(root: Path) -> Settings:
         silent_after=table.get("silent_after", default.silent_after),
         on_end=table.optional("on_end", str),
         progress=table.get("progress", default.progress),
-        rate_limit_wait=table.get("rate_limit_wait", 0.0) if "rate_limit_wait" in table else None,
+        rate_limit_wait=table.optional("rate_limit_wait", float),
         commit_message=table.optional("commit_message", str),
         worktree_links=table.strings("worktree_links"),
         shapes=table.strings("shapes"),

@@ -82,7 +82,7 @@ class Entry:
 def heading_entry(heading: Heading) -> Entry:
     """A heading, with the status that it or a line under it has."""
     entry = Entry(Form.HEADING, heading.text, heading.start, heading.line, heading)
-    lines = [line for line in heading.body if line.depth <= line.is_item and not line.is_in_box]
+    lines = [line for line in heading.body if not line.is_nested]
     field = next((line for line in lines if _FIELD.match(line.text)), None)
     if field:
         entry.take_field(field)
@@ -109,19 +109,18 @@ def item_entries(heading: Heading) -> Iterator[Entry]:
         bullet = _OTHER_BULLET.match(line.text)
         skipped = bullet.end() if bullet else 0
         is_item = line.is_item or bool(bullet)
-        is_nested = line.is_in_box or line.depth > line.is_item
-        if is_item and not is_nested and _FIELD.match(line.text):
+        if is_item and not line.is_nested and _FIELD.match(line.text):
             # It is the heading's.
             continue
         # Most lines are prose, which needs no closer look.
         if is_item or line.text.lstrip("*_")[:1] in "[\\⬜☐🔲□◻▢☑☒\uff3b":
             entry = Entry(Form.ITEM, line.text[skipped:], line.start + skipped, line.number, heading)
             entry.lead_in, entry.is_list_item = lead_in, line.is_item and not bullet
-            entry.is_nested = is_nested
+            entry.is_nested = line.is_nested
             if entry.title and (entry.is_box or is_item):
                 yield entry
-                if entry.is_box or not is_nested:
-                    outer = outer if is_nested else entry
+                if entry.is_box or not line.is_nested:
+                    outer = outer if line.is_nested else entry
                     continue
         if line.depth == 0:
             lead_in, outer = line.text, None

@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ralph_check.plans.checklist import SIZE_LIMIT
-from ralph_check.plans.format import PlanFormat, PromptWords, files_at, whole_plan
-from ralph_check.plans.model import PENDING, Plan, Scope, Selection, Story
+from ralph_check.plans.format import PlanFormat, PromptWords, files_at
+from ralph_check.plans.model import PENDING, Plan, Selection, Story
 from ralph_check.system.errors import RalphError
-from ralph_check.system.files import read_plan_file, read_tail
+from ralph_check.system.files import decode, read_plan_file, read_tail
 from ralph_check.vocabulary import ScopeMode
 
 _RALPHEX = "docs/plans/*.md"
@@ -27,8 +27,8 @@ _WORDS = PromptWords(
 
 
 def _has_task_headings(path: Path) -> bool:
-    """ralphex shares its folder with designs and notes. The NULs are those of UTF-16."""
-    return bool(re.search(rb"(?m)^### (Task|Iteration) [0-9]", read_tail(path, SIZE_LIMIT).replace(b"\0", b"")))
+    """ralphex shares its folder with designs and notes."""
+    return bool(re.search(r"(?m)^### (Task|Iteration) [0-9]", decode(read_tail(path, SIZE_LIMIT)).text))
 
 
 def _refuse_open_parts(path: Path, selection: Selection) -> None:
@@ -57,9 +57,6 @@ class _Checklist(PlanFormat):
     size_limit = SIZE_LIMIT
     can_mark = True
 
-    def find(self, root: Path) -> list[Path]:
-        return []
-
     def find_others(self, root: Path) -> list[Path]:
         return [
             path
@@ -86,9 +83,6 @@ class _Checklist(PlanFormat):
         if path.parent.parent.name == "changes":
             _refuse_open_parts(path, selection)
         return parse_checklist(read_plan_file(path, SIZE_LIMIT).text, path, selection).plan
-
-    def scope(self, plan: Plan, arguments: str) -> Scope:
-        return whole_plan(plan, arguments)
 
     def mark(self, path: Path, selection: Selection, story_ids: Collection[str], done: bool) -> None:
         from ralph_check.plans.checklist.marks import mark_tasks

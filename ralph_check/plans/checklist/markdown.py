@@ -37,6 +37,11 @@ class Line(NamedTuple):
     """It is the first line of the innermost."""
     is_in_box: bool
 
+    @property
+    def is_nested(self) -> bool:
+        """Whether it belongs to a box or a list item that began on an earlier line."""
+        return self.is_in_box or self.depth > (1 if self.is_item else 0)
+
 
 class Heading:
     """A heading, with the lines under it that belong to no box. Its `text` lies at `start`."""

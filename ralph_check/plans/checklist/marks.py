@@ -7,19 +7,22 @@ from pathlib import Path
 from ralph_check.plans.checklist import SIZE_LIMIT
 from ralph_check.plans.checklist.entries import Form
 from ralph_check.plans.checklist.reader import Checklist, parse_checklist
-from ralph_check.plans.checklist.unboxed_marks import Edit, Style
+from ralph_check.plans.checklist.unboxed_marks import Style, TextEdit
 from ralph_check.plans.model import COMPLETE, PENDING, Selection, Story
 from ralph_check.system.errors import RalphError
-from ralph_check.system.files import lock_beside, read_plan_file, write_atomic
+from ralph_check.system.files import edit_plan_file, line_end_of
 
 _ADDED = "## Added during the run"
 _WRAPPED_LINE = r"[^\r\n]*+(?:\r?\n[ \t>]*+(?![-+*#`~<|=]|[0-9]+[.)])[^\r\n]++)*+"
 
 
-def _edits(text: str, checklist: Checklist, story_ids: Collection[str], done: bool, may_remove: bool) -> Iterator[Edit]:
+def _edits(
+    text: str, checklist: Checklist, story_ids: Collection[str], done: bool, may_remove: bool
+) -> Iterator[TextEdit]:
     every = checklist.marks.values()
     ticks = [box.mark for marks in every for box in marks.boxes if box.is_ticked]
-    tick = " " if not done else "X" if ticks.count("X") > ticks.count("x") else "x"
+    usual_tick = "X" if ticks.count("X") > ticks.count("x") else "x"
+    tick = usual_tick if done else " "
     style = Style([entry for marks in every for entry in marks.entries], checklist.has_boxes)
     are_done = {
         each.id for each in (*checklist.plan.stories.values(), *checklist.plan.records) if each.status == COMPLETE
@@ -29,7 +32,7 @@ def _edits(text: str, checklist: Checklist, story_ids: Collection[str], done: bo
         for box in (box for box in marks.boxes if box.is_ticked != done):
             # Blanks around a mark stay.
             start = box.start + max(0, text[box.start : box.end].find(box.mark))
-            yield Edit(start, min(box.end, start + max(1, len(box.mark))), tick)
+            yield TextEdit(start, min(box.end, start + max(1, len(box.mark))), tick)
         for entry in marks.entries:
             if may_remove and story_id in are_done and (removal := style.removal(text, entry)):
                 yield removal
@@ -37,7 +40,7 @@ def _edits(text: str, checklist: Checklist, story_ids: Collection[str], done: bo
                 yield from style.edits(entry, done)
 
 
-def _applied(text: str, edits: Iterable[Edit]) -> str:
+def _applied(text: str, edits: Iterable[TextEdit]) -> str:
     pieces, copied = [], 0
     for edit in sorted(set(edits)):
         pieces += [text[copied : edit.start], edit.text]
@@ -68,10 +71,7 @@ def with_marks(text: str, path: Path, selection: Selection, story_ids: Collectio
 
 def mark_tasks(path: Path, selection: Selection, story_ids: Collection[str], done: bool) -> None:
     """Set these stories' marks in one write, under a lock. A file that says so already is not written."""
-    with lock_beside(path):
-        file = read_plan_file(path, SIZE_LIMIT)
-        if (text := with_marks(file.text, path, selection, story_ids, done)) != file.text:
-            write_atomic(path, file.encode(text))
+    edit_plan_file(path, SIZE_LIMIT, lambda text: with_marks(text, path, selection, story_ids, done))
 
 
 def _line_start(text: str, position: int) -> int:
@@ -80,7 +80,7 @@ def _line_start(text: str, position: int) -> int:
 
 def with_note(text: str, path: Path, selection: Selection, story_id: str, note: str) -> str:
     """A checklist's text with a note that belongs to this task: on a line of its own, or in a row's last cell."""
-    marks, newline = parse_checklist(text, path, selection).marks[story_id], "\r\n" if "\r\n" in text else "\n"
+    marks, newline = parse_checklist(text, path, selection).marks[story_id], line_end_of(text)
     form = Form.ITEM if marks.boxes else marks.entries[0].form
     position = marks.boxes[0].start if marks.boxes else marks.entries[0].span[0]
     start = _line_start(text, position)
@@ -102,13 +102,15 @@ def with_note(text: str, path: Path, selection: Selection, story_id: str, note: 
 
 def add_note(path: Path, selection: Selection, story_id: str, note: str) -> None:
     """Write a note under a task. Raises RalphError if that would change which tasks there are."""
-    with lock_beside(path):
-        file = read_plan_file(path, SIZE_LIMIT)
-        text = with_note(file.text, path, selection, story_id, note)
-        before, after = (parse_checklist(each, path, selection).plan.stories for each in (file.text, text))
+
+    def edit(text: str) -> str:
+        noted = with_note(text, path, selection, story_id, note)
+        before, after = (parse_checklist(each, path, selection).plan.stories for each in (text, noted))
         if list(before) != list(after):
             raise RalphError(f"that note would change the tasks of {path}", "write it without markup")
-        write_atomic(path, file.encode(text))
+        return noted
+
+    edit_plan_file(path, SIZE_LIMIT, edit)
 
 
 def _lines_of(story: Story, has_boxes: bool) -> Iterable[str]:
@@ -125,12 +127,14 @@ def _lines_of(story: Story, has_boxes: bool) -> Iterable[str]:
 
 def add_tasks(path: Path, selection: Selection, stories: Sequence[Story]) -> None:
     """Add open tasks at the end of a checklist, under a heading of their own."""
-    with lock_beside(path):
-        file = read_plan_file(path, SIZE_LIMIT)
-        has_boxes = parse_checklist(file.text, path, selection).has_boxes
-        lines = [] if file.text.endswith("\n") else [""]
-        if re.findall(r"(?m)^##? [^\r\n]*", file.text)[-1:] != [_ADDED]:
+
+    def edit(text: str) -> str:
+        has_boxes = parse_checklist(text, path, selection).has_boxes
+        lines = [] if text.endswith("\n") else [""]
+        headings = re.findall(r"(?m)^##? [^\r\n]*", text)
+        if not headings or headings[-1] != _ADDED:
             lines += ["", _ADDED, ""]
         lines += [line for story in stories for line in _lines_of(story, has_boxes)]
-        newline = "\r\n" if "\r\n" in file.text else "\n"
-        write_atomic(path, file.encode(file.text + newline.join([*lines, ""])))
+        return text + line_end_of(text).join([*lines, ""])
+
+    edit_plan_file(path, SIZE_LIMIT, edit)

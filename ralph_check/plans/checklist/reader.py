@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ralph_check.plans.checklist.duplicates import Duplicates
 from ralph_check.plans.checklist.entries import Entry
 from ralph_check.plans.checklist.ids import Name, first_number, names
 from ralph_check.plans.checklist.markdown import Box, Heading, Outline
 from ralph_check.plans.checklist.refusals import refuse_hidden_boxes, refuse_unknown_states
 from ralph_check.plans.checklist.statuses import State
 from ralph_check.plans.checklist.step_headings import steps_by_heading
-from ralph_check.plans.checklist.twins import Twins
 from ralph_check.plans.checklist.unboxed import Task, TaskFinder
 from ralph_check.plans.known_tasks import words_of
 from ralph_check.plans.model import CANCELLED, COMPLETE, OPTIONAL, PENDING, Criterion, Plan, Selection, Story
@@ -97,10 +97,10 @@ class _Reader:
         self.exempted: set[str] = set()
         self._steps = steps_by_heading(self.outline, self._entries)
         tasks = finder.tasks()
-        self._twins = Twins(self.outline, self._entries, tasks)
+        self._duplicates = Duplicates(self.outline, self._entries, tasks)
         found = {task.entry for task in tasks}
         self._former = [Task(each, State.DONE, is_record=True) for each in finder.marked_done() if each not in found]
-        self.unboxed = [task for task in self._twins.tasks if not self._exempt.get(task.entry.heading)]
+        self.unboxed = [task for task in self._duplicates.tasks if not self._exempt.get(task.entry.heading)]
         """The tasks with no box that are not exempt."""
 
     def _status(self, is_done: bool, is_starred: bool, heading: Heading) -> str:
@@ -110,10 +110,10 @@ class _Reader:
             self.exempted.add(exempt)
         return OPTIONAL if is_starred or exempt else PENDING
 
-    def _doubt(self, twin: Box | Entry, is_done: bool) -> str:
+    def _doubt(self, task: Box | Entry, is_done: bool) -> str:
         """A table is often left behind when a task is marked. But one that is ahead of its task may well be right."""
-        ahead = [row for row in self._twins.rows.get(twin, ()) if row.state is State.DONE and not is_done]
-        return f"line {twin.line} has it open, and line {ahead[0].line} done; correct one of them" if ahead else ""
+        ahead = [row for row in self._duplicates.rows.get(task, ()) if row.state is State.DONE and not is_done]
+        return f"line {task.line} has it open, and line {ahead[0].line} done; correct one of them" if ahead else ""
 
     def _box_stories(self, boxes: Sequence[Box]) -> list[Story]:
         places = [f"{self._sections[box.heading]} {box.parent.text[:200] if box.parent else ''}" for box in boxes]
@@ -123,7 +123,7 @@ class _Reader:
         # Kiro has one section, in which each numbered task builds on the one before.
         batches = [str(name.number) for name in named] if is_kiro else _batches(boxes)
         for box, name, batch in zip(boxes, named, batches, strict=True):
-            self.marks[name.id] = Marks([box], self._twins.rows.get(box, ()))
+            self.marks[name.id] = Marks([box], self._duplicates.rows.get(box, ()))
             story = Story(
                 id=name.id,
                 ref=name.id,
@@ -194,7 +194,7 @@ class _Reader:
         return stories
 
     def _unboxed_story(self, task: Task, name: Name) -> Story:
-        entry, rows = task.entry, self._twins.rows.get(task.entry, [])
+        entry, rows = task.entry, self._duplicates.rows.get(task.entry, [])
         self.marks[name.id] = Marks(entries=[entry, *rows])
         is_own_heading = entry.heading.line == entry.line
         above = entry.heading.parent if is_own_heading and entry.heading.parent else entry.heading
@@ -230,7 +230,7 @@ class _Reader:
         """In the file's order. Beside tasks with steps, other boxes are mostly the plan's criteria, and go last."""
         by_heading, steps = self._heading_stories(), {box for each in self._steps.values() for box in each}
         by_box = self._box_stories([box for box in self.outline.boxes if box not in steps])
-        unboxed = [*self._unboxed_stories(self._twins.tasks), *self._unboxed_stories(self._former)]
+        unboxed = [*self._unboxed_stories(self._duplicates.tasks), *self._unboxed_stories(self._former)]
         if not by_heading:
             return sorted([*by_box, *unboxed], key=self._line_of) if unboxed else by_box
         wholes = {story.part_of for story in by_box}

@@ -34,12 +34,14 @@ def refuse_unknown_states(outline: Outline, tasks: Sequence[Task], path: Path) -
     """Raise RalphError if a plan with no boxes has a status that we do not know, or keeps its progress in prose."""
     if outline.boxes or not tasks:
         return
-    for words, line in (task.entry.unknown for task in tasks if task.entry.unknown and task.is_by_form_alone):
+    if unknown := [task.entry.unknown for task in tasks if task.entry.unknown and task.is_by_form_alone]:
+        words, line = unknown[0]
         cause = f"{path} has a status that says neither done nor open, on line {line}: {one_line(words, 60)}"
         raise RalphError(cause, f"begin it with a word such as done, todo or blocked; {_OR_EXEMPT}")
     if all(task.is_by_form_alone for task in tasks):
         lines = [(each.line, each.text) for each in outline.headings]
         lines += [(line.number, line.text) for each in outline.headings for line in each.body]
-        for number, text in sorted(each for each in lines if _TELLS_PROGRESS.match(each[1][:300])):
+        if in_prose := [(number, text) for number, text in lines if _TELLS_PROGRESS.match(text[:300])]:
+            number, text = min(in_prose)
             cause = f"{path} does not say which tasks are done, except in prose on line {number}: {one_line(text, 60)}"
-            raise RalphError(cause, "put DONE at the end of the heading of each that is")
+            raise RalphError(cause, "put DONE at the end of the heading of each finished task")

@@ -101,11 +101,9 @@ def statuses_in_title(text: str, offset: int) -> list[Status]:
     leading = _status(_LEADING.match(text[:_LONGEST]), offset, may_be_box=True)
     if leading and leading[0].is_box:
         return leading
-    start, end, trailing = (
-        max(leading[0].end - offset if leading else 0, len(text) - _LONGEST),
-        len(text),
-        list[Status](),
-    )
+    after_leading = leading[0].end - offset if leading else 0
+    start, end = max(after_leading, len(text) - _LONGEST), len(text)
+    trailing: list[Status] = []
     while (found := _TRAILING.search(text, start, end)) and _stands_alone(found):
         trailing, end = [*_status(found, offset), *trailing], found.start()
     return [*leading, *trailing]

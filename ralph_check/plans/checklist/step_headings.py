@@ -23,9 +23,8 @@ def steps_by_heading(outline: Outline, entries: Mapping[Heading, Entry]) -> dict
     steps: dict[Heading, list[Box]] = {}
     for box in outline.boxes if stories else ():
         # spec-kit's tasks are stories, whatever they stand under.
-        heading = (
-            None if _HAS_OWN_ID.match(box.text) else next(filter(stories.__contains__, box.heading.upwards()), None)
-        )
-        if heading:
+        if _HAS_OWN_ID.match(box.text):
+            continue
+        if heading := next((each for each in box.heading.upwards() if each in stories), None):
             steps.setdefault(heading, []).append(box)
     return steps

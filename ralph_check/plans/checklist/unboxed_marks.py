@@ -11,7 +11,7 @@ from ralph_check.plans.checklist.statuses import State, Status
 _TICKED = {"☐": "☑", "□": "☑", "◻": "☑", "▢": "☑"}
 
 
-class Edit(NamedTuple):
+class TextEdit(NamedTuple):
     """A text to put between two places."""
 
     start: int
@@ -33,10 +33,15 @@ def _in_same_shape(status: Status, done: bool) -> str:
         word = _in_same_shape(status._replace(words=rest), done) if rest else ""
         return f"{box[1]}{'x' if done else ' '}{box[2]}{word}"
     has_brackets, has_sign, has_word = _shape(status)
-    sign = _TICKED.get(words[0], "✅") if done else "☐" if words[0] in "☑☒" else "⬜"
-    word = "done" if done else "todo"
-    word = word.upper() if words.isupper() else word if words.islower() else word.capitalize()
-    text = " ".join([sign] * has_sign + [word] * has_word)
+    if done:
+        sign, word = _TICKED.get(words[0], "✅"), "done"
+    else:
+        sign, word = "☐" if words[0] in "☑☒" else "⬜", "todo"
+    if words.isupper():
+        word = word.upper()
+    elif not words.islower():
+        word = word.capitalize()
+    text = " ".join(part for part, is_wanted in ((sign, has_sign), (word, has_word)) if is_wanted)
     return f"{words[0]}{text}{words[-1]}" if has_brackets else text
 
 
@@ -67,33 +72,34 @@ class Style:
         opened = re.search(r"[*_]+(?=[^\W_])", status.words) if not status.words.isascii() else None
         return re.sub(r"(?=[^\W_])", opened[0], words, count=1) if opened and _shape(status)[2] else words
 
-    def _addition(self, entry: Entry, done: bool) -> Edit:
+    def _addition(self, entry: Entry, done: bool) -> TextEdit:
         """A task that has no status gets the least one, where others of its form have theirs."""
         start, end = entry.span
         if entry.empty_cell:
             examples = Counter(status.words for _, status in self._examples(Form.ROW, done))
-            return Edit(*entry.empty_cell, examples.most_common(1)[0][0] if examples else "Done" if done else "Todo")
+            plain = "Done" if done else "Todo"
+            return TextEdit(*entry.empty_cell, max(examples, key=examples.__getitem__, default=plain))
         if entry.form is Form.ITEM and self._has_boxes and entry.is_list_item:
-            return Edit(start, start, "[x] " if done else "[ ] ")
+            return TextEdit(start, start, "[x] " if done else "[ ] ")
         in_titles = [(each, status) for each, status in self._examples(entry.form, done) if status.start < each.span[1]]
         if not in_titles:
             sign = "✅" if done else "⬜"
-            return Edit(start, start, f"{sign} ") if entry.form is Form.ITEM else Edit(end, end, f" {sign}")
+            return TextEdit(start, start, f"{sign} ") if entry.form is Form.ITEM else TextEdit(end, end, f" {sign}")
         example, status = in_titles[0]
         is_bare_word = _shape(status) == (False, False, True)
         if example.span[1] - status.end > status.start - example.span[0]:
-            return Edit(start, start, f"{status.words}: " if is_bare_word else f"{status.words} ")
-        return Edit(end, end, f" [{status.words}]" if is_bare_word else f" {status.words}")
+            return TextEdit(start, start, f"{status.words}: " if is_bare_word else f"{status.words} ")
+        return TextEdit(end, end, f" [{status.words}]" if is_bare_word else f" {status.words}")
 
-    def edits(self, entry: Entry, done: bool) -> Iterator[Edit]:
+    def edits(self, entry: Entry, done: bool) -> Iterator[TextEdit]:
         """Those that give an entry the other state, or this one where some of its statuses lack it."""
         for status in entry.statuses:
             if (status.state is State.DONE) != done:
-                yield Edit(status.start, status.end, self._replacement(entry, status, done))
+                yield TextEdit(status.start, status.end, self._replacement(entry, status, done))
         if not entry.statuses:
             yield self._addition(entry, done)
 
-    def removal(self, text: str, entry: Entry) -> Edit | None:
+    def removal(self, text: str, entry: Entry) -> TextEdit | None:
         """The edit that takes away a title's one status, in a file whose open tasks have none."""
         start, end = entry.span
         if len(entry.statuses) != 1 or entry.statuses[0].end > end or self._examples(entry.form, done=False):
@@ -102,6 +108,6 @@ class Style:
         if status.is_box:
             return None
         if status.start == start:
-            return Edit(start, end - len(text[status.end : end].lstrip(": ")), "")
+            return TextEdit(start, end - len(text[status.end : end].lstrip(": ")), "")
         is_last = text[status.end : end] in ("", "]", ")")
-        return Edit(len(text[: status.start].rstrip(" [(")), end, "") if is_last else None
+        return TextEdit(len(text[: status.start].rstrip(" [(")), end, "") if is_last else None

@@ -138,7 +138,7 @@ def _criteria(tables: Tables, requirements: Container[str]) -> dict[str, list[Cr
             tags = levels.get(id_, [])
             checkable = not tags or not _CHECKABLE_LEVELS.isdisjoint(tags)
             criteria[story_id].append(
-                Criterion(id_, texts[id_], checkable, tuple(tags), tuple(rows.get(id_, ())), not warrant)
+                Criterion(id_, texts[id_], checkable, tuple(tags), tuple(rows.get(id_, ())), needs_row=not warrant)
             )
     return criteria
 
@@ -164,12 +164,12 @@ def _plan(tables: Tables, source: str) -> Plan:
     documents = _documents(tables, blockers)
     requirements = {
         id_: Requirement(
-            id_,
-            spec_id,
-            str(label),
-            str(text),
-            kind == "environmental_requirement",
-            moscow == "wont" or bool(exclusion),
+            id=id_,
+            spec_id=spec_id,
+            label=str(label),
+            text=str(text),
+            environmental=kind == "environmental_requirement",
+            ruled_out=moscow == "wont" or bool(exclusion),
         )
         for id_, spec_id, label, text, kind, moscow, exclusion in tables.rows(
             "requirement", "id spec_id label text class moscow exclusion", "position"
@@ -198,7 +198,7 @@ def _plan(tables: Tables, source: str) -> Plan:
     tables.require(
         (each for sources in blockers.values() for each in sources), stories.keys() | documents.keys(), "blocker"
     )
-    unknown = f"DPM schema {schema} is not one that this version knows; it was read because its columns are there"
+    unknown = f"DPM schema {schema} is unknown to this ralph-check, but has all the columns that it needs"
     warnings = () if schema in KNOWN_SCHEMAS else (unknown,)
     return Plan(
         format_name="dpm",

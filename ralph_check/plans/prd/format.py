@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from ralph_check.plans.format import PlanFormat, PromptWords, files_at, whole_plan
-from ralph_check.plans.model import Plan, Scope, Selection
+from ralph_check.plans.format import PlanFormat, PromptWords
+from ralph_check.plans.model import Plan, Selection
 from ralph_check.plans.prd import SIZE_LIMIT
 from ralph_check.system.project import PRD_PLACES
 from ralph_check.vocabulary import ScopeMode
@@ -25,19 +25,10 @@ class _Prd(PlanFormat):
     size_limit = SIZE_LIMIT
     can_mark = True
 
-    def find(self, root: Path) -> list[Path]:
-        return files_at(root, self.places)
-
-    def follow(self, root: Path, path: Path) -> Path:
-        return path
-
     def read(self, path: Path, selection: Selection) -> Plan:
         from ralph_check.plans.prd.reader import read_prd
 
         return read_prd(path, selection.tag)
-
-    def scope(self, plan: Plan, arguments: str) -> Scope:
-        return whole_plan(plan, arguments)
 
     def mark(self, path: Path, selection: Selection, story_ids: Collection[str], done: bool) -> None:
         from ralph_check.plans.prd.marks import mark_stories

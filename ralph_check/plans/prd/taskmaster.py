@@ -68,11 +68,13 @@ def _as_subtask(story: Story, whole: Story, stories: dict[str, Story], is_begun:
     siblings = (f"{whole.id}.{each}" if f"{whole.id}.{each}" in stories else each for each in story.blockers)
     # Those that lead nowhere are common, and Taskmaster itself drops them when it mends a file.
     own = [each for each in siblings if each in stories and each not in (story.id, whole.id)]
-    shift = _FIRST if is_begun else _LAST if whole.status == COMPLETE else 0
+    priority = whole.priority
+    if is_begun or whole.status == COMPLETE:
+        priority = min(priority, _LAST / 2) + (_FIRST if is_begun else _LAST)
     return story._replace(
         blockers=tuple(dict.fromkeys([*own, *whole.blockers])),
         number=whole.number,
-        priority=min(whole.priority, _LAST / 2) + shift if shift else whole.priority,
+        priority=priority,
     )
 
 

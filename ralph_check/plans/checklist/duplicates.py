@@ -42,14 +42,14 @@ class _Index:
             for key in filter(None, (mention.id, mention.words)):
                 self._by_key[key].append(mention)
 
-    def twin_of(self, mention: _Mention) -> Box | Entry | None:
+    def duplicate_of(self, mention: _Mention) -> Box | Entry | None:
         """The one thing that is the same task, if there is only one."""
         near = [each for key in (mention.id, mention.words) for each in self._by_key.get(key, ())[:_MOST_ALIKE]]
-        twins = {each.thing for each in near if each.is_same_as(mention)}
-        return twins.pop() if len(twins) == 1 else None
+        duplicates = {each.thing for each in near if each.is_same_as(mention)}
+        return duplicates.pop() if len(duplicates) == 1 else None
 
 
-class Twins:
+class Duplicates:
     """`tasks` are those that are left. `rows` has the rows that repeat each box or entry, whose status they share."""
 
     def __init__(self, outline: Outline, headings: Mapping[Heading, Entry], tasks: Sequence[Task]) -> None:
@@ -86,10 +86,10 @@ class Twins:
         repeated = set()
         for row in (task.entry for task in self.tasks if task.entry.form is Form.ROW):
             mention = self._of_entry(row)
-            if twin := holders.twin_of(mention):
-                self.rows[twin].append(row)
+            if task := holders.duplicate_of(mention):
+                self.rows[task].append(row)
                 repeated.add(row)
-            elif (group := groups.twin_of(mention)) and group.heading not in row.heading.upwards():
+            elif (group := groups.duplicate_of(mention)) and group.heading not in row.heading.upwards():
                 repeated.add(row)
         self._drop(repeated)
 
@@ -100,11 +100,11 @@ class Twins:
         rows = _Index(each for each in stated if isinstance(each.thing, Entry) and each.thing.form is Form.ROW)
         described = set()
         for entry in (task.entry for task in self.tasks if task.is_by_form_alone):
-            above = (rows.twin_of(self._of_entry(self._headings[each])) for each in entry.heading.upwards())
+            above = (rows.duplicate_of(self._of_entry(self._headings[each])) for each in entry.heading.upwards())
             row = next(filter(None, above), None)
             if isinstance(row, Entry):
                 row.detail += [entry.title, *entry.detail]
-            if row or (entry.form is Form.HEADING and entry.label and labelled.twin_of(self._of_entry(entry))):
+            if row or (entry.form is Form.HEADING and entry.label and labelled.duplicate_of(self._of_entry(entry))):
                 described.add(entry)
         self._drop(described)
 
