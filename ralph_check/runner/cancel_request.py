@@ -41,6 +41,6 @@ def stop_live_runner(root: Path) -> None:
     while runner_is_alive(root):
         (root / _REQUEST).touch()
         if time.monotonic() > deadline:
-            raise RalphError("the runner has been asked to stop, and has not yet", "wait for it, or kill it")
+            raise RalphError("the runner was asked to stop, but is still running", "wait for it, or kill it")
         time.sleep(0.05)
     (root / _REQUEST).unlink(missing_ok=True)

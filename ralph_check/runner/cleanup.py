@@ -21,13 +21,13 @@ from ralph_check.system.watcher import watched
 _SECONDS_FOR_GIT = 10
 
 
-class Traces(NamedTuple):
-    """The marks by which one run's processes and scratch files are known."""
+class RunTags(NamedTuple):
+    """The tags by which one run's processes and scratch files are found."""
 
     name: str
 
     @classmethod
-    def of(cls, root: Path, family: str) -> "Traces":
+    def of(cls, root: Path, family: str) -> "RunTags":
         """Those of a run in this very folder. A copy of the project has its ledger, and must not end its agent."""
         return cls(f"{family}_{short_name(root)}")
 
@@ -67,8 +67,9 @@ class Traces(NamedTuple):
         kill_tagged(tag_named(self.name))
         deadline = time.monotonic() + _SECONDS_FOR_GIT
         while was_killed and time.monotonic() < deadline + 2 and (gits := self._live_gits()):
-            for process in gits if time.monotonic() > deadline else ():
-                signal_group(process.pid, signal.SIGINT)
+            if time.monotonic() > deadline:
+                for process in gits:
+                    signal_group(process.pid, signal.SIGINT)
             time.sleep(0.1)
 
     def remove_files(self, written_in: Iterable[Path]) -> None:

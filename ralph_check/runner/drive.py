@@ -24,17 +24,17 @@ from ralph_check.loop.step import Step, step_runner
 from ralph_check.loop.turn import Turn, declares_changed_tests
 from ralph_check.model.conclusion import Cause, Conclusion, reason_text
 from ralph_check.plans.model import PENDING, REQUEST, Plan, Story
-from ralph_check.runner.attempts.attempt_result import Judgement
+from ralph_check.runner.attempts.attempt_result import AttemptResult
 from ralph_check.runner.attempts.briefing import Briefing
 from ralph_check.runner.attempts.calls import Calls, Job
 from ralph_check.runner.attempts.clock import RunClock
-from ralph_check.runner.attempts.counts import Tries
+from ralph_check.runner.attempts.counts import AttemptCounts
 from ralph_check.runner.attempts.progress_file import append_progress
 from ralph_check.runner.attempts.story_evidence import Checked, RunnerEvidence
 from ralph_check.runner.attempts.verified_marks import open_keys, set_mark
-from ralph_check.runner.attempts.waits import PASSING_FAULTS, Wait, clock_time
-from ralph_check.runner.cleanup import Traces
-from ralph_check.runner.observer import Board, Observer
+from ralph_check.runner.attempts.waits import TEMPORARY_FAULTS, Wait, clock_time
+from ralph_check.runner.cleanup import RunTags
+from ralph_check.runner.observer import Observer, StatusBoard
 from ralph_check.runner.preparation import Preparation
 from ralph_check.runner.recovery import put_in_order
 from ralph_check.runner.repository.commit_messages import commit_messages
@@ -77,21 +77,21 @@ class Driver:
         """Those of the agent whose work is being judged."""
         self._spent_on_cut_calls: dict[str, Checkpoint] = defaultdict(Checkpoint)
         """By story, the usage of the calls that a limit or an outage cut short, which its next iteration shows."""
-        self._board = Board(self._project.root, run.id)
-        self._traces = Traces.of(self._project.root, self._checkpoint.family)
+        self._board = StatusBoard(self._project.root, run.id)
+        self._tags = RunTags.of(self._project.root, self._checkpoint.family)
         verifier = verifier_for(self._project, run.terms)
-        verifier = verifier._replace(env=self._traces.tag, stop_when=interrupt.is_set, deadline=self._clock.deadline)
+        verifier = verifier._replace(env=self._tags.tag, stop_when=interrupt.is_set, deadline=self._clock.deadline)
         self._evidence = RunnerEvidence(self._project, run, verifier)
-        self._tries = Tries(lifecycle, run, self._options, self._checkpoint, self._evidence, observer.note)
+        self._counts = AttemptCounts(lifecycle, run, self._options, self._checkpoint, self._evidence, observer.note)
         if repository := prepared.repository:
-            git = repository.git._replace(must_stop=self._clock.must_stop).with_env(**self._traces.git_tag)
+            git = repository.git._replace(must_stop=self._clock.must_stop).with_env(**self._tags.git_tag)
             repository = repository._replace(git=git)
         self._checkout = Checkout(self._project, run.terms, repository, self._checkpoint, run)
         self._worktrees = None
         if repository and self._options.commits:
             self._worktrees = Worktrees(repository, self._checkpoint.family, self._project.settings.worktree_links)
         self._context = RunContext(self._checkout, self._evidence, self._check, self._take_check)
-        self._briefing = Briefing(self._project, run.terms, prepared.template, self._context, self._traces.tag)
+        self._briefing = Briefing(self._project, run.terms, prepared.template, self._context, self._tags.tag)
 
     def _save(self) -> None:
         self._clock.update()
@@ -111,7 +111,7 @@ class Driver:
         if self._clock.time_left() <= 0 and claimed in (None, REQUEST):
             # The agent has used the time up, and there is no mark to keep for a resume.
             return Checked()
-        is_last_try = claimed is not None and claimed is not REQUEST and self._tries.is_last(claimed)
+        is_last_try = claimed is not None and claimed is not REQUEST and self._counts.is_last(claimed)
         # Stories that are under way in other worktrees have their iterations set aside.
         is_last = is_last_try or self._is_last_iteration(self._checkpoint.iteration + 1 + len(self._calls.jobs))
         telling = Telling(is_possible=not is_last, changes_tests=declares_changed_tests(self._last_words))
@@ -150,7 +150,8 @@ class Driver:
 
     def _messages(self, job: Job, verb: str) -> list[str]:
         template, file = self._project.settings.commit_message, self._checkout.plan
-        plan, story = file.read() if file and template else None, job.place.story if job.place.key else None
+        plan = file.read() if file and template else None
+        story = job.place.story if job.place.key else None
         return commit_messages(template, plan, story, job.label, verb)
 
     def _record_start(self, place: InPlace, plan: Plan | None) -> None:
@@ -171,18 +172,19 @@ class Driver:
             self._checkpoint.rewritten = require_working_worktree(
                 self._worktrees, self._evidence, self._stop_if_cut_short
             )
-        subject_story = story or (None if self._checkout.plan else REQUEST)
-        writes_check = subject_story is not None and self._tries.needs_check(subject_story)
-        if story and last_builder(story, reading.stories):
-            # The story itself is to write one.
-            writes_check = False
+        if story:
+            # A story whose task is to write tests needs no check written for it.
+            writes_check = self._counts.needs_check(story) and not last_builder(story, reading.stories)
+        else:
+            writes_check = not self._checkout.plan and self._counts.needs_check(REQUEST)
         place = self._place(story, self._options.commits, writes_check)
         place.open()
         if place.story and writes_check:
             self._evidence.begin_check(place.story, place.workspace)
             self._lifecycle.save_evidence(self._run, self._evidence.log)
         self._record_start(place, reading.plan)
-        subject = story.label if story else self._run.terms.request or f"the repair: {reason_text(reading.conclusion)}"
+        subject = story.label if story else self._run.terms.request
+        subject = subject or f"the repair: {reason_text(reading.conclusion)}"
         job = self._job(place, f"the check of {subject}" if writes_check else subject)
         prompt = self._briefing.prompt(place, reading, story, self._evidence.log)
         self._observer.started(job.label, prompt)
@@ -216,7 +218,7 @@ class Driver:
         )
         return Measurement(self._checkpoint.iteration, usage=usage)
 
-    def _record(self, job: Job, result: AgentResult, judgement: Judgement, fault: Fault | None) -> Step:
+    def _record(self, job: Job, result: AgentResult, judgement: AttemptResult, fault: Fault | None) -> Step:
         checkpoint, place, has_story = self._checkpoint, job.place, bool(job.place.key)
         spent = self._spent_on_cut_calls.pop(place.key, Checkpoint())
         spent.spend(result.tokens, result.cost)
@@ -234,14 +236,14 @@ class Driver:
         checkpoint.iteration += 1
         seen = self._measurement(result)
         if judgement.writes_check and place.story:
-            self._tries.count_try_at_check(place, place.story, attempt)
+            self._counts.count_try_at_check(place, place.story, attempt)
             seen = seen._replace(fault=fault)
         elif judgement.passed:
             checkpoint.open_stories = [key for key in checkpoint.open_stories if key != place.key]
             checkpoint.last_failure.pop(place.key, None)
         else:
             checkpoint.last_failure[place.key] = judgement.for_next_prompt(attempt.issues)
-            failures = 0 if fault else self._tries.count_failure(place, self._messages(job, "undo"))
+            failures = 0 if fault else self._counts.count_failure(place, self._messages(job, "undo"))
             seen = seen._replace(fault=fault, story=place.story_id, story_failures=failures)
         self._release(place)
         is_met = judgement.passed and not judgement.writes_check
@@ -272,11 +274,11 @@ class Driver:
         seen = self._measurement(AgentResult())
         if decide(seen, (), Limits.of(self._run.terms)):
             raise _EndedError(seen)
-        is_passing = result.fault in PASSING_FAULTS
-        if is_passing and self._wait.until > max(time.time(), result.resets_at or 0):
+        is_temporary = result.fault in TEMPORARY_FAULTS
+        if is_temporary and self._wait.until > max(time.time(), result.resets_at or 0):
             # Another story's call has met the same trouble already.
             return
-        wait = self._wait.after(result, self._project.settings.rate_limit_wait) if is_passing else None
+        wait = self._wait.after(result, self._project.settings.rate_limit_wait) if is_temporary else None
         if wait is None:
             until = f" (it lifts at {clock_time(result.resets_at)})" if result.resets_at else ""
             raise _EndedError(seen._replace(fault=Fault(result.fault, result.message + until)))
@@ -420,7 +422,7 @@ class Driver:
         """Run until the ledger has an ending or an interruption, and leave the project in order."""
         last = None
         try:
-            with self._traces.own_scratch_folder(), watched(folder=trials_folder(self._project.root)), self._calls:
+            with self._tags.own_scratch_folder(), watched(folder=trials_folder(self._project.root)), self._calls:
                 self._loop()
         except _EndedError as ended:
             last = ended.measurement

@@ -25,8 +25,8 @@ class Observer(Protocol):
         """An iteration is on record."""
 
 
-class Board:
-    """A piece of work goes by its story's id, and keeps the time of its first attempt."""
+class StatusBoard:
+    """What `status` shows as under way. Work goes by its story's id, and keeps the time of its first attempt."""
 
     def __init__(self, root: Path, run_id: str) -> None:
         self._root, self._run_id = root, run_id

@@ -53,12 +53,12 @@ def _stall_after(project: Project, base: Terms, options: RunOptions) -> int:
 def _terms(project: Project, base: Terms, options: RunOptions) -> Terms:
     if not base.plan_path and not base.verify:
         raise RalphError(
-            "a request has no plan to mark, so it needs a verify command to end its loop", "give --verify-command"
+            "a run with no plan needs a verify command, to tell when the request is met", "give --verify-command"
         )
     if options.tests_first and not base.verify:
         raise RalphError("--tests-first has no command with which to run the tests", "give --verify-command")
     if options.tests_first and options.parallel > 1:
-        raise RalphError("--tests-first writes one check at a time", "leave it or --parallel out")
+        raise RalphError("--tests-first writes one check at a time", "leave out either --tests-first or --parallel")
     settings, evidence = project.settings, base.evidence
     if evidence.reviewer and 0 < options.timeout < (evidence.reviewer_timeout or math.inf):
         evidence = evidence._replace(reviewer_timeout=options.timeout)
@@ -77,7 +77,7 @@ def new_terms(project: Project, work: Work, options: RunOptions, has_cap: bool =
     settings = project.settings
     if work.request is not None:
         if work.plan or work.tag or not work.request.strip():
-            raise RalphError("a request must have some text, and no plan beside it", "give a request or a plan")
+            raise RalphError("the request is empty, or a plan is named too", "give either a request or a plan")
         plan, base = None, Terms(Scope(ScopeMode.REQUEST), request=work.request)
     else:
         file = locate_plan(project, work, to_mark=True)
@@ -114,10 +114,11 @@ def prepare(project: Project, terms: Terms, is_resume: bool = False) -> Preparat
     """Check that a run on these terms can begin. Raises RalphError if it cannot."""
     root, options = project.root, terms.runner or RunOptions()
     if runner_root(project):
-        raise RalphError("this was called by the agent of another run", "start a run from your own shell")
+        raise RalphError("an agent that works for a run cannot start another run", "start it from your own shell")
     _require_no_loop(project, is_resume)
     agent = Agent.parse(options.agent)
-    for flag, needed in agent.unreported(options):
+    if unreported := agent.unreported(options):
+        flag, needed = unreported[0]
         raise RalphError(
             f"{flag} cannot be enforced, since the agent {agent.name} does not report its {needed}",
             "use --max-time or --max-iterations",

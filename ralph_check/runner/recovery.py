@@ -10,8 +10,8 @@ from ralph_check.loop.runs.lifecycle import Lifecycle, open_lifecycle
 from ralph_check.loop.runs.runner_lock import sole_runner
 from ralph_check.loop.runs.survey import Survey, survey
 from ralph_check.model.evidence import EvidenceLog
-from ralph_check.runner.attempts.verified_marks import is_marked, restore_if_broken, take_back_marks
-from ralph_check.runner.cleanup import Traces
+from ralph_check.runner.attempts.verified_marks import is_marked, reopen_lost, restore_if_broken, take_back_marks
+from ralph_check.runner.cleanup import RunTags
 from ralph_check.runner.repository.project_repository import Repository
 from ralph_check.runner.repository.worktrees import Worktrees
 from ralph_check.runner.workplaces.checkout import Checkout
@@ -53,10 +53,7 @@ def _after_kill(checkout: Checkout, key: str, log: EvidenceLog) -> Aftermath:
     lost, file = checkout.stories_lost_at_kill(key, log), checkout.plan
     if not lost or not file:
         return Aftermath([])
-    issues = restore_if_broken(checkout.root, file)
-    if story_ids := take_back_marks(file, lost):
-        issues.append(f"the work of {some_of(story_ids)} is no longer here, so it is done again")
-    return Aftermath(issues, is_void=True)
+    return Aftermath([*restore_if_broken(checkout.root, file), *reopen_lost(file, lost)], is_void=True)
 
 
 def put_in_order(lifecycle: Lifecycle, run: Run, checkout: Checkout, log: EvidenceLog, was_killed: bool) -> list[str]:
@@ -65,8 +62,8 @@ def put_in_order(lifecycle: Lifecycle, run: Run, checkout: Checkout, log: Eviden
     From here on, whatever changes in the project is that person's doing.
     """
     checkpoint = checkout.checkpoint
-    traces = Traces.of(checkout.root, checkpoint.family)
-    traces.end_processes(was_killed)
+    tags = RunTags.of(checkout.root, checkpoint.family)
+    tags.end_processes(was_killed)
     if was_killed and checkout.repository:
         Worktrees(checkout.repository, checkpoint.family).unlock()
     key = next(iter(checkpoint.in_progress), "")
@@ -75,9 +72,10 @@ def put_in_order(lifecycle: Lifecycle, run: Run, checkout: Checkout, log: Eviden
     except RalphError as error:
         aftermath = Aftermath([str(error)], is_void=True)
     except StoppedError:
-        aftermath = Aftermath(["git was too slow to say what the agent had changed"], is_void=True)
+        issue = "the run stopped before git had listed the agent's changes, so its last claim does not count"
+        aftermath = Aftermath([issue], is_void=True)
     notes = [*aftermath.issues, *_take_back_claims(lifecycle, run, checkout, aftermath.is_void)]
-    traces.remove_files(_folders_written_in(checkout))
+    tags.remove_files(_folders_written_in(checkout))
     checkpoint.in_progress, checkpoint.call = {}, None
     checkpoint.is_in_order = True
     lifecycle.save_checkpoint(run, checkpoint)

@@ -21,7 +21,7 @@ from ralph_check.loop.runs.runner_lock import sole_runner
 from ralph_check.loop.runs.status import Status, status_of
 from ralph_check.loop.runs.survey import Standing, ended_phase
 from ralph_check.loop.runs.transitions import Phase
-from ralph_check.runner.attempts.verified_marks import open_keys, take_back_marks
+from ralph_check.runner.attempts.verified_marks import open_keys, reopen_lost
 from ralph_check.runner.cancel_request import heeding_cancel, stop_live_runner
 from ralph_check.runner.drive import Driver
 from ralph_check.runner.observer import Observer
@@ -80,8 +80,8 @@ def _reopen_lost_stories(earlier: Run, checkout: Checkout, observer: Observer) -
         lost = undone_stories(
             checkout.trees, checkout.rules._replace(outputs=log.outputs), log, log.tree, checkout.saved_tree()
         )
-        if story_ids := take_back_marks(checkout.plan, lost):
-            observer.note(f"the work of {some_of(story_ids)} is no longer here, so it is done again")
+        for note in reopen_lost(checkout.plan, lost):
+            observer.note(note)
 
 
 def _new_run(
@@ -106,11 +106,11 @@ def _new_run(
             observer.note(f"these were changed before the run, and will not be committed: {some_of(changed)}")
     if prepared.agent.leaves_subagents_out:
         observer.note(f"{prepared.agent.name} does not report what its subagents spend, so no budget counts that")
-    for flag, needed in (
-        prepared.reviewer.unreported(prepared.options._replace(context_size=0)) if prepared.reviewer else ()
-    ):
-        observer.note(f"the reviewer does not report its {needed}, so {flag} counts the agent's alone")
-    plan, checkpoint.is_in_order = checkout.plan.read() if checkout.plan else None, False
+    if prepared.reviewer:
+        for flag, needed in prepared.reviewer.unreported(prepared.options._replace(context_size=0)):
+            observer.note(f"the reviewer does not report its {needed}, so {flag} counts only the agent's {needed}")
+    plan = checkout.plan.read() if checkout.plan else None
+    checkpoint.is_in_order = False
     fewest = iterations_needed(plan, terms.scope, prepared.options.tests_first)
     for warning in cap_warnings(terms.max_iterations, checkpoint.iteration, fewest):
         observer.note(warning)

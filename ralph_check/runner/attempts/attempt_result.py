@@ -10,7 +10,7 @@ from ralph_check.system.secrets import masked
 from ralph_check.system.text import last_lines, one_line, some_of
 
 
-class Judgement(NamedTuple):
+class AttemptResult(NamedTuple):
     """What came of an attempt."""
 
     claimed: bool
@@ -24,7 +24,7 @@ class Judgement(NamedTuple):
     output: str = ""
     """What git printed, if it refused the work."""
 
-    def not_landed(self, issue: str, output: str) -> "Judgement":
+    def not_landed(self, issue: str, output: str) -> "AttemptResult":
         """The same, for work that git would not take."""
         return self._replace(issues=[*self.issues, issue], landed=False, output=output)
 

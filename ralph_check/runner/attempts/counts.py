@@ -14,7 +14,7 @@ from ralph_check.system.text import counted
 _TRIES_AT_A_CHECK = 2
 
 
-class Tries(NamedTuple):
+class AttemptCounts(NamedTuple):
     """Keeps the counts of one run's checkpoint. `note` tells the person who watches."""
 
     lifecycle: Lifecycle
@@ -42,7 +42,7 @@ class Tries(NamedTuple):
         if self.needs_check(story):
             checkpoint.last_failure[place.key] = "\n".join(attempt.issues)
         elif not attempt.passed:
-            self.note(f"{story.ref} got no failing check, so it is built without one")
+            self.note(f"the agent wrote no failing test for {story.ref}, so that story is built without one")
 
     def _put_aside(self, place: InPlace, messages: Sequence[str]) -> None:
         for note in place.put_aside(messages):

@@ -12,6 +12,7 @@ from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import COMPLETE, SENT_BACK, Plan, Story
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import read_bytes, read_tail, write_atomic
+from ralph_check.system.text import some_of
 from ralph_check.tree.file_merge import merged_file
 
 
@@ -78,7 +79,7 @@ def backed_up(root: Path, file: PlanFile) -> PlanFile:
     return file._replace(path=runs_folder(root) / Path(BACKUP).name)
 
 
-def put_back(root: Path, file: PlanFile) -> Path:
+def restore_backup(root: Path, file: PlanFile) -> Path:
     """Put the plan back as it stood before the agent began. Returns where the version that it replaces is kept."""
     broken, limit = runs_folder(root) / "prd-as-broken.json", file.format.size_limit
     write_atomic(broken, read_tail(file.path, limit))
@@ -92,7 +93,14 @@ def restore_if_broken(root: Path, file: PlanFile) -> list[str]:
         file.read()
     except RalphError as error:
         restored = f"the {file.format.title} was left unreadable, and was put back"
-        return [f"{restored} ({error.cause}); that version is in {put_back(root, file)}"]
+        return [f"{restored} ({error.cause}); that version is in {restore_backup(root, file)}"]
+    return []
+
+
+def reopen_lost(file: PlanFile, keys: Collection[str]) -> list[str]:
+    """Open these stories again, since their work is gone. Says so if any was marked."""
+    if story_ids := take_back_marks(file, keys):
+        return [f"the work of {some_of(story_ids)} is no longer in the project, so it will be built again"]
     return []
 
 

@@ -8,7 +8,7 @@ from ralph_check.hosts.agents.output import AgentResult
 from ralph_check.system.text import duration, one_line
 from ralph_check.vocabulary import AgentFault
 
-PASSING_FAULTS = (AgentFault.RATE_LIMIT, AgentFault.OUTAGE)
+TEMPORARY_FAULTS = (AgentFault.RATE_LIMIT, AgentFault.OUTAGE)
 _FIRST_PAUSE = 5.0
 _LONGEST_PAUSE = 600.0
 # Long enough for a five-hour limit whose end is not given.
@@ -30,7 +30,7 @@ class Wait(NamedTuple):
     """The last pause that was taken for want of a reset time."""
 
     def after(self, result: AgentResult, bound: float | None) -> "Wait | None":
-        """The wait that follows a passing fault; None if the user's `bound` on all the waiting allows no more."""
+        """The wait that follows a temporary fault; None if the user's `bound` on all the waiting allows no more."""
         now = time.time()
         if result.resets_at:
             pause = max(0, result.resets_at - now)

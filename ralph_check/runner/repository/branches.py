@@ -14,6 +14,7 @@ from ralph_check.system.files import MEGABYTE, read_tail, write_atomic
 from ralph_check.system.git import Git, GitRefusedError, GitStatus
 
 _SWITCH = ("switch", "--quiet", "--no-overwrite-ignore", "--no-recurse-submodules")
+_NAMED_COMMITS = ("refs/heads", "refs/remotes", "refs/tags")
 
 
 def shown_branch(branch: str) -> str:
@@ -45,14 +46,12 @@ def go_to_branch(repository: Repository, branch: str, plan: Path) -> str:
     elif not _holds_todays_plan(repository, there, plan):
         if not git.holds("HEAD", there):
             raise RalphError(
-                f"the branch {branch} holds another version of {plan.name}, and commits that are not here",
-                "merge into it and switch to it, or give the plan a new branchName",
+                f"the branch {branch} has another version of {plan.name}, and commits that your checkout lacks",
+                f"switch to {branch} and merge your branch into it, or give the plan a new branchName",
             )
         git(*_SWITCH, "--force-create", branch)
-        return f"switched to the branch {branch}, which held an older plan, and was brought up to this commit"
-    elif not current and not git(
-        "for-each-ref", "--count=1", "--contains=HEAD", "refs/heads", "refs/remotes", "refs/tags"
-    ):
+        return f"switched to the branch {branch}, and fast-forwarded it to your commit, since it had an older plan"
+    elif not current and not git("for-each-ref", "--count=1", "--contains=HEAD", *_NAMED_COMMITS):
         raise RalphError(
             f"going to the branch {branch} would leave the commits of this detached HEAD behind",
             "keep them with git branch NAME",
@@ -117,14 +116,16 @@ def return_to_branch(repository: Repository, excursion: Excursion, branch: str, 
         excursion.void_claim()
         kept = keep_on_branch(git, status, excursion.own_changes if clashing else (), aside)
         check_out(git, status.head, clashing)
-    arguments = (*_SWITCH, *(("--force-create", branch) if branch else ("--detach",)), *filter(None, [target]))
+    arguments = [*_SWITCH, "--force-create", branch] if branch else [*_SWITCH, "--detach"]
+    if target:
+        arguments.append(target)
     try:
         if git.answer(*arguments) is None:
             with _out_of_the_way(git.folder, repository.bookkeeping):
                 git(*arguments)
     except GitRefusedError as error:
         raise RalphError(
-            f"the agent went to {shown_branch(status.branch)}, and its work cannot be taken back: {error.cause}",
+            f"the agent went to {shown_branch(status.branch)}, and git refuses to switch back: {error.cause}",
             f"go back to {shown_branch(branch)}",
         ) from error
     return kept

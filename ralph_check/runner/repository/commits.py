@@ -29,6 +29,12 @@ class _MessageRefusedError(RalphError):
     """A hook has refused the commit's message."""
 
 
+def require_no_unfinished_operation(git: Git) -> None:
+    """Raise MendableError if the agent has left a merge, a rebase or the like half done."""
+    if operation := unfinished_operation(git):
+        raise MendableError(f"a git {operation} was left unfinished; finish it, or abort it")
+
+
 def _failed_hook(trace: Path) -> tuple[str, int]:
     """The name and the exit code of the hook that refused a command, from git's own trace of it."""
     lines = trace.read_text(encoding="utf-8", errors="replace").split("\n")[:-1] if trace.exists() else []
@@ -75,8 +81,7 @@ def commit(git: Git, status: GitStatus, paths: Collection[str], messages: Sequen
 
     Raises MendableError, or RalphError if only a person can mend it.
     """
-    if operation := unfinished_operation(git):
-        raise MendableError(f"a git {operation} was left unfinished; finish it, or abort it")
+    require_no_unfinished_operation(git)
     if not paths:
         return
 

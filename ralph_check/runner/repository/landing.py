@@ -4,9 +4,9 @@ import os
 import shutil
 from collections.abc import Collection, Sequence
 
-from ralph_check.runner.repository import own_work, submodules
+from ralph_check.runner.repository import commits, own_work, submodules
 from ralph_check.runner.repository.carried_mark import Mark, add_to_commit, staged_beforehand
-from ralph_check.runner.repository.commits import MendableError, commit, commit_of_work, fetch, put_on_branch
+from ralph_check.runner.repository.commits import MendableError
 from ralph_check.runner.repository.index import stage
 from ralph_check.runner.repository.project_repository import own_branch, unfinished_operation
 from ralph_check.runner.repository.worktree import Worktree
@@ -23,7 +23,7 @@ _REBASE = ("-c", "rebase.updateRefs=false", "-c", "submodule.recurse=false", "re
 def _in_the_way(paths: Collection[str]) -> RalphError:
     return RalphError(
         f"landing a story would overwrite what is yours, and not committed: {some_of(sorted(paths))}",
-        "commit it, or move it aside",
+        "commit those files or move them away",
     )
 
 
@@ -50,8 +50,7 @@ def commit_work(worktree: Worktree, users: GitStatus, outputs: Collection[str], 
         if unfinished_operation(git) == "rebase":
             git("rebase", "--abort")
         return
-    if operation := unfinished_operation(git):
-        raise MendableError(f"a git {operation} was left unfinished; finish it, or abort it")
+    commits.require_no_unfinished_operation(git)
     changes = own_work.sort_changes(worktree, users, outputs)
     if changes.overwritten:
         raise _in_the_way(changes.overwritten)
@@ -59,7 +58,7 @@ def commit_work(worktree: Worktree, users: GitStatus, outputs: Collection[str], 
     own_work.keep_shared(worktree, changes.shared)
     worktree.save_notes()
     status = git.status()
-    commit(git, status, changes.own, messages)
+    commits.commit(git, status, changes.own, messages)
     notes.is_committed, notes.has_our_commit = True, git.commit_of() != status.head
     worktree.save_notes()
 
@@ -70,10 +69,10 @@ def keep_work(worktree: Worktree, why: str) -> str:
     if operation := unfinished_operation(git):
         git.answer(operation, "--abort")
     own = [] if worktree.notes.is_committed else own_work.sort_changes(worktree, users.status(), ()).own
-    kept = commit_of_work(git, git.status(), own)
+    kept = commits.commit_of_work(git, git.status(), own)
     submodules.hand_over(users, git)
-    fetch(users, git, kept)
-    branch = put_on_branch(users, kept, f"{own_branch(worktree.family, worktree.notes.story or '')}-{why}")
+    commits.fetch(users, git, kept)
+    branch = commits.put_on_branch(users, kept, f"{own_branch(worktree.family, worktree.notes.story or '')}-{why}")
     worktree.release()
     return branch
 
@@ -94,7 +93,7 @@ def catch_up(worktree: Worktree, tip: str) -> None:
             kept = keep_work(worktree, "conflict")
             raise MendableError(
                 f"it conflicts with finished stories in {some_of(conflicts) or 'an untracked file'}; "
-                f"it is to be redone on the new base, and the attempt is kept on the branch {kept}"
+                f"do the story again on top of them; this attempt is kept on the branch {kept}"
             ) from error
     submodules.follow(worktree.git, git.differing(notes.base, tip))
     notes.base = tip
@@ -136,7 +135,7 @@ def land(worktree: Worktree, users: GitStatus, mark: Mark | None, messages: Sequ
     landing = worktree.git.commit_of()
     if landing != users.head:
         submodules.hand_over(git, worktree.git)
-        fetch(git, worktree.git, landing)
+        commits.fetch(git, worktree.git, landing)
         options = ("--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore")
         with staged_beforehand(git, mark, landing):
             git("-c", "submodule.recurse=false", "merge", *options, landing)

@@ -16,7 +16,7 @@ from ralph_check.tree.saved import make_way
 _ABSENT = "absent"
 
 
-class Sorted(NamedTuple):
+class SortedChanges(NamedTuple):
     """The changed files of a worktree."""
 
     own: list[str]
@@ -86,7 +86,7 @@ def _committed(worktree: Worktree, path: str) -> bytes | None:
     return os.fsencode(worktree.git("cat-file", "--filters", f"{base}:{path}"))
 
 
-def _sort_given(worktree: Worktree, path: str, users: GitStatus, found: Sorted) -> None:
+def _sort_given(worktree: Worktree, path: str, users: GitStatus, found: SortedChanges) -> None:
     """What to do with one of the user's uncommitted files, which is no longer as the agent got it."""
     file, given = worktree.top / path, worktree.as_given(path)
     before = None if file.is_dir() else _committed(worktree, path)
@@ -104,7 +104,7 @@ def _sort_given(worktree: Worktree, path: str, users: GitStatus, found: Sorted) 
         del worktree.notes.given[path]
 
 
-def _note_moves(worktree: Worktree, status: GitStatus, found: Sorted) -> None:
+def _note_moves(worktree: Worktree, status: GitStatus, found: SortedChanges) -> None:
     """An untracked file of the user's that the agent has moved is still theirs."""
     given = worktree.notes.given
     gone = {
@@ -124,9 +124,9 @@ def _has_overwritten_ignored(worktree: Worktree, path: str) -> bool:
     return theirs != _ABSENT and digest not in (worktree.notes.ignored.get(path), theirs, _ABSENT)
 
 
-def sort_changes(worktree: Worktree, users: GitStatus, outputs: Collection[str]) -> Sorted:
+def sort_changes(worktree: Worktree, users: GitStatus, outputs: Collection[str]) -> SortedChanges:
     """Sort its changes, once the agent's commits hold nothing of the user's. `outputs` begin at the project's root."""
-    notes, found, fork = worktree.notes, Sorted([], [], []), fork_point(worktree)
+    notes, found, fork = worktree.notes, SortedChanges([], [], []), fork_point(worktree)
     was_visible = set(worktree.git.differing(fork, worktree.git.commit_of()))
     for path, (_, digest) in list(notes.given.items()):
         if worktree.digest(path) != digest and worktree.users.from_root(path) not in outputs:

@@ -167,10 +167,10 @@ class Worktree:
 
     def _merge_shared(self, path: str) -> bool:
         """Bring what the user has since written to a shared file into the agent's version. False if the two clash."""
+        if not (self.users.top / path).is_file():
+            return False
         versions = (self.as_edited(path), self.as_given(path), self.users.top / path)
-        both = (
-            merged_file(*(read_tail(each, LARGEST_SHARED_FILE) for each in versions)) if versions[2].is_file() else None
-        )
+        both = merged_file(*(read_tail(each, LARGEST_SHARED_FILE) for each in versions))
         if both is not None:
             write_atomic(self.as_edited(path), both)
         return both is not None

@@ -59,7 +59,8 @@ class Checkout:
             cause = f"the run's work belongs on {wanted}, but {shown_branch(status.branch)} is checked out"
             raise RalphError(cause, "go back to it")
         if not self.repository.git.holds(status.head, checkpoint.tip):
-            raise RalphError(f"{wanted} no longer holds the commit {checkpoint.tip[:7]}", "see that this is meant")
+            cause = f"{wanted} was reset or rewritten during the run, and has lost the commit {checkpoint.tip[:7]}"
+            raise RalphError(cause, "if you did not mean that, find the commit in git reflog")
         checkpoint.tip = status.head
         return status
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import PENDING, Story
 from ralph_check.plans.story_names import naming
-from ralph_check.runner.attempts.attempt_result import Judgement
+from ralph_check.runner.attempts.attempt_result import AttemptResult
 from ralph_check.runner.attempts.progress_file import bring_notes
 from ralph_check.runner.attempts.story_evidence import Checked
-from ralph_check.runner.attempts.verified_marks import differs_in_content, is_marked, is_set_back, set_mark, with_mark
+from ralph_check.runner.attempts.verified_marks import differs_in_content, done_keys, is_set_back, set_mark, with_mark
 from ralph_check.runner.repository import landing
 from ralph_check.runner.repository.carried_mark import Mark
 from ralph_check.runner.repository.commits import MendableError
@@ -62,12 +62,10 @@ class InWorktree(InPlace):
     def open(self) -> None:
         self.worktree.reopen(self._users_status())
         users, folder = self._users_plan, self.worktree.folder
-        plan, notes = (
-            read_bytes(users.path, users.format.size_limit) if users else b"",
-            read_tail(self.checkout.progress, MEGABYTE),
-        )
+        plan, notes = b"", read_tail(self.checkout.progress, MEGABYTE)
         make_way(folder, str(self.progress.relative_to(folder))).write_bytes(notes)
         if users:
+            plan = read_bytes(users.path, users.format.size_limit)
             make_way(folder, str(self._counterpart(users.path).relative_to(folder))).write_bytes(plan)
             self._stories_given = {story.key for story in users.read().stories.values()}
         self._given, self._before = (plan, notes), self._fingerprint()
@@ -79,7 +77,7 @@ class InWorktree(InPlace):
         except RalphError:
             return []
         self._take_wording(in_copy)
-        if is_marked(copy, self.key):
+        if self.key in done_keys(in_copy):
             self.worktree.claim()
             set_mark(copy, self.key, done=False)
         issues = self.context.take_back_stray_marks(copy)
@@ -156,11 +154,14 @@ class InWorktree(InPlace):
                     raise
                 return checked
             self.context.evidence.take_back()
-        raise RalphError("the branch gained a commit each time that a story was being verified", "let it rest")
+        raise RalphError(
+            "a story could not land, since your checkout changed every time that the story was being verified",
+            "make no commit until it has landed",
+        )
 
-    def _judge_work(self, claimed: bool, messages: Sequence[str], aftermath: Aftermath) -> Judgement:
+    def _judge_work(self, claimed: bool, messages: Sequence[str], aftermath: Aftermath) -> AttemptResult:
         """A story counts once verification passes on top of all that has landed, and it has landed itself."""
-        judgement = Judgement(claimed, Checked(), aftermath.issues)
+        judgement = AttemptResult(claimed, Checked(), aftermath.issues)
         if not claimed:
             return judgement
         # The copy of the plan is about to be taken away, and the claim must outlive a kill.

@@ -123,11 +123,11 @@ class Restorer(NamedTuple):
         now = plan.read()
         # A person may open one story again. Losing every mark at once is git's doing.
         has_lost_marks = bool(finished) and verified_marks.done_keys(now).isdisjoint(finished)
-        if not (has_discarded or has_lost_marks) or not verified_marks.is_set_back(
-            verified_marks.backed_up(root, plan).read(), now
-        ):
+        if not has_discarded and not has_lost_marks:
             return []
-        replaced = verified_marks.put_back(root, plan)
+        if not verified_marks.is_set_back(verified_marks.backed_up(root, plan).read(), now):
+            return []
+        replaced = verified_marks.restore_backup(root, plan)
         if self.key in verified_marks.done_keys(now):
             verified_marks.set_mark(plan, self.key, done=True)
         return [f"the {plan.format.title} had lost marks or stories, and was put back; that version is in {replaced}"]
@@ -163,7 +163,7 @@ class Restorer(NamedTuple):
         issues = [f"the agent went to {shown_branch(status.branch)}; stay on {shown_branch(branch)}"]
         excursion = branches.Excursion(status, self.call.known_commits, self._own_changes(status), self._void_claim)
         if kept := branches.return_to_branch(self.repository, excursion, branch, self.checkpoint.tip, self._aside):
-            issues.append(f"its work there is not on the run's branch; bring it from {kept}")
+            issues.append(f"its work there could not be brought back to the run's branch, and is kept on {kept}")
         return Aftermath(issues, is_void=bool(kept))
 
     def run(self, status: GitStatus, keeps_to_branch: bool) -> Aftermath:
@@ -179,8 +179,8 @@ class Restorer(NamedTuple):
         at_risk = taken | set(git.differing(base, tip))
         is_rewound = bool(base) and base != tip and status.branch == branch
         if is_rewound and (kept := branches.restore_commits(git, status, tip, base, self._aside)) is not None:
-            its_own = f", and the agent's own are kept on the branch {kept}" if kept else ""
-            issues.append(f"the agent dropped commits up to {tip[:7]}; they were put back{its_own}")
+            its_own = f", and the agent's own commits are kept on the branch {kept}" if kept else ""
+            issues.append(f"the agent dropped commits from the branch; they were put back, up to {tip[:7]}{its_own}")
         issues += self._restore_plan(has_discarded=bool(taken))
         files = self._restore_files(self._lost_files(at_risk), written)
         issues += [*files.issues, *self._keep_discarded(taken)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.model import REQUEST, Plan, Story
-from ralph_check.runner.attempts.attempt_result import Judgement
+from ralph_check.runner.attempts.attempt_result import AttemptResult
 from ralph_check.runner.attempts.story_evidence import Checked, RunnerEvidence
 from ralph_check.runner.attempts.verified_marks import is_marked, restore_if_broken, set_mark, take_back_marks
 from ralph_check.runner.workplaces.checkout import Checkout
@@ -79,19 +79,19 @@ class InPlace:
         if self.plan and is_marked(self.plan, self.key):
             set_mark(self.plan, self.key, done=False)
 
-    def _judge_check(self, issues: list[str]) -> Judgement:
+    def _judge_check(self, issues: list[str]) -> AttemptResult:
         """The check counts once we have seen it fail. It is committed along with its story."""
         assert self.story
         if self.is_claimed():
             self._take_back_claim()
             issues.append("the story's mark was taken back, because only its check was asked for")
         checked = self.context.take_check(self.story, self.workspace)
-        return Judgement(claimed=True, checked=checked, issues=issues, writes_check=True)
+        return AttemptResult(claimed=True, checked=checked, issues=issues, writes_check=True)
 
-    def _judge_work(self, claimed: bool, messages: Sequence[str], aftermath: Aftermath) -> Judgement:
+    def _judge_work(self, claimed: bool, messages: Sequence[str], aftermath: Aftermath) -> AttemptResult:
         if aftermath.is_void:
-            return Judgement(True, Checked(), aftermath.issues, landed=False)
-        judgement = Judgement(claimed, self.context.check(self.story if claimed else None, None), aftermath.issues)
+            return AttemptResult(True, Checked(), aftermath.issues, landed=False)
+        judgement = AttemptResult(claimed, self.context.check(self.story if claimed else None, None), aftermath.issues)
         if judgement.passed:
             self.checkout.checkpoint.origins = {}
         elif self.is_claimed():
@@ -99,7 +99,7 @@ class InPlace:
             judgement.issues.append("the story's mark was taken back, because verification failed")
         return judgement
 
-    def judge(self, messages: Sequence[str], aftermath: Aftermath, agent_failed: bool) -> Judgement:
+    def judge(self, messages: Sequence[str], aftermath: Aftermath, agent_failed: bool) -> AttemptResult:
         """Verify what the agent left. Work that passes is committed with one of `messages` if the run commits."""
         if self.writes_check:
             return self._judge_check(aftermath.issues)

@@ -9,9 +9,10 @@ from ralph_check.runner.repository.worktrees import Worktrees
 from ralph_check.system.errors import RalphError
 from ralph_check.system.text import last_lines, one_line, some_of
 from ralph_check.tree.globs import first_match
+from ralph_check.tree.rules import LOCK_FILES
 
-_REMEDY = "name what it needs in worktree_links, or leave out --auto-commit and --parallel"
-_LISTS_OF_DEPENDENCIES = ("**/{*.lock,*.lockb,package-lock.json,pnpm-lock.yaml,requirements*.txt,go.sum}",)
+_REMEDY = "list the files that it needs in the setting worktree_links, or leave out --auto-commit and --parallel"
+_LISTS_OF_DEPENDENCIES = (*LOCK_FILES, "**/requirements*.txt")
 
 
 def require_working_worktree(
@@ -39,7 +40,8 @@ def require_working_worktree(
     stop_if_cut()
     if failure:
         raise RalphError(
-            f"a run that commits works in a copy of the project, and {failure.command} does worse there "
+            f"a run that commits works in a copy of the project, and {failure.command} has failures there that it "
+            "does not have in your checkout "
             f"(it {failure.result}: {one_line(last_lines(failure.output, 3, 300), 300)})",
             _REMEDY,
         )
@@ -51,5 +53,6 @@ def dependency_note(repository: Repository, start: str) -> str:
     head = repository.git.commit_of()
     changed = repository.git.differing(start, head) if head and repository.git.holds(head, start) else []
     if lists := [path for path in changed if first_match(_LISTS_OF_DEPENDENCIES, path)]:
-        return f"the run changed {some_of(lists, 3)}, and installed nothing in your checkout; install as after a pull"
+        cause = f"the run changed {some_of(lists, 3)}, and installed nothing in your checkout"
+        return f"{cause}; install your dependencies again, as you would after a pull"
     return ""
