@@ -39,6 +39,12 @@ def test_any_value_of_an_ignored_env_file(file, line, encoding):
     assert masked(f"got {VALUE}.") == f"got {MASK}."
 
 
+def test_a_stray_nul_in_an_env_file_hides_none_of_its_secrets():
+    write(".env", f"A=\0\nHOOK={VALUE}\n")
+    secrets.watch(Path.cwd())
+    assert masked(f"got {VALUE}.") == f"got {MASK}."
+
+
 @given(st.text(string.ascii_letters + string.digits + '!$%&()*+,-./:;<=>?@[\\]^_{|}~"', min_size=4, max_size=30))
 def test_a_password_is_masked_as_python_prints_it_too(rest):
     password = f"p4{rest}"

@@ -10,7 +10,7 @@ from ralph_check.plans.prd import SIZE_LIMIT
 from ralph_check.plans.prd.json_values import DONE_FIELDS, as_list, plain_key
 from ralph_check.plans.prd.reader import json_start, parse_with_places
 from ralph_check.system.errors import RalphError
-from ralph_check.system.files import lock_beside, read_plan_file, write_atomic
+from ralph_check.system.files import edit_plan_file
 from ralph_check.system.json_text import JsonText, Member, Place
 
 
@@ -63,17 +63,12 @@ def with_note(text: str, path: Path, story_id: str, note: str, tag: str = "") ->
 
 def add_note(path: Path, story_id: str, note: str, tag: str = "") -> None:
     """Write a note to a story, under a lock."""
-    with lock_beside(path):
-        file = read_plan_file(path, SIZE_LIMIT)
-        write_atomic(path, file.encode(with_note(file.text, path, story_id, note, tag)))
+    edit_plan_file(path, SIZE_LIMIT, lambda text: with_note(text, path, story_id, note, tag))
 
 
 def mark_stories(path: Path, story_ids: Collection[str], done: bool = True, tag: str = "") -> None:
     """Set these stories' marks in one write, under a lock. A file that says so already is not written."""
-    with lock_beside(path):
-        file = read_plan_file(path, SIZE_LIMIT)
-        if (text := with_marks(file.text, path, story_ids, done, tag)) != file.text:
-            write_atomic(path, file.encode(text))
+    edit_plan_file(path, SIZE_LIMIT, lambda text: with_marks(text, path, story_ids, done, tag))
 
 
 def mark_story(path: Path, story_id: str, done: bool = True) -> None:
