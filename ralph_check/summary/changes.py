@@ -20,7 +20,7 @@ from ralph_check.model.findings import FromReviewer, ReviewItem
 from ralph_check.system.errors import RalphError
 from ralph_check.system.git import Commit, Git
 from ralph_check.system.project import Project
-from ralph_check.system.secrets import holds_secrets, holds_variables
+from ralph_check.system.secrets import holds_secrets
 from ralph_check.tree.globs import first_match
 from ralph_check.tree.rules import LOCK_FILES, FileRules, Kind, by_name, is_build_output
 from ralph_check.tree.saved import Edit, Trees
@@ -134,9 +134,7 @@ class KeptTrees:
 
     def _texts(self, before: str, after: str, paths: Sequence[str]) -> dict[str, str]:
         assert self._trees
-        changed = [each.path for each in self.files(before, after) or ()]
-        if any(map(holds_variables, changed)):
-            learn_secrets(self._trees, before, after)
+        learn_secrets(self._trees, before, after)
         shown = [path for path in paths if not _why_left_out(path)][:MOST_FILES]
         return {path: masked_patch(text) for path, text in patches(self._trees, before, after, shown, 3).items()}
 

@@ -180,7 +180,9 @@ class Trees:
         self._listing = list_files(self._ask.folder, entries, unchanged)
         files, too_large, _ = self._listing
         if len(files) > _MOST_FILES:
-            raise GitError(f"the project has more than {_MOST_FILES:,} files", "have git ignore what is not its own")
+            raise GitError(
+                f"the project has more than {_MOST_FILES:,} files", "list generated and installed files in .gitignore"
+            )
         if gone := known.difference(files):
             self._git("update-index", "--force-remove", "-z", "--stdin", stdin=terminated(gone))
         if changed := [path for path in files if path not in unchanged]:
@@ -247,7 +249,9 @@ class Trees:
             start = output.index(b"\n", position) + 1
             size = output[position:start].split()[-1]
             if not size.isdigit():
-                raise GitError(f"the earlier file {blob} is no longer in git", "prune no objects during a run")
+                raise GitError(
+                    f"the earlier file {blob} is no longer in git", "do not run git gc or git prune during a run"
+                )
             contents[blob] = output[start : start + int(size)]
             position = start + int(size) + 1
         return [contents.get(each.blob, b"") for each in versions]

@@ -263,3 +263,17 @@ def test_discarded_work_can_be_brought_back_after_later_runs_and_a_prune(uncommi
     cli("prune")
     assert json.loads(cli("restore", first, "--json").stdout)["restored"] == ["draft.md", "notes.txt"]
     assert Path("draft.md").read_text() == "a draft\n"
+
+
+def test_a_secret_in_a_saved_tree_reaches_no_report_and_no_commit():
+    library()
+    write("api/.env", f"PAY={PASSWORD}\n")
+    write("notes.txt", TOKEN)
+    under_runner(HONEST | {"calc.py": f"{DOUBLE}{HALF}# {PASSWORD}\n"}, flags=["--auto-commit"])
+    trees = trees_of(Path.cwd())
+    assert trees.texts([trees.versions(trees.save())["notes.txt"]]) == [TOKEN]
+    shown = cli("report", "--story", "US-1").stdout
+    assert "+def half" in shown
+    assert PASSWORD not in shown
+    assert TOKEN not in shown + git("log", "--all", "-p")
+    assert ".ralph-check/runs" not in git("status", "--porcelain", "--untracked-files=all")

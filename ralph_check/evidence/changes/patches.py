@@ -13,7 +13,7 @@ MOST_FILES = 500
 
 
 def learn_secrets(trees: Trees, *of_trees: str) -> None:
-    """A `.env` file that git tracks is withheld, and so must be its values wherever the author has copied them."""
+    """A `.env` file in a tree is withheld, and so must be its values wherever the author has copied them."""
     files = (each for tree in of_trees for each in trees.versions(tree).items())
     if versions := [version for path, version in files if holds_variables(path)]:
         for content in trees.contents(versions):
