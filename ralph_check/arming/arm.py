@@ -20,6 +20,7 @@ from ralph_check.loop.runs.adoption import Earlier
 from ralph_check.loop.runs.lifecycle import Lifecycle, NewStateFile, open_lifecycle
 from ralph_check.loop.runs.runner_lock import runner_is_alive
 from ralph_check.loop.runs.status import Status
+from ralph_check.loop.runs.survey import Survey, survey
 from ralph_check.loop.runs.transitions import Command, Phase, refusal
 from ralph_check.preflight import checks
 from ralph_check.preflight.draft import Draft, new_draft, resumed_draft
@@ -103,27 +104,28 @@ class _Arming:
         """The earlier run, if it could be resumed and is not going to be."""
         self.placeholders: dict[str, Value] = {}
 
-    def look_at_current_run(self) -> None:
+    def look_at_current_run(self) -> Survey:
         if runner_is_alive(self.project.root):
             raise RefusedError(not_ready(str(refusal(Phase.RUNNER_ALIVE, Command.ARM))))
         with open_ledger(self.project.root) as ledger:
             lifecycle = Lifecycle(self.project, ledger)
             if not self.options.dry_run:
                 lifecycle.catch_up()
-            phase = lifecycle.survey().phase
+            found = lifecycle.found
         self.tell(Note(Topic.EARLIER_RUN, Level.WARN, warning) for warning in lifecycle.warnings)
-        if phase is Phase.RUNNER_GONE:
+        if found.phase is Phase.RUNNER_GONE:
             if "--resume" in self.options.flags:
                 raise RalphError(
                     "the last run was started by ralph-check run, so arm cannot resume it", "use ralph-check resume"
                 )
             text = "ralph-check run was interrupted here; arming ends that run, and reopens its unverified stories"
             self.tell([Note(Topic.EARLIER_RUN, Level.WARN, text)])
+        return found
 
-    def choose_whether_to_resume(self) -> None:
+    def choose_whether_to_resume(self, found: Survey) -> None:
         must_resume = "--resume" in self.options.flags
         try:
-            earlier = find_earlier(self.project, self.work)
+            earlier = find_earlier(self.project, self.work, found)
         except RalphError:
             # An unreadable state file or plan has its own question or message further on.
             if must_resume:
@@ -315,8 +317,7 @@ class _Arming:
         return ReadinessConclusion(Readiness.READY, ReadinessCause.ARMED, detail=start)
 
     def arm(self) -> Armed:
-        self.look_at_current_run()
-        self.choose_whether_to_resume()
+        self.choose_whether_to_resume(self.look_at_current_run())
         draft = self.draft()
         report = self.probe(draft.brief)
         dialect = self.accept_hook(report)
@@ -367,7 +368,7 @@ class _Arming:
 def _host_of_last_run(project: Project) -> str | None:
     """The host that the current run was armed for, where that is not the one that the settings would choose."""
     with open_ledger(project.root) as ledger:
-        current = Lifecycle(project, ledger).survey().current
+        current = survey(project, ledger).current
     host = current.run.terms.host if current else ""
     return None if host in ("", chosen_host(project).key) else host
 

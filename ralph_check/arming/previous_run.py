@@ -5,6 +5,7 @@ import contextlib
 from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.runs.adoption import Earlier, earlier_loop
 from ralph_check.loop.runs.status import Status
+from ralph_check.loop.runs.survey import Survey
 from ralph_check.plans.locate import locate_plan
 from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
@@ -15,7 +16,7 @@ from ralph_check.vocabulary import RunState
 _CONTESTED_SECONDS = 60
 
 
-def find_earlier(project: Project, work: Work) -> Earlier | None:
+def find_earlier(project: Project, work: Work, found: Survey) -> Earlier | None:
     """The loop that could be resumed. DPM's rows count unless the flags name other work."""
     file = None
     if not (work.request or work.request_file):
@@ -23,7 +24,7 @@ def find_earlier(project: Project, work: Work) -> Earlier | None:
         with contextlib.suppress(RalphError):
             file = locate_plan(project, work)
     with open_ledger(project.root) as ledger:
-        return earlier_loop(project, ledger, file)
+        return earlier_loop(project, ledger, found, file)
 
 
 def require_uncontested(status: Status, session: str) -> None:

@@ -8,6 +8,7 @@ from ralph_check.ledger.store import open_ledger
 from ralph_check.loop.cap import default_cap, iterations_needed
 from ralph_check.loop.run_terms import evidence_terms
 from ralph_check.loop.runs.adoption import earlier_loop
+from ralph_check.loop.runs.survey import survey
 from ralph_check.preflight import checks, git_checks
 from ralph_check.preflight.draft import Draft, named_run, new_draft
 from ralph_check.preflight.hook_checks import dialect_to_arm, hook_notes, lacking_settings, session_notes, setting_notes
@@ -59,7 +60,7 @@ def _loop_notes(project: Project, draft: Draft, host: Host, options: ProbeOption
     yield from obstacle_notes(permissions)
     yield from rehearsal_notes(host, project, draft, options)
     with open_ledger(project.root) as ledger:
-        earlier = earlier_loop(project, ledger, draft.file)
+        earlier = earlier_loop(project, ledger, survey(project, ledger), draft.file)
     if earlier:
         yield from checks.earlier_notes(earlier.status)
 

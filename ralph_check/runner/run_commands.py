@@ -151,7 +151,7 @@ def start(project: Project, terms: Terms, observer: Observer, interrupt: threadi
     prepared = prepare(project, terms)
     prepared.require_installed(project.root)
     with _as_runner(project, observer.note) as lifecycle:
-        for earlier in runners_to_recover(lifecycle.survey()):
+        for earlier in runners_to_recover(lifecycle.found):
             _recovered(lifecycle, earlier, observer.note)
         last = lifecycle.ledger.latest()
         run = lifecycle.launch(_new_run(lifecycle, terms, prepared, Checkpoint(), None, observer))

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ralph_check.ledger.records import Run
-from ralph_check.ledger.store import Ledger
 from ralph_check.loop.runs.foreign_runs import latest_status
+from ralph_check.loop.runs.lifecycle import Lifecycle
 from ralph_check.loop.runs.status import Status, status_of
-from ralph_check.loop.runs.survey import Standing, ended_phase, survey
+from ralph_check.loop.runs.survey import Standing, ended_phase
 from ralph_check.system.errors import RalphError
-from ralph_check.system.project import Project
 from ralph_check.system.text import one_line
 
 _LIST_THEM = "ralph-check history lists the runs"
@@ -39,10 +38,9 @@ class HistoryEntry(NamedTuple):
 class History:
     """A project's runs. The `current` one is read once, since that can mean reading the plan and the files."""
 
-    def __init__(self, project: Project, ledger: Ledger) -> None:
-        self.project, self.ledger = project, ledger
-        self._found = survey(project, ledger)
-        self.current = latest_status(project, ledger, self._found)
+    def __init__(self, lifecycle: Lifecycle) -> None:
+        self.project, self.ledger, self._found = lifecycle.project, lifecycle.ledger, lifecycle.found
+        self.current = latest_status(self.project, self.ledger, self._found)
 
     def _statuses(self, runs: Sequence[Run]) -> list[Status]:
         still_open = {standing.run.id: standing for standing in self._found.open}

@@ -104,7 +104,7 @@ def report_command(
     RUN is the id of an earlier run, or the start of one. The default is the latest, or else the last review.
     """
     with options.caught_up(options.project_here()) as lifecycle:
-        history = History(lifecycle.project, lifecycle.ledger)
+        history = History(lifecycle)
         review = None if run else _review_to_report(lifecycle, history, story)
         response, outline, stories = _of_review(lifecycle.project.root, review) if review else _of_run(history, run)
     if story is None:
@@ -124,9 +124,8 @@ def history_command(verbose: bool, as_json: bool) -> Response:
 
     A run and its resumes count as one. Without -v or --json, the last 20 are shown.
     """
-    project = options.project_here()
-    with options.caught_up(project) as lifecycle:
-        runs = History(project, lifecycle.ledger).entries(None if verbose or as_json else _RUNS_LISTED + 1)
+    with options.caught_up(options.project_here()) as lifecycle:
+        runs = History(lifecycle).entries(None if verbose or as_json else _RUNS_LISTED + 1)
     fields = {"runs": list(map(history_entry_document, runs))}
     if not runs:
         return Response("no_run", NOTHING_HAS_RUN, fields=fields)
@@ -167,7 +166,7 @@ def log_command(run: str | None, as_json: bool) -> Response:
     kept.
     """
     with options.caught_up(options.project_here()) as lifecycle:
-        status = History(lifecycle.project, lifecycle.ledger).find(run)
+        status = History(lifecycle).find(run)
         entries = list(_log_entries(lifecycle, status))
     fields = {"id": status.run.id, "iterations": entries}
     action = f"{counted(len(entries), 'iteration')} of the run {status.run.id}"

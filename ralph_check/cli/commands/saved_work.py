@@ -23,7 +23,7 @@ def restore_command(run: str | None, as_json: bool) -> Response:
     """
     project = options.project_here()
     with options.caught_up(project) as lifecycle:
-        paths, displaced = restore(lifecycle, History(project, lifecycle.ledger).find(run).run)
+        paths, displaced = restore(lifecycle, History(lifecycle).find(run).run)
     action = f"your work is back in {counted(len(paths), 'file')}" if paths else "nothing of yours is missing"
     if displaced:
         action += f"; the versions that clashed with it are in {project.shown(displaced)}"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.runs.foreign_runs import dpm_run_id, dpm_status
 from ralph_check.loop.runs.status import Status, current_status
-from ralph_check.loop.runs.survey import survey
+from ralph_check.loop.runs.survey import Survey
 from ralph_check.loop.runs.transitions import Command, require
 from ralph_check.plans.dpm.format import DPM
 from ralph_check.plans.dpm.runs import DpmRun, read_dpm_runs
@@ -46,9 +46,9 @@ def _loop_in_dpm(project: Project, ledger: Ledger, file: PlanFile, rows: list[Dp
     return dpm_status(project, file, heads[-1])
 
 
-def earlier_loop(project: Project, ledger: Ledger, file: PlanFile | None) -> Earlier | None:
+def earlier_loop(project: Project, ledger: Ledger, found: Survey, file: PlanFile | None) -> Earlier | None:
     """The newest loop: the current run if that is one, or one that the DPM plan's own rows record."""
-    current = current_status(project, ledger, survey(project, ledger))
+    current = current_status(project, ledger, found)
     loops = [current] if current and current.run.kind is RunKind.LOOP else []
     rows: list[DpmRun] = []
     if file and file.format is DPM:

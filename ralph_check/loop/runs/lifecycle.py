@@ -63,14 +63,13 @@ class Lifecycle:
         self._writer = LedgerWriter(ledger)
         self._as_runner = as_runner
 
-    def survey(self) -> Survey:
-        """Which run is current, as of now."""
+    def _survey(self) -> Survey:
         return survey(self.project, self.ledger, self._as_runner)
 
     @functools.cached_property
     def found(self) -> Survey:
-        """The same as of `catch_up`, for a command that has changed nothing since."""
-        return self.survey()
+        """Which run is current as of `catch_up`, for a command that has changed nothing since."""
+        return self._survey()
 
     def _launch_lock(self) -> Lock:
         """Held while a new row has no state file yet, so that nobody takes it for a run that has lost its file."""
@@ -163,7 +162,7 @@ class Lifecycle:
         ended: list[Run] = []
         try:
             with self._launch_lock(), self._writer.transaction():
-                found = self.survey()
+                found = self._survey()
                 for run in found.lapsed:
                     assert run.conclusion
                     recorded = self._write_ending(run, run.conclusion, at=run.updated_at)
@@ -247,9 +246,9 @@ class Lifecycle:
         if state_file and set(state_paths(self.project.root)) - state_file.replacing.keys():
             raise RalphError("another loop was armed here in the meantime", "see ralph-check status")
         if run.kind is RunKind.LOOP:
-            self.survey().require_room(Command.ARM)
+            self._survey().require_room(Command.ARM)
         elif run.predecessor is None:
-            self.survey().require_room(Command.RUN)
+            self._survey().require_room(Command.RUN)
 
     def _end_replaced(self, run: Run) -> list[Run]:
         """End every other open run."""
