@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Mapping
 
-from ralph_check.evidence.changes.rewrites import rewriting
+from ralph_check.evidence.changes.rewrites import rewriting_between
 from ralph_check.evidence.commands.past_trials import PastTrials
 from ralph_check.evidence.commands.trials import NotCheckedError
 from ralph_check.loop.judgement.reviewer_rounds import ReviewerRounds
@@ -12,7 +12,6 @@ from ralph_check.model.opinions import ReviewerLog
 from ralph_check.plans.model import REQUEST
 from ralph_check.review.branches.branch import Branch
 from ralph_check.reviewer.reviewer_call import Reviewer
-from ralph_check.system.errors import RalphError
 
 # A reviewer that is down would otherwise be waited for once for each story.
 _MOST_FAILURES_IN_A_ROW = 3
@@ -26,15 +25,9 @@ class BranchReader:
         self._failures: list[str] = []
 
     def _is_rewritten(self, found: StoryEvidence) -> bool:
-        head = self._head
-        try:
-            for before, after in found.changes:
-                own = head.change(before, after)
-                shares_files = not own.edits.keys().isdisjoint(head.trees.edits(after, head.tree))
-                if shares_files and rewriting(own, head.change(after, head.tree)).is_touched:
-                    return True
-        except (NotCheckedError, RalphError):
-            return True
+        for before, after in found.changes:
+            if rewriting_between(self._head, (before, after), (after, self._head.tree)).is_touched:
+                return True
         return False
 
     def _on(self, tree: str, judged: Mapping[str, StoryEvidence]) -> tuple[Reviewer, ReviewerRounds]:

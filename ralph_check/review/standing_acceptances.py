@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from ralph_check.evidence.changes.patches import patch_id
-from ralph_check.evidence.changes.rewrites import rewriting
+from ralph_check.evidence.changes.rewrites import rewriting_between
 from ralph_check.evidence.commands.remembered_results import digest
-from ralph_check.evidence.commands.trials import NotCheckedError, Trials
+from ralph_check.evidence.commands.trials import Trials
 from ralph_check.ledger.reviews import AcceptedChange
 from ralph_check.model.evidence import StoryEvidence
 from ralph_check.model.findings import FromReviewer
@@ -51,16 +51,11 @@ class Acceptances:
     def _is_undone(self, found: StoryEvidence, since: str) -> bool:
         """A later story may touch its lines, as in a run. Work that is no story's may not."""
         head, branch = self._head, self._branch
-        try:
-            later = head.change(since, head.tree)
-            no_storys = head.change(branch.tree_after(branch.spans[-1]), head.tree)
-            for own in (head.change(*pair) for pair in found.changes if later.edits):
-                if not own.edits.keys().isdisjoint(later.edits):
-                    done = rewriting(own, later)
-                    if done.is_mostly_gone or (done.is_touched and rewriting(own, no_storys).is_touched):
-                        return True
-        except (NotCheckedError, RalphError):
-            return True
+        of_no_story = (branch.tree_after(branch.spans[-1]), head.tree)
+        for own in found.changes:
+            done = rewriting_between(head, own, (since, head.tree))
+            if done.is_mostly_gone or (done.is_touched and rewriting_between(head, own, of_no_story).is_touched):
+                return True
         return False
 
     def given(self, key: str) -> list[AcceptedChange]:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ralph_check.evidence.changes.change import Change
+from ralph_check.evidence.commands.trials import NotCheckedError, Trials
+from ralph_check.system.errors import RalphError
 from ralph_check.tree.statements import is_source, parse
 
 _DEFINITION = re.compile(r"(?:(?:export|async|const|let|var|def|function|func|fn|class) )+(\w+)|(\w+) ?(?:=[^=]|\(\)$)")
@@ -62,6 +64,8 @@ def _disturbances(old: _Content, new: _Content, before: _Content, after: _Conten
 
 def rewriting(own: Change, later: Change) -> Rewriting:
     """What a `later` change has done to the product's files in a story's `own`. Raises RalphError as `Trees` does."""
+    if own.edits.keys().isdisjoint(later.edits):
+        return Rewriting(is_touched=False, is_mostly_gone=False)
     product = own.product or list(own.edits)
     contents = {path: [_Content.of(path, text) for text in both] for path, both in own.texts(product).items()}
     added = {path: Counter(new.lines) - Counter(old.lines) for path, (old, new) in contents.items()}
@@ -77,3 +81,11 @@ def rewriting(own: Change, later: Change) -> Rewriting:
     # A line that has moved to a new file is not gone.
     gone, total = (lost - gained).total(), sum(each.total() for each in added.values())
     return Rewriting(is_touched or bool(lost), is_mostly_gone=2 * gone > total)
+
+
+def rewriting_between(trials: Trials, own: tuple[str, str], later: tuple[str, str]) -> Rewriting:
+    """The same, from the trees before and after each change. What cannot be read is taken for rewritten."""
+    try:
+        return rewriting(trials.change(*own), trials.change(*later))
+    except (NotCheckedError, RalphError):
+        return Rewriting(is_touched=True, is_mostly_gone=True)

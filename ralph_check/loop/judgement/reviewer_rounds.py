@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ralph_check.evidence.changes.change import Change
-from ralph_check.evidence.changes.rewrites import rewriting
+from ralph_check.evidence.changes.rewrites import rewriting_between
 from ralph_check.evidence.commands.trials import NotCheckedError, Trials
 from ralph_check.model.evidence import StoryEvidence
 from ralph_check.model.findings import EarlierTestBroken, FromReviewer, ReviewItem
@@ -11,7 +11,6 @@ from ralph_check.plans.model import Story
 from ralph_check.reviewer.reply import NoReadingError
 from ralph_check.reviewer.reviewer_call import Reviewer
 from ralph_check.reviewer.story_question import Subject
-from ralph_check.system.errors import RalphError
 from ralph_check.vocabulary import ReadBy
 
 
@@ -27,10 +26,7 @@ def _has_lapsed(trials: Trials, found: StoryEvidence, later: Change, items: Sequ
             return True
     if later.edits.keys().isdisjoint(opinion.files):
         return False
-    try:
-        done = [rewriting(trials.change(*pair), later) for pair in found.changes]
-    except (NotCheckedError, RalphError):
-        return True
+    done = [rewriting_between(trials, own, (later.before, later.after)) for own in found.changes]
     return not done or any(each.is_mostly_gone if is_persons else each.is_touched for each in done)
 
 
