@@ -191,7 +191,7 @@ def starts_in(folder: Path, state_names: Sequence[str]) -> list[Start]:
         name = path.parent.name if path.name == SKILL_FILE else path.stem
         if _STARTS_NO_LOOP.search(name):
             continue
-        text = script_text(path).removeprefix("\ufeff").replace("\r\n", "\n")
+        text = script_text(path, "utf-8-sig").replace("\r\n", "\n")
         folders = (path.parent, folder, folder.parent)
         steps = tuple(_steps(text, folders, state_names))
         scripts = list(dict.fromkeys(_scripts_named("\n".join(step.text for step in steps), folders)))

@@ -43,10 +43,10 @@ def files_named_by(host: Host, hook: Hook, places: Places, env: dict[str, str]) 
     return [path for path in dict.fromkeys(paths) if os.path.isfile(path)]
 
 
-def script_text(path: Path) -> str:
+def script_text(path: Path, encoding: str = "utf-8") -> str:
     """A script's text; nothing for a compiled program."""
     data = read_tail(path, MEGABYTE)
-    return "" if b"\0" in data else data.decode(errors="replace")
+    return "" if b"\0" in data else data.decode(encoding, errors="replace")
 
 
 def is_script(path: Path) -> bool:
