@@ -7,7 +7,7 @@ from ralph_check.evidence.commands.baseline import bind_checks
 from ralph_check.evidence.commands.past_trials import PastTrials
 from ralph_check.ledger.reviews import Stretch
 from ralph_check.loop.judgement.claims import ClaimContext, Settlement
-from ralph_check.loop.judgement.feedback import Telling
+from ralph_check.loop.judgement.feedback import NOBODY_TO_TELL
 from ralph_check.model.evidence import EvidenceLog, StoryEvidence
 from ralph_check.model.findings import Finding, SuiteRed, by_story
 from ralph_check.model.results import SuiteState
@@ -18,8 +18,6 @@ from ralph_check.review.branches.spans import StorySpan
 from ralph_check.review.reuse import Reused
 from ralph_check.system.activity import doing
 from ralph_check.system.text import some_of
-
-_NOBODY_TO_TELL = Telling(is_possible=False)
 
 
 class Judged(NamedTuple):
@@ -69,7 +67,7 @@ class BranchJudge:
         suite, trials = self._suite(log.tree), self._trials(tree)
         trials.expect_reports(suite.reports)
         self._head.expect_reports(suite.reports if trials.known is self._head.known else {})
-        return Settlement(log, self._context(log, lambda: suite), trials, _NOBODY_TO_TELL)
+        return Settlement(log, self._context(log, lambda: suite), trials, NOBODY_TO_TELL)
 
     def _bind_checks(self) -> None:
         """As at a launch, on the first tree that is judged from."""
@@ -124,7 +122,7 @@ class BranchJudge:
 
     def _adopt(self, stretch: Stretch) -> None:
         log, trials = self._log, self._head.at(stretch.end)
-        stories = Settlement(log, self._context(log, SuiteState), trials, _NOBODY_TO_TELL).earlier_stories()
+        stories = Settlement(log, self._context(log, SuiteState), trials, NOBODY_TO_TELL).earlier_stories()
         for key, found in stretch.stories.items():
             story, earlier = self._branch.latest[key], stories.pop(key, None)
             items = [*found.review, *(earlier.review if earlier and not found.earlier_changes else ())]
@@ -147,7 +145,7 @@ class BranchJudge:
                 trials = self._head.at(branch.tree_after(span))
                 trials.terms = Standards()
                 log = self._opened_again(log, keys)._replace(tree=branch.tree_before(span))
-                settlement = Settlement(log, self._context(log, SuiteState), trials, _NOBODY_TO_TELL)
+                settlement = Settlement(log, self._context(log, SuiteState), trials, NOBODY_TO_TELL)
                 log = settlement.of_claim(branch.stories(keys))
         return {key: log.stories[key] for key in self._refused}
 

@@ -18,7 +18,7 @@ from ralph_check.ledger.reviews import (
     review_trees,
     save_record,
 )
-from ralph_check.loop.run_terms import evidence_terms
+from ralph_check.loop.run_terms import evidence_terms, verify_commands
 from ralph_check.model.findings import NotChecked, ReviewItem, SettingChanged
 from ralph_check.model.opinions import Opinion, ReviewerLog
 from ralph_check.model.results import Verification
@@ -80,7 +80,7 @@ class _Review:
         is_passed_over = plan and plan.open_stories and not plan.has_stories_on_the_branch
         if is_passed_over and named_plan(settings) not in (None, named_plan(on_branch)):
             self._items.append(SettingChanged(name="plan", on_branch=True))
-        verify = work.verify or settings.verify
+        verify = verify_commands(settings, work, None)
         if not verify and (tests := found_test_command(root, at_base)):
             verify = (tests.command,)
             self._notes.append(f"No verify command is set, so {tests.command} was taken, from {tests.origin}.")

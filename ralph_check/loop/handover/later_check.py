@@ -9,8 +9,8 @@ from ralph_check.ledger.records import Run, Terms
 from ralph_check.ledger.saved_trees import trees_of, trials_folder
 from ralph_check.ledger.store import Ledger
 from ralph_check.loop.handover.takeover import Takeover, last_run_on
-from ralph_check.loop.judgement.claims import Settlement, brief_for
-from ralph_check.loop.judgement.feedback import Telling
+from ralph_check.loop.judgement.claims import settlement_in
+from ralph_check.loop.judgement.feedback import NOBODY_TO_TELL
 from ralph_check.loop.judgement.mark_check import terms_of
 from ralph_check.loop.judgement.run_judge import refused
 from ralph_check.loop.judgement.run_trials import trials_for, verifier_for
@@ -46,7 +46,7 @@ def _standing_refusal(project: Project, terms: Terms, log: EvidenceLog, claimed:
 def _judged_again(project: Project, run: Run, reading: Reading, unjudged: Sequence[Story]) -> Reading:
     """The reviewer is not called, since what it said could not be kept."""
     trials = trials_for(project, run.terms, reading.log, verifier_for(project, run.terms))
-    settlement = Settlement(reading.log, brief_for(project, run, reading.stories), trials, Telling(is_possible=False))
+    settlement = settlement_in(project, run, reading.stories, trials, NOBODY_TO_TELL, reviewer=None)
     with watched(folder=trials_folder(project.root)):
         log = settlement.of_claim(unjudged) if unjudged else settlement.of_finish(reading.done)
     remove(trials_folder(project.root))

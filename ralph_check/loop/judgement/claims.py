@@ -93,19 +93,6 @@ class ClaimContext(NamedTuple):
     """What the run was asked for, if it has no plan."""
 
 
-def brief_for(project: Project, run: Run, among: Sequence[Story]) -> ClaimContext:
-    """What a settlement of the run's stories works with."""
-    root, log = project.root, run.evidence or EvidenceLog()
-    return ClaimContext(
-        among,
-        at_launch=as_asked(run, among),
-        suite=functools.partial(load_suite, root, log.suite),
-        keep_suite=functools.partial(save_suite, root),
-        refused_marks=load_refused_marks(root, run.id),
-        request="" if run.terms.plan_format else run.terms.request,
-    )
-
-
 class Settlement:
     """One judgement of some stories, against all that the `log` knows."""
 
@@ -392,3 +379,19 @@ class Settlement:
         findings += [item for each in read.values() for item in each.review if isinstance(item, FromReviewer)]
         judged |= read
         return self._told({story: judged[story.key] for story in done}, findings) or self._accepted(judged, done)
+
+
+def settlement_in(
+    project: Project, run: Run, among: Sequence[Story], trials: Trials, telling: Telling, reviewer: Reviewer | None
+) -> Settlement:
+    """A settlement against a run's own log. `among` are all the stories in its scope."""
+    root, log = project.root, run.evidence or EvidenceLog()
+    context = ClaimContext(
+        among,
+        at_launch=as_asked(run, among),
+        suite=functools.partial(load_suite, root, log.suite),
+        keep_suite=functools.partial(save_suite, root),
+        refused_marks=load_refused_marks(root, run.id),
+        request="" if run.terms.plan_format else run.terms.request,
+    )
+    return Settlement(log, context, trials, telling, reviewer)

@@ -35,6 +35,9 @@ class Telling(NamedTuple):
     """It has said that it changed a test on purpose, which is all that it could answer. A person still reviews that."""
 
 
+NOBODY_TO_TELL = Telling(is_possible=False)
+
+
 def sent_back(log: EvidenceLog, stories: Sequence[Story], findings: Sequence[Finding]) -> EvidenceLog:
     """The log, with the refusal of each story that these findings are about."""
     claims, keys, found = dict(log.claims), [], by_story(findings)

@@ -12,7 +12,7 @@ from ralph_check.ledger.in_hand import InHand, post
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.saved_trees import trials_folder
 from ralph_check.ledger.suites import load_suite
-from ralph_check.loop.judgement.claims import Settlement, brief_for
+from ralph_check.loop.judgement.claims import Settlement, settlement_in
 from ralph_check.loop.judgement.feedback import Telling
 from ralph_check.loop.judgement.red_finish import red_finish
 from ralph_check.loop.judgement.run_trials import (
@@ -95,8 +95,7 @@ def _judged(
     )
 
     def settlement(log: EvidenceLog) -> Settlement:
-        brief = brief_for(project, run._replace(evidence=log), reading.stories)
-        return Settlement(log, brief, trials, telling, reviewer)
+        return settlement_in(project, run._replace(evidence=log), reading.stories, trials, telling, reviewer)
 
     if unjudged:
         reading = reading._replace(log=settlement(reading.log).of_claim(unjudged))

@@ -15,7 +15,7 @@ from ralph_check.ledger.suites import load_suite, save_suite
 from ralph_check.loop.assessment import plan_file
 from ralph_check.loop.handover.owners_changes import with_owners_changes
 from ralph_check.loop.handover.users_work import uncommitted_in
-from ralph_check.loop.judgement.claims import Settlement, brief_for
+from ralph_check.loop.judgement.claims import settlement_in
 from ralph_check.loop.judgement.feedback import Telling
 from ralph_check.loop.judgement.run_baseline import launch_evidence
 from ralph_check.loop.judgement.run_trials import leaves_nothing_to_mend, remember, reviewer_for, trials_for
@@ -144,8 +144,7 @@ class RunnerEvidence:
         known = {claimed.key, *self._run.baseline.stories, *self.log.stories}
         noted = [story for story in stories if story.status == COMPLETE and story.key not in known]
         run, reviewer = self._run._replace(evidence=self.log), reviewer_for(self._project, trials, self.log)
-        settlement = Settlement(self.log, brief_for(self._project, run, stories), trials, telling, reviewer)
-        log = settlement.of_claim([claimed, *noted])
+        log = settlement_in(self._project, run, stories, trials, telling, reviewer).of_claim([claimed, *noted])
         remember(self._project, self._run.id, trials, with_failures=leaves_nothing_to_mend(log))
         return self._keep(log, results)
 
