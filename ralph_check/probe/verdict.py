@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ralph_check.probe.compare import TRAPS
 from ralph_check.probe.probe_report import HookReport, ProbeReport, Role
 from ralph_check.probe.shapes import IDLE_TURN, PLAIN_TURN
-from ralph_check.system.text import some_of
+from ralph_check.system.text import counted, some_of
 from ralph_check.vocabulary import Outcome, Readiness
 
 
@@ -197,7 +197,8 @@ def readiness_reason(conclusion: ReadinessConclusion) -> str:
     install = f"ralph-check install{conclusion.host_flag}"
     match conclusion.cause:
         case ReadinessCause.PASSED if conclusion.missed:
-            return f"{names} passed every required shape, and missed {conclusion.missed} advisory"
+            missed = counted(conclusion.missed, "advisory shape")
+            return f"{names} passed every required shape, and missed {missed}, which is only a warning"
         case ReadinessCause.PASSED:
             return f"{names} passed every shape that applies to it ({conclusion.passed})"
         case ReadinessCause.FAILED:
