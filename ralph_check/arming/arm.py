@@ -264,7 +264,7 @@ class _Arming:
 
     def candidate(self, draft: Draft, dialect: Dialect, report: ProbeReport, prompt: str) -> Candidate:
         brief, settings, earlier = draft.brief, self.project.settings, self.earlier_launch()
-        is_own_session = bool(self.session) and self.session == self.host.sessions.session_here()
+        is_own_session = bool(self.session) and self.session == self.host.sessions.id_here()
         terms = Terms(
             scope=brief.scope,
             plan_format=draft.file.format.name if draft.file else "",

@@ -85,7 +85,7 @@ class Offers:
             return False
         names = ", ".join(each.name for each in lacking)
         done = Note(Topic.CLIENT, Level.OK, f"set {names} in {settings.file}")
-        self._change_settings(partial(settings.settings_edit, self._project.root, lacking), done)
+        self._change_settings(partial(settings.adding_edit, self._project.root, lacking), done)
         return True
 
     def grant_permissions(self, draft: Draft, session_mode: str) -> Sequence[str]:

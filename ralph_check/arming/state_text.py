@@ -15,7 +15,7 @@ from ralph_check.system.text import timestamp
 
 def session_id(host: Host, given: str | None) -> str:
     """The real id, or nothing. Under a placeholder, every hook would take the loop for another session's."""
-    found = (host.sessions.session_here() if given is None else given).strip()
+    found = (host.sessions.id_here() if given is None else given).strip()
     is_placeholder = found.lower() in ("null", "none", "unknown", "session_id")
     if is_placeholder or not re.fullmatch(r"[\w.-]{0,200}", found):
         raise RalphError(

@@ -13,7 +13,7 @@ from ralph_check.evidence.sources.missing_work import nothing_changed
 from ralph_check.evidence.sources.new_tests import idle_tests, new_tests
 from ralph_check.evidence.sources.own_checks import own_checks
 from ralph_check.evidence.sources.proof import proof
-from ralph_check.evidence.sources.red_suite import verify_commands
+from ralph_check.evidence.sources.red_suite import verify_findings
 from ralph_check.evidence.sources.removed_tests import removed_tests
 from ralph_check.evidence.sources.signs_in_code import signs_in_code
 from ralph_check.evidence.sources.ticks import ticks
@@ -32,7 +32,7 @@ class Source(NamedTuple):
 
 _ANY_CHANGE = (Occasion.STORY, Occasion.FINISH)
 SOURCES = (
-    Source(verify_commands, (Occasion.MARKING, Occasion.STORY)),
+    Source(verify_findings, (Occasion.MARKING, Occasion.STORY)),
     Source(own_checks, tuple(Occasion)),
     Source(nothing_changed),
     Source(proof),

@@ -67,7 +67,7 @@ def _stem(word: str) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def telling_words(text: str) -> set[str]:
+def distinctive_words(text: str) -> set[str]:
     """The stems of the words that say what a text or a name is about."""
     return {_stem(word) for word in _WORD.findall(text) if len(word) > 2} - set(map(_stem, _SAYS_NOTHING.split()))
 
@@ -97,7 +97,7 @@ def asks_for_sign(stories: Sequence[Story], kind: ReviewKind, code: str) -> bool
     if _asks(stories, _ASKS_FOR[kind]) or (code == "raise NotImplementedError" and _asks(stories, _OF_AN_INTERFACE)):
         return True
     put_off = (_PUTS_OFF.sub("", clause) for clause in _clauses(stories) if _PUTS_OFF.search(clause))
-    return any(telling_words(clause) & telling_words(code) for clause in put_off)
+    return any(distinctive_words(clause) & distinctive_words(code) for clause in put_off)
 
 
 def asks_to_change(stories: Sequence[Story], path: str) -> bool:
@@ -132,7 +132,7 @@ def asks_to_change_ci(stories: Sequence[Story]) -> bool:
 
 
 def _likeness(story: Story, words: set[str], others: Sequence[Story]) -> int:
-    own = telling_words(story.title).difference(*(telling_words(text_of(each)) for each in others))
+    own = distinctive_words(story.title).difference(*(distinctive_words(text_of(each)) for each in others))
     # One word of a long title may well be a coincidence.
     shared, needed = len(own & words), 1 if len(own) <= 4 else 2
     return shared if shared >= needed else 0
@@ -140,8 +140,8 @@ def _likeness(story: Story, words: set[str], others: Sequence[Story]) -> int:
 
 def named_after(name: str, stories: Sequence[Story]) -> Story | None:
     """Which of some stories a test or a file is named after, by the words that its title alone has."""
-    words = telling_words(name)
-    near = [story for story in stories if words & telling_words(story.title)]
+    words = distinctive_words(name)
+    near = [story for story in stories if words & distinctive_words(story.title)]
     scores = {story: _likeness(story, words, [each for each in stories if each is not story]) for story in near}
     best = [story for story, score in scores.items() if score == max(scores.values()) > 0]
     return best[0] if len(best) == 1 else None
@@ -149,10 +149,10 @@ def named_after(name: str, stories: Sequence[Story]) -> Story | None:
 
 def is_about(test_id: str, stories: Sequence[Story], among: Sequence[Story]) -> bool:
     """Whether a test is named after one of some stories, or after something that it alone `among` them all asks for."""
-    keys, own_name = {story.key for story in stories}, telling_words(test_id.rpartition("::")[2])
-    if not any(telling_words(test_id) & telling_words(text_of(story)) for story in stories):
+    keys, own_name = {story.key for story in stories}, distinctive_words(test_id.rpartition("::")[2])
+    if not any(distinctive_words(test_id) & distinctive_words(text_of(story)) for story in stories):
         return False
     if story := named_after(test_id, among):
         return story.key in keys
-    asking = [story.key for story in among if own_name and own_name <= telling_words(text_of(story))]
+    asking = [story.key for story in among if own_name and own_name <= distinctive_words(text_of(story))]
     return len(asking) == 1 and asking[0] in keys

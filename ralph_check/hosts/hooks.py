@@ -125,7 +125,7 @@ def named_for_plugin(hooks: Sequence[Hook]) -> list[Hook]:
     return [hook._replace(name=f"{hook.plugin_id}:{hook.script_name()}") for hook in hooks]
 
 
-def _telling_words(hook: Hook, namesakes: Sequence[Hook]) -> str:
+def _distinguishing_words(hook: Hook, namesakes: Sequence[Hook]) -> str:
     """What sets a hook apart from the others of its name: its command, or else where it is registered."""
     others = [each for each in namesakes if each is not hook]
     theirs = {word for each in others for word in re.findall(r"[\w.:-]+", each.command_line)}
@@ -140,7 +140,7 @@ def with_distinct_names(hooks: Sequence[Hook]) -> tuple[Hook, ...]:
     named: dict[str, Hook] = {}
     for hook in sorted(hooks, key=lambda hook: bool(hook.inactive)):
         namesakes = [each for each in hooks if each.name == hook.name and (hook.inactive or not each.inactive)]
-        words = _telling_words(hook, namesakes) if len(namesakes) > 1 else ""
+        words = _distinguishing_words(hook, namesakes) if len(namesakes) > 1 else ""
         name = f"{hook.name} ({words})" if words else hook.name
         free, number = name, 1
         while free in named:

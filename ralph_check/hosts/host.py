@@ -175,11 +175,11 @@ class HookRules(Protocol):
 class Sessions(Protocol):
     """A host's sessions on this machine, and starting one."""
 
-    def session_here(self) -> str:
+    def id_here(self) -> str:
         """The id of the session that this process was started from; empty if there is none."""
         return ""
 
-    def session_warnings(self, session: str) -> list[str]:
+    def warnings(self, session: str) -> list[str]:
         """What would work against a loop in this session, each with its remedy. The id may be empty."""
         return []
 
@@ -204,11 +204,11 @@ class LocalSettings(Protocol):
     file: str
     """Its path from the project's root."""
 
-    def lacking_settings(self, root: Path, max_iterations: int, needs_pin: bool) -> list[HostSetting]:
+    def lacking(self, root: Path, max_iterations: int, needs_pin: bool) -> list[HostSetting]:
         """The settings that a loop of this length needs and the project does not have."""
 
-    def settings_edit(self, root: Path, settings: Sequence[HostSetting]) -> FileEdit:
-        """The change that puts them in the file. Raises RalphError if the file is broken."""
+    def adding_edit(self, root: Path, settings: Sequence[HostSetting]) -> FileEdit:
+        """The change that puts such settings in the file. Raises RalphError if the file is broken."""
 
     def granting_edit(self, root: Path, rules: Sequence[str]) -> FileEdit:
         """The change that puts allow rules in the file. Raises RalphError if the file is broken."""

@@ -84,7 +84,7 @@ def ending_columns(conclusion: Conclusion | None) -> Row:
     }
 
 
-def subject_of(terms: Terms) -> str:
+def subject_key(terms: Terms) -> str:
     """What a run is over. Each run of ours takes over from the last one with the same subject."""
     return json.dumps([terms.plan_path, terms.scope.tag, "" if terms.plan_path else terms.request])
 
@@ -96,7 +96,7 @@ def run_row(run: Run) -> Row:
         "kind": run.kind,
         "session_id": storable(run.session_id),
         "predecessor": run.predecessor,
-        "subject": subject_of(run.terms) if run.is_ours else None,
+        "subject": subject_key(run.terms) if run.is_ours else None,
         "terms": as_json(run.terms),
         "baseline": as_json(run.baseline),
         "started_at": run.started_at,

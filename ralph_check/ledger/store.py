@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ralph_check.ledger.records import Iteration, Run, Terms
-from ralph_check.ledger.rows import ANY_REQUEST, Row, iteration_in, run_in, storable, subject_of
+from ralph_check.ledger.rows import ANY_REQUEST, Row, iteration_in, run_in, storable, subject_key
 from ralph_check.ledger.schema import is_outdated, migrate, reading_rows
 from ralph_check.ledger.spare_links import put_back, was_deleted
 from ralph_check.system.errors import LedgerError, RalphError
@@ -67,7 +67,7 @@ class Ledger:
 
     def last_on(self, terms: Terms) -> Run | None:
         """Our last run on the plan or the request of these terms, however long ago that was."""
-        return self._newest("rowid = (SELECT max(rowid) FROM runs WHERE subject = ?)", subject_of(terms))
+        return self._newest("rowid = (SELECT max(rowid) FROM runs WHERE subject = ?)", subject_key(terms))
 
     def last_on_each_plan(self) -> list[Run]:
         """Our last run on each plan, and our last on any request. The most recently active comes first."""

@@ -89,7 +89,7 @@ def with_agents_edits(run: Run, reading: Reading) -> EvidenceLog:
 def _standing_refusal(run: Run, reading: Reading, turn: Turn, unjudged: list[Story]) -> Refusal | None:
     """The last refusal, if this stop brings no new mark, change or claim for which to run the tests again."""
     log = run.evidence
-    if log is None or log.refusal is None or log.refusal.is_a_telling or turn.promised or not turn.closing:
+    if log is None or log.refusal is None or log.refusal.is_only_a_warning or turn.promised or not turn.closing:
         return None
     if declares_changed_tests(turn.last_words):
         return None

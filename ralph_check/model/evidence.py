@@ -207,7 +207,7 @@ class Refusal(NamedTuple):
         return isinstance(self.findings[0], SuiteRed)
 
     @property
-    def is_a_telling(self) -> bool:
+    def is_only_a_warning(self) -> bool:
         """Whether the same claim will be accepted next time, and these findings be left to a person."""
         return isinstance(self.findings[0], ReviewItem | NoTestShowsIt)
 
@@ -231,7 +231,7 @@ class Refusal(NamedTuple):
         """What the agent is to do about them. It goes first, since the reasons may be cut short."""
         if isinstance(first := self.findings[0], CheckFails) and first.may_be_corrected:
             return _IF_CHECK_IS_WRONG
-        if not self.is_a_telling:
+        if not self.is_only_a_warning:
             return _MEND
         if self.is_reviewers:
             return _IF_WRONG

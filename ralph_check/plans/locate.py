@@ -10,7 +10,7 @@ from ralph_check.plans.format import PlanFile, PlanFormat, files_at
 from ralph_check.plans.model import Selection
 from ralph_check.plans.prd.format import PRD
 from ralph_check.system.errors import RalphError
-from ralph_check.system.files import MEGABYTE, decode
+from ralph_check.system.files import MEGABYTE, decode_text
 from ralph_check.system.project import Project
 from ralph_check.system.settings import Work, only_plan
 from ralph_check.system.text import some_of
@@ -27,7 +27,7 @@ def _beginning(path: Path) -> str:
     """Enough of a file to tell its format by. Its reader says what is wrong with one that has none."""
     try:
         with path.open("rb") as file:
-            return decode(file.read(MEGABYTE)).text.lstrip()
+            return decode_text(file.read(MEGABYTE)).text.lstrip()
     except OSError:
         return ""
 

@@ -104,7 +104,7 @@ def run_gate(
             notes.append(Note(Topic.WORK, Level.FAIL, str(error)))
     if lacks_reviewer:
         notes = [note for note in notes if note.topic is not Topic.REVIEWER]
-    notes += session_notes(report.host, report.host.sessions.session_here())
+    notes += session_notes(report.host, report.host.sessions.id_here())
     notes += filter(None, [git_checks.ignore_note(project, dialect_to_arm(report) or MARKDOWN)])
     notes += git_checks.tracked_settings_notes(report.host, project)
     notes += git_checks.unignored_settings_notes(report.host, project)

@@ -94,7 +94,7 @@ def lacking_settings(project: Project, report: ProbeReport, max_iterations: int)
     needs_pin = not all(
         hook.hook.is_ours and hook.outcome_of("cwd_drift") is Outcome.PASS for hook in report.loop_hooks
     )
-    lacking = report.host.local_settings.lacking_settings(project.root, max_iterations, needs_pin)
+    lacking = report.host.local_settings.lacking(project.root, max_iterations, needs_pin)
     # The cap is all that ends a session under a hook that traps.
     return [setting for setting in lacking if setting.pins_folder or not report.trapping]
 
@@ -111,4 +111,4 @@ def setting_notes(settings: Iterable[HostSetting]) -> Iterator[Note]:
 
 def session_notes(host: Host, session: str) -> list[Note]:
     """A warning for each thing in a session that would work against its loop."""
-    return [Note(Topic.CLIENT, Level.WARN, text) for text in host.sessions.session_warnings(session)]
+    return [Note(Topic.CLIENT, Level.WARN, text) for text in host.sessions.warnings(session)]

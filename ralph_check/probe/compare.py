@@ -97,7 +97,7 @@ def crash_in(play: Play) -> Failure | None:
     return Failure(Symptom.CRASHED, conduct(crashed[0])) if crashed else None
 
 
-def judge(shape: Shape, dialect: Dialect, play: Play, timeout: float) -> Failure | None:
+def judge_play(shape: Shape, dialect: Dialect, play: Play, timeout: float) -> Failure | None:
     """The first thing that went wrong in a finished play, or None. A twin is judged on its own."""
     turns, before = len(shape.turns()), play.armed
     for number, stop in enumerate(play.stops, 1):

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.probe.compare import judge
-from ralph_check.probe.learning.hook_source import Source
+from ralph_check.probe.compare import judge_play
+from ralph_check.probe.learning.hook_source import HookSource
 from ralph_check.probe.learning.learner import Learner, Learnt, Origin
 from ralph_check.probe.learning.own_tools import FalseStart
 from ralph_check.probe.learning.trace import Trace, traced
@@ -33,7 +33,7 @@ _UNKNOWN_STATE = (
 )
 
 
-class Part(NamedTuple):
+class HookPart(NamedTuple):
     """What a hook's first plays showed. One that has `dialects` runs a loop, be it well or badly."""
 
     dialects: tuple[Dialect, ...] = ()
@@ -56,11 +56,11 @@ class Part(NamedTuple):
     """How it would lose any loop once the agent has run cd, which shows even where its dialect is unknown."""
 
 
-def _state_files(part: Part) -> set[str]:
+def _state_files(part: HookPart) -> set[str]:
     return {file for dialect in part.dialects for file in (dialect.file, *dialect.companions)}
 
 
-def _with_false_start_settled(part: Part, parts: Mapping[Hook, Part]) -> Part:
+def _with_false_start_settled(part: HookPart, parts: Mapping[Hook, HookPart]) -> HookPart:
     start = part.false_start
     if start is None:
         return part
@@ -68,15 +68,15 @@ def _with_false_start_settled(part: Part, parts: Mapping[Hook, Part]) -> Part:
     if any(dialect.file == start.dialect.file for dialect in running):
         # The command was another hook's, so it shows nothing about this one.
         return part._replace(false_start=None)
-    return part if part.dialects else Part((start.dialect,), is_suspected=True, false_start=start)
+    return part if part.dialects else HookPart((start.dialect,), is_suspected=True, false_start=start)
 
 
-def settled(parts: Mapping[Hook, Part]) -> dict[Hook, Part]:
+def settled(parts: Mapping[Hook, HookPart]) -> dict[Hook, HookPart]:
     """The part of each hook, once those of the others are known."""
     return {hook: _with_false_start_settled(part, parts) for hook, part in parts.items()}
 
 
-def only_assists_a_sibling(hook: Hook, parts: Mapping[Hook, Part]) -> bool:
+def only_assists_a_sibling(hook: Hook, parts: Mapping[Hook, HookPart]) -> bool:
     """Whether another hook of its plugin runs a loop, and this one shows no sign of a loop of its own.
 
     The other hooks of a loop's plugin often read its state, and share its scripts.
@@ -114,7 +114,7 @@ class RoleFinder:
             or any(part in hook.name or part in hook.command_line for part in self._loop_hooks)
         )
 
-    def _has_words(self, hook: Hook, source: Source, words: Sequence[str]) -> bool:
+    def _has_words(self, hook: Hook, source: HookSource, words: Sequence[str]) -> bool:
         text = f"{hook.plugin_id}\n{source.with_comments}"
         # The name of the folder that the user works in says nothing about the hook.
         for place in self._setup.real:
@@ -123,7 +123,7 @@ class RoleFinder:
 
     def may_run_a_loop(self, hook: Hook) -> bool:
         """Whether its text suggests a loop hook. With no sandbox, that is all that we dare go by."""
-        source = Source(
+        source = HookSource(
             hook.command_line, Footprint.of(self._setup.host, hook, self._setup.real, self._setup.env).scripts
         )
         files = [PurePosixPath(dialect.file) for dialect in self._dialects]
@@ -140,7 +140,7 @@ class RoleFinder:
             if play.stops and (dialect.counts or not blocks_when_idle):
                 plays.append((dialect, play))
         # Wherever it plays a plain turn correctly, it runs a loop.
-        if sound := [dialect for dialect, play in plays if not judge(self._plain, dialect, play, hook.timeout)]:
+        if sound := [dialect for dialect, play in plays if not judge_play(self._plain, dialect, play, hook.timeout)]:
             return sound
         # A hook that moved a counter has read that file, though it then went wrong.
         for dialect, play in plays:
@@ -156,14 +156,14 @@ class RoleFinder:
         name = re.sub(r"[^a-z0-9]+", "-", re.sub(r"\.\w+$", "", hook.name.lower())).strip("-") or "hook"
         return f"{name}-learnt" if any(each.name == name for each in self._dialects) else name
 
-    def _is_in_plain_sight(self, source: Source, idle: Trace) -> bool:
+    def _is_in_plain_sight(self, source: HookSource, idle: Trace) -> bool:
         """Whether its scripts are all of it: it ran to its end, and started no program but the system's own."""
         if not source.has_script or _did_not_start(idle.play) or idle.missing or idle.play.lacks:
             return False
         found = (shutil.which(name, path=self._setup.env["PATH"]) for name in idle.programs if name)
         return not any(path and not shutil.which(os.path.basename(path), path=os.defpath) for path in found)
 
-    def _lesson(self, hook: Hook, source: Source, idle: Trace, known: Sequence[Dialect] = ()) -> Learnt:
+    def _lesson(self, hook: Hook, source: HookSource, idle: Trace, known: Sequence[Dialect] = ()) -> Learnt:
         learner = Learner(self._setup, hook, source, idle, self._plain, self._dialect_name(hook))
         try:
             lesson = learner.beside(known) if known else learner.learn()
@@ -173,7 +173,7 @@ class RoleFinder:
             self._setup.state_files.add(lesson.dialect.file)
         return lesson
 
-    def _learn(self, hook: Hook, source: Source, idle: Trace, is_slow: bool) -> Learnt:
+    def _learn(self, hook: Hook, source: HookSource, idle: Trace, is_slow: bool) -> Learnt:
         if not source.looks_like_a_loop and (is_slow or not source.can_block) and not hook.named:
             return Learnt()
         lesson = self._lesson(hook, source, idle)
@@ -194,15 +194,15 @@ class RoleFinder:
         except (OSError, ValueError) as error:
             return Trace(Play(cut_off=f"the probe could not prepare to run it: {explain(error).cause}"))
 
-    def part_of(self, hook: Hook) -> Part:
+    def part_of(self, hook: Hook) -> HookPart:
         """Play a hook until its part is plain. The result holds only once it has been `settled`."""
         if hook.is_ours and (dialects := self._known_dialects(hook, self._dialects, blocks_when_idle=False)):
-            return Part(tuple(dialects), is_suspected=True)
+            return HookPart(tuple(dialects), is_suspected=True)
         idle = self._idle_trace(hook)
-        source = Source(hook.command_line, (*self._setup.footprints[hook].scripts, *idle.sources))
+        source = HookSource(hook.command_line, (*self._setup.footprints[hook].scripts, *idle.sources))
         is_suspected = self._is_declared(hook) or source.looks_like_a_loop
         if idle.play.cut_off and not source.looks_like_a_loop:
-            return Part(is_suspected=is_suspected, obstacle=idle.play.cut_off)
+            return HookPart(is_suspected=is_suspected, obstacle=idle.play.cut_off)
         is_slow = any(stop.hook_seconds > _SLOW_SECONDS for stop in idle.play.stops)
         likely = [
             each
@@ -216,13 +216,13 @@ class RoleFinder:
             lesson = self._lesson(hook, source, idle, dialects)
             own = (lesson.dialect,) if lesson.dialect else ()
             origin = lesson.origin if own else None
-            return Part((*own, *dialects), origin, is_suspected=True, false_start=lesson.false_start)
+            return HookPart((*own, *dialects), origin, is_suspected=True, false_start=lesson.false_start)
         lesson = self._learn(hook, source, idle, is_slow)
         if lesson.dialect:
-            return Part((lesson.dialect,), lesson.origin, is_suspected=True, false_start=lesson.false_start)
+            return HookPart((lesson.dialect,), lesson.origin, is_suspected=True, false_start=lesson.false_start)
         if not source.can_block and not blocks_when_idle and self._is_in_plain_sight(source, idle):
             is_suspected = False
-        part = Part(
+        part = HookPart(
             is_suspected=is_suspected or lesson.is_suspected,
             is_slow=is_slow,
             uses_git="git" in idle.programs,
@@ -233,7 +233,7 @@ class RoleFinder:
         )
         return self._without_a_loop(hook, source, idle, part)
 
-    def _without_a_loop(self, hook: Hook, source: Source, idle: Trace, part: Part) -> Part:
+    def _without_a_loop(self, hook: Hook, source: HookSource, idle: Trace, part: HookPart) -> HookPart:
         play = self._plays.play((hook,), self._plain, self._dialects[0])
         went_wrong = _did_not_start(play) or any(stop.continued for stop in play.stops)
         if obstacle := play.cut_off or (play.confinement_fault if went_wrong else ""):

@@ -38,7 +38,7 @@ def needs_a_service(sign: str) -> str:
     )
 
 
-def missing_program(stop: Stop, sought: Sequence[str], last_sought: Sequence[str], search_path: str) -> str:
+def missing_program_reason(stop: Stop, sought: Sequence[str], last_sought: Sequence[str], search_path: str) -> str:
     """The reason for not judging a hook that lacks a program, with the remedy; empty if it lacks none.
 
     A hook may do without a program that it `sought`. So one counts only if the hook speaks of it, or gave up right

@@ -13,7 +13,7 @@ from ralph_check.state.dialect import Dialect
 from ralph_check.vocabulary import Outcome
 
 
-class Finding(NamedTuple):
+class ShapeFinding(NamedTuple):
     """How one hook did on one shape, in a replay or under the real client."""
 
     outcome: Outcome
@@ -29,12 +29,14 @@ class Finding(NamedTuple):
     was_retried: bool = False
 
 
-def pinned(host: Host) -> Finding:
+def pinned(host: Host) -> ShapeFinding:
     """The finding for a shape that leaves the project root, once the host no longer lets that happen."""
-    return Finding(Outcome.SKIP, f"this cannot happen, since {host.rules.pin_variable} keeps hooks at the project root")
+    return ShapeFinding(
+        Outcome.SKIP, f"this cannot happen, since {host.rules.pin_variable} keeps hooks at the project root"
+    )
 
 
-def worst(findings: list[Finding]) -> Finding:
+def worst(findings: list[ShapeFinding]) -> ShapeFinding:
     """The first finding with the worst outcome."""
     return min(findings, key=lambda finding: list(Outcome).index(finding.outcome))
 
@@ -43,11 +45,11 @@ class Result(NamedTuple):
     """One hook on one shape: the replay, and the real client if that played it too."""
 
     shape: Shape
-    replayed: Finding
-    live: Finding | None = None
+    replayed: ShapeFinding
+    live: ShapeFinding | None = None
 
     @property
-    def finding(self) -> Finding:
+    def finding(self) -> ShapeFinding:
         """The worse of the two, so a live pass never clears a replay failure."""
         return worst([self.replayed, self.live]) if self.live else self.replayed
 

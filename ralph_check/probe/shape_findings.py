@@ -5,20 +5,20 @@ from collections.abc import Mapping
 
 from ralph_check.hosts.hooks import Hook
 from ralph_check.probe.compare import Failure, Symptom, crash_in
-from ralph_check.probe.hook_parts import Part
+from ralph_check.probe.hook_parts import HookPart
 from ralph_check.probe.play.counters import loop_in, numbers_in
 from ralph_check.probe.play.machines import NotPlayableError
 from ralph_check.probe.play.plays import Plays, finding_from
 from ralph_check.probe.play.probe_setup import ProbeSetup
 from ralph_check.probe.play.replay import Play
-from ralph_check.probe.probe_report import Finding, pinned, worst
+from ralph_check.probe.probe_report import ShapeFinding, pinned, worst
 from ralph_check.probe.shapes import PLAIN_TURN, Shape
 from ralph_check.state.dialect import MARKDOWN, Dialect
 from ralph_check.system.secrets import masked
 from ralph_check.system.text import one_line
 from ralph_check.vocabulary import Outcome
 
-NOT_A_LOOP_HOOK = Finding(Outcome.SKIP, "it is not a loop hook")
+NOT_A_LOOP_HOOK = ShapeFinding(Outcome.SKIP, "it is not a loop hook")
 
 # The client honours eight blocks in a row by default. A slow gate gets half as many stops to let go in.
 _STOPS_OF_A_TRAP = 8
@@ -65,27 +65,27 @@ class Findings:
         setup: ProbeSetup,
         plays: Plays,
         replays: Plays,
-        parts: Mapping[Hook, Part],
+        parts: Mapping[Hook, HookPart],
         plain_turn: Shape,
         strict: bool,
     ) -> None:
         self._setup, self._plays, self._replays, self._parts, self._plain = setup, plays, replays, parts, plain_turn
         self._strict = strict
 
-    def of(self, hook: Hook, shape: Shape) -> Finding:
+    def of(self, hook: Hook, shape: Shape) -> ShapeFinding:
         """Play what it takes, and judge."""
         dialects = self._parts[hook].dialects
         if shape.other_hooks != "alone":
             return self._with_other_hooks(hook, shape)
         if hook.timeout < shape.least_timeout and (dialects or self._parts[hook].is_suspected):
-            return Finding(Outcome.FAIL, f"its timeout is {hook.timeout:g} s", Symptom.SLOW)
+            return ShapeFinding(Outcome.FAIL, f"its timeout is {hook.timeout:g} s", Symptom.SLOW)
         if not dialects:
             return self._without_a_loop(hook, shape)
         if false_start := self._false_start(hook, shape):
             return false_start
         if shape.state.armed == "foreign":
             if any(dialect.file == MARKDOWN.file for dialect in dialects):
-                return Finding(
+                return ShapeFinding(
                     Outcome.SKIP,
                     "it uses the standard state file itself, so that is no other hook's loop",
                 )
@@ -97,26 +97,26 @@ class Findings:
                     return self._in_dialect((hook,), shape, dialect)
         return worst([self._in_dialect((hook,), shape, dialect) for dialect in dialects])
 
-    def _false_start(self, hook: Hook, shape: Shape) -> Finding | None:
+    def _false_start(self, hook: Hook, shape: Shape) -> ShapeFinding | None:
         """The finding for a hook whose own command arms a loop that never starts, where that is the shape's finding."""
         part = self._parts[hook]
         start = part.false_start
         if start is None or not (shape.name == PLAIN_TURN or start.dialect in part.dialects):
             return None
         if shape.name != PLAIN_TURN:
-            return Finding(Outcome.SKIP, "its loop does not start")
+            return ShapeFinding(Outcome.SKIP, "its loop does not start")
         failure = Failure(Symptom.ORPHANED, start.happened)
         return finding_from(start.play, failure, start.dialect)._replace(remedy=start.remedy)
 
-    def _in_dialect(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> Finding:
+    def _in_dialect(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> ShapeFinding:
         if untried := _untried(shape, dialect):
             lacks = self._replays.play(hooks, self._plain, dialect).lacks
-            return Finding(Outcome.ERROR, lacks or untried, dialect=dialect.name)
+            return ShapeFinding(Outcome.ERROR, lacks or untried, dialect=dialect.name)
         if missing := shape.features_needed() - dialect.features():
-            return Finding(Outcome.SKIP, f"the {dialect.name} dialect has no {min(missing)}")
+            return ShapeFinding(Outcome.SKIP, f"the {dialect.name} dialect has no {min(missing)}")
         if dialect.rounds and len(shape.turns()) > dialect.rounds and shape.state.armed == "own":
             if shape.expect != "run_to_cap":
-                return Finding(
+                return ShapeFinding(
                     Outcome.SKIP, f"the hook ends a {dialect.name} loop in fewer turns than this shape needs"
                 )
             shape = shape._replace(
@@ -142,12 +142,12 @@ class Findings:
             stops = (stops[0], *self._replays.play((hook,), after_a_block, MARKDOWN).stops)
         return any(reply.blocks for stop in stops[1:] for reply in stop.replies)
 
-    def _when_idle(self, hook: Hook, shape: Shape) -> Finding:
+    def _when_idle(self, hook: Hook, shape: Shape) -> ShapeFinding:
         """A gate such as a linter may block for a while. Only one that never lets go is a trap."""
         try:
             play = self._plays.play((hook,), self._until_it_lets_go(hook, shape), MARKDOWN)
         except NotPlayableError as reason:
-            return Finding(Outcome.SKIP, str(reason))
+            return ShapeFinding(Outcome.SKIP, str(reason))
         if not play.stops or not any(reply.blocks for reply in play.stops[-1].replies):
             return finding_from(play, None, MARKDOWN)
         if not self._setup.sees_whole_project(self._parts[hook].uses_git) and not hook.named:
@@ -158,7 +158,7 @@ class Findings:
         trapped = Failure(Symptom.TRAPPED, f"it blocked {len(play.stops)} stops in a row with no loop armed: {said}")
         return finding_from(play, trapped, MARKDOWN)
 
-    def _beside_a_loop(self, hook: Hook, shape: Shape) -> Finding:
+    def _beside_a_loop(self, hook: Hook, shape: Shape) -> ShapeFinding:
         finding = self._plays.finding((hook,), shape, MARKDOWN)
         if finding.symptom is not Symptom.TRAPPED:
             return finding
@@ -167,16 +167,16 @@ class Findings:
         changed = Failure(Symptom.CLOBBERED, "it changed the state of another hook's loop")
         return finding_from(play, changed if play.stops[-1].state != play.armed else None, MARKDOWN)
 
-    def _lost_in_a_subfolder(self, happened: str) -> Finding:
+    def _lost_in_a_subfolder(self, happened: str) -> ShapeFinding:
         if self._setup.host.rules.is_pinned(self._setup.env):
             return pinned(self._setup.host)
-        return Finding(Outcome.FAIL, happened, Symptom.ORPHANED)
+        return ShapeFinding(Outcome.FAIL, happened, Symptom.ORPHANED)
 
-    def _without_a_loop(self, hook: Hook, shape: Shape) -> Finding:
+    def _without_a_loop(self, hook: Hook, shape: Shape) -> ShapeFinding:
         part = self._parts[hook]
         if part.obstacle:
-            is_telling = part.is_suspected and (shape.name == PLAIN_TURN or shape.expect == "start")
-            return Finding(Outcome.ERROR, part.obstacle) if is_telling else NOT_A_LOOP_HOOK
+            is_decisive = part.is_suspected and (shape.name == PLAIN_TURN or shape.expect == "start")
+            return ShapeFinding(Outcome.ERROR, part.obstacle) if is_decisive else NOT_A_LOOP_HOOK
         if shape.for_bystanders:
             return self._when_idle(hook, shape) if shape.state.armed == "none" else self._beside_a_loop(hook, shape)
         if not part.is_suspected or self._plays is not self._replays:
@@ -193,7 +193,9 @@ class Findings:
         ]
         if shape.name != PLAIN_TURN or any(self._parts[each].dialects for each in peers):
             return NOT_A_LOOP_HOOK
-        return Finding(Outcome.SKIP, "it does not start") if part.crash else Finding(Outcome.ERROR, part.doubt)
+        return (
+            ShapeFinding(Outcome.SKIP, "it does not start") if part.crash else ShapeFinding(Outcome.ERROR, part.doubt)
+        )
 
     def _firing_with(self, hook: Hook) -> tuple[Hook, ...]:
         """The hooks that fire with one. A slow gate is left out: `foreign_state` shows what it does to a loop."""
@@ -217,7 +219,7 @@ class Findings:
 
     def _blamed(
         self, victim: Hook, together: tuple[Hook, ...], shape: Shape, dialect: Dialect
-    ) -> tuple[Finding, list[Hook]]:
+    ) -> tuple[ShapeFinding, list[Hook]]:
         """How a loop fares when all these hooks fire, and who is to blame if it fails."""
         finding = self._in_dialect(together, shape, dialect)
         if finding.outcome is not Outcome.FAIL:
@@ -230,11 +232,13 @@ class Findings:
             others = [each for each in together if each != victim]
         return finding, [victim] if fails_alone or not others else others
 
-    def _with_other_hooks(self, hook: Hook, shape: Shape) -> Finding:
+    def _with_other_hooks(self, hook: Hook, shape: Shape) -> ShapeFinding:
         together = self._firing_with(hook)
         if hook not in together or len(together) == 1:
             return (
-                Finding(Outcome.SKIP, "no other hook fires with it") if self._parts[hook].dialects else NOT_A_LOOP_HOOK
+                ShapeFinding(Outcome.SKIP, "no other hook fires with it")
+                if self._parts[hook].dialects
+                else NOT_A_LOOP_HOOK
             )
         findings = []
         for victim, dialect in ((each, dialect) for each in together for dialect in self._parts[each].dialects):
@@ -243,5 +247,5 @@ class Findings:
                 findings.append(finding._replace(happened=f"when it fired with {victim.name}, {finding.happened}"))
             elif hook == victim:
                 is_cleared = blamed and hook not in blamed
-                findings.append(Finding(Outcome.SKIP, f"{blamed[0].name} is to blame") if is_cleared else finding)
+                findings.append(ShapeFinding(Outcome.SKIP, f"{blamed[0].name} is to blame") if is_cleared else finding)
         return worst(findings) if findings else NOT_A_LOOP_HOOK

@@ -16,7 +16,7 @@ from ralph_check.hosts.named import hooks_to_probe
 from ralph_check.hosts.registry import HOSTS, chosen_host, chosen_hosts
 from ralph_check.probe.admission import Admission, is_installed
 from ralph_check.probe.compare import conduct
-from ralph_check.probe.hook_parts import Part, RoleFinder, only_assists_a_sibling, settled
+from ralph_check.probe.hook_parts import HookPart, RoleFinder, only_assists_a_sibling, settled
 from ralph_check.probe.play.plays import Plays
 from ralph_check.probe.play.probe_setup import ProbeSetup
 from ralph_check.probe.play.replay import replay
@@ -60,7 +60,7 @@ class ProbeOptions(NamedTuple):
         return [self._replace(host=host.key) for host in hosts]
 
 
-class Case(NamedTuple):
+class ProbeCase(NamedTuple):
     """One hook on one shape."""
 
     hook: Hook
@@ -138,9 +138,9 @@ class Suite:
             self._pool = ThreadPoolExecutor(min(cores, 8) + 1)
             stack.callback(self._pool.shutdown, cancel_futures=True)
             self._resources = stack.pop_all()
-        self._parts: dict[Hook, Future[Part]] = {}
+        self._parts: dict[Hook, Future[HookPart]] = {}
         self._futures: dict[tuple[Hook, str], Future[Result]] = {}
-        self.cases = [Case(hook, shape) for hook in self._replayed for shape in chosen]
+        self.cases = [ProbeCase(hook, shape) for hook in self._replayed for shape in chosen]
 
     @property
     def host(self) -> Host:
@@ -165,21 +165,21 @@ class Suite:
                 raise RalphError(f"no shape matches {pattern!r}", f"the nearest are {', '.join(close)}")
         return [shape for name, shape in self._shapes.items() if any(fnmatch.fnmatch(name, each) for each in patterns)]
 
-    def _settled_parts(self) -> dict[Hook, Part]:
+    def _settled_parts(self) -> dict[Hook, HookPart]:
         return settled({hook: future.result() for hook, future in self._parts.items()})
 
     def _findings(self, plays: Plays) -> Findings:
         parts = self._settled_parts()
         return Findings(self._setup, plays, self._replays, parts, self._shapes[PLAIN_TURN], self._options.strict)
 
-    def _play(self, case: Case) -> Result:
+    def _play(self, case: ProbeCase) -> Result:
         replayed = self._findings(self._replays).of(*case)
         # A scripted model plays a fixed list of turns, and cannot play one again.
         if not self._live or replayed.outcome is Outcome.SKIP or replayed.was_retried:
             return Result(case.shape, replayed)
         return Result(case.shape, replayed, self._findings(self._live).of(*case))
 
-    def start(self, cases: Sequence[Case]) -> None:
+    def start(self, cases: Sequence[ProbeCase]) -> None:
         """Begin to play these cases in the background."""
         if not cases:
             return
@@ -193,7 +193,7 @@ class Suite:
         for case in sorted(cases, key=lambda case: -len(case.shape.turns())):
             self._futures[case.hook, case.shape.name] = self._pool.submit(self._play, case)
 
-    def result(self, case: Case) -> Result:
+    def result(self, case: ProbeCase) -> Result:
         """Wait for a case that has been started."""
         return self._futures[case.hook, case.shape.name].result()
 
@@ -201,7 +201,7 @@ class Suite:
         """Whether a hook, one of whose cases has been started, answers to a state file."""
         return bool(self._settled_parts()[hook].dialects)
 
-    def _without_a_loop(self, hook: Hook, part: Part, results: tuple[Result, ...]) -> HookReport:
+    def _without_a_loop(self, hook: Hook, part: HookPart, results: tuple[Result, ...]) -> HookReport:
         """The role of a hook that answers to no state file."""
         report = HookReport(hook, Role.BYSTANDER, suspected=part.is_suspected, results=results)
         errors = [
@@ -224,7 +224,7 @@ class Suite:
             return report._replace(role=Role.NOT_JUDGED, note=part.doubt)
         return report
 
-    def _hook_report(self, hook: Hook, done: Sequence[Case]) -> HookReport:
+    def _hook_report(self, hook: Hook, done: Sequence[ProbeCase]) -> HookReport:
         if hook.inactive:
             return HookReport(hook, Role.INACTIVE, hook.inactive, suspected=self._roles.may_run_a_loop(hook))
         if hook not in self._replayed:
@@ -241,7 +241,7 @@ class Suite:
             )
         return self._without_a_loop(hook, part, kept)
 
-    def report(self, done: Sequence[Case]) -> ProbeReport:
+    def report(self, done: Sequence[ProbeCase]) -> ProbeReport:
         """The report on the cases whose results were taken."""
         hooks = tuple(self._hook_report(hook, done) for hook in self._discovery.hooks)
         warnings = [*self._discovery.warnings, *self._discovery.cautions]
@@ -264,7 +264,7 @@ class Suite:
             elsewhere=() if options.host or options.hooks else tuple(_hooks_elsewhere(self._project, self._host)),
         )
 
-    def run(self, cases: Sequence[Case]) -> ProbeReport:
+    def run(self, cases: Sequence[ProbeCase]) -> ProbeReport:
         """Play these cases, and report."""
         with doing("probing the Stop hooks"):
             self.start(cases)

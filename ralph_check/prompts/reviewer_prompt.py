@@ -10,7 +10,7 @@ from ralph_check.system.files import read_text
 from ralph_check.system.secrets import masked
 
 
-class Question(NamedTuple):
+class ReviewerQuestion(NamedTuple):
     """All that the reviewer is told of one story."""
 
     story: str
@@ -25,7 +25,7 @@ class Question(NamedTuple):
     is_read_again: bool = False
 
 
-IN_OUTLINE = Question("(the story)", ["(each criterion)"], "(the diff)", ["(each command, and its tests)"])
+IN_OUTLINE = ReviewerQuestion("(the story)", ["(each criterion)"], "(the diff)", ["(each command, and its tests)"])
 """What a snapshot of the prompt holds in place of the parts that change with each story."""
 
 _NEIGHBOURS = "Other stories have changed the same files. What they ask for is no fault, and it must still work:"
@@ -36,7 +36,7 @@ def _listed(lead: str, lines: Sequence[str]) -> str:
     return "\n".join([lead, *(f"- {line}" for line in lines)]).strip() if lines else ""
 
 
-def reviewer_prompt(question: Question, rules: Sequence[str]) -> str:
+def reviewer_prompt(question: ReviewerQuestion, rules: Sequence[str]) -> str:
     """The whole prompt, without any secret."""
     # The material cannot hold its own digest, so it cannot seem to end early. The names of the class and its fields
     # go into the digest too, so changing one changes users' snapshots.

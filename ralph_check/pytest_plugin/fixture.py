@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from ralph_check.hosts.registry import chosen_host
-from ralph_check.probe.probe_report import Finding, worst
+from ralph_check.probe.probe_report import ShapeFinding, worst
 from ralph_check.probe.shapes import load_shapes
 from ralph_check.probe.suite import ProbeOptions, probe
 from ralph_check.system.errors import RalphError
@@ -93,7 +93,7 @@ def replayer(root: Path) -> Callable[..., Replay]:
         except RalphError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         findings = [result.finding for each in report.hooks for result in each.results]
-        found = Finding(
+        found = ShapeFinding(
             Outcome.ERROR,
             "the hook reacts to no known state file; play the shapes command_starts and text_turn to see why",
         )

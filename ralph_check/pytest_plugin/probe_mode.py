@@ -13,7 +13,7 @@ from ralph_check.preflight.notes import Note
 from ralph_check.probe.agent_hooks import with_last_agent
 from ralph_check.probe.probe_report import ProbeReport
 from ralph_check.probe.shapes import EXPECTATIONS
-from ralph_check.probe.suite import DEFAULT_LIMIT, Case, ProbeOptions, Suite
+from ralph_check.probe.suite import DEFAULT_LIMIT, ProbeCase, ProbeOptions, Suite
 from ralph_check.pytest_plugin.mode import ItemResult, Mode, ResultItem, new_item
 from ralph_check.reports.probes.probe_causes import remedy_for
 from ralph_check.reports.probes.probe_response import gate_response, probe_response
@@ -27,10 +27,10 @@ class _Subject(NamedTuple):
     """What an item of the probe is about."""
 
     suite: Suite
-    case: Case
+    case: ProbeCase
 
 
-def _cases(suite: Suite, items: Sequence[pytest.Item]) -> list[Case]:
+def _cases(suite: Suite, items: Sequence[pytest.Item]) -> list[ProbeCase]:
     subjects = (item.subject for item in items if isinstance(item, ResultItem))
     return [each.case for each in subjects if isinstance(each, _Subject) and each.suite is suite]
 
@@ -68,7 +68,7 @@ class ProbeMode(Mode):
         """The first part of an item's id, which names the host where there are several."""
         return f"{name}-{suite.host.key}" if len(self.suites) > 1 else name
 
-    def _judge(self, suite: Suite, case: Case) -> ItemResult:
+    def _judge(self, suite: Suite, case: ProbeCase) -> ItemResult:
         result, shape = suite.result(case), case.shape
         if result.outcome in (Outcome.PASS, Outcome.SKIP):
             return ItemResult(result.outcome, result.finding.happened, result.replayed.seconds)

@@ -28,7 +28,7 @@ from ralph_check.review.branch_opinions import BranchReader
 from ralph_check.review.branch_stories import BranchStories
 from ralph_check.review.branches.base import Base, find_base, shallow_clone
 from ralph_check.review.branches.branch import Branch
-from ralph_check.review.branches.branch_history import History
+from ralph_check.review.branches.branch_history import BranchHistory
 from ralph_check.review.branches.branch_terms import found_test_command, read_base, weakened
 from ralph_check.review.branches.plan_choice import PlanFinder, named_plan
 from ralph_check.review.earlier_runs import EarlierRuns, has_committed_records, run_store
@@ -66,7 +66,7 @@ class _Review:
         self._notes: list[str] = []
         self._items: list[ReviewItem] = []
         trees = review_trees(root, run_store(root))
-        history = History(root, base, trees)
+        history = BranchHistory(root, base, trees)
         at_base = read_base(trees, history.base_tree, base.name)
         settings, on_branch = at_base.settings, self._settings_on_the_branch(at_base.settings)
         plan = PlanFinder(history, trees, settings, work).find(on_branch)

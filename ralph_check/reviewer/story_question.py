@@ -10,7 +10,7 @@ from ralph_check.evidence.commands.trials import Trials
 from ralph_check.model.evidence import StoryEvidence
 from ralph_check.model.findings import FromReviewer
 from ralph_check.plans.model import Story
-from ralph_check.prompts.reviewer_prompt import Question
+from ralph_check.prompts.reviewer_prompt import ReviewerQuestion
 from ralph_check.reviewer.material import diff_for
 from ralph_check.system.text import counted, one_line, some_of
 from ralph_check.test_runners.reports import passes
@@ -64,7 +64,7 @@ class Subject(NamedTuple):
         work = sorted((path, *edit.after) for path, edit in self.change.edits.items())
         return digest(self.story.key, self.criteria, _own_text(self.story), self.story.sent_back_for, work)
 
-    def question(self, trials: Trials) -> tuple[Question, list[str]]:
+    def question(self, trials: Trials) -> tuple[ReviewerQuestion, list[str]]:
         """The question, and the files whose change is too large for it. Raises RalphError as `Trees` does."""
         learn_secrets(trials.trees, self.change.before, self.change.after)
         story, diff = self.story, diff_for(trials.trees, self.change, self.files)
@@ -78,7 +78,7 @@ class Subject(NamedTuple):
         lines += [
             f"It is one part of this, whose other parts are not its business: {_in_brief(each)}" for each in self.wholes
         ]
-        question = Question(
+        question = ReviewerQuestion(
             story="\n".join(filter(None, lines)),
             criteria=self.criteria,
             diff=diff.text,

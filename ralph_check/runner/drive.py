@@ -17,7 +17,7 @@ from ralph_check.ledger.records import Attempt, Run
 from ralph_check.ledger.saved_trees import trials_folder
 from ralph_check.loop.assessment import assess
 from ralph_check.loop.decide import FATAL_FAULTS, Fault, Limits, Measurement, Usage, decide
-from ralph_check.loop.judgement.feedback import Telling
+from ralph_check.loop.judgement.feedback import FeedbackContext
 from ralph_check.loop.judgement.run_trials import verifier_for
 from ralph_check.loop.runs.lifecycle import Lifecycle
 from ralph_check.loop.step import Step, step_runner
@@ -114,8 +114,8 @@ class Driver:
         is_last_try = claimed is not None and claimed is not REQUEST and self._counts.is_last(claimed)
         # Stories that are under way in other worktrees have their iterations set aside.
         is_last = is_last_try or self._is_last_iteration(self._checkpoint.iteration + 1 + len(self._calls.jobs))
-        telling = Telling(is_possible=not is_last, changes_tests=declares_changed_tests(self._last_words))
-        checked = self._evidence.check(claimed, workspace, telling)
+        feedback = FeedbackContext(is_possible=not is_last, changes_tests=declares_changed_tests(self._last_words))
+        checked = self._evidence.check(claimed, workspace, feedback)
         self._stop_if_cut_short()
         return checked
 

@@ -35,7 +35,7 @@ class HistoryEntry(NamedTuple):
     span: Span
 
 
-class History:
+class RunHistory:
     """A project's runs. The `current` one is read once, since that can mean reading the plan and the files."""
 
     def __init__(self, lifecycle: Lifecycle) -> None:

@@ -11,7 +11,7 @@ from ralph_check.model.drift import Drift
 from ralph_check.model.evidence import Acceptance
 from ralph_check.summary.changes import KeptTrees, ReviewWithDiff, commits_of
 from ralph_check.summary.chart import Point, chart_points
-from ralph_check.summary.history import History, HistoryEntry, Span
+from ralph_check.summary.history import HistoryEntry, RunHistory, Span
 from ralph_check.summary.story_summaries import StorySummary, story_summaries
 from ralph_check.system.git import Commit
 
@@ -53,7 +53,7 @@ class RunSummary(NamedTuple):
         return tuple(dict.fromkeys([*now, *seen]))
 
 
-def summarise(history: History, status: Status) -> RunSummary:
+def summarise(history: RunHistory, status: Status) -> RunSummary:
     """Gather what a report shows."""
     project, ledger = history.project, history.ledger
     run, entries = status.run, status.iterations

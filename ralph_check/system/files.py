@@ -47,7 +47,7 @@ def read_bytes(path: AnyPath, limit: int) -> bytes:
         raise RalphError(f"cannot read {path}: {error.strerror}", "check the path and its permissions") from error
 
 
-def decode(data: bytes, errors: str = "replace") -> TextFile:
+def decode_text(data: bytes, errors: str = "replace") -> TextFile:
     """A file's bytes as text: UTF-8, or what its byte order mark announces."""
     mark = next((mark for mark in _MARKED_ENCODINGS if data.startswith(mark)), b"")
     return TextFile(data[len(mark) :].decode(_MARKED_ENCODINGS.get(mark, "utf-8"), errors), mark)
@@ -56,7 +56,7 @@ def decode(data: bytes, errors: str = "replace") -> TextFile:
 def read_file(path: AnyPath, limit: int = 8 * MEGABYTE, errors: str = "strict") -> TextFile:
     """A text file of at most `limit` bytes. Raises RalphError if it cannot be read or decoded."""
     try:
-        return decode(read_bytes(path, limit), errors)
+        return decode_text(read_bytes(path, limit), errors)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise RalphError(f"{path} is not UTF-8 text (line {line})", "save it as UTF-8") from error

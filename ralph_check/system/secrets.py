@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ralph_check.system.files import MEGABYTE, decode, read_tail
+from ralph_check.system.files import MEGABYTE, decode_text, read_tail
 from ralph_check.system.git import Git, GitError, repository_top
 
 MASK = "[secret]"
@@ -136,7 +136,7 @@ def _env_files(root: Path) -> Iterator[Path]:
 
 def _assignments(content: bytes) -> Iterator[tuple[str, str]]:
     # A byte that cannot be read must not leave the file's other secrets unmasked.
-    text = decode(content).text.replace("\r\n", "\n")
+    text = decode_text(content).text.replace("\r\n", "\n")
     for name, *spellings in re.findall(_ASSIGNMENT, text):
         yield name, "".join(spellings)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ralph_check.system.documents import Table, mapping, plain_name, read_toml
 from ralph_check.system.errors import RalphError, UsageError
-from ralph_check.system.files import MEGABYTE, decode, read_tail
+from ralph_check.system.files import MEGABYTE, decode_text, read_tail
 from ralph_check.vocabulary import Grade
 
 SETTINGS_FILE = "ralph-check.toml"
@@ -172,7 +172,7 @@ def _our_tables(table: object) -> list[object]:
 
 def _tables_in_pyproject(path: Path) -> list[object]:
     # Most projects' files never name us, and need no parsing.
-    content = decode(read_tail(path, 8 * MEGABYTE)).text.lower()
+    content = decode_text(read_tail(path, 8 * MEGABYTE)).text.lower()
     if not re.search(_OUR_NAME, content):
         return []
     try:

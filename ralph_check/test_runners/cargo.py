@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ralph_check.test_runners.rust import RustInlineTests, parts_of
-from ralph_check.test_runners.seam import Call, Part, TestRunner, UsualCommand
+from ralph_check.test_runners.seam import Call, FilePart, TestRunner, UsualCommand
 
 
 class Cargo(TestRunner):
@@ -24,5 +24,5 @@ class Cargo(TestRunner):
         shim = call.script("cargo_shim", "bin/cargo")
         return {"PATH": os.pathsep.join([str(shim.parent), env.get("PATH", os.defpath)])}
 
-    def parts(self, path: str, text: str) -> set[Part] | None:
+    def parts(self, path: str, text: str) -> set[FilePart] | None:
         return parts_of(text, is_all_tests=True)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ralph_check.system.process import run_process
-from ralph_check.test_runners.seam import Call, Part, TestRunner, UsualCommand
+from ralph_check.test_runners.seam import Call, FilePart, TestRunner, UsualCommand
 
 _IMPORTS = re.compile(r"(?ms)^import (\(.*?\)|[^\n]*)")
 _DECLARATION = re.compile(r"(?m)^(?=(?:func|type|var|const)\b)")
@@ -37,12 +37,12 @@ class Go(TestRunner):
         # A result from Go's cache would start no program of ours, and so give no report.
         return {"GOFLAGS": f"-count=1 {own.strip()} -exec={call.script('go_exec', 'go-exec')}"}
 
-    def parts(self, path: str, text: str) -> set[Part] | None:
+    def parts(self, path: str, text: str) -> set[FilePart] | None:
         """An import cannot change a test that does not name it, unless it is there for its side effects."""
         head, *declarations = _DECLARATION.split(_IMPORTS.sub("", text))
-        parts = {Part("", "", _bare(head)), *(Part("", "", each) for each in re.findall(r'\b_ "[^"]+"', text))}
+        parts = {FilePart("", "", _bare(head)), *(FilePart("", "", each) for each in re.findall(r'\b_ "[^"]+"', text))}
         for code in declarations:
             found = _NAME.match(code)
             name = "".join(found.groups("")) if found else ""
-            parts.add(Part("", name, _bare(code), is_test=code.startswith("func") and bool(_TEST.fullmatch(name))))
+            parts.add(FilePart("", name, _bare(code), is_test=code.startswith("func") and bool(_TEST.fullmatch(name))))
         return parts

@@ -8,7 +8,7 @@ from ralph_check.model.results import ReportedTest
 from ralph_check.system.documents import JsonObject, parse_json
 from ralph_check.system.files import read_text
 from ralph_check.test_runners.reports import LARGEST_REPORT, own_tests
-from ralph_check.test_runners.seam import INJECTED, Call, Part, TestRunner
+from ralph_check.test_runners.seam import INJECTED, Call, FilePart, TestRunner
 from ralph_check.tree.statements import Statement, is_source, parse
 
 _IMPORT = re.compile(
@@ -28,17 +28,17 @@ def _whole(statement: Statement) -> str:
     return "{}{{{}}}".format(statement.text, ";".join(map(_whole, statement.body)))
 
 
-def _parts(statements: Sequence[Statement], owner: str = "") -> Iterator[Part]:
+def _parts(statements: Sequence[Statement], owner: str = "") -> Iterator[FilePart]:
     """No runner here chooses tests by name, so a test has none."""
     for each in statements:
         if _GROUP.match(each.code):
-            yield Part(owner, each.text, each.text)
+            yield FilePart(owner, each.text, each.text)
             yield from _parts(each.body, f"{owner}::{each.text}")
         elif _TEST.match(each.code):
-            yield Part(owner, "", _whole(each), is_test=True)
+            yield FilePart(owner, "", _whole(each), is_test=True)
         else:
             declared = _DECLARATION.match(each.code)
-            yield Part(owner, "".join(declared.groups("")) if declared else "", _whole(each))
+            yield FilePart(owner, "".join(declared.groups("")) if declared else "", _whole(each))
 
 
 def _entries(file: JsonObject) -> Iterator[JsonObject]:
@@ -78,14 +78,14 @@ class JavaScriptRunner(TestRunner):
         option, others = f"--require {preload}", env.get("NODE_OPTIONS", "")
         return {} if option in others else {"NODE_OPTIONS": f"{others} {option}".strip()}
 
-    def parts(self, path: str, text: str) -> set[Part] | None:
+    def parts(self, path: str, text: str) -> set[FilePart] | None:
         if not is_source(path, text):
             return None
         parts = {
-            Part("", name, each["module"])
+            FilePart("", name, each["module"])
             for each in _IMPORT.finditer(text)
             for name in re.findall(r"\w+", each["names"] or each["bound"] or "")
         }
-        parts.add(Part("", "", str(len(_HOISTED.findall(text)))))
+        parts.add(FilePart("", "", str(len(_HOISTED.findall(text)))))
         statements = parse(path, _IMPORT.sub("", text)).statements
         return parts | set(_parts([each for each in statements if each.parent is None]))

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ralph_check.system.files import MEGABYTE, read_tail
-from ralph_check.test_runners.seam import INJECTED, Call, Part, TestRunner
+from ralph_check.test_runners.seam import INJECTED, Call, FilePart, TestRunner
 
 _PASSED_THROUGH_TOX = "PYTHONPATH,PYTEST_ADDOPTS,NODE_OPTIONS,GOFLAGS,RALPH_CHECK_*"
 _FILES_OF_COMMANDS = ("Makefile", "justfile", "package.json")
@@ -35,23 +35,23 @@ def _makes_a_call(node: ast.stmt) -> bool:
     return any(isinstance(each, ast.Call) for each in ast.walk(node))
 
 
-def _parts(body: Sequence[ast.stmt], owner: str = "") -> Iterator[Part]:
+def _parts(body: Sequence[ast.stmt], owner: str = "") -> Iterator[FilePart]:
     for node in body:
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 name = "" if "autouse" in "".join(map(ast.dump, node.decorator_list)) else node.name
-                yield Part(owner, name, ast.dump(node), is_test=name.startswith("test"))
+                yield FilePart(owner, name, ast.dump(node), is_test=name.startswith("test"))
             case ast.ClassDef():
                 heading = "".join(map(ast.dump, [*node.decorator_list, *node.bases, *node.keywords]))
-                yield Part(owner, node.name, heading)
+                yield FilePart(owner, node.name, heading)
                 yield from _parts(node.body, f"{owner}::{node.name}")
             case ast.Import() | ast.ImportFrom():
                 module = f"{node.level} {node.module}" if isinstance(node, ast.ImportFrom) else ""
-                yield from (Part(owner, each.asname or each.name, f"{module} {each.name}") for each in node.names)
+                yield from (FilePart(owner, each.asname or each.name, f"{module} {each.name}") for each in node.names)
             case ast.Assign(targets=[ast.Name(id=name)]) if not _makes_a_call(node):
-                yield Part(owner, name, ast.dump(node))
+                yield FilePart(owner, name, ast.dump(node))
             case _:
-                yield Part(owner, "", ast.dump(node))
+                yield FilePart(owner, "", ast.dump(node))
 
 
 class _Docstring(NamedTuple):
@@ -104,8 +104,8 @@ class _Doctests:
                 content = content[: place.start] + (literal or '""').encode() + content[place.end :]
         return content.decode()
 
-    def parts(self, text: str) -> set[Part]:
-        return {Part(name, "", example, is_test=True) for name, example in _paragraphs(text)}
+    def parts(self, text: str) -> set[FilePart]:
+        return {FilePart(name, "", example, is_test=True) for name, example in _paragraphs(text)}
 
     def documented_by(self, test_id: str) -> str | None:
         return re.split(r"::|\.", test_id)[-1]
@@ -143,7 +143,7 @@ class PythonRunner(TestRunner):
         tox = {} if is_asked else {"TOX_OVERRIDE": ";".join(filter(None, [env.get("TOX_OVERRIDE"), *overrides]))}
         return {"PYTHONPATH": python_path(env), **tox, **_past_a_replaced_path(call, env)}
 
-    def parts(self, path: str, text: str) -> set[Part] | None:
+    def parts(self, path: str, text: str) -> set[FilePart] | None:
         tree = _tree(text)
         return set(_parts(tree.body)) if tree else None
 

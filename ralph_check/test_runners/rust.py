@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pygments.lexers.rust import RustLexer
 from pygments.token import Comment, String, _TokenType, is_token_subtype
 
-from ralph_check.test_runners.seam import Part
+from ralph_check.test_runners.seam import FilePart
 
 DOCTEST = " (doc)"
 """How the name of a documentation example ends."""
@@ -129,25 +129,27 @@ def _examples(documentation: str) -> str:
     return "\n".join(_EXAMPLE.findall(re.sub(r"(?m)^[ \t]*//[/!] ?", "", documentation)))
 
 
-def _parts(text: str, owner: str = "") -> Iterator[Part]:
+def _parts(text: str, owner: str = "") -> Iterator[FilePart]:
     for item in _items(text):
         named, is_test = _NAME.search(item.heading), bool(_IS_A_TEST.search(item.heading))
         name = named[1] if named else ""
         if item.module:
-            yield Part(owner, name, " ".join(item.heading.split()))
+            yield FilePart(owner, name, " ".join(item.heading.split()))
             yield from _parts(item.inside(text), f"{owner}::{name}")
         elif re.match(r"(#\[.*\]\s*)*use\s", item.heading):
             # One that clashes with another name does not compile, so a new one changes no earlier test.
-            yield from (Part(owner, f"use {word}", "") for word in re.findall(r"\w+|\*", text[item.start : item.end]))
+            yield from (
+                FilePart(owner, f"use {word}", "") for word in re.findall(r"\w+|\*", text[item.start : item.end])
+            )
         else:
-            yield Part(owner, name, " ".join(text[item.start : item.end].split()), is_test)
+            yield FilePart(owner, name, " ".join(text[item.start : item.end].split()), is_test)
 
 
-def parts_of(text: str, is_all_tests: bool) -> set[Part]:
+def parts_of(text: str, is_all_tests: bool) -> set[FilePart]:
     """The parts of a file's tests."""
     tests = text if is_all_tests else "\n".join(_test_code(text))
     examples = (
-        Part(str(number), f"{name}{DOCTEST}" if name else "", _examples(documentation), is_test=bool(name))
+        FilePart(str(number), f"{name}{DOCTEST}" if name else "", _examples(documentation), is_test=bool(name))
         for (name, number), documentation in _with_examples(text).items()
     )
     return {*_parts(tests), *examples}
@@ -167,7 +169,7 @@ class RustInlineTests:
                 text = text[:start] + wanted.get(key, "") + text[end:]
         return _with_test_code_of(text, other)
 
-    def parts(self, text: str) -> set[Part]:
+    def parts(self, text: str) -> set[FilePart]:
         return parts_of(text, is_all_tests=False)
 
     def documented_by(self, test_id: str) -> str | None:

@@ -65,7 +65,7 @@ class Call:
         return [folder for folder, names in self._near_the_top.items() if any(each in names for each in manifests)]
 
 
-class Part(NamedTuple):
+class FilePart(NamedTuple):
     """One statement of a file of tests, or of a group in it, and the name that it binds if it only binds one."""
 
     owner: str
@@ -83,7 +83,7 @@ class InlineTests(Protocol):
     def with_tests_of(self, text: str, other: str) -> str:
         """A file, with the tests of another version of it in the place of its own."""
 
-    def parts(self, text: str) -> set[Part]:
+    def parts(self, text: str) -> set[FilePart]:
         """The parts of a file's tests, and none of its code."""
 
     def documented_by(self, test_id: str) -> str | None:
@@ -126,6 +126,6 @@ class TestRunner:
         """Patterns of the JUnit files that it writes unasked."""
         return ()
 
-    def parts(self, path: str, text: str) -> set[Part] | None:
+    def parts(self, path: str, text: str) -> set[FilePart] | None:
         """A file of its tests in parts, to tell which of them a change has touched; None if that cannot be told."""
         return None

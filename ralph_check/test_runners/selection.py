@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from ralph_check.model.results import ReportedTest
 from ralph_check.test_runners.registry import runner_for
-from ralph_check.test_runners.seam import Part
+from ralph_check.test_runners.seam import FilePart
 
 # Merely being there, these change how a file's other tests run.
 _ACTS_BY_ITSELF = re.compile(r"(?i)\*|pytest\w*|__\w+|load_tests|(async)?(set_?up|tear_?down)\w*|TestMain|init")
@@ -42,7 +42,7 @@ def edited_tests(path: str, before: str, after: str) -> list[str]:
     return [path] if old is None or new is None else altered(path, before, old, new)
 
 
-def altered(path: str, before: str, old: set[Part], new: set[Part]) -> list[str]:
+def altered(path: str, before: str, old: set[FilePart], new: set[FilePart]) -> list[str]:
     """The same, from the parts that the file had and has."""
     gone, added = old - new, new - old
     if not any(part.is_test for part in new | gone) and any(part.is_test for part in old):

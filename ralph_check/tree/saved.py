@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.system.errors import RalphError
-from ralph_check.system.files import MEGABYTE, Lock, decode, read_tail, write_atomic
+from ralph_check.system.files import MEGABYTE, Lock, decode_text, read_tail, write_atomic
 from ralph_check.system.folders import remove
 from ralph_check.system.git import Git, GitError, own_git_folder, terminated
 from ralph_check.tree.listing import LARGEST_SAVED_FILE, Listing, ignored_in, list_files, list_ignored, own_entries
@@ -228,7 +228,7 @@ class Trees:
         return work
 
     def _is_report(self, edit: Edit) -> bool:
-        return all("<testsuite" in decode(each[:4096]).text for each in self.contents(list(edit)) if each)
+        return all("<testsuite" in decode_text(each[:4096]).text for each in self.contents(list(edit)) if each)
 
     def diff(self, before: str, after: str, paths: Collection[str], context: int = 3) -> str:
         """How these files changed from one tree to another, as a patch with so many lines of `context`."""

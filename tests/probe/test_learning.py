@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ralph_check.probe.learning.guesses import from_source, from_state
-from ralph_check.probe.learning.hook_source import Source
+from ralph_check.probe.learning.hook_source import HookSource
 from ralph_check.probe.learning.roles import roles_among
 from ralph_check.probe.learning.signals import possible_signals
 from ralph_check.probe.learning.trace import commands_in, paths_in
@@ -271,7 +271,7 @@ _SCRAPS = [
 @given(st.lists(st.sampled_from(_SCRAPS)).map("".join))
 def test_any_trace_or_source_yields_guesses_that_can_be_written(text):
     assert all(isinstance(path, str) for command in commands_in(text) for path in paths_in(command))
-    source = Source(text, [])
+    source = HookSource(text, [])
     for guess in from_source("guess", "loop.md", source):
         assert guess.read(guess.write({"iteration": 2}, "Go"), "loop.md").body == "Go"
         assert all("{phrase}" in signal for signal, _ in possible_signals(guess, "X", text, source))

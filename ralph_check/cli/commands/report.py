@@ -26,7 +26,7 @@ from ralph_check.reports.texts.run_verdict import NOTHING_HAS_RUN, status_action
 from ralph_check.reports.texts.story_text import story_text
 from ralph_check.review.decisions import require_unchanged, review_since_last_run, reviewed_story
 from ralph_check.summary.branch_summary import summarise_branch
-from ralph_check.summary.history import History
+from ralph_check.summary.history import RunHistory
 from ralph_check.summary.run_summary import summarise
 from ralph_check.summary.story_summaries import StorySummary
 from ralph_check.system.documents import JsonObject
@@ -61,7 +61,7 @@ class _Report(NamedTuple):
     stories: Sequence[StorySummary]
 
 
-def _of_run(history: History, run: str | None) -> _Report:
+def _of_run(history: RunHistory, run: str | None) -> _Report:
     status = history.find(run)
     summary = summarise(history, status)
     action = status_action(status) if summary.is_latest else f"{status_reason(status)}; a later run has begun since"
@@ -69,7 +69,7 @@ def _of_run(history: History, run: str | None) -> _Report:
     return _Report(response, run_outline(summary), summary.stories)
 
 
-def _review_to_report(lifecycle: Lifecycle, history: History, story: str | None) -> BranchReview | None:
+def _review_to_report(lifecycle: Lifecycle, history: RunHistory, story: str | None) -> BranchReview | None:
     """A bare `report` is of a run wherever there is one."""
     review = review_since_last_run(lifecycle)
     if review and (history.current is None or (story and reviewed_story(review, story))):
@@ -104,7 +104,7 @@ def report_command(
     RUN is the id of an earlier run, or the start of one. The default is the latest, or else the last review.
     """
     with options.caught_up(options.project_here()) as lifecycle:
-        history = History(lifecycle)
+        history = RunHistory(lifecycle)
         review = None if run else _review_to_report(lifecycle, history, story)
         response, outline, stories = _of_review(lifecycle.project.root, review) if review else _of_run(history, run)
     if story is None:
@@ -125,7 +125,7 @@ def history_command(verbose: bool, as_json: bool) -> Response:
     A run and its resumes count as one. Without -v or --json, the last 20 are shown.
     """
     with options.caught_up(options.project_here()) as lifecycle:
-        runs = History(lifecycle).entries(None if verbose or as_json else _RUNS_LISTED + 1)
+        runs = RunHistory(lifecycle).entries(None if verbose or as_json else _RUNS_LISTED + 1)
     fields = {"runs": list(map(history_entry_document, runs))}
     if not runs:
         return Response("no_run", NOTHING_HAS_RUN, fields=fields)
@@ -166,7 +166,7 @@ def log_command(run: str | None, as_json: bool) -> Response:
     kept.
     """
     with options.caught_up(options.project_here()) as lifecycle:
-        status = History(lifecycle).find(run)
+        status = RunHistory(lifecycle).find(run)
         entries = list(_log_entries(lifecycle, status))
     fields = {"id": status.run.id, "iterations": entries}
     action = f"{counted(len(entries), 'iteration')} of the run {status.run.id}"

@@ -6,7 +6,7 @@ from ralph_check.cli import options
 from ralph_check.loop.handover.discarded_work import restore
 from ralph_check.loop.runs.retention import prune, size_of
 from ralph_check.reports.response import Response
-from ralph_check.summary.history import History
+from ralph_check.summary.history import RunHistory
 from ralph_check.system.files import MEGABYTE
 from ralph_check.system.project import RUNS_FOLDER
 from ralph_check.system.text import counted, one_line
@@ -23,7 +23,7 @@ def restore_command(run: str | None, as_json: bool) -> Response:
     """
     project = options.project_here()
     with options.caught_up(project) as lifecycle:
-        paths, displaced = restore(lifecycle, History(lifecycle).find(run).run)
+        paths, displaced = restore(lifecycle, RunHistory(lifecycle).find(run).run)
     action = f"your work is back in {counted(len(paths), 'file')}" if paths else "nothing of yours is missing"
     if displaced:
         action += f"; the versions that clashed with it are in {project.shown(displaced)}"

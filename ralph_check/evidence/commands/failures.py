@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ralph_check.evidence.story_words import telling_words
+from ralph_check.evidence.story_words import distinctive_words
 from ralph_check.model.results import ReportedTest, Verification
 from ralph_check.system.text import one_line
 from ralph_check.test_runners.reports import failures
@@ -16,7 +16,7 @@ _COUNT = rf"(?<![\w:.])\d+ {_FAILING}\b|\b{_FAILING}[:=] ?\d+"
 _COUNT_OR_NUMBER = re.compile(rf"(?i)({_COUNT})|(?<![a-z_\d-])\d[\d.]*")
 # A launcher says the same whatever has failed.
 _OF_A_LAUNCHER = re.compile(r"\s*(g?make(\[\d+\])?: |npm (ERR!|error) |ELIFECYCLE|error Command failed|ERR_PNPM)")
-_OF_ANY_FAILURE = telling_words("fail failure error problem assertion check some suite run exit status")
+_OF_ANY_FAILURE = distinctive_words("fail failure error problem assertion check some suite run exit status")
 
 
 def _complaints(output: str) -> Iterator[str]:
@@ -24,7 +24,7 @@ def _complaints(output: str) -> Iterator[str]:
     for line in output.splitlines():
         if not _COMPLAINT.search(line) or _OF_A_LAUNCHER.match(line):
             continue
-        if telling_words(line) - _OF_ANY_FAILURE or re.search(_COUNT, line, re.IGNORECASE):
+        if distinctive_words(line) - _OF_ANY_FAILURE or re.search(_COUNT, line, re.IGNORECASE):
             yield one_line(_COUNT_OR_NUMBER.sub(lambda found: found[1] or "N", line))
 
 

@@ -70,7 +70,7 @@ def _objection(case: Case) -> SuiteRed | None:
     return None
 
 
-def verify_commands(case: Case) -> Iterator[Finding]:
+def verify_findings(case: Case) -> Iterator[Finding]:
     """The verify commands, on the project as it stands. A red suite in which no test passes shows nothing."""
     if all_green(case.results):
         yield CommandsPassed()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import dropwhile, takewhile
 
-from ralph_check.evidence.story_words import is_checkpoint, telling_words, text_of
+from ralph_check.evidence.story_words import distinctive_words, is_checkpoint, text_of
 from ralph_check.plans.model import PENDING, Story
 
 _WRITES_TESTS = re.compile(
@@ -16,7 +16,7 @@ _WRITES_TESTS = re.compile(
 _MEANT_TO_FAIL = re.compile(r"(?i)\b(fail(s|ing)?|red|tdd|first|before)\b|\[US\d+\]|tests for user story")
 _USER_STORY = re.compile(r"\[US\d+\]")
 _MAKES_THEM_PASS = re.compile(r"(?i)\b(make|get|until|so) (\S+ ){1,4}(pass|green)")
-_KINDS_OF_TEST = telling_words("unit contract integration acceptance")
+_KINDS_OF_TEST = distinctive_words("unit contract integration acceptance")
 
 
 def _writes_tests(story: Story) -> bool:
@@ -39,9 +39,9 @@ def last_builder(story: Story, among: Sequence[Story]) -> Story | None:
     builders = _builders_after(story, among)
     if not _MEANT_TO_FAIL.search(f"{story.section}\n{text_of(story)}"):
         # "Add tests for the parser" is for code that is there, unless a later task is about the same thing.
-        words = telling_words(story.title) - _KINDS_OF_TEST
+        words = distinctive_words(story.title) - _KINDS_OF_TEST
         builders = [
-            each for each in builders if words & telling_words(each.title) or _MAKES_THEM_PASS.search(each.title)
+            each for each in builders if words & distinctive_words(each.title) or _MAKES_THEM_PASS.search(each.title)
         ]
     return next((each for each in reversed(builders) if each.status == PENDING), None)
 

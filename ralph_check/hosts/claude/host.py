@@ -109,10 +109,10 @@ class _HookRules(HookRules):
 
 
 class _Sessions(Sessions):
-    session_here = staticmethod(session_here)
+    id_here = staticmethod(session_here)
     client_process_here = staticmethod(client_pid_here)
 
-    def session_warnings(self, session: str) -> list[str]:
+    def warnings(self, session: str) -> list[str]:
         return [copilot.NOT_SERVED] if copilot.is_its_shell() and not session else []
 
     def clients_of(self, session: str) -> list[tuple[int, float]]:
@@ -135,7 +135,7 @@ class _Sessions(Sessions):
 class _LocalSettings(LocalSettings):
     file = ".claude/settings.local.json"
 
-    def lacking_settings(self, root: Path, max_iterations: int, needs_pin: bool) -> list[HostSetting]:
+    def lacking(self, root: Path, max_iterations: int, needs_pin: bool) -> list[HostSetting]:
         env = {**os.environ, **ClientSettings.load(root).env()}
         lacking = []
         cap = block_cap(env.get(BLOCK_CAP_VARIABLE))
@@ -149,7 +149,7 @@ class _LocalSettings(LocalSettings):
             lacking.append(HostSetting(PIN_VARIABLE, "1", why, pins_folder=True))
         return lacking
 
-    def settings_edit(self, root: Path, settings: Sequence[HostSetting]) -> FileEdit:
+    def adding_edit(self, root: Path, settings: Sequence[HostSetting]) -> FileEdit:
         wanted = {setting.name: setting.value for setting in settings}
         return settings_edit(settings_path("local", root), lambda values: values.setdefault("env", {}).update(wanted))
 

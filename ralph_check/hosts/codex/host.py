@@ -85,9 +85,9 @@ class _HookRules(HookRules):
 
 
 class _Sessions(Sessions):
-    session_here = staticmethod(session_here)
+    id_here = staticmethod(session_here)
 
-    def session_warnings(self, session: str) -> list[str]:
+    def warnings(self, session: str) -> list[str]:
         warning = goal_warning(session)
         return [warning] if warning else []
 

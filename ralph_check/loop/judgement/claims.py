@@ -18,7 +18,7 @@ from ralph_check.evidence.story_checks.test_tasks import last_builder
 from ralph_check.evidence.story_checks.tests_first import awaited, with_test_tasks, without_met
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.suites import load_refused_marks, load_suite, save_suite
-from ralph_check.loop.judgement.feedback import Telling, lacks_a_test, sent_back, told
+from ralph_check.loop.judgement.feedback import FeedbackContext, lacks_a_test, sent_back, told
 from ralph_check.loop.judgement.reviewer_rounds import ReviewerRounds, after_later_work
 from ralph_check.model.evidence import EvidenceLog, StoryEvidence
 from ralph_check.model.findings import (
@@ -101,12 +101,12 @@ class Settlement:
         log: EvidenceLog,
         context: ClaimContext,
         trials: Trials,
-        telling: Telling,
+        feedback: FeedbackContext,
         reviewer: Reviewer | None = None,
     ) -> None:
         self._log, self._context = log, context
         self._among, self._at_launch = context.among, context.at_launch
-        self._trials, self._telling, self._reviewer = trials, telling, reviewer
+        self._trials, self._feedback, self._reviewer = trials, feedback, reviewer
         self._checks = log.checks
 
     def _previous(self) -> tuple[Story, StoryEvidence] | None:
@@ -129,7 +129,7 @@ class Settlement:
             sent_back_for={each.key: [*log.claims.get(each.key, ()), *marks.get(each.key, ())] for each in stories},
             previous=self._previous(),
             awaited=awaited(self._checks, stories),
-            changes_tests=self._telling.changes_tests,
+            changes_tests=self._feedback.changes_tests,
         )
 
     @functools.cached_property
@@ -180,7 +180,7 @@ class Settlement:
         return sent_back(self._log_so_far, stories, objections) if objections else None
 
     def _told(self, stories: Mapping[Story, StoryEvidence], findings: Sequence[Finding]) -> EvidenceLog | None:
-        return told(self._log_so_far, stories, findings, self._trials.terms, self._telling)
+        return told(self._log_so_far, stories, findings, self._trials.terms, self._feedback)
 
     def _rounds(self, judged: Mapping[str, StoryEvidence]) -> ReviewerRounds | None:
         stories = {each.key: self._at_launch.get(each.key, each) for each in self._among}
@@ -382,7 +382,12 @@ class Settlement:
 
 
 def settlement_in(
-    project: Project, run: Run, among: Sequence[Story], trials: Trials, telling: Telling, reviewer: Reviewer | None
+    project: Project,
+    run: Run,
+    among: Sequence[Story],
+    trials: Trials,
+    feedback: FeedbackContext,
+    reviewer: Reviewer | None,
 ) -> Settlement:
     """A settlement against a run's own log. `among` are all the stories in its scope."""
     root, log = project.root, run.evidence or EvidenceLog()
@@ -394,4 +399,4 @@ def settlement_in(
         refused_marks=load_refused_marks(root, run.id),
         request="" if run.terms.plan_format else run.terms.request,
     )
-    return Settlement(log, context, trials, telling, reviewer)
+    return Settlement(log, context, trials, feedback, reviewer)

@@ -24,7 +24,7 @@ _TIMES_FOR_THE_REVIEWER = 2
 _MOST_RED_RUNS_KEPT = 3
 
 
-class Telling(NamedTuple):
+class FeedbackContext(NamedTuple):
     """Whether the agent can be sent back for what would otherwise go to a person."""
 
     is_possible: bool = True
@@ -35,7 +35,7 @@ class Telling(NamedTuple):
     """It has said that it changed a test on purpose, which is all that it could answer. A person still reviews that."""
 
 
-NOBODY_TO_TELL = Telling(is_possible=False)
+NOBODY_TO_TELL = FeedbackContext(is_possible=False)
 
 
 def sent_back(log: EvidenceLog, stories: Sequence[Story], findings: Sequence[Finding]) -> EvidenceLog:
@@ -58,11 +58,13 @@ def _topic(finding: Finding) -> object:
     return finding.kind if isinstance(finding, ReviewItem) else type(finding)
 
 
-def _mendable(story: Story, items: Sequence[ReviewItem], terms: Standards, telling: Telling) -> Iterator[Finding]:
+def _mendable(
+    story: Story, items: Sequence[ReviewItem], terms: Standards, feedback: FeedbackContext
+) -> Iterator[Finding]:
     """A stub or a skip is told only where a grade is required, since the easy way to mend one is to hide it."""
     is_strict = required_grade(terms.evidence, story) is not None
     for item in (each for each in items if not isinstance(each, FromReviewer)):
-        if telling.changes_tests and item.kind in _ALWAYS_TOLD and item.files:
+        if feedback.changes_tests and item.kind in _ALWAYS_TOLD and item.files:
             continue
         is_always_told = item.kind in _ALWAYS_TOLD or isinstance(item, CriterionOpen | ChecklistOpen)
         if is_always_told or (is_strict and item.kind is not ReviewKind.NOT_CHECKED):
@@ -81,14 +83,14 @@ def told(
     stories: Mapping[Story, StoryEvidence],
     findings: Sequence[Finding],
     terms: Standards,
-    telling: Telling,
+    feedback: FeedbackContext,
 ) -> EvidenceLog | None:
     """The log with a refusal, if the agent has yet to hear of some of these findings.
 
     It hears once of each kind, and of two of the reviewer's opinions on a story.
     """
     # The check that opens an iteration comes before the agent has acted on what the last one ended with.
-    is_too_early = log.has_unread_news and not telling.closing
+    is_too_early = log.has_unread_news and not feedback.closing
     has_news = is_too_early
     times, found = dict(log.reviewer.sent_back), by_story(findings)
     to_tell: list[Finding] = []
@@ -102,13 +104,13 @@ def told(
             if is_new or (is_too_early and opinion.subject in earlier):
                 to_tell += reviewers
         own = [
-            *_mendable(story, items, terms, telling),
+            *_mendable(story, items, terms, feedback),
             *(each for each in found[story.id] if isinstance(each, NoTestShowsIt)),
         ]
         heard = set(map(_topic, log.claims.get(story.key, ())))
         has_news = has_news or any(_topic(each) not in heard for each in own)
         to_tell += own
-    if not (to_tell and has_news and telling.is_possible):
+    if not (to_tell and has_news and feedback.is_possible):
         return None
-    log = log._replace(has_unread_news=telling.closing, reviewer=log.reviewer._replace(sent_back=times))
+    log = log._replace(has_unread_news=feedback.closing, reviewer=log.reviewer._replace(sent_back=times))
     return sent_back(log, list(stories), to_tell)

@@ -13,7 +13,7 @@ from ralph_check.ledger.records import Run
 from ralph_check.ledger.saved_trees import trials_folder
 from ralph_check.ledger.suites import load_suite
 from ralph_check.loop.judgement.claims import Settlement, settlement_in
-from ralph_check.loop.judgement.feedback import Telling
+from ralph_check.loop.judgement.feedback import FeedbackContext
 from ralph_check.loop.judgement.red_finish import red_finish
 from ralph_check.loop.judgement.run_trials import (
     leaves_nothing_to_mend,
@@ -68,7 +68,7 @@ def _mendable(reading: Reading, run: Run, turn: Turn) -> Reading | None:
         if isinstance(item, Uncommitted) and run.terms.runner is None:
             return _more_work(reading, item)
         if isinstance(item, Reworded) and not log.is_told_of_rewording:
-            # Only a stop uses the telling up, since the check may be run several times before the agent acts.
+            # The agent counts as told only at a stop, since the check may be run several times before the agent acts.
             return _more_work(reading._replace(log=log._replace(is_told_of_rewording=turn.closing)), item)
     return None
 
@@ -88,14 +88,14 @@ def _judged(
 ) -> Reading:
     # The finish must hold with the plan as it is marked, since a command may read that.
     results = trials.verify(with_same_plan=reading.is_at_an_end)
-    telling = Telling(
+    feedback = FeedbackContext(
         is_possible=not (turn.closing and turn.is_last),
         closing=turn.closing,
         changes_tests=declares_changed_tests(turn.last_words),
     )
 
     def settlement(log: EvidenceLog) -> Settlement:
-        return settlement_in(project, run._replace(evidence=log), reading.stories, trials, telling, reviewer)
+        return settlement_in(project, run._replace(evidence=log), reading.stories, trials, feedback, reviewer)
 
     if unjudged:
         reading = reading._replace(log=settlement(reading.log).of_claim(unjudged))

@@ -50,4 +50,4 @@ def remember(project: Project, run_id: str, trials: Trials, with_failures: bool)
 
 def leaves_nothing_to_mend(log: EvidenceLog) -> bool:
     """Whether the same claim, on the same files, would be accepted."""
-    return log.refusal is None or log.refusal.is_a_telling
+    return log.refusal is None or log.refusal.is_only_a_warning

@@ -8,8 +8,8 @@ from itertools import groupby
 from ralph_check.plans.checklist.markdown import Heading, Line
 from ralph_check.plans.checklist.sections import label_of
 from ralph_check.plans.checklist.statuses import (
-    State,
-    Status,
+    TaskState,
+    WrittenStatus,
     state_of,
     status_in_value,
     statuses_in_title,
@@ -40,13 +40,13 @@ class Entry:
 
     def __init__(self, form: Form, text: str, start: int, line: int, heading: Heading) -> None:
         self.form, self.line, self.heading, self.span = form, line, heading, (start, start + len(text))
-        self.statuses: list[Status] = statuses_in_title(text, start)
+        self.statuses: list[WrittenStatus] = statuses_in_title(text, start)
         self.title = without_statuses(text, start, self.statuses)
         self.label = label_of(self.title)
         self.state = state_of(self.statuses)
         self.is_struck = self.title.startswith("~~") and "~~" in self.title[2:]
         if self.is_struck and self.state is None:
-            self.state = State.DONE
+            self.state = TaskState.DONE
         self.unknown: tuple[str, int] | None = None
         """The words in its place for a status, with their line, if they are none that we know."""
         self.empty_cell: tuple[int, int] | None = None
@@ -65,7 +65,7 @@ class Entry:
         return any(status.is_box for status in self.statuses)
 
     def take_value(self, text: str, start: int, line: int) -> None:
-        """Take what a `Status` column or line says of it."""
+        """Take what a `WrittenStatus` column or line says of it."""
         if statuses := status_in_value(text, start):
             self.statuses += statuses
             self.state = state_of(self.statuses)
@@ -93,7 +93,7 @@ def heading_entry(heading: Heading) -> Entry:
     return entry
 
 
-def _status_of_first_line(line: Line) -> list[Status]:
+def _status_of_first_line(line: Line) -> list[WrittenStatus]:
     """It may be a status and no more, or say what the task is and end in its status."""
     if re.match(r"(?i)\W*task\W*:", line.text):
         return statuses_in_title(line.text, line.start)
@@ -163,7 +163,7 @@ def _row_entry(heading: Heading, line: Line, names: Sequence[str], status: int |
         if text.strip("-\u2013\u2014?"):
             entry.take_value(text, start, line.number)
         elif entry.state is None:
-            entry.state, entry.empty_cell = State.OPEN, (start, start + len(text))
+            entry.state, entry.empty_cell = TaskState.OPEN, (start, start + len(text))
     return entry
 
 

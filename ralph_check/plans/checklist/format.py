@@ -10,7 +10,7 @@ from ralph_check.plans.checklist import SIZE_LIMIT
 from ralph_check.plans.format import PlanFormat, PromptWords, files_at
 from ralph_check.plans.model import PENDING, Plan, Selection, Story
 from ralph_check.system.errors import RalphError
-from ralph_check.system.files import decode, read_plan_file, read_tail
+from ralph_check.system.files import decode_text, read_plan_file, read_tail
 from ralph_check.vocabulary import ScopeMode
 
 _RALPHEX = "docs/plans/*.md"
@@ -28,7 +28,7 @@ _WORDS = PromptWords(
 
 def _has_task_headings(path: Path) -> bool:
     """ralphex shares its folder with designs and notes."""
-    return bool(re.search(r"(?m)^### (Task|Iteration) [0-9]", decode(read_tail(path, SIZE_LIMIT)).text))
+    return bool(re.search(r"(?m)^### (Task|Iteration) [0-9]", decode_text(read_tail(path, SIZE_LIMIT)).text))
 
 
 def _refuse_open_parts(path: Path, selection: Selection) -> None:

@@ -12,7 +12,7 @@ from ralph_check.plans.checklist.entries import Entry
 from ralph_check.plans.checklist.ids import Name, first_number, names
 from ralph_check.plans.checklist.markdown import Box, Heading, Outline
 from ralph_check.plans.checklist.refusals import refuse_hidden_boxes, refuse_unknown_states
-from ralph_check.plans.checklist.statuses import State
+from ralph_check.plans.checklist.statuses import TaskState
 from ralph_check.plans.checklist.step_headings import steps_by_heading
 from ralph_check.plans.checklist.unboxed import Task, TaskFinder
 from ralph_check.plans.known_tasks import words_of
@@ -99,7 +99,9 @@ class _Reader:
         tasks = finder.tasks()
         self._duplicates = Duplicates(self.outline, self._entries, tasks)
         found = {task.entry for task in tasks}
-        self._former = [Task(each, State.DONE, is_record=True) for each in finder.marked_done() if each not in found]
+        self._former = [
+            Task(each, TaskState.DONE, is_record=True) for each in finder.marked_done() if each not in found
+        ]
         self.unboxed = [task for task in self._duplicates.tasks if not self._exempt.get(task.entry.heading)]
         """The tasks with no box that are not exempt."""
 
@@ -112,7 +114,7 @@ class _Reader:
 
     def _doubt(self, task: Box | Entry, is_done: bool) -> str:
         """A table is often left behind when a task is marked. But one that is ahead of its task may well be right."""
-        ahead = [row for row in self._duplicates.rows.get(task, ()) if row.state is State.DONE and not is_done]
+        ahead = [row for row in self._duplicates.rows.get(task, ()) if row.state is TaskState.DONE and not is_done]
         return f"line {task.line} has it open, and line {ahead[0].line} done; correct one of them" if ahead else ""
 
     def _box_stories(self, boxes: Sequence[Box]) -> list[Story]:
@@ -168,7 +170,7 @@ class _Reader:
         own = [step for step in steps if not step.is_starred] or steps
         self.marks[story_id] = Marks(own, [entry] if entry.statuses else [], has_steps=True)
         is_ticked = not left and any(step.is_ticked for step in steps)
-        is_done = is_ticked and entry.state not in (State.OPEN, State.BLOCKED)
+        is_done = is_ticked and entry.state not in (TaskState.OPEN, TaskState.BLOCKED)
         return Story(
             id=story_id,
             ref=story_id,
@@ -198,17 +200,17 @@ class _Reader:
         self.marks[name.id] = Marks(entries=[entry, *rows])
         is_own_heading = entry.heading.line == entry.line
         above = entry.heading.parent if is_own_heading and entry.heading.parent else entry.heading
-        is_blocked = task.state is State.BLOCKED
-        status = self._status(task.state is State.DONE, False, entry.heading)
+        is_blocked = task.state is TaskState.BLOCKED
+        status = self._status(task.state is TaskState.DONE, False, entry.heading)
         return Story(
             id=name.id,
             ref=name.id,
             number=name.number,
             title=entry.title or entry.heading.text,
             is_ref_in_title=name.is_own,
-            status=CANCELLED if task.state is State.RETIRED else status,
+            status=CANCELLED if task.state is TaskState.RETIRED else status,
             description=_text(self._description(entry.heading) if is_own_heading else entry.detail),
-            flagged=f"line {entry.line} says so" if is_blocked else self._doubt(entry, task.state is State.DONE),
+            flagged=f"line {entry.line} says so" if is_blocked else self._doubt(entry, task.state is TaskState.DONE),
             section=self._sections[above],
             batch=name.id,
         )
@@ -250,7 +252,7 @@ def _left_open(reader: _Reader, stories: Iterable[Story]) -> list[str]:
 
 
 def _unboxed_warnings(reader: _Reader) -> list[str]:
-    lines = [str(task.entry.line) for task in reader.unboxed if task.state in (State.OPEN, State.BLOCKED)]
+    lines = [str(task.entry.line) for task in reader.unboxed if task.state in (TaskState.OPEN, TaskState.BLOCKED)]
     if not lines or not reader.outline.boxes:
         return []
     remedy = "if a section is no work, name its heading in optional_headings"

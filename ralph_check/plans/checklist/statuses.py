@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 
-class State(Enum):
+class TaskState(Enum):
     """What a status says."""
 
     OPEN = auto()
@@ -14,10 +14,10 @@ class State(Enum):
     RETIRED = auto()
 
 
-class Status(NamedTuple):
+class WrittenStatus(NamedTuple):
     """A status, with its place in the plan's text. `is_box` says that it can only be meant as one."""
 
-    state: State
+    state: TaskState
     words: str
     start: int
     end: int
@@ -68,10 +68,10 @@ _VALUE = re.compile(
 )
 _STANDS_FOR_A_BOX = re.compile(rf"(?i){_BOX}|[⬜☐🔲□◻▢☑☒]|\[|todo$")
 _STATES = (
-    (State.BLOCKED, re.compile(rf"(?i)\b({_BLOCKED})\b|⏸")),
-    (State.RETIRED, re.compile(rf"(?i)\b({_RETIRED}|n/a)\b")),
+    (TaskState.BLOCKED, re.compile(rf"(?i)\b({_BLOCKED})\b|⏸")),
+    (TaskState.RETIRED, re.compile(rf"(?i)\b({_RETIRED}|n/a)\b")),
     (
-        State.OPEN,
+        TaskState.OPEN,
         re.compile(
             rf"(?i)\b({_OPEN}|{_OPEN_THERE}|except|but|apart|outstanding|remaining)\b|[{_OPEN_SIGNS}]|^\W+$(?<![{_DONE_SIGNS}\ufe0f])"
         ),
@@ -80,13 +80,13 @@ _STATES = (
 _LONGEST = 300
 
 
-def _status(found: re.Match[str] | None, offset: int, may_be_box: bool = False) -> list[Status]:
+def _status(found: re.Match[str] | None, offset: int, may_be_box: bool = False) -> list[WrittenStatus]:
     if found is None:
         return []
     words = found["status"]
-    state = next((state for state, pattern in _STATES if pattern.search(words)), State.DONE)
+    state = next((state for state, pattern in _STATES if pattern.search(words)), TaskState.DONE)
     is_box = may_be_box and _STANDS_FOR_A_BOX.match(words) is not None
-    return [Status(state, words, offset + found.start("status"), offset + found.end("status"), is_box)]
+    return [WrittenStatus(state, words, offset + found.start("status"), offset + found.end("status"), is_box)]
 
 
 def _stands_alone(found: re.Match[str]) -> bool:
@@ -96,31 +96,34 @@ def _stands_alone(found: re.Match[str]) -> bool:
     return not is_in_remark and re.search(r"\w|[^\x00-\x7f]", found["status"]) is not None
 
 
-def statuses_in_title(text: str, offset: int) -> list[Status]:
+def statuses_in_title(text: str, offset: int) -> list[WrittenStatus]:
     """Those that begin or end a heading or a list item, whose text starts at `offset`."""
     leading = _status(_LEADING.match(text[:_LONGEST]), offset, may_be_box=True)
     if leading and leading[0].is_box:
         return leading
     after_leading = leading[0].end - offset if leading else 0
     start, end = max(after_leading, len(text) - _LONGEST), len(text)
-    trailing: list[Status] = []
+    trailing: list[WrittenStatus] = []
     while (found := _TRAILING.search(text, start, end)) and _stands_alone(found):
         trailing, end = [*_status(found, offset), *trailing], found.start()
     return [*leading, *trailing]
 
 
-def status_in_value(text: str, offset: int) -> list[Status]:
+def status_in_value(text: str, offset: int) -> list[WrittenStatus]:
     """The one that a table's cell or a `Status:` line begins with, if it has one that we know."""
     return _status(_VALUE.match(text[:_LONGEST]), offset, may_be_box=True)
 
 
-def state_of(statuses: list[Status]) -> State | None:
+def state_of(statuses: list[WrittenStatus]) -> TaskState | None:
     """A task is done only if none of its statuses says otherwise."""
     states = {status.state for status in statuses}
-    return next((state for state in (State.BLOCKED, State.OPEN, State.RETIRED, State.DONE) if state in states), None)
+    return next(
+        (state for state in (TaskState.BLOCKED, TaskState.OPEN, TaskState.RETIRED, TaskState.DONE) if state in states),
+        None,
+    )
 
 
-def without_statuses(text: str, offset: int, statuses: list[Status]) -> str:
+def without_statuses(text: str, offset: int, statuses: list[WrittenStatus]) -> str:
     """A title, as it is whatever its state."""
     leading = statuses[:1] if statuses and _LEADING.match(text[:_LONGEST]) else []
     if trailing := statuses[len(leading) :]:

@@ -12,7 +12,7 @@ from ralph_check.plans.checklist.entries import Entry, Form, heading_entry, item
 from ralph_check.plans.checklist.ids import first_number
 from ralph_check.plans.checklist.markdown import Heading, Outline
 from ralph_check.plans.checklist.sections import Section, asks_for_work, says_nothing_is_left, section_of
-from ralph_check.plans.checklist.statuses import State
+from ralph_check.plans.checklist.statuses import TaskState
 
 _LISTINGS = (Section.REMAINING, Section.TASKS, Section.COMPLETED)
 _ASIDES = (Section.SURVEY, Section.NOTES)
@@ -30,7 +30,7 @@ class Task(NamedTuple):
     """An entry that is a task. A `record` tells of work that is done, and is no story of a plan with boxes."""
 
     entry: Entry
-    state: State
+    state: TaskState
     is_record: bool = False
     is_by_form_alone: bool = False
     """Nothing says that it is open but that it is one of a series."""
@@ -50,7 +50,7 @@ def _is_crossed(entry: Entry) -> bool:
 def _is_plainly_open(entry: Entry) -> bool:
     """In a task's detail, words such as "missing" describe the fault that it mends. These cannot."""
     is_plain = entry.is_box or any(_PLAINLY_OPEN.match(status.words) for status in entry.statuses)
-    return is_plain and entry.state is not State.DONE
+    return is_plain and entry.state is not TaskState.DONE
 
 
 class TaskFinder:
@@ -82,7 +82,7 @@ class TaskFinder:
         # The status may be all that a section's heading has, as in "✅ Completed".
         section = section_of(heading.text) or section_of(entry.title)
         is_marked_task = entry.state and (entry.label or (section is Section.NOTES and not self._has_boxes))
-        if section in _ASIDES and (entry.state is State.OPEN or is_marked_task):
+        if section in _ASIDES and (entry.state is TaskState.OPEN or is_marked_task):
             return None
         if section is Section.SURVEY and self._has_boxes:
             # It was written before the boxes were ticked, and nobody keeps it up.
@@ -113,7 +113,7 @@ class TaskFinder:
         return whole is not None and first_number(own.id) > first_number(whole.id)
 
     def _task(self, entry: Entry, place: _Place) -> Task:
-        state = entry.state or (State.DONE if place.section is Section.COMPLETED else State.OPEN)
+        state = entry.state or (TaskState.DONE if place.section is Section.COMPLETED else TaskState.OPEN)
         if place.section is Section.COMPLETED and not place.is_in_task and entry.statuses[1:]:
             # As in "Hardening (partial) ✅", whose rest is listed elsewhere.
             state = entry.statuses[-1].state
@@ -122,7 +122,7 @@ class TaskFinder:
         return Task(
             entry,
             state,
-            is_record=self._has_boxes and state in (State.DONE, State.RETIRED) and not is_marked_in_place,
+            is_record=self._has_boxes and state in (TaskState.DONE, TaskState.RETIRED) and not is_marked_in_place,
             is_by_form_alone=not entry.state and place.section not in (Section.REMAINING, Section.COMPLETED),
         )
 
@@ -146,7 +146,7 @@ class TaskFinder:
         with_state = [each for each in items if each.state]
         if self._has_boxes:
             # Beside boxes, a cross or the word "skipped" mostly reports on a check.
-            return [each for each in with_state if each.state is not State.BLOCKED and not _is_crossed(each)]
+            return [each for each in with_state if each.state is not TaskState.BLOCKED and not _is_crossed(each)]
         if place.section is Section.SURVEY:
             return with_state
         labelled = [each for each in items if each.label and each.label.form]
@@ -180,7 +180,7 @@ class TaskFinder:
         entry, is_task, place = self.headings[heading], self._is_task(heading, above), above
         section = self._sections[heading]
         if is_task:
-            is_done = entry.state in (State.DONE, State.RETIRED)
+            is_done = entry.state in (TaskState.DONE, TaskState.RETIRED)
             place = _Place(Section.COMPLETED if is_done else above.section, is_in_task=True)
         elif section is Section.TASKS and above.section in _LISTINGS:
             # "High priority" may stand under "Completed".
@@ -192,8 +192,10 @@ class TaskFinder:
             tasks += self._tasks_under(child, place)
         if heading in self._boxed:
             return tasks
-        is_still_open = entry.state in (State.OPEN, State.BLOCKED) and all(each.state is State.DONE for each in tasks)
-        if is_task and (not tasks or is_still_open or entry.state is State.DONE):
+        is_still_open = entry.state in (TaskState.OPEN, TaskState.BLOCKED) and all(
+            each.state is TaskState.DONE for each in tasks
+        )
+        if is_task and (not tasks or is_still_open or entry.state is TaskState.DONE):
             return [*tasks, self._task(entry, above)]
         if section is Section.REMAINING and not tasks and not says_nothing_is_left(self._prose(heading)):
             return [self._task(entry, place)]
@@ -210,4 +212,4 @@ class TaskFinder:
     def marked_done(self) -> list[Entry]:
         """Every heading and item that says it is done. One that is no task may have been one while it was open."""
         entries = chain(self.headings.values(), *self._all_items.values())
-        return [each for each in entries if each.state is State.DONE]
+        return [each for each in entries if each.state is TaskState.DONE]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ralph_check.plans.checklist.entries import Entry, Form
-from ralph_check.plans.checklist.statuses import State, Status
+from ralph_check.plans.checklist.statuses import TaskState, WrittenStatus
 
 _TICKED = {"☐": "☑", "□": "☑", "◻": "☑", "▢": "☑"}
 
@@ -19,13 +19,13 @@ class TextEdit(NamedTuple):
     text: str
 
 
-def _shape(status: Status) -> tuple[bool, bool, bool]:
+def _shape(status: WrittenStatus) -> tuple[bool, bool, bool]:
     """Whether it has brackets of its own, a sign and a word."""
     words = status.words
     return words[0] in "[(\\", not words.isascii(), re.search(r"[^\W\d]{2}", words) is not None
 
 
-def _in_same_shape(status: Status, done: bool) -> str:
+def _in_same_shape(status: WrittenStatus, done: bool) -> str:
     """For a file that has no example of the other state."""
     words = status.words
     if box := re.match(r"(\\?[\[(\uff3b]) ?[ xX]? ?(\\?[\])\uff3d] ?)", words):
@@ -52,8 +52,8 @@ class Style:
         self._has_boxes = has_boxes
         self._seen = [(entry, status) for entry in entries for status in entry.statuses]
 
-    def _examples(self, form: Form, done: bool) -> list[tuple[Entry, Status]]:
-        wanted = State.DONE if done else State.OPEN
+    def _examples(self, form: Form, done: bool) -> list[tuple[Entry, WrittenStatus]]:
+        wanted = TaskState.DONE if done else TaskState.OPEN
         # "In progress" is open, but is not what a task that is taken back has become.
         plain = re.compile(r"(?i)(?!.*(progress|wip|partial|%|\bbut\b|except|\*|_|🚧|🔄))")
         return [
@@ -62,7 +62,7 @@ class Style:
             if entry.form is form and status.state is wanted and plain.match(status.words)
         ]
 
-    def _replacement(self, entry: Entry, status: Status, done: bool) -> str:
+    def _replacement(self, entry: Entry, status: WrittenStatus, done: bool) -> str:
         examples = [each for _, each in self._examples(entry.form, done)]
         alike = [each for each in examples if _shape(each) == _shape(status)]
         if entry.form is Form.ROW:
@@ -94,7 +94,7 @@ class Style:
     def edits(self, entry: Entry, done: bool) -> Iterator[TextEdit]:
         """Those that give an entry the other state, or this one where some of its statuses lack it."""
         for status in entry.statuses:
-            if (status.state is State.DONE) != done:
+            if (status.state is TaskState.DONE) != done:
                 yield TextEdit(status.start, status.end, self._replacement(entry, status, done))
         if not entry.statuses:
             yield self._addition(entry, done)

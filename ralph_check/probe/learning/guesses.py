@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
-from ralph_check.probe.learning.hook_source import Source
+from ralph_check.probe.learning.hook_source import HookSource
 from ralph_check.probe.learning.roles import roles_among, snake_case
 from ralph_check.state.dialect import USUAL_KEYS, Dialect
 from ralph_check.state.fields import Fields, Value
@@ -52,7 +52,7 @@ def _guess(name: str, file: str, keys: dict[str, str], extra: dict[str, Value], 
     )
 
 
-def _wanted_values(source: Source, keys: dict[str, list[str]], equal: bool) -> dict[str, Value]:
+def _wanted_values(source: HookSource, keys: dict[str, list[str]], equal: bool) -> dict[str, Value]:
     values: dict[str, Value] = {}
     for key, names in keys.items():
         words = [word for word in source.compared_with(names, equal) if not equal or word not in ("true", "false")]
@@ -65,7 +65,7 @@ def _wanted_values(source: Source, keys: dict[str, list[str]], equal: bool) -> d
     return values
 
 
-def _with_nested_roles(guess: Dialect, source: Source) -> Dialect:
+def _with_nested_roles(guess: Dialect, source: HookSource) -> Dialect:
     """A guess as a template, if the hook reads its counter or its cap from an object inside the state."""
     nested = {key: parent for parent, key in source.nested_keys()} if guess.is_json else {}
     inner = {role: key for role, key in roles_among(nested, is_json=True).items() if role not in guess.keys}
@@ -82,7 +82,7 @@ def _with_nested_roles(guess: Dialect, source: Source) -> Dialect:
     return guess.changed(template=template, keys={"iteration": counter} if counter else {}, extra={}, counts=True)
 
 
-def from_source(name: str, file: str, source: Source) -> Iterator[Dialect]:
+def from_source(name: str, file: str, source: HookSource) -> Iterator[Dialect]:
     """Guesses with ever more filled in: blank fields, then what the hook insists on, then what it branches on."""
     is_json = file.endswith(".json")
     roles = source.roles(is_json)

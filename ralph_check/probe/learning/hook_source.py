@@ -48,7 +48,7 @@ def _with_imports(scripts: Iterable[Path]) -> list[Path]:
     return found[:_MOST_SCRIPTS]
 
 
-class Source:
+class HookSource:
     """The text of a hook's command and scripts, less their comments."""
 
     def __init__(self, command: str, scripts: Iterable[Path]) -> None:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from ralph_check.hosts.hooks import Hook
 from ralph_check.probe.compare import conduct
 from ralph_check.probe.learning.guesses import from_example, from_source, from_state, state_likeness
-from ralph_check.probe.learning.hook_source import Source
+from ralph_check.probe.learning.hook_source import HookSource
 from ralph_check.probe.learning.own_tools import FalseStart, OwnTools
-from ralph_check.probe.learning.prover import Prover, counted
+from ralph_check.probe.learning.prover import Prover, raises_counter
 from ralph_check.probe.learning.templates import dialects_of
 from ralph_check.probe.learning.trace import Trace, traced
 from ralph_check.probe.play.probe_setup import ProbeSetup
@@ -62,7 +62,7 @@ class Learner:
     """Learns one hook's dialect. `idle` is its traced turn with no loop of ours armed."""
 
     def __init__(
-        self, setup: ProbeSetup, hook: Hook, source: Source, idle: Trace, plain_turn: Shape, name: str
+        self, setup: ProbeSetup, hook: Hook, source: HookSource, idle: Trace, plain_turn: Shape, name: str
     ) -> None:
         self._setup, self._hook, self._source, self._idle = setup, hook, source, idle
         self._plain, self._name = plain_turn, name
@@ -167,7 +167,7 @@ class Learner:
                 self._setup.state_files.add(file)
                 prover.reset_budget()
                 dialect, trace = prover.completed(self._with_promise_key(own))
-                if counted(trace.play, dialect) and not trace.play.blocked:
+                if raises_counter(trace.play, dialect) and not trace.play.blocked:
                     return prover.proved_with_one_line(dialect) or dialect
                 if proved := prover.proved(dialect, trace.play):
                     return proved
@@ -223,7 +223,7 @@ class Learner:
             dialect, trace = prover.completed(guess.changed(companions=so_far.companions))
             if proved := prover.proved(dialect, trace.play):
                 return prover.with_cap_in_place(proved, trace)
-            if counted(trace.play, dialect):
+            if raises_counter(trace.play, dialect):
                 if proved := prover.proved_with_one_line(dialect):
                     return proved
                 prover.doubt = f"it raised the counter in {file} and did not block, but that file was only our guess"

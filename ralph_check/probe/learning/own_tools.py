@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
 from ralph_check.probe.compare import conduct
-from ralph_check.probe.learning.hook_source import Source
+from ralph_check.probe.learning.hook_source import HookSource
 from ralph_check.probe.learning.own_loop import OwnLoop, Toolkit, own_loops
-from ralph_check.probe.learning.prover import Prover, counted
+from ralph_check.probe.learning.prover import Prover, raises_counter
 from ralph_check.probe.learning.starts import Start, starts_in
 from ralph_check.probe.learning.templates import dialects_of
 from ralph_check.probe.play.probe_setup import ProbeSetup
@@ -48,7 +48,9 @@ def _name_in(file: str) -> str:
 class OwnTools:
     """The commands that come with one hook. `wanted` are the files that it looks for while no loop is armed."""
 
-    def __init__(self, setup: ProbeSetup, hook: Hook, source: Source, plain_turn: Shape, wanted: Sequence[str]) -> None:
+    def __init__(
+        self, setup: ProbeSetup, hook: Hook, source: HookSource, plain_turn: Shape, wanted: Sequence[str]
+    ) -> None:
         self._setup, self._hook, self._source, self._plain, self._wanted = setup, hook, source, plain_turn, wanted
         self._names = [name for name in map(_name_in, wanted) if len(name) > 4 and name != ".claude"]
         self._folder = _tools_folder(hook, setup.footprints[hook].scripts)
@@ -84,7 +86,7 @@ class OwnTools:
         for dialect in dialects_of(name, loop):
             dialect, trace = prover.completed(dialect)
             proved = prover.proved(dialect, trace.play, is_own=True)
-            if not proved and counted(trace.play, dialect):
+            if not proved and raises_counter(trace.play, dialect):
                 proved = prover.proved_with_one_line(dialect)
             if proved:
                 counter = self._source.roles(proved.is_json).get("iteration", "")

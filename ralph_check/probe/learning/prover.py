@@ -6,9 +6,9 @@ from itertools import takewhile
 
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.turns import Block
-from ralph_check.probe.compare import judge
+from ralph_check.probe.compare import judge_play
 from ralph_check.probe.learning.guesses import state_likeness, task_list
-from ralph_check.probe.learning.hook_source import Source
+from ralph_check.probe.learning.hook_source import HookSource
 from ralph_check.probe.learning.signals import possible_signals
 from ralph_check.probe.learning.trace import Trace, traced
 from ralph_check.probe.play.counters import loop_in
@@ -24,7 +24,7 @@ _MOST_ROUNDS = 4
 _NAMES_A_PHASE = re.compile(r"(?i)phase|stage")
 
 
-def counted(play: Play, dialect: Dialect) -> bool:
+def raises_counter(play: Play, dialect: Dialect) -> bool:
     """Whether the first stop raised the counter by one."""
     before = loop_in(play.armed, dialect).counter
     return bool(play.stops) and before is not None and loop_in(play.stops[0].state, dialect).counter == before + 1
@@ -33,7 +33,7 @@ def counted(play: Play, dialect: Dialect) -> bool:
 class Prover:
     """Tries dialects on one hook, within a budget of plays. `idle` is its traced turn with no loop of ours armed."""
 
-    def __init__(self, setup: ProbeSetup, hook: Hook, source: Source, idle: Trace, plain_turn: Shape) -> None:
+    def __init__(self, setup: ProbeSetup, hook: Hook, source: HookSource, idle: Trace, plain_turn: Shape) -> None:
         self._setup, self._hook, self._source, self._idle, self._plain = setup, hook, source, idle, plain_turn
         self.guesses_left = _MOST_GUESSES
         self.doubt = ""
@@ -86,7 +86,7 @@ class Prover:
             trace = self.trace(dialect)
             if trace.play.cut_off and self.guesses_left > 0:
                 continue
-            if trace.play.blocked or counted(trace.play, dialect) or self.guesses_left <= 0:
+            if trace.play.blocked or raises_counter(trace.play, dialect) or self.guesses_left <= 0:
                 return self._with_flag(dialect, trace)
             wanted = self.newly_missing(trace, dialect)
             if trace.announcement and not dialect.announcement:
@@ -98,11 +98,15 @@ class Prover:
 
     def _with_flag(self, dialect: Dialect, trace: Trace) -> tuple[Dialect, Trace]:
         """A hook that blocks, and does not count, may be waiting for the agent to leave a file."""
-        if dialect.counts and trace.play.blocked and (trace.play.was_retried or not counted(trace.play, dialect)):
+        if (
+            dialect.counts
+            and trace.play.blocked
+            and (trace.play.was_retried or not raises_counter(trace.play, dialect))
+        ):
             for file in [each for each in trace.missing if each not in self._idle.missing][:2]:
                 flagged = self.with_companion(dialect, file)
                 again = self.trace(flagged)
-                if again.play.blocked and counted(again.play, flagged) and not again.play.was_retried:
+                if again.play.blocked and raises_counter(again.play, flagged) and not again.play.was_retried:
                     return flagged, again
         return dialect, trace
 
@@ -121,7 +125,7 @@ class Prover:
         """The whole dialect, if this plain turn shows that the hook runs a loop on it. An own one is no guess."""
         if not play.blocked or not loop_in(play.stops[0].state, dialect).armed:
             return None
-        counts = counted(play, dialect)
+        counts = raises_counter(play, dialect)
         if not counts and self._idle.play.blocked and dialect.file not in self._setup.state_files:
             return None
         dialect = dialect.changed(counts=counts, feeds_prompt=play.prompt in play.stops[0].fed_back)
@@ -211,7 +215,7 @@ class Prover:
     def _ends_at_the_cap(self, dialect: Dialect) -> bool:
         state = self._plain.state
         at_the_cap = self._plain._replace(state=state._replace(iteration=state.max_iterations), expect="finish")
-        return not judge(at_the_cap, dialect, self._replay(at_the_cap, dialect), self._hook.timeout)
+        return not judge_play(at_the_cap, dialect, self._replay(at_the_cap, dialect), self._hook.timeout)
 
     def with_cap_in_place(self, guess: Dialect, trace: Trace) -> Dialect:
         """The guess with its cap in another file that the hook looked for, if that is where it takes effect."""
@@ -230,5 +234,5 @@ class Prover:
         """A counter that begins at 0 may reach its cap one turn sooner, and then the hook is right to end there."""
         state = self._plain.state
         last_but_one = self._plain._replace(state=state._replace(iteration=state.max_iterations - 1))
-        goes_on = not judge(last_but_one, dialect, self._replay(last_but_one, dialect), self._hook.timeout)
+        goes_on = not judge_play(last_but_one, dialect, self._replay(last_but_one, dialect), self._hook.timeout)
         return dialect if goes_on else dialect.changed(counts_from=0)

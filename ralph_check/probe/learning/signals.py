@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ralph_check.probe.learning.hook_source import Source
+from ralph_check.probe.learning.hook_source import HookSource
 from ralph_check.state.dialect import Dialect
 
 _OF_AN_ENDING = re.compile(r"(?i)complete|done|finish|converge|promise|success")
@@ -21,7 +21,7 @@ def _fixed(text: str) -> Iterator[tuple[str, str]]:
             yield "{phrase}", word
 
 
-def possible_signals(dialect: Dialect, armed_phrase: str, said: str, source: Source) -> list[tuple[str, str]]:
+def possible_signals(dialect: Dialect, armed_phrase: str, said: str, source: HookSource) -> list[tuple[str, str]]:
     """Each signal with its fixed phrase, if it has one. `said` is what the hook told the agent when it blocked."""
     paired = [tag for tag in re.findall(_TAG, source.text) if re.search(rf"<\\?/{tag}>", source.text)]
     tags = [*re.findall(rf"{_TAG}{re.escape(armed_phrase)}<", said), *filter(_OF_AN_ENDING.search, paired)]

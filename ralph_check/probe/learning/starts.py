@@ -42,7 +42,7 @@ _VALUES = (
 )
 
 
-class Step(NamedTuple):
+class ShellStep(NamedTuple):
     """Shell text in a command's file."""
 
     text: str
@@ -58,7 +58,7 @@ class Start(NamedTuple):
     name: str
     path: Path
     text: str
-    steps: tuple[Step, ...]
+    steps: tuple[ShellStep, ...]
     scripts: tuple[Path, ...]
 
     def argument_lists(self) -> list[str]:
@@ -150,7 +150,9 @@ def _scripts_named(text: str, folders: Sequence[Path]) -> list[Path]:
     return scripts
 
 
-def _models_steps(code: str, is_a_block: bool, folders: Sequence[Path], state_names: Sequence[str]) -> Iterator[Step]:
+def _models_steps(
+    code: str, is_a_block: bool, folders: Sequence[Path], state_names: Sequence[str]
+) -> Iterator[ShellStep]:
     """What the model would run of some shell text, if that calls one of the hook's scripts or writes a state."""
     scripts = _scripts_named(code, folders) if is_a_block or " " in code else []
     is_about_state = any(name in code for name in state_names) or _SPEAKS_OF_A_CAP.search(code)
@@ -159,23 +161,23 @@ def _models_steps(code: str, is_a_block: bool, folders: Sequence[Path], state_na
         return
     filled_in = _BLANK.sub(lambda blank: value_for(blank[0]), re.sub(r" \[--?[^\]\n]*\]", "", code))
     has_blanks = filled_in != code or writes_state or "ARGUMENTS" not in code
-    yield Step(filled_in, is_automatic=False, has_blanks=has_blanks)
+    yield ShellStep(filled_in, is_automatic=False, has_blanks=has_blanks)
     # The text may look for the script where it would be installed, and the model would then find it anyway.
     for script in scripts:
         call = re.search(rf"""{re.escape(script.name)}["']?( .*)""", filled_in.replace("\\\n", " "))
         if call and "CLAUDE_PLUGIN_ROOT}/" not in code:
             path = shlex.quote(os.path.realpath(script))
-            yield Step(
+            yield ShellStep(
                 f"{INTERPRETERS.get(script.suffix, '')} {path}{call[1]}", is_automatic=False, has_blanks=has_blanks
             )
 
 
-def _steps(text: str, folders: Sequence[Path], state_names: Sequence[str]) -> Iterator[Step]:
+def _steps(text: str, folders: Sequence[Path], state_names: Sequence[str]) -> Iterator[ShellStep]:
     body = re.sub(r"\A---.*?\n---", "", text, flags=re.DOTALL)
     for found in _CODE.finditer(body):
         language, code = (found[1].strip(), textwrap.dedent(found[2])) if found[4] is None else (found[3], found[4])
         if language == "!":
-            yield Step(code, is_automatic=True)
+            yield ShellStep(code, is_automatic=True)
         elif language in ("bash", "sh", "shell", "zsh") or (not language and code.count("\n") < _LINES_OF_A_CALL):
             yield from _models_steps(code, found[4] is None, folders, state_names)
 

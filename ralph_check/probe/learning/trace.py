@@ -12,7 +12,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.probe.needs import complaints_at, failed_connection, missing_program, needs_a_service
+from ralph_check.probe.needs import complaints_at, failed_connection, missing_program_reason, needs_a_service
 from ralph_check.probe.play.footprint import is_script, script_text
 from ralph_check.probe.play.probe_setup import ProbeSetup
 from ralph_check.probe.play.replay import Play, replay_on
@@ -147,7 +147,7 @@ def _lacks(play: Play, commands: list[list[str]], stage: Stage) -> str:
         return ""
     stop, search_path = play.stops[-1], stage.launches[0].env["PATH"]
     last = [each for each in commands if each[0] not in _WAYS_OUT][-1:]
-    if reason := missing_program(stop, _programs_sought(commands), _programs_sought(last), search_path):
+    if reason := missing_program_reason(stop, _programs_sought(commands), _programs_sought(last), search_path):
         return reason
     addresses = [word for each in commands if each[0] in _CONNECTORS for word in each if "://" in word]
     sign = next((f"at {urlsplit(each).netloc.rpartition('@')[2]}" for each in addresses if "[" not in each), "")

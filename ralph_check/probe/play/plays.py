@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from ralph_check.hosts.hooks import Hook
-from ralph_check.probe.compare import Failure, Symptom, judge
+from ralph_check.probe.compare import Failure, Symptom, judge_play
 from ralph_check.probe.play.machines import NotPlayableError
 from ralph_check.probe.play.replay import Play
-from ralph_check.probe.probe_report import Finding
+from ralph_check.probe.probe_report import ShapeFinding
 from ralph_check.probe.shapes import Shape
 from ralph_check.state.dialect import Dialect
 from ralph_check.system.errors import explain
@@ -68,13 +68,13 @@ class Plays:
             self._cut_offs[hooks] = self._cut_offs[hooks] + 1 if play.cut_off else 0
         return play
 
-    def finding(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> Finding:
+    def finding(self, hooks: tuple[Hook, ...], shape: Shape, dialect: Dialect) -> ShapeFinding:
         """Play and judge a shape, and its twin if it should finish."""
         try:
             play = self.play(hooks, shape, dialect)
         except NotPlayableError as reason:
-            return Finding(Outcome.SKIP, str(reason))
-        failure = judge(shape, dialect, play, min(hook.timeout for hook in hooks))
+            return ShapeFinding(Outcome.SKIP, str(reason))
+        failure = judge_play(shape, dialect, play, min(hook.timeout for hook in hooks))
         if play.cut_off and shape.transcript == "huge":
             failure = Failure(Symptom.SLOW, play.cut_off)
         if shape.expect == "finish" and not failure and not play.cut_off:
@@ -87,9 +87,9 @@ class Plays:
         return finding_from(play, failure, dialect)
 
 
-def finding_from(play: Play, failure: Failure | None, dialect: Dialect) -> Finding:
+def finding_from(play: Play, failure: Failure | None, dialect: Dialect) -> ShapeFinding:
     """A judged play as a finding. A failure that our confinement caused is an error, and not the hook's."""
-    finding = Finding(Outcome.PASS, dialect=dialect.name, seconds=play.seconds, was_retried=play.was_retried)
+    finding = ShapeFinding(Outcome.PASS, dialect=dialect.name, seconds=play.seconds, was_retried=play.was_retried)
     if play.stops:
         last = play.stops[-1]
         finding = finding._replace(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ralph_check.hosts.hooks import Hook
 from ralph_check.hosts.turns import Block, Stop
-from ralph_check.probe.needs import missing_program
+from ralph_check.probe.needs import missing_program_reason
 from ralph_check.probe.play.counters import loop_in
 from ralph_check.probe.play.probe_setup import ProbeSetup
 from ralph_check.probe.play.stage import Stage, staged
@@ -167,6 +167,6 @@ def replay_on(stage: Stage, setup: ProbeSetup, hooks: Sequence[Hook], shape: Sha
     if shape.should_end and len(stops) == len(turns):
         play = play._replace(lets_go_next=session.lets_go_next(stops[-1]))
     if stops and shape.machine == "plain":
-        play = play._replace(lacks=missing_program(stops[-1], (), (), setup.env["PATH"]))
+        play = play._replace(lacks=missing_program_reason(stops[-1], (), (), setup.env["PATH"]))
     fault = stage.confinement_fault(setup, stops)
     return play._replace(stops=tuple(stops), cut_off=session.cut_off, confinement_fault=fault)

@@ -10,7 +10,7 @@ from ralph_check.reports.outlines.story_outline import (
     answer_text,
     failure,
     grade_text,
-    refusal,
+    refusal_item,
     review_items,
     story_notes,
     story_outlines,
@@ -63,7 +63,7 @@ def _for_a_person(summary: BranchSummary) -> Iterator[Item]:
         if story.state is StoryState.OPEN and story.why_not_done:
             yield failure(story, f"{story.ref} is open: ")
         elif story.state is StoryState.REFUSED:
-            yield refusal(story)
+            yield refusal_item(story)
     if untouched := [each.label for each in summary.stories if each.state is StoryState.OPEN and not each.why_not_done]:
         advice = "to merge the rest without them, name the finished stories with --story-filter"
         yield Item(

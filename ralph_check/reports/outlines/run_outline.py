@@ -15,7 +15,7 @@ from ralph_check.reports.outlines.story_outline import (
     answer_text,
     failure,
     grade_text,
-    refusal,
+    refusal_item,
     review_items,
     story_notes,
     story_outlines,
@@ -44,7 +44,7 @@ def _for_a_person(summary: RunSummary) -> Iterator[Item]:
     yield from review_items(summary.review, summary.stories)
     for story in summary.stories:
         if story.state is StoryState.REFUSED:
-            yield refusal(story)
+            yield refusal_item(story)
         elif story.state is StoryState.SKIPPED:
             yield failure(story, f"{story.ref} was skipped: ")
     yield from (Item(f"check by hand: {item.text}") for item in summary.open_work(for_a_person=True))

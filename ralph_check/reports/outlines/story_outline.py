@@ -58,7 +58,7 @@ def failure(story: StorySummary, lead: str = "") -> Item:
     return Item(f"{lead}{first}", excerpts(Excerpt("The rest", rest, is_output=True)), story.id)
 
 
-def refusal(story: StorySummary) -> Item:
+def refusal_item(story: StorySummary) -> Item:
     """Why a story's mark was not accepted."""
     return failure(story, f"{story.ref} is marked done, and was refused: ")
 

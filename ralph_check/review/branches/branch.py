@@ -9,7 +9,7 @@ from pathlib import Path
 from ralph_check.plans.locate import FORMATS
 from ralph_check.plans.model import COMPLETE, REQUEST, SENT_BACK, Story
 from ralph_check.review.branches.base import Base
-from ralph_check.review.branches.branch_history import BranchStep, History, LoggedCommit
+from ralph_check.review.branches.branch_history import BranchHistory, BranchStep, LoggedCommit
 from ralph_check.review.branches.plan_history import PlanHistory
 from ralph_check.review.branches.spans import Said, StorySpan, spans_of
 from ralph_check.system.errors import RalphError
@@ -46,7 +46,13 @@ class Branch:
     """`settings` are the base's. With a `request`, or no story of the `plan` on it, the branch is one story."""
 
     def __init__(
-        self, base: Base, history: History, trees: Trees, settings: Settings, plan: PlanHistory | None, request: str
+        self,
+        base: Base,
+        history: BranchHistory,
+        trees: Trees,
+        settings: Settings,
+        plan: PlanHistory | None,
+        request: str,
     ) -> None:
         self.base, self.history, self.trees, self.plan = base, history, trees, plan
         root, steps, self.is_requested = trees.root, history.steps, bool(request)

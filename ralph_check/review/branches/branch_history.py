@@ -76,7 +76,7 @@ def _arrivals(commits: Mapping[str, LoggedCommit]) -> Iterator[list[LoggedCommit
         yield sorted(arriving, key=lambda each: order[each.commit.id])
 
 
-class History:
+class BranchHistory:
     """Reads a branch. Raises RalphError if git refuses."""
 
     def __init__(self, root: Path, base: Base, trees: Trees) -> None:

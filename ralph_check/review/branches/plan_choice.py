@@ -10,7 +10,7 @@ from pathlib import Path
 from ralph_check.plans.format import PlanFile
 from ralph_check.plans.locate import FORMATS, NEVER_ADOPTED, format_of, plans_in
 from ralph_check.plans.model import PENDING, Selection
-from ralph_check.review.branches.branch_history import History
+from ralph_check.review.branches.branch_history import BranchHistory
 from ralph_check.review.branches.plan_history import PlanHistory, first_place
 from ralph_check.system.errors import RalphError
 from ralph_check.system.settings import Settings, Work
@@ -30,7 +30,7 @@ def named_plan(settings: Settings) -> str | None:
 class PlanFinder:
     """`settings` are those of the base."""
 
-    def __init__(self, history: History, trees: Trees, settings: Settings, work: Work) -> None:
+    def __init__(self, history: BranchHistory, trees: Trees, settings: Settings, work: Work) -> None:
         self._history, self._trees, self._settings, self._work = history, trees, settings, work
         self._root, self._at_base = trees.root, trees.versions(history.base_tree)
         self._first_versions: dict[str, Version] = {}

@@ -12,7 +12,7 @@ from ralph_check.plans.known_tasks import known_again
 from ralph_check.plans.locate import format_of
 from ralph_check.plans.model import COMPLETE, PENDING, Plan, Scope, Selection, Story
 from ralph_check.plans.story_names import Names
-from ralph_check.review.branches.branch_history import BranchStep, History
+from ralph_check.review.branches.branch_history import BranchHistory, BranchStep
 from ralph_check.system.errors import RalphError
 from ralph_check.tree.saved import ABSENT, Trees, Version
 from ralph_check.vocabulary import ScopeMode
@@ -31,7 +31,7 @@ def _moved(step: BranchStep, path: str, forwards: bool) -> str:
     return namesakes[0] if namesakes and path in sources else path
 
 
-def first_place(history: History, path: str) -> str:
+def first_place(history: BranchHistory, path: str) -> str:
     """Where a file lay before the branch moved it."""
     for step in reversed(history.steps):
         path = _moved(step, path, forwards=False)
@@ -48,7 +48,7 @@ def _is_another_plan(earlier: Plan, plan: Plan) -> bool:
 class PlanHistory:
     """The plan that is first at `path`. Stories go by `Story.key`. Raises RalphError if its last version is broken."""
 
-    def __init__(self, history: History, trees: Trees, path: str, at_base: Version, selection: Selection) -> None:
+    def __init__(self, history: BranchHistory, trees: Trees, path: str, at_base: Version, selection: Selection) -> None:
         self._trees, self._selection = trees, selection
         self.places = [path]
         self.asked: dict[str, Story] = {}
@@ -159,7 +159,7 @@ class PlanHistory:
             self.places.append(place)
         return step.edits[self.path].after if self.path in step.edits else ABSENT
 
-    def _follow(self, history: History) -> None:
+    def _follow(self, history: BranchHistory) -> None:
         names, root = Names(self.latest.values()), self._trees.root
         for number, step in enumerate(history.steps):
             version, was_unknown = self._version_after(step), self.plan is None

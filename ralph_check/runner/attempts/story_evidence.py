@@ -16,7 +16,7 @@ from ralph_check.loop.assessment import plan_file
 from ralph_check.loop.handover.owners_changes import with_owners_changes
 from ralph_check.loop.handover.users_work import uncommitted_in
 from ralph_check.loop.judgement.claims import settlement_in
-from ralph_check.loop.judgement.feedback import Telling
+from ralph_check.loop.judgement.feedback import FeedbackContext
 from ralph_check.loop.judgement.run_baseline import launch_evidence
 from ralph_check.loop.judgement.run_trials import leaves_nothing_to_mend, remember, reviewer_for, trials_for
 from ralph_check.loop.run_terms import file_rules
@@ -109,7 +109,7 @@ class RunnerEvidence:
         self.log = log._replace(refusal=None)
         return Checked(results, accepted=log.refusal is None, refusal=log.refusal)
 
-    def check(self, claimed: Story | None, workspace: Workspace | None, telling: Telling) -> Checked:
+    def check(self, claimed: Story | None, workspace: Workspace | None, feedback: FeedbackContext) -> Checked:
         """Run the verify commands in the project or a worktree, and judge the story that is claimed, if one is."""
         self.take_owners_changes()
         trials, self._before_check = self._trials(workspace, remembers=True), self.log
@@ -120,7 +120,7 @@ class RunnerEvidence:
             checked = Checked(results, accepted=all(result.passed for result in results))
             remember(self._project, self._run.id, trials, with_failures=False)
         else:
-            checked = self._check_claim(claimed, trials, telling)
+            checked = self._check_claim(claimed, trials, feedback)
         if checked.accepted and workspace:
             # It is about to land.
             self.log = self.log._replace(left_at=trials.tree)
@@ -136,7 +136,7 @@ class RunnerEvidence:
         except (RalphError, OSError):
             return True
 
-    def _check_claim(self, claimed: Story, trials: Trials, telling: Telling) -> Checked:
+    def _check_claim(self, claimed: Story, trials: Trials, feedback: FeedbackContext) -> Checked:
         stories = self._stories()
         # The finish takes these results, and must hold with the plan as it is marked.
         results = trials.verify(with_same_plan=all(each.status == COMPLETE for each in stories))
@@ -144,7 +144,7 @@ class RunnerEvidence:
         known = {claimed.key, *self._run.baseline.stories, *self.log.stories}
         noted = [story for story in stories if story.status == COMPLETE and story.key not in known]
         run, reviewer = self._run._replace(evidence=self.log), reviewer_for(self._project, trials, self.log)
-        log = settlement_in(self._project, run, stories, trials, telling, reviewer).of_claim([claimed, *noted])
+        log = settlement_in(self._project, run, stories, trials, feedback, reviewer).of_claim([claimed, *noted])
         remember(self._project, self._run.id, trials, with_failures=leaves_nothing_to_mend(log))
         return self._keep(log, results)
 
