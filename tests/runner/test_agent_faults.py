@@ -8,8 +8,8 @@ from unittest import mock
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from ralph_check.agents import readers as agent_readers
 
+from ralph_check.hosts import opencode
 from ralph_check.hosts.agents import agent as agents
 from ralph_check.hosts.agents.agent import Agent
 from ralph_check.ledger.records import RunOptions
@@ -136,7 +136,7 @@ def test_the_recorded_output(agent, name):
 
 @pytest.mark.parametrize(("last_event", "fault"), [("step_finish", "outage"), ("step_start", "timeout")])
 def test_opencode_that_times_out_between_steps_has_been_waiting_for_its_provider(monkeypatch, last_event, fault):
-    monkeypatch.setattr(agent_readers, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(opencode, "GRACE_SECONDS", 0)
     reader = Agent.parse("opencode").reader(lambda _: None)
     reader.feed(lines({"type": last_event}).encode())
     assert reader.result(process.Finished(-15, "", "", True, 0)).fault == fault
