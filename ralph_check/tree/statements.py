@@ -37,7 +37,8 @@ _LONGEST_MEAN_LINE = 200
 _GENERATED_HEADER = re.compile(r"(?i)@generated|generated\b.*\bdo not (edit|modify)")
 # The names between the braces of `const { a } = require("b")` are the body of a statement `const`.
 _IMPORT = re.compile(
-    r"""(import|from|use|using|package|#include)\b|(const|let|var)($| [^=]*= (require|await import)\(""\)$)"""
+    r"""(import|from|use|using|package|#include)\b(?![.,\[]|: | ?[:+-]?=)"""
+    r"""|(const|let|var)($| [^=]*= (require|await import)\(""\)$)"""
     r"""|= (require|await import)\(""\)$"""
 )
 _PIECE = re.compile(r"[{}()\[\];\n]|[^{}()\[\];\n]+")

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from ralph_check.evidence.changes.change import Change
-from ralph_check.evidence.changes.new_names import NewNames
+from ralph_check.evidence.commands.causes import new_names_in
+from ralph_check.evidence.commands.trials import Trial
 from ralph_check.tree.rules import FileRules
 from ralph_check.tree.saved import Trees
 from tests.support.library import write_all
@@ -29,7 +30,7 @@ class TestMixed:
     def test_no_beside_it(self):
         "Not halve."
         n = double(1)
-        assert n is not True
+        assert n is not True, "as halve does"
 class TestSetUp:
     @pytest.fixture(autouse=True)
     def prepare(self): self.two = halve(4)
@@ -49,6 +50,7 @@ import rate from '../tax-rate.js';
 const { double, Cart } = require('../calc.js');
 describe('a', () => {
   it('no Cart', () => { const n = double(1); expect(n).toBe(2); });
+  it('Cart', () => { expect(double(1)).toBe(2); });
   it('yes directly', () => { expect(new Cart().size).toBe(0); });
   it('yes by a default export', () => expect(rate()).toBe(1));
   it.each([1])('yes with %s', () => { expect(new Cart()).toBeTruthy(); });
@@ -109,7 +111,14 @@ PROJECTS = {
             "tax-rate.js": "export default () => 1;\n",
             "test/calc.test.js": JAVASCRIPT,
         },
-        ["a > no Cart", "a > yes directly", "a > yes by a default export", "a > yes with 1", "b > yes by its set-up"],
+        [
+            "a > no Cart",
+            "a > Cart",
+            "a > yes directly",
+            "a > yes by a default export",
+            "a > yes with 1",
+            "b > yes by its set-up",
+        ],
     ),
     "calc_test.go": (
         {"calc.go": GO_CODE % ("", "")},
@@ -124,13 +133,13 @@ PROJECTS = {
 }
 
 
-def names_in(start, work):
+def names_in(start, work, files=()):
     trees = Trees(Path.cwd().parent / "trees", Path.cwd())
     write_all(start)
     before = trees.save()
     write_all(work)
     change = Change(trees, before, trees.save(), FileRules(Path.cwd()), [])
-    return NewNames(change, {path: work[path] for path in change.test_side})
+    return new_names_in(trees, change, Trial("", change.after), files)
 
 
 @pytest.mark.parametrize("path", PROJECTS)
@@ -160,3 +169,131 @@ def test_a_file_that_failed_to_load_because_the_code_crashed_needs_no_new_name()
     code, test = "def double(n): return n\n", "import calc\ndef test_it(): assert calc.double(0) == 0\n"
     names = names_in({"calc.py": f"import missing\n{code}"}, {"calc.py": code, "test_calc.py": test})
     assert not names.are_unused_by("test_calc.py", "test_calc.py::test_it")
+
+
+HALF = "def half(n): return n // 2\n"
+# The earlier files, the work, and a test that needs the work though its own code has no new name.
+INDIRECT = {
+    "a variable that is named like an import": (
+        {"calc.py": ""},
+        {"calc.py": HALF, "test_a.py": "def test_it():\n    package = half(4)\n    assert package == 2\n"},
+        "test_a.py::test_it",
+    ),
+    "a new export of old code": (
+        {"calc/__init__.py": "", "calc/old.py": HALF},
+        {
+            "calc/__init__.py": "from .old import half\nsize = 1\n",
+            "test_a.py": "from calc import half\ndef test_it(): assert half(4) == 2\ndef test_old(): size = 1\n",
+        },
+        "test_a.py::test_it",
+    ),
+    "the same in JavaScript": (
+        {"index.js": "", "old.js": "export const half = (n) => n / 2;\n"},
+        {
+            "index.js": "export { half } from './old.js';\nexport const size = 1;\n",
+            "a.test.js": "it('x', () => { expect(half(4)).toBe(2); });\nit('old', () => { const size = 1; });\n",
+        },
+        "a.test.js::x",
+    ),
+    "a module that registers itself": (
+        {"app.py": ""},
+        {"tax.py": "", "test_a.py": "import app, tax\ndef test_it(): assert app.get('/tax').ok\n"},
+        "test_a.py::test_it",
+    ),
+    "a command line": (
+        {"calc.py": ""},
+        {
+            "calc.py": HALF,
+            "test_a.py": "def test_it(): assert run('calc', 'half', '4') == '2'\ndef test_other(): assert half(2)\n",
+        },
+        "test_a.py::test_it",
+    ),
+    "an import for its effect": (
+        {"app.js": ""},
+        {"badge.js": "", "a.test.js": "import './badge.js';\nit('x', () => { expect(page()).toMatch('new'); });\n"},
+        "a.test.js::x",
+    ),
+    "a mock of a new module": (
+        {"cart.js": ""},
+        {
+            "tax.js": "export const rate = () => 1;\n",
+            "a.test.js": "jest.mock('./tax', () => ({ rate: () => 2 }));\nit('x', () => { expect(sum()).toBe(3); });\n",
+        },
+        "a.test.js::x",
+    ),
+    "a default export of a file with two dots": (
+        {"app.ts": ""},
+        {
+            "tax.service.ts": "const rate = 2;\nexport default { get: () => rate };\n",
+            "a.test.ts": "import s from './tax.service';\nit('x', () => { s.get(); });\nit('y', () => { rate; });\n",
+        },
+        "a.test.ts::x",
+    ),
+    "what a test file unpacks": (
+        {"cart.js": ""},
+        {
+            "cart.js": "export function newCart() {}\n",
+            "a.test.js": "const { add, sum } = newCart();\nit('x', () => { expect(sum()).toBe(0); });\n",
+        },
+        "a.test.js::x",
+    ),
+    "a fixture that acts by itself": (
+        {"calc.py": ""},
+        {
+            "calc.py": HALF,
+            "conftest.py": "@fixture(autouse=True)\ndef plug():\n    register(half)\n",
+            "test_a.py": "def test_it(): assert apply(4) == 2\n",
+        },
+        "test_a.py::test_it",
+    ),
+    "parameters for a whole file": (
+        {"calc.py": ""},
+        {"calc.py": HALF, "test_a.py": "pytestmark = mark.parametrize('f', [half])\ndef test_it(f): assert f(4)\n"},
+        "test_a.py::test_it",
+    ),
+    "JSX": (
+        {"app.jsx": ""},
+        {
+            "Badge/index.tsx": "export default function Badge({ n }: Props) { return <b>{n}</b>; }\n",
+            "a.test.tsx": "import Tag from './Badge';\nit('x', () => {\n  render(<p>It's <Tag n={1} /></p>);\n});\n",
+        },
+        "a.test.tsx::x",
+    ),
+    "Java": (
+        {"Calc.java": "class Calc {}\n"},
+        {
+            "Calc.java": "class Calc {\n  static List<Integer> halves(int n) throws Exception { return null; }\n}\n",
+            "CalcTest.java": 'class CalcTest {\n  @ParameterizedTest\n  @MethodSource("cases")\n'
+            "  void it(int n) { assertEquals(2, n); }\n  static Object cases() { return Calc.halves(4); }\n}\n",
+        },
+        "CalcTest.java::CalcTest::it",
+    ),
+}
+
+
+@pytest.mark.parametrize("way", INDIRECT)
+def test_a_test_may_reach_the_new_code_indirectly(way):
+    start, work, test_id = INDIRECT[way]
+    assert not names_in(start, work).are_unused_by(test_id.partition("::")[0], test_id)
+
+
+@pytest.mark.parametrize(
+    ("helper", "test"),
+    [
+        ("tests/conftest.py", "def test_it(two): assert two == 2\n"),
+        ("tests/support.py", "from support import two\ndef test_it(): assert two() == 2\n"),
+    ],
+)
+def test_a_helper_that_was_written_beforehand_counts(helper, test):
+    start = {"calc.py": "", helper: "from calc import half\ndef two(): return half(4)\n"}
+    start["tests/test_a.py"] = f"{test}def test_no(): assert abs(1)\ndef test_other(): assert half(2)\n"
+    names = names_in(start, {"calc.py": HALF}, ["tests/test_a.py"])
+    assert not names.are_unused_by("tests/test_a.py", "tests/test_a.py::test_it")
+    assert names.are_unused_by("tests/test_a.py", "tests/test_a.py::test_no")
+
+
+def test_an_export_that_was_there_already_is_not_new():
+    code = "const double = (n) => n;\n%smodule.exports = { double%s };\n"
+    test = "const { double, half } = require('./calc');\nit('x', () => { expect(double(1)).toBe(2); });\n"
+    work = {"calc.js": code % ("const half = (n) => n;\n", ", half"), "a.test.js": test}
+    assert names_in({"calc.js": code % ("", "")}, work).are_unused_by("a.test.js", "a.test.js::x")

@@ -4,6 +4,7 @@ A file that imports a missing name does not load, and a package that uses one do
 fails on the earlier code, whatever its body says. So only the source can tell which of them need the new code.
 """
 
+import itertools
 import os
 import re
 from collections import Counter, defaultdict
@@ -26,7 +27,14 @@ _DECLARATIONS = (
     # A field in Go, or a member of an enum.
     re.compile(r"([A-Z]\w*)"),
 )
-_RUNS_BEFORE_EACH_TEST = re.compile(r"(?i)autouse|\b(before(each|all)?|(async)?set_?up\w*|TestMain)\b")
+_ACTS_ON_EACH_TEST = re.compile(
+    r"(?i)autouse|\b(before(each|all)?|(async)?set_?up\w*|TestMain|pytestmark|(jest|vi)\.(do)?mock)\b"
+)
+_IMPORT_FOR_EFFECT = ('import ""', 'require("")')
+_TITLE = re.compile(r"""^(?:it|test|describe|context|\w+\.Run)\b.*?(["'`]).*?\1""")
+# A route, a subcommand, a module or a fixture. A string with a space in it is most often a message.
+_NAME_IN_A_STRING = re.compile(r"""(["'`])([^\s"'`]+)\1""")
+_LIST_OF_EXPORTS = re.compile(r"(export( type)?|module\.exports ?=)$|pub use ")
 _RENAMING = re.compile(r"(\w+) as (\w+)")
 _IMPORTS_FROM = (
     re.compile(r"from [\w.]*?(?P<module>\w+) import (?P<names>\([^)]*|[^;#\n]*)"),
@@ -61,12 +69,24 @@ def _is_local(statement: Statement) -> bool:
     return any("(" in heading and not re.search(r"\bclass\b", heading) for heading in headings)
 
 
+def _passed_on(path: str, statements: Sequence[Statement]) -> set[str]:
+    """The names that a file takes from others, to make them a part of its package."""
+    lists = [each for each in statements if _LIST_OF_EXPORTS.match(each.code)]
+    names = _words(each.code for listing in lists for each in listing.body)
+    names |= _words(each.code.rpartition("::")[2] for each in lists if each.code.startswith("pub use "))
+    if os.path.basename(path) == "__init__.py":
+        own = ("from .", f"from {os.path.basename(os.path.dirname(path))}.")
+        names |= _words(each.code.partition(" import ")[2] for each in statements if each.code.startswith(own))
+    return names - {"as", "type", "default"}
+
+
 def _newly_declared(change: Change) -> Iterator[str]:
     """The names whose declaration is new or differs. A new parameter breaks a compiled test as a new function does."""
     for path, both in change.texts(change.product_code).items():
         if path in change.inline:
             both = change.inline[path].code
         before, after = (parse(path, text).statements if is_source(path, text) else [] for text in both)
+        yield from _passed_on(path, after) - _passed_on(path, before)
         added = Counter(each.text for each in after) - Counter(each.text for each in before)
         for statement in after:
             if added[statement.text] and not _is_local(statement):
@@ -84,6 +104,7 @@ def _code_in(statement: Statement) -> Iterator[str]:
     """Its own code and that of its body. An import makes no use of what it names."""
     if not statement.is_import:
         yield statement.code
+        yield from (found[2] for found in _NAME_IN_A_STRING.finditer(_TITLE.sub("", statement.text)))
         for inner in statement.body:
             yield from _code_in(inner)
 
@@ -96,6 +117,10 @@ class _TestFile:
         for statement in self.top_level:
             # A suite in Go is a type, whose methods are its tests.
             self.declared[statement].update(_GO_RECEIVER.findall(statement.code))
+        for earlier, statement in itertools.pairwise(self.statements):
+            # `const { a, b } = make()` is the names, under a statement `const`, and then `= make()`.
+            if statement.code.startswith("= ") and earlier.parent and not statement.is_import:
+                self.declared[statement] = _words(each.code for each in earlier.parent.body)
         self._decorators: dict[Statement, list[str]] = {}
         pending: list[str] = []
         for statement in self.statements:
@@ -110,6 +135,14 @@ class _TestFile:
 
     def words_of(self, statement: Statement) -> set[str]:
         return _words([*self._decorators.get(statement, ()), *_code_in(statement)])
+
+    def words_of_set_up(self, statements: Sequence[Statement]) -> set[str]:
+        """The words of those statements that bear on a test which does not name them."""
+        words = _words(each.text for each in statements if each.code in _IMPORT_FOR_EFFECT)
+        for statement in statements:
+            if any(map(_ACTS_ON_EACH_TEST.search, self.heading_of(statement))):
+                words |= self.words_of(statement)
+        return words
 
     def tests_named(self, name: str) -> list[Statement]:
         """The statements that define a test, by its function's name or else by its title."""
@@ -150,9 +183,10 @@ class NewNames:
                 for name in file.declared[statement]:
                     helpers[name].append((file, statement))
         reached = own.words_of(test) | _words(line for group in groups for line in own.heading_of(group))
-        for statement in beside:
-            if any(map(_RUNS_BEFORE_EACH_TEST.search, own.heading_of(statement))):
-                reached |= own.words_of(statement)
+        reached |= own.words_of_set_up(beside)
+        for path, file in self._files.items():
+            if os.path.basename(path) == "conftest.py":
+                reached |= file.words_of_set_up(file.top_level)
         while names := helpers.keys() & {*reached, *classes}:
             for name in names:
                 reached.update(*(file.words_of(statement) for file, statement in helpers.pop(name)))

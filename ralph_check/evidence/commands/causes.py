@@ -3,14 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from pathlib import PurePath
 
 from ralph_check.evidence.changes.change import Change
 from ralph_check.evidence.changes.new_names import NewNames
 from ralph_check.evidence.commands.trials import Trial, Trials, not_in_a_workspace
 from ralph_check.model.results import ReportedTest, Verification
+from ralph_check.test_runners.registry import role_of
 from ralph_check.test_runners.reports import entry_for, has_failed, has_passed
 from ralph_check.test_runners.selection import selector
-from ralph_check.tree.rules import is_code
+from ralph_check.tree.rules import Kind, is_code
+from ralph_check.tree.saved import Trees
 from ralph_check.vocabulary import ReportedAs
 
 _MISSING_FILE = re.compile(r"FileNotFound|NoSuchFile|No such file|ENOENT|ModuleNotFound|ImportError|Cannot find module")
@@ -96,12 +99,20 @@ def tests_that_need_the_code(
     return shown
 
 
-def _new_names(trials: Trials, change: Change, control: Trial, files: Collection[str]) -> NewNames:
-    """Those in some files of tests and in the changed helpers, in the form in which the `control` runs them."""
-    versions = trials.trees.versions(control.tree) | dict(control.instead)
-    paths = [path for path in {*files, *change.test_side} if path in versions and is_code(path)]
-    texts = trials.trees.texts([versions[path] for path in paths])
-    return NewNames(change, dict(zip(paths, texts, strict=True)))
+def new_names_in(trees: Trees, change: Change, control: Trial, files: Collection[str]) -> NewNames:
+    """Those in some files of tests and in their helpers, in the form in which the `control` runs them."""
+    versions = trees.versions(control.tree) | dict(control.instead)
+
+    def texts_of(paths: Collection[str]) -> dict[str, str]:
+        found = [path for path in paths if path in versions and is_code(path)]
+        return dict(zip(found, trees.texts([versions[path] for path in found]), strict=True)) if found else {}
+
+    texts = texts_of({*files, *change.test_side})
+    # A helper that was written before the story may be what uses the new code.
+    words = {word for text in texts.values() for word in re.findall(r"[\w-]+", text)}
+    named = {path for path in versions if PurePath(path).stem in words and role_of(path) is not Kind.PRODUCT}
+    above = {str(folder / "conftest.py") for path in files for folder in PurePath(path).parents}
+    return NewNames(change, texts | texts_of((named | above) - texts.keys()))
 
 
 def without_bystanders(
@@ -112,7 +123,7 @@ def without_bystanders(
     not_run = {test.id for test in failed if test.id not in report or _FAILED_IMPORT.match(report[test.id].message)}
     if not not_run:
         return list(failed)
-    names = _new_names(trials, change, control, {test.file for test in failed})
+    names = new_names_in(trials.trees, change, control, {test.file for test in failed})
     return [test for test in failed if test.id not in not_run or not names.are_unused_by(test.file, test.id)]
 
 
@@ -121,4 +132,4 @@ def has_only_bystanders(trials: Trials, change: Change, control: Trial, earlier:
     if not _DOES_NOT_LOAD.search(trials.in_workspace(earlier).output):
         return False
     tests = list(filter(change.defines_tests, files))
-    return bool(tests) and all(map(_new_names(trials, change, control, tests).are_unused_by, tests))
+    return bool(tests) and all(map(new_names_in(trials.trees, change, control, tests).are_unused_by, tests))
