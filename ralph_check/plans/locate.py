@@ -21,6 +21,7 @@ _MARKDOWN = (".md", ".markdown", ".mdx")
 # These names mostly hold other things than a loop's plan, so they are only ever suggested.
 NEVER_ADOPTED = ("TODO.md", "PRD.md", "PLAN.md", "TASKS.md", "tasks/todo.md")
 _NOT_READ = (".beads/issues.jsonl", "tasks.yaml", "docs/epics/*-epic-*.md")
+_DUMP = re.compile(r"(?:--.*\s+)*+(?:PRAGMA \w|BEGIN( TRANSACTION)?;|CREATE [A-Z]+ )")
 
 
 def _beginning(path: Path) -> str:
@@ -40,7 +41,12 @@ def format_of(path: Path) -> PlanFormat:
     if beginning.startswith("SQLite format") or suffix in (".db", ".sqlite", ".sql"):
         return DPM
     has_box = re.search(r"(?m)^[ \t]*+[-*+] \[[ xX]\] ", beginning)
-    if suffix in _MARKDOWN or (has_box and suffix not in (".yaml", ".yml")):
+    if suffix in _MARKDOWN:
+        return CHECKLIST
+    # The texts in a dump may hold boxes.
+    if _DUMP.match(beginning):
+        return DPM
+    if has_box and suffix not in (".yaml", ".yml"):
         return CHECKLIST
     return DPM if re.search(r"(?m)^CREATE TABLE ", beginning) else PRD
 
@@ -91,7 +97,8 @@ def locate_plan(project: Project, work: Work, to_mark: bool = False) -> PlanFile
     root, settings = project
     formats = [each for each in FORMATS.values() if each.can_mark or not to_mark]
     # Paths from flags are absolute by now, and any other is relative to the project root.
-    named = work.plan or only_plan(path for path in settings.plans if format_of(root / path) in formats)
+    named = only_plan([work.plan, work.second_plan])
+    named = named or only_plan(path for path in settings.plans if format_of(root / path) in formats)
     file = PlanFile(format_of(root / named), root / named) if named else _in_usual_place(project, formats)
     if file.format not in formats:
         raise _cannot_mark(f"{file.path} is a {file.format.title}")

@@ -48,7 +48,8 @@ def named_run(project: Project, name: str | None, flags: Work) -> Work:
         raise UsageError(
             f"the settings have no run named {name!r}", f"choose from: {', '.join(runs) or 'none are listed'}"
         )
-    return runs[name]._replace(**{key: value for key, value in flags._asdict().items() if value not in (None, ())})
+    listed = runs[name]._replace(second_plan=None) if flags.plan else runs[name]
+    return listed._replace(**{key: value for key, value in flags._asdict().items() if value not in (None, ())})
 
 
 def _request(project: Project, work: Work) -> str | None:

@@ -98,7 +98,7 @@ def _flags(work: Work, listed: Work) -> Iterator[str]:
     """The arguments that turn the work that the settings list into this work."""
     for field, value in work._asdict().items():
         flag = "--verify-command" if field == "verify" else f"--{field.replace('_', '-')}"
-        if value == getattr(listed, field):
+        if value is None or value == getattr(listed, field):
             continue
         if field == "scope":
             yield from value

@@ -47,10 +47,10 @@ def typed_path(text: str) -> str:
 
 
 def only_plan(paths: Iterable[str | None]) -> str | None:
-    """The one of these paths that is given, if any is. Raises UsageError if several are."""
+    """The one of these paths that is given, if any is. Raises RalphError if several are."""
     given = [path for path in paths if path]
     if len(given) > 1:
-        raise UsageError(f"two plans are named, {given[0]} and {given[1]}", "name one")
+        raise RalphError(f"two plans are named, {given[0]} and {given[1]}", "name one")
     return given[0] if given else None
 
 
@@ -71,6 +71,8 @@ class Work(NamedTuple):
     require: str | None = None
     trust_plan_commands: bool | None = None
     reviewer: str | None = None
+    second_plan: str | None = None
+    """One that a table names too. That is an error only for a command that needs the table's plan."""
 
     @property
     def cap(self) -> int:
@@ -79,7 +81,7 @@ class Work(NamedTuple):
 
     @classmethod
     def from_options(cls, values: Mapping[str, Any]) -> "Work":
-        """The work that the options of a command, or of pytest, give. Raises UsageError if it makes no sense."""
+        """The work that the options of a command, or of pytest, give. Raises RalphError if it makes no sense."""
         work = cls(**{name: values[name] for name in cls._fields if name in values})
         # An unset variable in a CI job gives an empty command, which would pass and verify nothing.
         if not all(command.strip() for command in work.verify):
@@ -94,10 +96,13 @@ class Work(NamedTuple):
     @classmethod
     def from_table(cls, values: object, where: str) -> "Work":
         """The work in a `[runs.NAME]` table. `where` names that in errors."""
-        table = Table(values, where, tuple(dict.fromkeys([*cls._fields, *_PLAN_KEYS])))
+        keys = [key for key in cls._fields if key != "second_plan"]
+        table = Table(values, where, tuple(dict.fromkeys([*keys, *_PLAN_KEYS])))
+        plans = filter(None, [table.optional(key, str) for key in _PLAN_KEYS])
         return cls(
             scope=table.strings("scope"),
-            plan=only_plan(table.optional(key, str) for key in _PLAN_KEYS),
+            plan=next(plans, None),
+            second_plan=next(plans, None),
             tag=table.optional("tag", str),
             story_filter=table.optional("story_filter", str),
             request=table.optional("request", str),

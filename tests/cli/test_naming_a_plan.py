@@ -39,3 +39,27 @@ def test_a_dump_of_dpm_may_have_any_name():
 def test_pytest_takes_a_path_as_the_command_does():
     write_prd(path=Path.home() / "stories.json")
     assert last_line(run_pytest("--ralph-complete", "--ralph-plan=~/stories.json")).startswith("ralph-check: work")
+
+
+def test_a_listed_run_with_two_plans_stops_only_that_run():
+    write_prd()
+    write("ralph-check.toml", "[runs.nightly]\nprd = 'prd.json'\ndpm = 'plan.sql'")
+    assert cli_json("check")["verdict"] == "work"
+    assert "two plans are named" in cli_json("prompt", "--run", "nightly")["action"]
+    assert cli_json("prompt", "--run", "nightly", "--plan", "prd.json")["verdict"] == "ok"
+
+
+@pytest.mark.slow
+def test_settings_with_two_plans_serve_the_runner_and_fail_the_gate():
+    write_prd()
+    Dpm().story().save("plan.sql")
+    write("ralph-check.toml", "prd = 'prd.json'\ndpm = 'plan.sql'")
+    assert cli_json("get-story")["next"] == "US-1"
+    checks = cli_json("gate").get("checks", [])
+    assert any("two plans are named" in each["text"] for each in checks)
+
+
+def test_a_dump_whose_texts_hold_boxes_is_no_checklist():
+    dump = Dpm().story().save("plan.sql").rename("plan.dump")
+    write(dump, dump.read_text() + "\nCREATE TABLE note (text);\nINSERT INTO note VALUES ('Done:\n- [x] A step\n');\n")
+    assert cli_json("check", "--dpm", "plan.dump")["verdict"] == "work"
