@@ -87,6 +87,11 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
         raise LedgerError(f"{path} has format version {version}, from a later release", "upgrade ralph-check")
     if version == len(MIGRATIONS):
         return
+    if version == 1:
+        from ralph_check.ledger.version_1 import erase_secrets
+
+        # This comes first, since nothing would come back to it once the version has been raised.
+        erase_secrets(connection)
     connection.execute("BEGIN IMMEDIATE")
     with connection, reading_rows(path):
         # Read again, since another process may have migrated it while we waited for the lock.
@@ -98,6 +103,6 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
                     step(connection)
         connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
     if version == 1:
-        from ralph_check.ledger.version_1 import erase_secrets
-
-        erase_secrets(connection)
+        # A page that was split may still hold part of a row as it was.
+        with contextlib.suppress(sqlite3.OperationalError):
+            connection.execute("VACUUM")

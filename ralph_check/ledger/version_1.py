@@ -216,14 +216,18 @@ def rewrite_rows(connection: sqlite3.Connection) -> None:
 
 
 def erase_secrets(connection: sqlite3.Connection) -> None:
-    """Once the rows are rewritten, drop the file's unused pages, and mask the agent's logs that lie beside it."""
+    """Drop the file's unused pages, have rows wiped as they are replaced, and mask the agent's logs beside it."""
     file = connection.execute("SELECT CAST(file AS BLOB) FROM pragma_database_list").fetchone()[0]
     if not file:
         # It is a copy in memory, of a ledger that we may not write.
         return
+    connection.execute("PRAGMA secure_delete = ON")
     with contextlib.suppress(sqlite3.OperationalError):
         connection.execute("VACUUM")
     for log in Path(os.fsdecode(file)).parent.glob("logs/*/*.txt"):
-        with contextlib.suppress(OSError):
-            # In place, since the file has a second name in git's folder.
-            log.write_bytes(masked(log.read_bytes().decode(errors="replace")).encode())
+        # In place, since the file has a second name in git's folder. It is not emptied first, for fear of a kill.
+        with contextlib.suppress(OSError), log.open("r+b") as opened:
+            text = masked(opened.read().decode(errors="replace"))
+            opened.seek(0)
+            opened.write(text.encode())
+            opened.truncate()

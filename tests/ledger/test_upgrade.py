@@ -19,8 +19,11 @@ from pathlib import Path
 
 import pytest
 
+from ralph_check.ledger import version_1
+from ralph_check.ledger.schema import migrate
 from ralph_check.ledger.store import RUNNER_LOCK
 from ralph_check.stop_hook import launch
+from ralph_check.system import secrets
 from ralph_check.system.files import Lock
 from tests.support.agents import EDIT, story_log
 from tests.support.commands import (
@@ -206,3 +209,33 @@ def test_secrets_in_what_an_earlier_release_stored_are_masked():
     assert cli_json("status")["iterations"][0]["last_words"] == "It failed with [secret]."
     assert secret.encode() not in Path(LEDGER).read_bytes()
     assert log.read_text() == Path("../second-name").read_text() == "It failed with [secret]."
+
+
+@pytest.mark.parametrize("cut_at", ["logs", "commit"])
+def test_an_upgrade_that_is_cut_short_leaves_no_secret_for_good(cut_at, monkeypatch):
+    left_by_second_release("runner")
+    secret = "q7Zp2LmX9vTb4Kd"
+    write(".env", f"API_TOKEN={secret}\n")
+    log = write(Path(LEDGER).parent / "logs/run/1.txt", f"A log of {secret}")
+    with contextlib.closing(sqlite3.connect(LEDGER)) as ledger:
+        ledger.executescript(f"PRAGMA secure_delete = OFF; CREATE TABLE t AS SELECT '{secret * 900}'; DROP TABLE t")
+    secrets.watch(Path.cwd())
+
+    class Interrupted(sqlite3.Connection):
+        def __exit__(self, *error):
+            super().__exit__(*error)
+            if cut_at == "commit":
+                raise KeyboardInterrupt
+
+    def masked(text):
+        if cut_at == "logs" and text.startswith("A log"):
+            raise KeyboardInterrupt
+        return secrets.masked(text)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(version_1, "masked", masked)
+        with contextlib.closing(sqlite3.connect(LEDGER, isolation_level=None, factory=Interrupted)) as ledger:
+            migrate(ledger, Path(LEDGER))
+    assert cli_json("status")["iterations"]
+    assert secret.encode() not in Path(LEDGER).read_bytes()
+    assert log.read_text() == "A log of [secret]"
