@@ -70,3 +70,14 @@ def test_the_files_that_are_put_aside_with_a_skipped_story_are_named():
     with meanwhile(lambda: write("mine.txt", "mine\n")) as wait:
         done = cli("run", "-a", wait, "--story-filter", "1", "--keep-going", "--stuck-threshold", "1")
     assert "its edits to mine.txt are put aside on the branch" in done.stdout
+
+
+def test_nor_is_one_that_is_saved_while_they_are_run_again():
+    edits = "if [ -e $HOME/once ]; then echo broken > shared.txt; else touch $HOME/once; echo 2 >> shared.txt; fi"
+    verify = f"grep -q start shared.txt && {{ [ ! -e US-1.txt ] || {edits}; }}"
+    assert run(BUILD, "--story-filter", "1", "-i", "1", "--verify-command", verify)["ending"] != "complete"
+
+
+def test_a_command_that_changes_code_every_time_does_not_keep_a_run_from_ending():
+    verify = "echo '# built' >> version.py"
+    assert run(BUILD, "--story-filter", "1", "-i", "1", "--verify-command", verify)["ending"] == "complete"

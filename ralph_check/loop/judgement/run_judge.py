@@ -31,10 +31,16 @@ from ralph_check.model.results import Verification
 from ralph_check.plans.model import Story
 from ralph_check.reviewer.reviewer_call import Reviewer
 from ralph_check.system.activity import doing
+from ralph_check.system.errors import RalphError
 from ralph_check.system.project import Project
 from ralph_check.system.text import one_line, some_of
 from ralph_check.system.watcher import watched
+from ralph_check.tree.rules import FileRules
+from ralph_check.tree.saved import Trees
 from ralph_check.vocabulary import Ending, StoryPhase, Verdict
+
+# A command that changes some code each time must not keep a run from ending.
+_MOST_TRIES_AT_THE_FINISH = 3
 
 
 def _uncommitted(trials: Trials, log: EvidenceLog, run: Run) -> Iterable[ReviewItem]:
@@ -149,9 +155,34 @@ def verifier_in(project: Project, run: Run, turn: Turn) -> Verifier:
     return turn.verifier() if turn.verifier else verifier_for(project, run.terms)._replace(deadline=turn.deadline)
 
 
+def has_changed_since(trees: Trees, rules: FileRules, tree: str) -> bool:
+    """Whether the checkout's work differs from a tree. The user may save a file after the tests have read it."""
+    try:
+        return bool(trees.work(tree, trees.save(), rules))
+    except (RalphError, OSError):
+        return True
+
+
 def judged(project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story]) -> Reading:
-    """Run the verify commands, judge the `unjudged` stories, and then the finish if nothing is left to do."""
-    trials = trials_for(project, run.terms, reading.log, verifier_in(project, run, turn), run.id)
+    """Run the verify commands, judge the `unjudged` stories, and then the finish if nothing is left to do.
+
+    The finish of a plain run is judged again if the checkout has changed meanwhile.
+    """
+    may_be_edited = run.terms.runner is not None and not run.terms.commits and reading.is_at_an_end
+    for _ in range(_MOST_TRIES_AT_THE_FINISH):
+        trials = trials_for(project, run.terms, reading.log, verifier_in(project, run, turn), run.id)
+        begun_on = trials.save_tree() if may_be_edited else ""
+        result = _judged_once(project, run, reading, turn, unjudged, trials)
+        is_finish = result.verdict in (Ending.COMPLETE, Ending.STOP_UNVERIFIABLE)
+        if not (begun_on and is_finish and has_changed_since(trials.trees, trials.rules, begun_on)):
+            break
+        reading, turn, unjudged = reading._replace(log=result.log), turn._replace(verification=None), ()
+    return result
+
+
+def _judged_once(
+    project: Project, run: Run, reading: Reading, turn: Turn, unjudged: Sequence[Story], trials: Trials
+) -> Reading:
     trials.can_go_on_later = run.terms.runner is None
     trials.take_as_known(turn.verification or ())
     reviewer = reviewer_for(project, trials, reading.log, by_agent=not turn.closing)

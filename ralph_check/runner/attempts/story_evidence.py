@@ -18,6 +18,7 @@ from ralph_check.loop.handover.users_work import uncommitted_in
 from ralph_check.loop.judgement.claims import settlement_in
 from ralph_check.loop.judgement.feedback import FeedbackContext
 from ralph_check.loop.judgement.run_baseline import launch_evidence
+from ralph_check.loop.judgement.run_judge import has_changed_since
 from ralph_check.loop.judgement.run_trials import leaves_nothing_to_mend, remember, reviewer_for, trials_for
 from ralph_check.loop.run_terms import file_rules
 from ralph_check.model.evidence import EvidenceLog, Refusal
@@ -125,16 +126,8 @@ class RunnerEvidence:
             # It is about to land.
             self.log = self.log._replace(left_at=trials.tree)
         elif checked.accepted and begun_on:
-            return checked._replace(is_outdated=self._has_changed_since(begun_on))
+            return checked._replace(is_outdated=has_changed_since(trials.trees, trials.rules, begun_on))
         return checked
-
-    def _has_changed_since(self, tree: str) -> bool:
-        """The user may save a file after the tests have read it."""
-        trees = trees_of(self._project.root)
-        try:
-            return bool(trees.work(tree, trees.save(), file_rules(self._project, self._run.terms, self.log)))
-        except (RalphError, OSError):
-            return True
 
     def _check_claim(self, claimed: Story, trials: Trials, feedback: FeedbackContext) -> Checked:
         stories = self._stories()
