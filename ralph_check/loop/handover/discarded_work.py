@@ -31,4 +31,5 @@ def restore(lifecycle: Lifecycle, run: Run) -> Restored:
     restored = bring_back(trees_of(project.root), run.evidence or EvidenceLog(), still_discarded(project, run))
     if run.evidence and run.evidence.discarded:
         lifecycle.save_evidence(run, run.evidence._replace(discarded=()))
+        lifecycle.prune_copies()
     return restored

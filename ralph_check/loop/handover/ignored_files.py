@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ralph_check.ledger.spare_links import NOT_CLEANED
 from ralph_check.ledger.store import runs_folder
 from ralph_check.system.files import MEGABYTE, read_tail
-from ralph_check.system.folders import make_private, short_name, state_folder
+from ralph_check.system.folders import make_private, remove, short_name, state_folder
 from ralph_check.system.secrets import holds_secrets
 from ralph_check.tree.fingerprint import content_digest
 from ralph_check.tree.globs import first_match, is_within
@@ -24,8 +24,13 @@ from ralph_check.tree.saved import Trees, make_way
 # Where git ignores these, a tool has made them, and nobody misses them.
 _MADE_BY_TOOLS = (
     "**/{build,_build,out,obj,tmp,log,logs,test-results,*.egg-info}/**",
+    "**/{.svelte-kit,.nuxt,.output,.parcel-cache,.vite,.angular,.dart_tool,cmake-build-*}/**",
+    "**/{coverage.xml,coverage.out,junit.xml,.eslintcache}",
     "**/*.{o,a,so,class,log,pid,tmp,swp,*-wal,*-shm,*-journal}",
 )
+# How a compiled program begins on Linux and on macOS.
+_PROGRAM_MARKS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+_MOST_BYTES_COPIED = 256 * MEGABYTE
 
 
 def copies_folder(root: Path) -> Path:
@@ -33,20 +38,47 @@ def copies_folder(root: Path) -> Path:
     return state_folder() / "ignored" / short_name(root)
 
 
+def _is_compiled(file: Path) -> bool:
+    if not file.is_file() or not os.access(file, os.X_OK):
+        return False
+    with contextlib.suppress(OSError), file.open("rb") as opened:
+        return opened.read(4) in _PROGRAM_MARKS
+    return False
+
+
 def _is_users(rules: FileRules, path: str) -> bool:
     is_made_by_a_tool = is_build_output(path) or is_generated(path) or first_match(_MADE_BY_TOOLS, path)
-    return holds_secrets(path) or (rules.is_work(path) and not is_made_by_a_tool)
+    return holds_secrets(path) or (rules.is_work(path) and not (is_made_by_a_tool or _is_compiled(rules.root / path)))
 
 
-def _copy(file: Path, copy: Path) -> None:
-    """A large file gets a second name instead, which takes no time and no space."""
+def _copy(file: Path, copy: Path, room: int) -> int:
+    """Returns the bytes used. A large file gets a second name instead, which takes no time and no space.
+
+    So does one for which there is no `room`.
+    """
     size = file.lstat().st_size
-    if size > MEGABYTE:
+    if size > min(MEGABYTE, room):
         with contextlib.suppress(OSError):
             os.link(file, copy)
-            return
-    if size <= LARGEST_SAVED_FILE:
+            return 0
+    if size > min(LARGEST_SAVED_FILE, room):
+        return 0
+    try:
         shutil.copy2(file, copy, follow_symlinks=False)
+    except OSError:
+        # Half a copy would be brought back in the place of the whole.
+        remove(copy)
+        raise
+    return size
+
+
+def _differs(file: Path, copy: Path) -> bool:
+    """A copy has the time of its file, so most need not be read."""
+    with contextlib.suppress(OSError):
+        ours, theirs = copy.lstat(), file.lstat()
+        if (ours.st_size, ours.st_mtime_ns) == (theirs.st_size, theirs.st_mtime_ns):
+            return False
+    return content_digest(str(file)) != content_digest(str(copy))
 
 
 class IgnoredFiles(NamedTuple):
@@ -62,10 +94,12 @@ class IgnoredFiles(NamedTuple):
     def save(self, rules: FileRules) -> None:
         """Copy the ignored files as they stand. The copy of one that was discarded earlier stays as it is."""
         root, lost = self.trees.root, set(self.discarded())
-        for path in self.trees.ignored():
+        room = _MOST_BYTES_COPIED
+        # Secrets go first, then the files nearest the root, since data lies in folders.
+        for path in sorted(self.trees.ignored(), key=lambda path: (not holds_secrets(path), path.count("/"))):
             if path not in lost and _is_users(rules, path):
                 with contextlib.suppress(OSError):
-                    _copy(root / path, make_way(make_private(self._folder), path))
+                    room -= _copy(root / path, make_way(make_private(self._folder), path), room)
         if not lost:
             (runs_folder(root) / NOT_CLEANED).touch()
 
@@ -73,8 +107,7 @@ class IgnoredFiles(NamedTuple):
         """The files that are missing, or differ from their copies."""
         copies = self._folder.rglob("*") if self.name else ()
         paths = [str(each.relative_to(self._folder)) for each in copies if each.is_symlink() or each.is_file()]
-        root = self.trees.root
-        return [path for path in paths if content_digest(f"{root}/{path}") != content_digest(f"{self._folder}/{path}")]
+        return [path for path in paths if _differs(self.trees.root / path, self._folder / path)]
 
     def _is_written_over(self, path: str) -> bool:
         copy, now = (read_tail(folder / path, MEGABYTE) for folder in (self._folder, self.trees.root))

@@ -126,6 +126,13 @@ class Lifecycle:
             self.note_stop(run)
             self.note_discarded(run)
         marker.unlink(missing_ok=True)
+        self.prune_copies()
+
+    def prune_copies(self) -> None:
+        """Drop the copies of ignored files that no run needs any more."""
+        from ralph_check.loop.runs.retention import prune_copies  # Slow to import, and most stops end nothing.
+
+        prune_copies(self.project.root, self.ledger)
 
     def _tidy_up_after(self, run: Run) -> None:
         from ralph_check.loop.runs.retention import prune  # Slow to import, and most stops end nothing.
@@ -439,6 +446,8 @@ def cancel_loops(project: Project, is_agent_idle: bool) -> list[str]:
         warnings = [f"the ending could not be recorded: {error.cause}"]
     for path in on_disk:
         discard_state(path)
+    with contextlib.suppress(RalphError), open_ledger(project.root) as ledger:
+        Lifecycle(project, ledger).prune_copies()
     return warnings
 
 

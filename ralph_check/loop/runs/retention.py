@@ -9,7 +9,9 @@ from ralph_check.ledger.saved_trees import trees_of, trials_folder
 from ralph_check.ledger.spare_links import keep_safe
 from ralph_check.ledger.store import Ledger, runs_folder
 from ralph_check.loop.handover.ignored_files import copies_folder
+from ralph_check.state.file import UNFINISHED_TURN
 from ralph_check.system.folders import remove
+from ralph_check.vocabulary import Ending, LoopHook, RunKind
 
 RUNS_WITH_TREES = 2
 RUNS_WITH_LOGS = 20
@@ -51,6 +53,21 @@ def size_of(folder: Path) -> int:
     return sum(os.lstat(f"{parent}/{name}").st_size for parent, _, names in os.walk(folder) for name in names)
 
 
+def prune_copies(root: Path, ledger: Ledger) -> None:
+    """Drop the copies of ignored files that no run needs any more, since they hold secrets."""
+    runs = [run for run in ledger.heads(RUNS_WITH_LOGS) if run.evidence and run.evidence.discarded]
+    runs += ledger.open_runs()
+    # A loop may end in the middle of a turn. Only our own hook tells us when that turn is over.
+    if (last := ledger.latest()) and last.kind is RunKind.LOOP and last.terms.hook is LoopHook.OURS:
+        is_armed = (root / last.terms.state_file).is_file() and last.ending is not Ending.STOP_ERROR
+        if is_armed or (root / UNFINISHED_TURN).exists():
+            runs.append(last)
+    needed = {run.evidence.ignored_files for run in runs if run.evidence}
+    for path in copies_folder(root).glob("*"):
+        if path.name not in needed:
+            remove(path)
+
+
 def prune(root: Path, ledger: Ledger) -> None:
     """Keep what a recent run, an open finding or discarded work needs, and drop the rest. Raises RalphError."""
     folder, runs, is_busy = runs_folder(root), ledger.heads(), bool(ledger.open_runs())
@@ -64,12 +81,11 @@ def prune(root: Path, ledger: Ledger) -> None:
     trees_of(root).keep_only(trees - {""}, _SPARE_SECONDS if is_busy else 0)
     logs = {each.id for run in (*runs[:RUNS_WITH_LOGS], *whole) for each in ledger.chain(run)}
     unneeded = [path for path in folder.glob("logs/*") if path.name not in logs]
-    copies = {run.evidence.ignored_files for run in (*with_losses, *ledger.open_runs()) if run.evidence}
-    unneeded += [path for path in copies_folder(root).glob("*") if path.name not in copies]
     if not is_busy:
         suites = {f"{run.evidence.suite}.json.gz" for run in (*whole, *last_on_each_plan) if run.evidence}
         unneeded += [path for path in folder.glob("suites/*") if path.name not in suites]
         unneeded.append(trials_folder(root))
     for path in unneeded:
         remove(path)
+    prune_copies(root, ledger)
     keep_safe(folder)
