@@ -1,5 +1,7 @@
 """`ralph-check`: dispatch, and turning whatever happens into output and an exit code."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -102,6 +104,10 @@ def main() -> None:
     """Run the command line, print its response, and exit with its code."""
     if os.name == "nt":
         sys.exit("ralph-check: could_not_run: it needs Linux or macOS; on Windows, run it in WSL")
+    # Most of what a command allocates is modules, which live until it exits. Searching them for garbage, as they load
+    # and again at the exit, would take a large share of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     arguments = sys.argv[1:]
     with PROGRESS.shown():
         response = response_to(arguments)
