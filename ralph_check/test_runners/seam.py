@@ -35,13 +35,14 @@ class Call:
         """Where we see the project's files."""
 
     @functools.cached_property
-    def _near_the_top(self) -> dict[str, list[str]]:
-        listed: dict[str, list[str]] = {}
+    def _near_the_top(self) -> dict[str, set[str]]:
+        listed: dict[str, set[str]] = {}
         folders = [""]
         for folder in folders:
             if len(listed) == _MOST_FOLDERS:
                 break
-            _, inner, listed[folder] = next(os.walk(self.root / folder), ("", list[str](), list[str]()))
+            _, inner, files = next(os.walk(self.root / folder), ("", list[str](), list[str]()))
+            listed[folder] = set(files)
             if folder.count("/") + 1 < _DEEPEST_PACKAGE:
                 own = (os.path.join(folder, name) for name in inner if name[0] != "." and name not in _NO_PACKAGE)
                 folders += [path for path in own if not kind_of_folder(f"{self.root}/{path}")]
@@ -62,7 +63,7 @@ class Call:
 
     def packages(self, *manifests: str) -> list[str]:
         """The folders near the project's root that hold one of these files."""
-        return [folder for folder, names in self._near_the_top.items() if any(each in names for each in manifests)]
+        return [folder for folder, names in self._near_the_top.items() if not names.isdisjoint(manifests)]
 
 
 class FilePart(NamedTuple):

@@ -149,12 +149,13 @@ class Mirror:
         if not os.access(copy, os.R_OK | os.W_OK | os.X_OK):
             copy.chmod(0o755)
         wanted, present, missing = _entries(original), _entries(copy), []
+        prefix = os.path.join(folder, "")
         for name in wanted.keys() | present.keys():
-            path, source, twin = os.path.join(folder, name), wanted.get(name), present.get(name)
+            path, source, twin = prefix + name, wanted.get(name), present.get(name)
             if path in self._left_out:
                 continue
             is_folder = source is not None and source.is_dir(follow_symlinks=False)
-            with contextlib.suppress(FileNotFoundError):
+            try:
                 if twin and is_folder and twin.is_dir(follow_symlinks=False):
                     self.update(path)
                 elif not (source and twin and _is_same(source, twin)):
@@ -162,6 +163,9 @@ class Mirror:
                         remove(copy / name)
                     if source:
                         missing.append(path)
+            except FileNotFoundError:
+                # It went away after it was listed.
+                continue
         self.add(missing)
 
     def add(self, paths: Sequence[str]) -> None:
