@@ -76,6 +76,22 @@ def test_what_a_hook_reformats_is_committed_as_reformatted(mode, then):
     assert git("status", "--porcelain", "US-1.txt") == ""
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("program", ["hook", "core.hooksPath", "filter.ours.clean"])
+def test_a_program_that_git_starts_for_a_commit_cannot_write_to_the_users_checkout(program, project, with_namespaces):
+    # Only the commit's own git has an index in a temporary folder.
+    writing = f"case $GIT_INDEX_FILE in */ralph-check-*/index) touch $HOME/ran {project}/written;; esac; cat"
+    script = write(Path.home() / "hooks/pre-commit", f"#!/bin/sh\n{writing}\n", 0o755)
+    if program == "hook":
+        hook("pre-commit", writing)
+    else:
+        git("config", "--global", program, script.parent if program == "core.hooksPath" else script)
+        write(".git/info/attributes", "US-*.txt filter=ours\n")
+    assert run(BUILD, "--auto-commit")["ending"] == "complete"
+    assert (Path.home() / "ran").exists()
+    assert not os.path.exists("written")
+
+
 def test_a_hook_that_stages_everything_takes_nothing_of_the_users():
     hook("pre-commit", "git add -A")
     write("mine.txt", "mine")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -20,6 +21,9 @@ from ralph_check.tree.own_git import copy_repository, submodules_of
 from ralph_check.tree.saved import make_way, mark_as_new
 from ralph_check.tree.workspace import Workspace
 
+_STARTS_A_PROGRAM = re.compile(
+    r"core\.(hookspath|fsmonitor)|(filter|hook|gpg|trailer)\.|commit\.gpgsign|merge\..*driver"
+)
 NOTES_FILE = "notes.json"
 LARGEST_SHARED_FILE = 16 * MEGABYTE
 
@@ -48,6 +52,14 @@ class Notes:
     has_our_commit: bool = False
 
 
+def _may_start_programs(git: Git) -> bool:
+    """Whether a worktree's repository has a hook, or a setting that names a program."""
+    hooks = (git.folder / ".git/hooks").glob("*")
+    if not (git.folder / ".git").is_dir() or any(each.suffix != ".sample" for each in hooks):
+        return True
+    return any(map(_STARTS_A_PROGRAM.match, git.entries("config", "--list", "--name-only")))
+
+
 class Worktree:
     """One story after another is built here, so that dependencies are copied once and builds stay warm."""
 
@@ -66,7 +78,9 @@ class Worktree:
     @property
     def git_with_hooks(self) -> Git:
         """git for a command that may call the user's hooks, which belong in the workspace too."""
-        return self.git.with_env(**self.workspace.variables)._replace(wrapper=self.workspace.wrapper)
+        git = self.git.with_env(**self.workspace.variables)
+        # The wrapper takes several times as long as git does, and stories land one at a time.
+        return git._replace(wrapper=self.workspace.wrapper) if _may_start_programs(git) else git
 
     def save_notes(self) -> None:
         """Keep `notes` as they stand."""
