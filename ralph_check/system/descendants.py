@@ -77,7 +77,7 @@ def kill_tagged(tag: str, folder: Path | None = None, session: int = 0) -> None:
 
 
 def sweep(session: str, tag: str, folder: str) -> None:
-    """End `tagged_processes`, and remove the folder. A watcher calls this, with what it has on its command line."""
+    """End `tagged_processes`, and remove the folder. The arguments are text, as a watcher has them."""
     scratch = Path(folder) if folder else None
     if processes := tagged_processes(tag, scratch, int(session)):
         # A git that is given no moment to leave keeps its locks.

@@ -18,6 +18,15 @@ def make_private(folder: Path) -> Path:
     return folder
 
 
+def entries_of(folder: Path) -> dict[str, os.DirEntry[str]]:
+    """What a folder holds, by name; nothing if it is gone or closed to us."""
+    try:
+        with os.scandir(folder) as found:
+            return {entry.name: entry for entry in found}
+    except (PermissionError, FileNotFoundError):
+        return {}
+
+
 def remove(path: Path) -> None:
     """Remove a file, a link or a folder, if it is there. No link is followed."""
     import shutil  # Slow to import, and the Stop hook seldom gets here.

@@ -17,20 +17,16 @@ _SWEEP = """
 import sys
 sys.path.append(sys.argv[1])
 from ralph_check.system.descendants import sweep
-sys.stdin.read()
 sweep(*sys.argv[2:])
 """
 
 
 @contextlib.contextmanager
-def watched(*, session: int = 0, tag: str = "", folder: Path | None = None, always: bool = False) -> Iterator[None]:
-    """If we die in this block, a watcher sees our pipe close, and calls `descendants.sweep` with these.
-
-    With `always` it does so at the end of the block too, and we wait for it. It is then started at once, to be ready.
-    """
+def watched(*, session: int = 0, tag: str = "", folder: Path | None = None) -> Iterator[None]:
+    """If we die in this block, a watcher sees our pipe close, and calls `descendants.sweep` with these."""
     sweeper = [sys.executable, "-I", "-c", _SWEEP, str(Path(__file__).parents[2]), str(session), tag, str(folder or "")]
     with subprocess.Popen(
-        sweeper if always else ["/bin/sh", "-c", _SCRIPT, str(session), *sweeper],
+        ["/bin/sh", "-c", _SCRIPT, str(session), *sweeper],
         cwd="/",
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
@@ -40,5 +36,4 @@ def watched(*, session: int = 0, tag: str = "", folder: Path | None = None, alwa
         try:
             yield
         finally:
-            if not always:
-                watcher.kill()
+            watcher.kill()

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from ralph_check.model.results import ReportedTest
+from ralph_check.system.folders import entries_of
 from ralph_check.tree.rules import kind_of_folder
 from ralph_check.tree.workspace import Workspace
 
@@ -41,8 +42,9 @@ class Call:
         for folder in folders:
             if len(listed) == _MOST_FOLDERS:
                 break
-            _, inner, files = next(os.walk(self.root / folder), ("", list[str](), list[str]()))
-            listed[folder] = set(files)
+            entries = entries_of(self.root / folder)
+            listed[folder] = set(entries)
+            inner = [name for name, entry in entries.items() if entry.is_dir()]
             if folder.count("/") + 1 < _DEEPEST_PACKAGE:
                 own = (os.path.join(folder, name) for name in inner if name[0] != "." and name not in _NO_PACKAGE)
                 folders += [path for path in own if not kind_of_folder(f"{self.root}/{path}")]

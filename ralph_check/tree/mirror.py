@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, holds_dependencies
-from ralph_check.system.folders import remove
+from ralph_check.system.folders import entries_of, remove
 from ralph_check.system.text import last_lines
 
 # On APFS, Btrfs and XFS these make clones, which take no room until they are changed.
@@ -49,14 +49,6 @@ def _is_same(original: os.DirEntry[str], copy: os.DirEntry[str]) -> bool:
     return (one.st_mode, one.st_size, one.st_mtime_ns) == (other.st_mode, other.st_size, other.st_mtime_ns)
 
 
-def _entries(folder: Path) -> dict[str, os.DirEntry[str]]:
-    try:
-        with os.scandir(folder) as found:
-            return {entry.name: entry for entry in found}
-    except (PermissionError, FileNotFoundError):
-        return {}
-
-
 class Mirror:
     """Copies from `original` to `copy`. Paths are relative to those, and what is `left_out` is touched in neither.
 
@@ -73,7 +65,9 @@ class Mirror:
 
     @functools.cached_property
     def _options(self) -> Sequence[str]:
-        sample = next((each for each in _entries(self._original).values() if each.is_file(follow_symlinks=False)), None)
+        sample = next(
+            (each for each in entries_of(self._original).values() if each.is_file(follow_symlinks=False)), None
+        )
         trial = self._copy.with_name(f"{self._copy.name}.clone")
         can_clone = sample is not None and not _cp(_CLONE, [Path(sample)], trial)
         remove(trial)
@@ -148,7 +142,7 @@ class Mirror:
         copy.mkdir(parents=True, exist_ok=True)
         if not os.access(copy, os.R_OK | os.W_OK | os.X_OK):
             copy.chmod(0o755)
-        wanted, present, missing = _entries(original), _entries(copy), []
+        wanted, present, missing = entries_of(original), entries_of(copy), []
         prefix = os.path.join(folder, "")
         for name in wanted.keys() | present.keys():
             path, source, twin = prefix + name, wanted.get(name), present.get(name)

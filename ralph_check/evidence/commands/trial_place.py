@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ralph_check.sandbox import landlock
 from ralph_check.sandbox.overlay import succeeds
+from ralph_check.system.descendants import new_tag, sweep
 from ralph_check.system.files import MEGABYTE, Lock, read_tail, write_atomic
 from ralph_check.system.folders import make_private, short_name
 from ralph_check.system.git import OUR_AUTHOR, GitError, checkout_top, terminated
@@ -115,9 +116,10 @@ def trial_place(
         folder = make_private(stack.enter_context(_writable(home)) / short_name(source.root))
         # A check and a stop may judge at the same time.
         stack.enter_context(Lock(folder, _WAIT_SECONDS))
-        layers, tag = folder / f"overlay-{os.urandom(4).hex()}", f"RALPH_CHECK_TAG_{os.urandom(8).hex()}"
+        layers, tag = folder / f"overlay-{os.urandom(4).hex()}", new_tag()
+        stack.enter_context(watched(tag=tag, folder=layers))
         # A server that a test has left running would go on serving the earlier code.
-        stack.enter_context(watched(tag=tag, folder=layers, always=True))
+        stack.callback(sweep, "0", tag, str(layers))
         if kind is WorkspaceKind.OVERLAY:
             workspace = stack.enter_context(source.overlay(layers))
         else:
