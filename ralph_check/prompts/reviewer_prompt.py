@@ -38,9 +38,9 @@ def _listed(lead: str, lines: Sequence[str]) -> str:
 
 def reviewer_prompt(question: ReviewerQuestion, rules: Sequence[str]) -> str:
     """The whole prompt, without any secret."""
-    # The material cannot hold its own digest, so it cannot seem to end early. The names of the class and its fields
-    # go into the digest too, so changing one changes users' snapshots.
-    fence = hashlib.sha256(ascii(question).encode()).hexdigest()[:12]
+    # The material cannot hold its own digest, so it cannot seem to end early. The digest is of a plain tuple, so that
+    # renaming a field changes nobody's snapshot.
+    fence = hashlib.sha256(ascii(tuple(question)).encode()).hexdigest()[:12]
     context = [_READ_AGAIN if question.is_read_again else "", _listed(_NEIGHBOURS, question.neighbours)]
     values = {
         "story": question.story,
