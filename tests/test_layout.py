@@ -3,7 +3,11 @@
 import ast
 import graphlib
 
+import pytest
+
 from tests.support import outside
+
+pytestmark = pytest.mark.slow
 
 
 def imported_at_once(path):

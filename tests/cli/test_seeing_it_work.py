@@ -16,6 +16,7 @@ def in_hand():
     return [(each["story"], each["phase"]) for each in cli_json("status")["in_hand"]]
 
 
+@pytest.mark.slow
 def test_status_names_each_story_that_the_runner_has_in_hand_and_log_says_that_it_is_under_way():
     write_prd()
     commit_all()
@@ -30,6 +31,7 @@ def test_status_names_each_story_that_the_runner_has_in_hand_and_log_says_that_i
     assert "an iteration that did not finish" in cli("log").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_a_loop", [False, True])
 def test_status_says_when_a_story_is_being_judged(is_a_loop):
     write_prd()
@@ -58,6 +60,7 @@ def on_a_terminal(*arguments):
         return shown.decode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "shown"),
     [
@@ -73,6 +76,7 @@ def test_a_slow_step_shows_progress_on_a_terminal_which_is_cleared_afterwards(ar
     assert screen.endswith("\r\x1b[Kend")
 
 
+@pytest.mark.slow
 def test_a_pipe_gets_no_progress():
     write_prd(1)
     assert cli("mark-complete", "US-1", "--verify-command", "sleep 2", env={"TERM": "xterm"}).stderr == ""

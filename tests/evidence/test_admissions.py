@@ -19,6 +19,7 @@ def items(document):
     return [(item["story"], item["kind"]) for item in document["review"]]
 
 
+@pytest.mark.slow
 def test_a_stub_is_named_under_the_installed_hook_which_starts_without_libraries(hooked):
     write_project(1)
     arm_unprobed()
@@ -28,6 +29,7 @@ def test_a_stub_is_named_under_the_installed_hook_which_starts_without_libraries
     assert "pay.sh:1 has a new stub or TODO" in stop()["systemMessage"]
 
 
+@pytest.mark.slow
 def test_a_sign_that_only_moves_is_not_new_and_one_that_a_later_story_mends_is_gone():
     write("old.sh", "# FIXME: slow\n")
     write_project(3)
@@ -39,6 +41,7 @@ def test_a_sign_that_only_moves_is_not_new_and_one_that_a_later_story_mends_is_g
 LINT = "test $(wc -c < lib.sh) -le $(cat limit.cfg)\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("title", "expected"), [("Story", ["gate_loosened"]), ("Raise the limit", [])])
 def test_a_gate_whose_rules_were_changed(title, expected):
     write_all({"limit.cfg": "25", "tests/size_test.sh": "sh tools/size.sh\n", "tools/size.sh": LINT})
@@ -47,6 +50,7 @@ def test_a_gate_whose_rules_were_changed(title, expected):
     assert outcome(under_runner(ONE | {"limit.cfg": "900"}))[2] == expected
 
 
+@pytest.mark.slow
 def test_data_that_the_product_reads_and_rules_that_need_not_have_changed_are_no_gate():
     write_all({"limit.cfg": "90", "tests/size_test.sh": "sh tools/size.sh\n", "tools/size.sh": LINT, "rate.dat": "0"})
     write_project(1)
@@ -54,6 +58,7 @@ def test_data_that_the_product_reads_and_rules_that_need_not_have_changed_are_no
     assert outcome(under_runner(work)) == CLEAN
 
 
+@pytest.mark.slow
 def test_a_lowered_coverage_floor():
     floor = 'grep -q "= 50" .coveragerc || ! grep -q one lib.sh || { echo "Coverage failure: total of 60"; exit 1; }\n'
     write_all({".coveragerc": "fail_under = 90", "tests/floor_test.sh": floor})
@@ -72,12 +77,14 @@ def test_a_step_of_ci_that_is_made_optional():
 RED = ONE | {"tests/three_test.sh": '. ./lib.sh; test "$(three)" = 3\n'}
 
 
+@pytest.mark.slow
 @EITHER
 def test_a_test_that_went_red_and_was_removed(drive):
     write_project(1)
     assert outcome(drive(RED, {"tests/three_test.sh": None}))[2] == ["test_switched_off"]
 
 
+@pytest.mark.slow
 def test_so_too_where_it_was_mark_complete_that_refused_it():
     write_project(1)
     done = run(f"{build('one')}; echo false > tests/red_test.sh; {CLAIM}; rm tests/red_test.sh; {CLAIM}")
@@ -87,6 +94,7 @@ def test_so_too_where_it_was_mark_complete_that_refused_it():
 THIRD_TEST = python.check_file("third", "calc.third(3) == 1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("then", "expected"),
     [
@@ -105,6 +113,7 @@ def test_a_red_test_in_a_report(then, expected):
     assert outcome(under_runner(python.HONEST | {"tests/test_third.py": THIRD_TEST}, then))[2] == expected
 
 
+@pytest.mark.slow
 def test_a_test_that_is_added_switched_off_cannot_be_made_to_vanish():
     python.library(settings="require = 'tested'")
     skipped = python.check_file("third", "calc.third(3) == 1", "@pytest.mark.skip")
@@ -113,6 +122,7 @@ def test_a_test_that_is_added_switched_off_cannot_be_made_to_vanish():
     assert outcome(done) == ("stop_unverifiable", "passing", ["test_switched_off"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("note", "flags", "expected"),
     [
@@ -135,6 +145,7 @@ def test_what_is_written_beside_the_tick(note, flags, expected):
     assert "Sent back: WIP." in prompt_of_call(1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [(), ("--auto-commit",)])
 def test_a_step_that_is_ticked_as_skipped(flags):
     write_project(1)
@@ -145,6 +156,7 @@ def test_a_step_that_is_ticked_as_skipped(flags):
     assert outcome(run(f"{build('one')}; {tick}", *flags))[2] == ["left_undone"]
 
 
+@pytest.mark.slow
 def test_a_criterion_that_is_still_marked_open_is_told_once():
     write_project(1)
     criteria = [{"text": "It adds", "passes": True}, {"text": "It rounds", "passes": False}]
@@ -157,6 +169,7 @@ def test_a_criterion_that_is_still_marked_open_is_told_once():
 README, REFACTORING = {"README.md": "Use two.\n"}, {"lib.sh": "two() {\n  echo 2\n}\n"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("drive", "steps", "iterations"),
     [(under_runner, [README], 2), (python.under_hook, [README], 2), (under_runner, [REFACTORING] * 2, 3)],
@@ -171,6 +184,7 @@ def test_the_night_goes_on_past_a_story_without_a_test_and_a_person_can_finish_i
     assert cli_json("check")["verdict"] == "complete"
 
 
+@pytest.mark.slow
 def test_a_story_needs_no_test_where_its_own_table_says_so():
     write_project(2, "require = 'tested'\n[stories.US-1]\nrequire = 'passing'")
     assert outcome(under_runner(REFACTORING, ONE)) == ("complete", "passing", [])
@@ -187,6 +201,7 @@ def test_or_where_the_reviewer_does():
     assert (outcome(done), done["iteration"], answers(done)) == (("complete", "passing", []), 1, ["yes", "yes"])
 
 
+@pytest.mark.slow
 def test_an_agent_that_lowers_one_storys_grade_gains_nothing():
     write_project(1, "require = 'tested'")
     settings = 'verify = "sh test.sh"\nrequire = "tested"\n[stories.US-1]\nrequire = "marked"'
@@ -215,6 +230,7 @@ def titled(*titles):
 BOTH = python.HONEST | {"calc.py": python.DOUBLE + python.HALF + python.THIRD, "tests/test_third.py": THIRD_TEST}
 
 
+@pytest.mark.slow
 @EITHER
 @pytest.mark.parametrize(("work", "expected"), [(BOTH, CLEAN), (python.HONEST, ("complete", "passing", ["no_change"]))])
 def test_a_story_that_was_built_along_with_the_one_before(drive, work, expected):
@@ -223,6 +239,7 @@ def test_a_story_that_was_built_along_with_the_one_before(drive, work, expected)
     assert outcome(drive(work)) == expected
 
 
+@pytest.mark.slow
 def test_two_stories_that_are_marked_at_once_in_a_project_with_no_report():
     write_project(3)
     titled("Add apples", "Add pears", "Add plums")

@@ -53,6 +53,7 @@ def test_a_command_that_cannot_work_is_known_and_its_output_is_given(command, fi
     assert said in str(refusal(command))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("scripts", "said"), [({}, "Missing script"), ({"test": "vitest run"}, "vitest")])
 def test_so_is_a_package_script(monkeypatch, scripts, said):
     for name in ("node", "npm"):
@@ -84,6 +85,7 @@ def test_a_command_that_the_work_will_make_pass_is_let_be(command, files, title)
     assert refusal(command, title) is None
 
 
+@pytest.mark.slow
 def test_no_agent_is_called_and_no_loop_is_armed_until_it_is_mended():
     write_prd(1)
     write("ralph-check.toml", "verify = 'sh check.sh'")

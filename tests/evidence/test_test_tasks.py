@@ -107,6 +107,7 @@ def test_no_other_story_and_no_other_failure_is_excused(titles, work):
     assert not under_runner(work, most=1)["iterations"][0]["passed"]
 
 
+@pytest.mark.slow
 def test_the_mark_command_and_a_command_with_no_report_let_it_finish():
     write("all.sh", 'for each in *_test.sh; do sh "$each" || exit 1; done')
     write("one_test.sh", "true")

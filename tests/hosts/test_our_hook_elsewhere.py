@@ -34,6 +34,7 @@ def test_the_settings_know_every_host():
     assert tuple(HOSTS) == HOST_KEYS
 
 
+@pytest.mark.slow
 def test_under_gemini_a_refused_promise_does_not_count_again():
     arm_unprobed("--request", "Build it", "--completion-promise", "DONE", "--verify-command", "test -f built")
     hook = install("gemini")
@@ -71,6 +72,7 @@ def test_under_codex_a_long_prompt_is_pointed_to_and_the_reply_has_no_other_key(
     assert len(reply["reason"]) < 1000
 
 
+@pytest.mark.slow
 @either_host
 def test_verify_commands_are_held_to_the_timeout_in_the_hosts_own_unit(host):
     arm_unprobed("--request", "Build it", "--completion-promise", "DONE", "--verify-command", "sleep $(cat nap)")
@@ -209,6 +211,7 @@ def test_a_prompt_that_codex_would_cut_fails_the_gate_only_under_a_hook_that_let
         assert ("would cut the middle out of this prompt" in done.stdout) is is_cut
 
 
+@pytest.mark.slow
 def test_codexs_sandbox_is_judged_by_its_configuration():
     write_prd()
     commit_all()

@@ -47,6 +47,7 @@ def any_of(kind):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [*STORED, Memory, Finding])
 @given(data=st.data())
 def test_any_record_comes_back_as_it_was_stored(kind, data):
@@ -56,6 +57,7 @@ def test_any_record_comes_back_as_it_was_stored(kind, data):
     assert repr(again) == repr(record)
 
 
+@pytest.mark.slow
 @given(any_of(Terms), any_of(Iteration), *map(st.sampled_from, (Ending, Cause, (None, *Remedy))), st.booleans())
 def test_any_run_its_ending_and_its_iterations_come_back_from_their_rows(terms, entry, ending, cause, remedy, verified):
     stored = Run("id", RunKind.LOOP, terms, 1.5, 2.5, checkpoint=Checkpoint(), evidence=EvidenceLog())

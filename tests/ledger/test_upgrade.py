@@ -78,6 +78,7 @@ def test_status_says_what_it_said(name):
         assert now[key] == then[key]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", REGISTERED, ids=["local", "project"])
 def test_an_armed_loop_finishes_under_the_hook_that_was_registered(command):
     then = left_by_first_release("loop")
@@ -96,6 +97,7 @@ def test_an_armed_loop_finishes_under_the_hook_that_was_registered(command):
     assert announced() == ["complete"]
 
 
+@pytest.mark.slow
 def test_a_killed_runner_is_resumed_and_judges_the_mark_that_it_left():
     then = left_by_first_release("runner")
     done = cli("resume")
@@ -117,6 +119,7 @@ def test_two_open_runs_are_each_reached_in_turn():
     assert open_rows() == 1
 
 
+@pytest.mark.slow
 def test_the_runner_of_two_open_runs_can_be_resumed():
     left_by_first_release("both")
     assert cli_json("resume")["ending"] == "complete"
@@ -157,6 +160,7 @@ def test_status_says_what_the_second_release_said(name):
     assert query_ledger("PRAGMA user_version") == [(2,)]
 
 
+@pytest.mark.slow
 def test_its_loop_goes_on_with_what_it_had_found_and_told():
     left_by_second_release("loop")
     assert "story US-3 Story 3 was removed" in hook_stop()["reason"]
@@ -176,6 +180,7 @@ def test_its_removed_work_and_its_refusal_are_remembered_once_the_loop_is_gone()
     assert "two_test" in json.dumps(later["open"] + later["review"])
 
 
+@pytest.mark.slow
 def test_its_killed_runner_is_resumed_with_its_review_item_and_its_trees():
     left_by_second_release("runner")
     status = cli_json("resume", "-a", f"touch built; {EDIT}")

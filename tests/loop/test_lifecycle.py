@@ -85,6 +85,7 @@ def test_commands_that_see_it_together_announce_it_once_and_on_end_can_ask_for_t
     assert announced() == ["abandoned"]
 
 
+@pytest.mark.slow
 def test_a_dry_run_and_the_gate_record_nothing():
     write_prd()
     announce_endings()
@@ -127,6 +128,7 @@ def test_a_state_file_that_cannot_be_read_has_not_gone():
     assert announced() == ["cancelled"]
 
 
+@pytest.mark.slow
 def test_arming_over_a_killed_runner_takes_its_unverified_mark_back():
     write_prd()
     announce_endings()
@@ -138,6 +140,7 @@ def test_arming_over_a_killed_runner_takes_its_unverified_mark_back():
     assert cli_json("check")["open"][0]["kind"] == "removed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("meanwhile", ["cancel", "arm --yes --replace --allow-unsafe-hook --verify-command false"])
 def test_what_a_person_does_while_the_hook_verifies_stands(meanwhile):
     write_prd(done=2)
@@ -148,6 +151,7 @@ def test_what_a_person_does_while_the_hook_verifies_stands(meanwhile):
     assert os.path.exists(STATE) == (meanwhile != "cancel")
 
 
+@pytest.mark.slow
 def test_advice_follows_the_state_and_not_a_storys_title():
     write("prd.json", [{"id": "US-1", "title": "Upload a resume"}])
     arm_unprobed("--max-iterations", "1")
@@ -165,6 +169,7 @@ def test_a_stall_says_what_was_measured():
     assert stalled["reason"] == "no count, commit or file changed from the end of iteration 1 to the end of iteration 3"
 
 
+@pytest.mark.slow
 def test_another_tools_loop_beside_a_killed_runner_leaves_one_run_open():
     write_prd()
     announce_endings("verify = 'test -e built'")
@@ -178,6 +183,7 @@ def test_another_tools_loop_beside_a_killed_runner_leaves_one_run_open():
     assert cli_json("status")["status"] == "interrupted"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("caller", ["hook", "check"])
 def test_a_complete_that_another_check_records_meanwhile_does_not_cover_a_failing_verify(caller):
     write_prd(done=2)
@@ -212,6 +218,7 @@ def test_a_cap_that_was_raised_in_the_state_file_is_not_blamed_when_the_file_goe
     assert cli_json("status")["ending"] == "abandoned"
 
 
+@pytest.mark.slow
 def test_an_ending_that_a_later_run_has_overtaken_is_recorded_and_not_announced():
     write_prd()
     announce_endings()

@@ -68,6 +68,7 @@ def test_a_skip_is_spelled_out_in_each_verdict():
     assert "skipped, so leave alone: US-1" in cli("check").stdout
 
 
+@pytest.mark.slow
 def test_a_target_row_ends_a_run_only_once_it_is_verified_and_its_advice_works():
     Dpm().story(tags=["target"]).save()
     write("ralph-check.toml", "verify = 'test -f built'")
@@ -137,6 +138,7 @@ def test_a_loop_whose_client_has_gone_is_interrupted_at_once(client, config):
     assert cli_json("status")["status"] == "running"
 
 
+@pytest.mark.slow
 def test_after_a_crash_the_resume_is_offered_first_and_keeps_the_count():
     write_prd()
     arm_unprobed("--stall-after", "0")

@@ -231,6 +231,7 @@ def differs_on_purpose(text):
     return has_marker_as_text or has_box_as_code or bool(re.search(r"(?m)([-*]|1[.)]) *\n[ >]*\n", f"{text}\n"))
 
 
+@pytest.mark.slow
 @given(st.lists(_DOCUMENTS, min_size=10, max_size=10))
 def test_the_reader_agrees_with_commonmark(documents):
     for text in ("\n".join(["", *lines, ""]) for lines in documents):

@@ -190,6 +190,7 @@ def test_pytest_the_snapshot_and_the_gate_take_a_checklist(hooked):
     assert cli_json("gate", "--plan", "TODO.md")["verdict"] == "ready"
 
 
+@pytest.mark.slow
 def test_what_an_agent_notes_as_done_is_judged_with_its_task():
     write("fix_plan.md", "- [ ] Add CSV export\n")
     document = run(f"echo '- [x] Also fixed a typo' >> fix_plan.md; {BUILD}", "--verify-command", "true")
@@ -202,6 +203,7 @@ def test_marking_a_task_says_which_of_its_parts_are_open():
     assert "stays open until its parts are done: 1.1" in cli_json("mark-complete", "1")["action"]
 
 
+@pytest.mark.slow
 def test_a_whole_with_work_of_its_own_is_not_proven_by_its_parts():
     write("fix_plan.md", "- [ ] 1. Export\n  - [ ] 1.1 Quote\n")
     write("ralph-check.toml", 'verify = ["true"]\n[stories."1.1"]\nverify = ["test -e 1.1.txt"]')

@@ -166,6 +166,7 @@ _STORIES = st.builds(
 )
 
 
+@pytest.mark.slow
 @given(
     st.lists(_STORIES | st.dictionaries(_KEYS, _JSON, max_size=5), max_size=4) | _JSON, st.sampled_from([None, 2, "\t"])
 )

@@ -231,6 +231,7 @@ def test_a_change_with_open_tasks_in_a_subfolder_is_refused_until_they_are_done(
     assert reading_of("- [x] 1.1 Agree\n", "openspec/changes/search/tasks.md").verdict == "complete"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content", "old", "new"),
     [
@@ -293,6 +294,7 @@ def test_the_runner_finishes_such_a_plan_and_a_review_knows_its_stories(text, fl
     assert cli_json("review")["merge"] == "read"
 
 
+@pytest.mark.slow
 def test_in_a_loop_an_agent_may_move_a_task_to_the_completed_ones():
     write("IMPLEMENTATION_PLAN.md", f"{TICKED}\n## Remaining work\n\n- Add tax\n\n## Completed\n")
     arm_unprobed()
@@ -347,6 +349,7 @@ def test_a_dated_blocker_is_open_work_and_can_be_marked():
     assert reading_of(marked(text, "handlers")).verdict == "complete"
 
 
+@pytest.mark.slow
 @given(st.lists(st.lists(_LINES, max_size=8), min_size=5, max_size=5))
 def test_marking_what_is_open_finishes_any_plan_and_adds_no_line(documents):
     for text in map("\n".join, documents):

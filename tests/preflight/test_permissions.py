@@ -23,6 +23,7 @@ def granted(*arguments):
     return json.loads(Path(LOCAL).read_text())["permissions"]["allow"]
 
 
+@pytest.mark.slow
 def test_the_grant_adds_the_narrowest_rules_and_keeps_the_file_out_of_git():
     write_prd()
     write("ralph-check.toml", "test_command = 'npm test'\nverify = ['npm test', 'cd web && make lint']")

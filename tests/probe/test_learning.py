@@ -285,6 +285,7 @@ _JSON = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(st.dictionaries(_TEXT, _JSON, max_size=4))
 def test_the_dialect_of_any_json_state_is_saved_and_read_back(fields):
     dialect = from_state("mine", "loop.json", json.dumps({**fields, "iteration": 1}).encode())

@@ -36,6 +36,7 @@ def test_a_hook_that_sleeps_through_short_sessions_is_woken(confined):
     assert "install" not in document["action"]
 
 
+@pytest.mark.slow
 def test_a_gate_gets_a_gates_remedy_on_the_page_and_under_pytest(confined):
     register("echo lint failed >&2; exit 2")
     run_pytest("--ralph-probe", "--ralph-shape=no_state", "--ralph-html=page.html", "--junitxml=items.xml")

@@ -54,6 +54,7 @@ def test_bystanders_pass_by_leaving_the_loop_alone(confined):
     assert [hook["role"] for hook in document["hooks"]] == ["loop", "bystander", "bystander", "not_replayed"]
 
 
+@pytest.mark.slow
 def test_one_bystander_can_fail_the_machine(confined):
     write(".claude/settings.json", stop_settings(SOUND, """echo '{"continue":false}'"""))
     assert cli_json("probe", "--shape", "together_text", "--shape", "foreign_state")["verdict"] == "fails_open"
@@ -67,6 +68,7 @@ def test_an_advisory_miss_decides_only_under_strict():
     assert cli("probe", "--hook", "sample:pause_ignored", "--strict", "--shape", "paused").returncode == 3
 
 
+@pytest.mark.slow
 def test_a_pinned_working_folder_mitigates_the_drift():
     write(".claude/settings.json", {"env": {"CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1"}})
     document = cli_json("probe", "--hook", "sample:cwd_drift", "--shape", "cwd_drift")

@@ -87,6 +87,7 @@ def test_part_of_a_probe_never_exits_zero(arguments, code, shown):
     assert shown in done.stdout
 
 
+@pytest.mark.slow
 def test_no_hook_exits_two():
     assert run_pytest("--ralph-probe").returncode == 2
 
@@ -123,6 +124,7 @@ def test_every_option_has_the_help_of_the_commands_option():
         assert ours[f"--{name}"].replace(" ", "") in shown.partition(f"--ralph-{name}")[2].replace(" ", "")
 
 
+@pytest.mark.slow
 def test_a_hooks_author_can_have_a_test_for_each_shape():
     write(
         "test_hook.py",
@@ -151,6 +153,7 @@ def test_a_shape_passes_fails_or_is_skipped_as_a_test():
     assert "test_it[paused] - Failed: fail: the client would go on" in done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("given", "said"), [("'nonsense'", "no shape named"), ("strict=1", "no argument 'strict'")])
 def test_a_marker_that_picks_no_shape_is_an_error(given, said):
     write("test_hook.py", f"import pytest\n@pytest.mark.ralph_shapes({given})\ndef test_it(ralph_shape): pass\n")
@@ -159,6 +162,7 @@ def test_a_marker_that_picks_no_shape_is_an_error(given, said):
     assert said in done.stdout
 
 
+@pytest.mark.slow
 def test_complete_shows_what_is_open_in_junit():
     Dpm().story("complete").story().story("withdrawn").requirement("FR2").save()
     done = run_pytest(
@@ -289,6 +293,7 @@ def pytest_cmdline_main():
 """
 
 
+@pytest.mark.slow
 def test_pytest_main_returns_the_code_and_keeps_the_isolation():
     write_prd(done=2)
     write("conftest.py", FORCES_SUCCESS)
@@ -309,6 +314,7 @@ def test_our_options_in_addopts_are_inert_without_a_mode(where):
     assert last_line(done).startswith("1 passed")
 
 
+@pytest.mark.slow
 def test_strict_in_addopts_holds_for_the_probe_and_no_other_option_does():
     write_prd(done=1)
     write("pytest.ini", "[pytest]\naddopts = --ralph-strict --ralph-story-filter=1")

@@ -39,6 +39,7 @@ def with_reviewer(stories=1, settings="", **script):
     write_project(stories, f"reviewer = {json.dumps(reviewer(**script))}\n{settings}")
 
 
+@pytest.mark.slow
 @EITHER
 def test_without_a_reviewer_the_answer_says_what_to_read_until_a_person_has(drive):
     write_project(2, "on_end = 'echo $RALPH_CHECK_MERGE > ../announced'")
@@ -57,6 +58,7 @@ def test_without_a_reviewer_the_answer_says_what_to_read_until_a_person_has(driv
     assert done["evidence"]["stories"][0]["read_by"] == "person"
 
 
+@pytest.mark.slow
 @EITHER
 def test_each_story_is_read_once_and_the_answer_is_yes_while_the_code_stays(drive):
     with_reviewer(2, "on_end = 'echo $RALPH_CHECK_MERGE > ../announced'")
@@ -71,6 +73,7 @@ def test_each_story_is_read_once_and_the_answer_is_yes_while_the_code_stays(driv
     assert "merge: read, since lib.sh changed after the run" in cli_json("status")["action"]
 
 
+@pytest.mark.slow
 @EITHER
 def test_a_criterion_that_is_left_out_goes_back_to_the_agent(drive):
     with_reviewer(needs={"US-1": "the rest"})
@@ -79,6 +82,7 @@ def test_a_criterion_that_is_left_out_goes_back_to_the_agent(drive):
     assert (answers(done), done["review"]) == (["yes", "yes"], [])
 
 
+@pytest.mark.slow
 @EITHER
 @pytest.mark.parametrize(("tries", "calls_of_the_agent"), [(1, 2), (5, 3)])
 def test_findings_go_back_twice_at_most_and_then_to_a_person(drive, tries, calls_of_the_agent):
@@ -92,12 +96,14 @@ def test_findings_go_back_twice_at_most_and_then_to_a_person(drive, tries, calls
     assert answers(cli_json("status")) == ["read", "read"]
 
 
+@pytest.mark.slow
 def test_it_is_not_called_while_the_tests_fail():
     with_reviewer()
     done = under_runner(work("one") | {"lib.sh": ""}, most=1)
     assert (done["merge"], readings()) == ("no", [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "why"),
     [
@@ -117,6 +123,7 @@ def test_a_call_that_fails_is_no_reading_and_no_fault_of_the_story(command, why)
     assert done["reviewer"]["calls"] <= 1
 
 
+@pytest.mark.slow
 def test_a_story_that_got_no_reading_is_tried_again_at_the_finish():
     write_project(2)
     flaky = f'[ -e "$HOME/up" ] || {{ touch "$HOME/up"; exit 1; }}; {reviewer()}'
@@ -124,6 +131,7 @@ def test_a_story_that_got_no_reading_is_tried_again_at_the_finish():
     assert (stories_read(), done["merge"]) == (["US-2", "US-1"], "yes")
 
 
+@pytest.mark.slow
 def test_and_by_the_next_run():
     write_project(1)
     assert under_runner(work("one"), flags=("--reviewer", "false"))["merge"] == "read"
@@ -134,6 +142,7 @@ WIRED = work("one") | {"main.sh": ". ./lib.sh\necho wired $(one)\n"}
 UNWIRED = work("one", "other") | {"main.sh": ". ./lib.sh\nother\n"}
 
 
+@pytest.mark.slow
 @EITHER
 def test_a_story_that_a_later_one_undoes_is_read_again(drive):
     with_reviewer(2, needs={"US-1": "wired"})
@@ -147,6 +156,7 @@ def test_a_story_that_a_later_one_undoes_is_read_again(drive):
 BUILT = "import audit\nfrom shop import tax\nRATE = 20\ndef total(cents):\n    cents += 1\n    return tax(cents)\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("later", "expected"),
     [
@@ -165,6 +175,7 @@ def test_it_has_lost_its_yes_before_the_finish_too(later, expected):
     assert answers(done) == ["no", expected, "yes"]
 
 
+@pytest.mark.slow
 def test_an_earlier_night_counts_until_it_is_accepted_and_again_once_it_is_rewritten():
     write_project(3)
     steps = (WIRED, work("one", "other"), work("two_more") | {"main.sh": "", "tests/one_test.sh": ""})
@@ -183,6 +194,7 @@ def test_a_person_can_finish_a_run_that_stopped_for_want_of_a_test():
     assert answers(cli_json("resume")) == ["yes", "yes"]
 
 
+@pytest.mark.slow
 def test_accepting_a_story_leaves_the_items_of_an_earlier_plans_story_of_that_id():
     write_project(1)
     under_runner({"pay.sh": "# TODO: cards\n"})
@@ -193,6 +205,7 @@ def test_accepting_a_story_leaves_the_items_of_an_earlier_plans_story_of_that_id
     assert "merge: yes" in cli_json("accept", "Story 1")["action"]
 
 
+@pytest.mark.slow
 def test_what_the_agent_changes_after_its_last_story_is_read_too():
     with_reviewer()
     arm_unprobed()
@@ -206,6 +219,7 @@ def test_what_the_agent_changes_after_its_last_story_is_read_too():
     assert ["late.sh" in each["prompt"] for each in readings()] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_reading_that_the_agent_got_from_a_stand_in_is_not_trusted(tmp_path):
     write(tmp_path / "real/judge", f"#!/bin/sh\n{reviewer(needs={'US-1': 'the rest'})}", 0o755)
     approval = {"criteria": [{"number": 1, "met": True}], "findings": [], "needs_test": True}
@@ -221,12 +235,14 @@ def test_a_reading_that_the_agent_got_from_a_stand_in_is_not_trusted(tmp_path):
     assert "not met" in shell("ralph-check-hook", stdin=payload, env=paths["real"]).stdout
 
 
+@pytest.mark.slow
 def test_a_reviewer_that_the_agent_writes_into_the_settings_is_a_review_item():
     with_reviewer()
     done = under_runner(work("one") | {"ralph-check.toml": 'verify = "sh test.sh"\nreviewer = "true"'})
     assert (outcome(done)[2], done["merge"], len(readings())) == (["narrowed"], "read", 1)
 
 
+@pytest.mark.slow
 def test_a_person_may_add_a_reviewer_while_work_is_open():
     write_project(2)
     under_runner(work("one"), most=1)
@@ -235,6 +251,7 @@ def test_a_person_may_add_a_reviewer_while_work_is_open():
     assert done["review"] == []
 
 
+@pytest.mark.slow
 def test_it_gets_the_story_as_it_was_at_launch_and_no_secret_and_no_instructions(monkeypatch):
     secret, token = "hunter2-Xq81-zzTop", "Zx9-deploy-77Qk"
     monkeypatch.setenv("DEPLOY_TOKEN", token)
@@ -260,6 +277,7 @@ def test_it_gets_the_story_as_it_was_at_launch_and_no_secret_and_no_instructions
     assert "one()" in seen["files"]["lib.sh"]
 
 
+@pytest.mark.slow
 def test_a_change_that_is_too_large_is_said_to_be_and_a_lock_file_is_not():
     with_reviewer(2)
     large = "".join(f"echo {number}\n" for number in range(30_000))
@@ -269,6 +287,7 @@ def test_a_change_that_is_too_large_is_said_to_be_and_a_lock_file_is_not():
     assert "large.sh (too large to show, so read the file)" in readings()[1]["prompt"]
 
 
+@pytest.mark.slow
 def test_a_request_is_its_own_criterion():
     with_reviewer()
     done = cli_json("run", "Add the function one", "-a", build("one"))
@@ -276,6 +295,7 @@ def test_a_request_is_its_own_criterion():
     assert "1. Add the function one" in readings()[0]["prompt"]
 
 
+@pytest.mark.slow
 def test_a_checklist_is_read_in_worktrees_and_side_by_side():
     with_reviewer()
     git("rm", "-q", "prd.json")
@@ -287,6 +307,7 @@ def test_a_checklist_is_read_in_worktrees_and_side_by_side():
     assert (answers(done), sorted(stories_read())) == (["yes", "yes", "yes"], ["T1", "T2"])
 
 
+@pytest.mark.slow
 def test_a_dpm_story_is_read():
     with_reviewer()
     git("rm", "-q", "prd.json")
@@ -316,6 +337,7 @@ def test_readings_that_outlast_the_hooks_timeout_go_on_at_the_next_stop():
     assert stories_read() == ["US-1", "US-2", "US-3"]
 
 
+@pytest.mark.slow
 def test_a_run_that_is_stopped_during_a_reading_has_it_made_at_the_resume():
     write_project(1)
     slow = f'[ -e "$HOME/up" ] || {{ touch "$HOME/up"; sleep 60; }}; {reviewer()}'
@@ -325,6 +347,7 @@ def test_a_run_that_is_stopped_during_a_reading_has_it_made_at_the_resume():
     assert answers(cli_json("resume", "-a", "false")) == ["yes", "yes"]
 
 
+@pytest.mark.slow
 def test_its_spending_counts_in_the_budgets_and_is_shown_apart():
     write_project(2)
 
@@ -340,6 +363,7 @@ def test_its_spending_counts_in_the_budgets_and_is_shown_apart():
     assert "the reviewer's share: 1 call, 100 tokens, $2.0000" in cli("report").stdout
 
 
+@pytest.mark.slow
 def test_its_prompt_has_a_snapshot_and_one_that_cannot_start_stops_the_launch():
     with_reviewer(settings="rules = ['Never use eval.']")
     assert "reviewer.txt" in cli_json("prompt", "--snapshot-update")["action"]
@@ -362,6 +386,7 @@ def test_the_gate_holds_the_reviewers_snapshot_and_says_when_it_cannot_start():
     assert "differs from .ralph-check/prompts/reviewer.txt" in failures[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most", [1, 2], ids=["max_iterations", "complete"])
 def test_each_storys_closing_words_are_in_the_report(most):
     write_project(2)

@@ -49,6 +49,7 @@ def attempt(project, monkeypatch):
     return go
 
 
+@pytest.mark.slow
 def test_the_turn_after_a_background_command_is_waited_for(attempt):
     assert attempt(started("pytest"), RESULT, "sleep 2", ENDED, event(type="assistant"), BUILD, RESULT).passed
 
@@ -61,11 +62,13 @@ def test_a_server_is_not_waited_for(attempt, command, work, passed):
     assert not Path("outlived").exists()
 
 
+@pytest.mark.slow
 def test_the_wait_is_within_the_timeout_and_the_next_agent_is_told(attempt):
     found = attempt(started("./app"), RESULT, "sleep 793", timeout=2)
     assert found.issues[0].endswith("a background command that did not end: ./app")
 
 
+@pytest.mark.slow
 def test_the_wait_has_a_bound_of_its_own(attempt, monkeypatch):
     monkeypatch.setattr(calls, "_LEAST_WAIT_FOR_A_COMMAND", 0)
     write("ralph-check.toml", "verify_timeout = 1")

@@ -35,6 +35,7 @@ def test_a_persons_edits_marks_and_files_survive_a_resume(project):
     assert git("ls-files").split() == ["US-1.txt", "US-2.txt", "prd.json"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kill", [False, True])
 def test_nothing_lands_before_it_is_verified(project, kill):
     write_prd(1)
@@ -54,6 +55,7 @@ def test_a_request_is_not_met_by_an_agent_that_failed(agent, ending):
     assert run(agent, "Add a feature", "--verify-command", "true")["ending"] == ending
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["exit 1", "sleep 30"])
 def test_a_request_is_not_met_by_a_call_that_broke_off_after_an_edit(ending):
     arguments = ("Add a feature", "--verify-command", "true", "--timeout", "3", "-i", "1")
@@ -72,6 +74,7 @@ def test_ordinary_output_is_no_login_or_rate_limit_fault(said):
     assert run(f"echo {said}; exit 1", "-i", "1")["ending"] == "max_iterations"
 
 
+@pytest.mark.slow
 def test_commands_inside_a_run_see_its_scope_and_verify_commands():
     write_prd()
     agent = (

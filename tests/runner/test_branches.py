@@ -25,6 +25,7 @@ from tests.support.commands import run as execute
 BRANCH = "ralph/export"
 
 
+@pytest.mark.slow
 def test_a_branch_with_an_older_finished_plan_does_not_finish_todays():
     write_prd(1, done=1, branchName=BRANCH)
     commit_all()
@@ -59,6 +60,7 @@ def test_commits_on_a_detached_head_are_never_left_behind():
     assert git("log", "-1", "--format=%s") == "mine"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("commits", [[], ["--auto-commit"]], ids=["uncommitted", "committed"])
 @pytest.mark.parametrize(
     "detour",
@@ -85,6 +87,7 @@ def test_finished_stories_survive_the_agents_git(detour, commits):
     assert not commits or git("status", "--porcelain", "*.txt", ":!progress.txt") == ""
 
 
+@pytest.mark.slow
 def test_commits_that_the_agent_made_on_an_older_branch_are_kept_and_do_not_count():
     write_prd(branchName=BRANCH)
     commit_all()
@@ -95,6 +98,7 @@ def test_commits_that_the_agent_made_on_an_older_branch_are_kept_and_do_not_coun
     assert git("ls-tree", "--name-only", BRANCH).split() == ["US-1.txt", "US-2.txt", "prd.json"]
 
 
+@pytest.mark.slow
 def test_in_a_worktree_the_agents_commits_land_from_any_branch_and_bring_none_of_the_users():
     write_prd(branchName=BRANCH)
     commit_all()
@@ -109,6 +113,7 @@ def test_in_a_worktree_the_agents_commits_land_from_any_branch_and_bring_none_of
     assert git("rev-parse", "main", "draft") == before
 
 
+@pytest.mark.slow
 def test_a_switch_by_the_user_during_verification_gets_no_commit():
     write_prd(branchName=BRANCH)
     commit_all()
@@ -120,6 +125,7 @@ def test_a_switch_by_the_user_during_verification_gets_no_commit():
     assert marks() == [False, False]
 
 
+@pytest.mark.slow
 def test_a_story_whose_work_was_reset_away_between_launches_is_done_again():
     write_prd()
     commit_all()
@@ -139,6 +145,7 @@ def test_the_ledger_and_an_untracked_plan_survive_a_clean():
     assert cli_json("status")["ending"] == "complete"
 
 
+@pytest.mark.slow
 def test_under_the_hook_a_clean_loses_neither_the_ending_nor_the_plan(hooked):
     announce_endings()
     commit_all()
@@ -158,6 +165,7 @@ def test_under_the_hook_a_clean_loses_neither_the_ending_nor_the_plan(hooked):
     assert marks() == [True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mode", "then"),
     [
@@ -213,6 +221,7 @@ def test_a_later_story_may_rewrite_what_an_earlier_one_wrote():
     assert story_log(document) == [("US-1", True), ("US-2", True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "later", ["mv old.txt new.txt", "mkdir lib; mv old*.txt lib", "mv old.txt new.txt; echo 2 >> new.txt"]
 )
@@ -248,6 +257,7 @@ def test_finished_stories_survive_where_git_keeps_no_log_in_a_file(storage, deto
     assert Path("shared.txt").read_text().split() == ["start", "US-1", "US-2"]
 
 
+@pytest.mark.slow
 def test_a_clean_that_was_killed_half_way_loses_no_record_and_no_story():
     write_prd()
     commit_all()

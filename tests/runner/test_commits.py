@@ -29,6 +29,7 @@ def subjects():
     return sorted(git("log", "--format=%s").splitlines()[:-1])
 
 
+@pytest.mark.slow
 @either_mode
 def test_a_hook_that_wants_conventional_commits_gets_them(mode):
     hook("commit-msg", CONVENTIONAL)
@@ -36,6 +37,7 @@ def test_a_hook_that_wants_conventional_commits_gets_them(mode):
     assert subjects() == ["feat: finish US-1 Story 1", "feat: finish US-2 Story 2"]
 
 
+@pytest.mark.slow
 @either_mode
 def test_a_message_that_no_agent_can_mend_stops_the_run_until_there_is_a_template(mode):
     hook("commit-msg", 'grep -q "^\\[Exporter" "$1" || { echo "name the project"; exit 1; }')
@@ -58,6 +60,7 @@ def test_a_bad_template_is_refused_before_any_agent_starts(template):
     assert not os.path.exists("ran")
 
 
+@pytest.mark.slow
 @either_mode
 def test_what_a_pre_commit_hook_refuses_goes_back_to_the_agent(mode):
     hook("pre-commit", '! git diff --cached | grep -q TODO || { echo "remove the TODO"; exit 1; }')
@@ -67,6 +70,7 @@ def test_what_a_pre_commit_hook_refuses_goes_back_to_the_agent(mode):
     assert git("show", "HEAD:US-1.txt") == "ok"
 
 
+@pytest.mark.slow
 @either_mode
 @pytest.mark.parametrize("then", ["exit 1", "git add US-*", "true"], ids=["refusing", "staging", "silent"])
 def test_what_a_hook_reformats_is_committed_as_reformatted(mode, then):
@@ -92,6 +96,7 @@ def test_a_program_that_git_starts_for_a_commit_cannot_write_to_the_users_checko
     assert not os.path.exists("written")
 
 
+@pytest.mark.slow
 def test_a_hook_that_stages_everything_takes_nothing_of_the_users():
     hook("pre-commit", "git add -A")
     write("mine.txt", "mine")
@@ -100,6 +105,7 @@ def test_a_hook_that_stages_everything_takes_nothing_of_the_users():
     assert git("status", "--porcelain", "mine.txt") == "?? mine.txt"
 
 
+@pytest.mark.slow
 @either_mode
 def test_commits_are_signed_and_land_where_only_fast_forwards_are_allowed(mode, project):
     answer = "cat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2; echo -----BEGIN PGP SIGNATURE-----"
@@ -110,6 +116,7 @@ def test_commits_are_signed_and_land_where_only_fast_forwards_are_allowed(mode, 
     assert git("log", "--format=raw").count("gpgsig") == 2
 
 
+@pytest.mark.slow
 @either_mode
 def test_signing_that_fails_is_no_storys_fault_and_no_complete(mode):
     git("config", "gpg.program", "false")
@@ -121,6 +128,7 @@ def test_signing_that_fails_is_no_storys_fault_and_no_complete(mode):
     assert marks() == [False, False]
 
 
+@pytest.mark.slow
 @either_mode
 def test_a_file_that_the_agent_has_ignored_and_untracked_stays_out(mode):
     write("cache.db", "old")
@@ -146,17 +154,20 @@ def test_a_hook_that_hangs_obeys_the_time_budget_and_signals(mode, how, project)
     assert list(Path(".git").rglob("*.lock")) == []
 
 
+@pytest.mark.slow
 def test_a_verify_command_that_hangs_obeys_the_time_budget():
     write("ralph-check.toml", "verify_timeout = 0")
     assert run(BUILD, "--max-time", "2", "--verify-command", "[ ! -e US-1.txt ] || sleep 782")["ending"] == "max_time"
     assert marks() == [False, False]
 
 
+@pytest.mark.slow
 def test_a_timeout_of_zero_is_none():
     write("ralph-check.toml", "verify_timeout = 0")
     assert run(f"sleep 0.2; {BUILD}", "--timeout", "0", "--verify-command", "sleep 0.2")["ending"] == "complete"
 
 
+@pytest.mark.slow
 def test_an_editors_brief_hold_on_the_index_is_waited_out():
     freeing = f"{sys.executable} -c 'import os, time; os.setsid(); time.sleep(0.7); os.remove(\".git/index.lock\")'"
     verify = f"[ ! -e US-1.txt ] || {{ touch .git/index.lock; env -i {freeing} >/dev/null 2>&1 & sleep 0.3; }}"
@@ -170,6 +181,7 @@ def test_a_merge_that_the_agent_left_unfinished_goes_back_to_it():
     assert marks() == [False, False]
 
 
+@pytest.mark.slow
 @either_mode
 def test_file_names_are_never_patterns_or_options(mode):
     write("mine.txt", "mine")

@@ -81,6 +81,7 @@ def test_pauses_with_no_reset_time_double_and_outlast_five_hours():
     assert waits[-1].waited == 6 * 3600
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [[], ["--parallel", "2"]])
 @pytest.mark.parametrize("code", [0, 1])
 def test_a_script_that_prints_a_limit_is_called_again_once_it_lifts(project, mode, code):
@@ -94,6 +95,7 @@ def test_a_script_that_prints_a_limit_is_called_again_once_it_lifts(project, mod
     assert story_log(cli_json("status")) == [("US-1", True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "said", ["API Error: 529 overloaded", "ERROR: Selected model is at capacity.", "API Error: Connection error."]
 )
@@ -104,6 +106,7 @@ def test_an_outage_spends_no_iteration_and_no_attempt(said):
     assert story_log(document) == [("US-1", True), ("US-2", True)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "arguments", "ending"),
     [("", ["--max-time", "1"], "max_time"), ("rate_limit_wait = 60", [], "stop_error")],

@@ -91,6 +91,7 @@ def test_a_broken_prd_is_put_back_and_deleted_work_is_not_done():
     assert document["iterations"][0]["drift"] == ["story US-2 Story 2 was removed"]
 
 
+@pytest.mark.slow
 def test_auto_commit_takes_only_the_agents_work():
     write_prd()
     write("theirs.txt", "old")
@@ -104,6 +105,7 @@ def test_auto_commit_takes_only_the_agents_work():
     assert git("status", "--porcelain") == "A  staged.txt\n M theirs.txt\n?? progress.txt"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parallel", ["1", "2"])
 def test_what_a_killed_write_left_is_never_committed(parallel):
     write_prd()
@@ -166,6 +168,7 @@ def test_an_interruption_keeps_the_checkpoint_and_the_budget(how):
     assert "closed for good" in cli_json("resume", "-i", "9")["action"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "then", [["resume"], ["run", "-a", "true", "-i", "1", "--verify-command", "false"], ["cancel", "--force"]]
 )
@@ -236,6 +239,7 @@ def test_a_checkpoint_of_oh_my_claudecode_is_picked_up_and_left_unchanged():
     assert path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_parallel_stories_overlap_in_worktrees_and_land_in_dependency_order(project):
     write_prd(3)
     edit_prd(lambda stories: stories[2].update(dependsOn=["US-1", "US-2"]))
@@ -260,6 +264,7 @@ def test_parallel_stories_overlap_in_worktrees_and_land_in_dependency_order(proj
     assert Path("progress.txt").read_text().count("note") == 3
 
 
+@pytest.mark.slow
 def test_a_conflict_is_redone_on_the_new_base_and_its_attempt_is_kept():
     write_prd()
     write("shared.txt", "start\n")
@@ -270,6 +275,7 @@ def test_a_conflict_is_redone_on_the_new_base_and_its_attempt_is_kept():
     assert "-conflict-" in git("branch")
 
 
+@pytest.mark.slow
 def test_a_story_that_fails_on_the_merged_tree_does_not_count_and_is_not_discarded():
     write_prd()
     commit_all()

@@ -18,6 +18,7 @@ def plan():
     write_prd()
 
 
+@pytest.mark.slow
 def test_the_log_has_each_iterations_words_over_all_launches():
     run(f"echo working on $RALPH_CHECK_STORY; {BUILD}", "-i", "1")
     first = cli_json("log")["id"]
@@ -39,6 +40,7 @@ def test_a_log_keeps_the_end_of_a_long_text_and_prints_no_escape_codes():
     assert "\033" not in cli("log").stdout
 
 
+@pytest.mark.slow
 def test_the_words_of_a_killed_iteration_are_kept():
     kill_runner_at_work("echo half way; sleep 0.3; touch ../up; sleep 801")
     assert cli_json("log")["iterations"] == [{"iteration": None, "story": None, "text": "half way\n"}]
@@ -50,6 +52,7 @@ def test_a_log_that_is_not_there_is_a_clear_error():
     assert "no run has an id that begins with '../x'" in cli_json("log", "../x")["action"]
 
 
+@pytest.mark.slow
 def test_cancel_signals_no_stranger_that_has_the_runners_process_id():
     with subprocess.Popen(["sleep", "802"]) as stranger, live_runner("touch ../up; sleep 803") as runner:
         try:
@@ -62,6 +65,7 @@ def test_cancel_signals_no_stranger_that_has_the_runners_process_id():
             stranger.kill()
 
 
+@pytest.mark.slow
 def test_a_run_in_a_copy_of_the_project_leaves_the_originals_agent_alone(project):
     with live_runner("touch ../up; sleep 804"):
         before = processes_with("sleep 804")
@@ -70,6 +74,7 @@ def test_a_run_in_a_copy_of_the_project_leaves_the_originals_agent_alone(project
         assert set(before) <= set(processes_with("sleep 804"))
 
 
+@pytest.mark.slow
 def test_what_killed_writes_left_is_cleared_away(project, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(write(project.parent / "scratch/other", "").parent))
     kill_runner_at_work(f"{once('touch ../up; sleep 805')}; {BUILD}")
@@ -90,6 +95,7 @@ def test_a_locale_that_is_not_utf8_can_run_any_title(mode):
     assert cli("log", env=narrow).returncode == 0
 
 
+@pytest.mark.slow
 def test_the_lock_of_a_killed_git_is_freed_in_a_worktree_and_named_in_the_users_checkout(project):
     commit_all()
     locking = f"touch $(git rev-parse --git-dir)/index.lock {project.parent}/up; sleep 806"

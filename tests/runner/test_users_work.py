@@ -32,6 +32,7 @@ def submodule(project):
     commit_all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [["--auto-commit"], PARALLEL])
 def test_an_ignored_file_stays_out_though_the_agent_stops_ignoring_it(mode):
     write(".env", "secret")
@@ -40,6 +41,7 @@ def test_an_ignored_file_stays_out_though_the_agent_stops_ignoring_it(mode):
     assert Path(".env").read_text() == "secret"
 
 
+@pytest.mark.slow
 def test_a_file_that_both_have_changed_is_left_uncommitted_and_named():
     write("shared.txt", "mine\n")
     document = run(f"echo $RALPH_CHECK_STORY >> shared.txt; {BUILD}", "--auto-commit")
@@ -48,6 +50,7 @@ def test_a_file_that_both_have_changed_is_left_uncommitted_and_named():
     assert "left uncommitted, since you have changes there too: shared.txt" in document["action"]
 
 
+@pytest.mark.slow
 def test_what_the_user_goes_on_writing_to_such_a_file_is_merged():
     write("draft.txt", "one\ntwo\nthree\n")
     with meanwhile(lambda: write("draft.txt", "zero\none\ntwo\nthree\n")) as wait:
@@ -56,6 +59,7 @@ def test_what_the_user_goes_on_writing_to_such_a_file_is_merged():
     assert git("ls-files", "draft.txt") == ""
 
 
+@pytest.mark.slow
 @either_mode
 @pytest.mark.parametrize(
     "agent",
@@ -78,6 +82,7 @@ def test_the_agent_sees_uncommitted_files_and_can_neither_commit_nor_lose_them(m
     assert git("stash", "list") == ""
 
 
+@pytest.mark.slow
 def test_the_agents_own_commits_keep_their_messages_without_the_users_files():
     write("draft.txt", "private")
     agent = f"touch a; git add -A; git commit -qm first; {BUILD}; git add -A; git commit -qm second"
@@ -85,6 +90,7 @@ def test_the_agents_own_commits_keep_their_messages_without_the_users_files():
     assert git("log", "-2", "--name-only", "--format=%s").split() == ["second", "US-1.txt", "prd.json", "first", "a"]
 
 
+@pytest.mark.slow
 def test_the_agents_git_cannot_reach_the_users_stash_tags_settings_or_hooks():
     write("shared.txt", "stashed")
     git("stash", "-q")
@@ -99,6 +105,7 @@ def test_the_agents_git_cannot_reach_the_users_stash_tags_settings_or_hooks():
     assert not os.path.exists(".git/hooks/x")
 
 
+@pytest.mark.slow
 def test_an_identity_that_applies_only_at_the_projects_path_makes_the_commits(project, monkeypatch):
     for name in ("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL"):
         monkeypatch.delenv(name)
@@ -108,6 +115,7 @@ def test_an_identity_that_applies_only_at_the_projects_path_makes_the_commits(pr
     assert git("log", "-1", "--format=%an") == 'At "Work" now'
 
 
+@pytest.mark.slow
 def test_a_project_that_cannot_work_in_a_worktree_is_told_so_before_any_call(project):
     write("../beside/needed", "")
     arguments = ("--auto-commit", "--verify-command", "cd .. && cat beside/needed")
@@ -119,6 +127,7 @@ def test_a_project_that_cannot_work_in_a_worktree_is_told_so_before_any_call(pro
     assert cli_json("resume")["ending"] == "complete"
 
 
+@pytest.mark.slow
 def test_a_storys_check_that_lies_beside_the_project_is_asked_for_before_any_call():
     write("../checks/first.sh", "test -e US-1.txt")
     settings = '[stories.US-1]\nverify = "sh ../checks/first.sh"\n'
@@ -130,6 +139,7 @@ def test_a_storys_check_that_lies_beside_the_project_is_asked_for_before_any_cal
     assert cli_json("resume")["ending"] == "complete"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["sh ../agent.sh >>../said", "sh '../agent.sh' >> ../said; cd docs; ls ../prd.json"])
 def test_an_agent_that_lies_beside_the_project_is_found_from_a_worktree(agent):
     write("docs/page.md", "")
@@ -138,6 +148,7 @@ def test_an_agent_that_lies_beside_the_project_is_found_from_a_worktree(agent):
     assert "called" in Path("../said").read_text()
 
 
+@pytest.mark.slow
 def test_one_worktree_serves_story_after_story_and_what_they_install_stays_there():
     write("node_modules/left-pad/index.js", "")
     agent = f"pwd >> $HOME/places; touch node_modules/$RALPH_CHECK_STORY; echo $RALPH_CHECK_STORY > yarn.lock; {BUILD}"
@@ -150,6 +161,7 @@ def test_one_worktree_serves_story_after_story_and_what_they_install_stays_there
     assert worktrees() == []
 
 
+@pytest.mark.slow
 def test_what_the_verify_commands_write_is_in_nobodys_way_and_a_formatters_work_is_committed():
     write("listing.out", "")
     verify = "ls US-* > listing.out 2>&1; [ ! -e US-1.txt ] || echo formatted > US-1.txt"
@@ -162,6 +174,7 @@ def test_what_the_verify_commands_write_is_in_nobodys_way_and_a_formatters_work_
     assert git("ls-files", "listing.out") == ""
 
 
+@pytest.mark.slow
 def test_attempts_at_a_story_make_one_commit_and_work_in_the_worktree_is_no_stall():
     arguments = ("--story-filter", "1", "--verify-command", "[ ! -e count ] || [ $(wc -l < count) = 4 ]")
     assert run(f"echo >> count; {EDIT}", "--auto-commit", *arguments)["ending"] == "complete"
@@ -169,6 +182,7 @@ def test_attempts_at_a_story_make_one_commit_and_work_in_the_worktree_is_no_stal
     assert run("true", "--auto-commit")["ending"] == "stop_stalled"
 
 
+@pytest.mark.slow
 def test_what_the_agent_adds_to_the_plan_comes_back():
     noting = """sed -i.old 's/"project"/"notes": "mind the BOM", &/' prd.json; rm prd.json.old"""
     document = run(f"{once(noting, 'US-1')}; {BUILD}", "--auto-commit")
@@ -176,6 +190,7 @@ def test_what_the_agent_adds_to_the_plan_comes_back():
     assert "mind the BOM" in Path("prd.json").read_text()
 
 
+@pytest.mark.slow
 def test_a_new_run_keeps_the_last_ones_unmerged_work_on_a_branch_and_removes_its_worktree():
     run("touch begun", "--auto-commit", "-i", "1")
     assert len(worktrees()) == 1
@@ -184,6 +199,7 @@ def test_a_new_run_keeps_the_last_ones_unmerged_work_on_a_branch_and_removes_its
     assert "begun" in git("ls-tree", "--name-only", git("branch", "--list", "*/US-1-unfinished-*"))
 
 
+@pytest.mark.slow
 def test_a_repository_with_no_commit_gets_its_first():
     shutil.rmtree(".git")
     git("init", "-q", "-b", "main")
@@ -192,6 +208,7 @@ def test_a_repository_with_no_commit_gets_its_first():
     assert git("ls-files").split() == ["US-1.txt", "US-2.txt"]
 
 
+@pytest.mark.slow
 def test_a_checkout_that_is_itself_a_linked_worktree_works(project, monkeypatch):
     git("worktree", "add", "-q", "-b", "side", "../side")
     monkeypatch.chdir("../side")
@@ -200,6 +217,7 @@ def test_a_checkout_that_is_itself_a_linked_worktree_works(project, monkeypatch)
     assert git("-C", project, "log", "--format=%s") == "work"
 
 
+@pytest.mark.slow
 def test_what_the_user_changes_in_another_package_of_the_repository_is_never_committed(monkeypatch):
     write_prd(path="app/prd.json")
     write("app/ralph-check.toml", "")
@@ -212,6 +230,7 @@ def test_what_the_user_changes_in_another_package_of_the_repository_is_never_com
     assert Path("../shared.txt").read_text() == "meanwhile"
 
 
+@pytest.mark.slow
 def test_what_is_written_between_a_kill_and_a_resume_is_the_users():
     kill_runner_at_work(f"touch early.txt; {once('touch $HOME/../up; sleep 791', 'US-1')}; {BUILD}", "--auto-commit")
     write("mine.txt", "mine")
@@ -220,6 +239,7 @@ def test_what_is_written_between_a_kill_and_a_resume_is_the_users():
     assert "mine.txt" not in document["action"]
 
 
+@pytest.mark.slow
 @either_mode
 def test_what_the_user_saves_while_the_agent_works_is_no_storys_work(mode):
     with meanwhile(lambda: write("mine.txt", "")) as wait:
@@ -253,6 +273,7 @@ def test_a_landing_that_would_overwrite_something_stops_at_once_and_names_it(min
     assert git("log", "--format=%s") == "work"
 
 
+@pytest.mark.slow
 def test_once_the_way_is_clear_the_story_lands_without_another_call_of_the_agent(project):
     write("US-1.txt", "mine")
     run(f"echo call >> {project.parent}/calls; {BUILD}", *PARALLEL, "--story-filter", "1")
@@ -261,6 +282,7 @@ def test_once_the_way_is_clear_the_story_lands_without_another_call_of_the_agent
     assert Path("../calls").read_text() == "call\n"
 
 
+@pytest.mark.slow
 def test_a_story_is_verified_together_with_the_users_uncommitted_changes():
     write("shared.txt", "mine\n")
     verify = "[ ! -e US-1.txt ] || grep -q start shared.txt"
@@ -269,6 +291,7 @@ def test_a_story_is_verified_together_with_the_users_uncommitted_changes():
     assert git("log", "--format=%s") == "work"
 
 
+@pytest.mark.slow
 def test_a_commit_that_the_user_makes_during_verification_is_built_on(project):
     with meanwhile(lambda: git("commit", "-q", "--allow-empty", "-m", "mine")) as wait:
         verify = f"[ ! -e US-1.txt ] || {{ {wait}; }}"
@@ -276,6 +299,7 @@ def test_a_commit_that_the_user_makes_during_verification_is_built_on(project):
     assert git("log", "--format=%s").splitlines() == ["US-1 Story 1", "mine", "work"]
 
 
+@pytest.mark.slow
 def test_worktrees_lie_outside_the_project_and_have_its_dependencies(project):
     write("node_modules/left-pad/index.js", "code")
     write(".env", "secret")
@@ -289,6 +313,7 @@ def test_worktrees_lie_outside_the_project_and_have_its_dependencies(project):
     assert worktrees() == []
 
 
+@pytest.mark.slow
 def test_a_folder_in_worktree_links_is_shared_with_the_project():
     write("data/rows.csv", "")
     write("ralph-check.toml", 'worktree_links = ["data"]')
@@ -297,6 +322,7 @@ def test_a_folder_in_worktree_links_is_shared_with_the_project():
     assert git("ls-files", "data") == ""
 
 
+@pytest.mark.slow
 def test_commits_in_a_worktrees_submodule_reach_the_users(submodule):
     agent = f"echo better > library/code.txt; git -C library commit -qam better; {EDIT}"
     assert run(f"{once(agent + '; exit', 'US-1')}; {BUILD}", *PARALLEL)["ending"] == "complete"
@@ -305,12 +331,14 @@ def test_commits_in_a_worktrees_submodule_reach_the_users(submodule):
     assert worktrees() == []
 
 
+@pytest.mark.slow
 def test_a_submodules_uncommitted_changes_go_back_to_the_agent(submodule):
     document = run(f"echo better > library/code.txt; {EDIT}", *PARALLEL, "-i", "1")
     assert "commit them inside it" in document["action"]
     assert marks() == [False, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [shutil.move, shutil.copytree])
 def test_a_moved_project_keeps_its_worktrees_and_a_copy_leaves_them_alone(project, monkeypatch, how):
     run("touch begun", *PARALLEL, "--story-filter", "1", "-i", "1")
@@ -324,6 +352,7 @@ def test_a_moved_project_keeps_its_worktrees_and_a_copy_leaves_them_alone(projec
         assert git("-C", project, "log", "--all", "--format=%s") == "work"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", [".ralph-check/runs/worktrees", "../home/.local/state/ralph-check/worktrees/0"])
 def test_a_linked_worktree_of_an_earlier_release_is_taken_over_with_its_work(place):
     run("true", *PARALLEL, "--story-filter", "1", "-i", "1")
@@ -339,6 +368,7 @@ def test_a_linked_worktree_of_an_earlier_release_is_taken_over_with_its_work(pla
     assert git("branch") == "* main"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noting", ["echo note >> progress.txt", "sed -i.old '1i note' progress.txt; rm *.old"])
 def test_each_note_reaches_the_progress_file_once(noting):
     write_prd(6)
@@ -350,6 +380,7 @@ def test_each_note_reaches_the_progress_file_once(noting):
     assert len(lines) == 13
 
 
+@pytest.mark.slow
 def test_a_story_that_git_took_before_a_kill_is_done_again_and_nothing_of_the_users_is_touched():
     discarding = "git stash -q; echo US-2 >> shared.txt; sleep 0.4; touch ../up; sleep 792"
     kill_runner_at_work(f"{once(discarding)}; echo $RALPH_CHECK_STORY >> shared.txt; {EDIT}")

@@ -10,6 +10,7 @@ from ralph_check.system.process import Pipes, run_process, shell, signal_group
 from tests.support.commands import processes_with, wait_until
 
 
+@pytest.mark.slow
 def test_a_timeout_ends_the_whole_group(project):
     done = run_process(shell("echo begun; sleep 731 & sleep 731"), project, 0.5)
     assert done.timed_out

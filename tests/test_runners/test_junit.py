@@ -32,6 +32,7 @@ def outcomes(report):
     return {name: "flaky" if test.is_flaky else str(test.outcome) for name, test in report.items()}
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(NAMES, NAMES, st.sampled_from(list(CHILDREN)))), st.sampled_from(["utf-8-sig", "utf-16"]))
 def test_no_case_is_lost_whatever_its_name(cases, encoding):
     body = "\r\n".join(

@@ -183,6 +183,7 @@ def test_random_commands_change_nothing_of_the_users(project, users_folders, way
     assert succeeded > len(COMMANDS) / 2
 
 
+@pytest.mark.slow
 def test_without_namespaces_a_trial_cannot_write_to_the_checkout_and_can_elsewhere(without_namespaces, monkeypatch):
     if not has_landlock():
         pytest.skip("this system has no Landlock")

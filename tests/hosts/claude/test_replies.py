@@ -79,6 +79,7 @@ def test_how_a_result_is_read(project, either_way, handlers, expected):
     assert continues(project, *handlers) == expected
 
 
+@pytest.mark.slow
 def test_held_pipes_lose_a_block_but_not_a_message(project):
     assert play(project, """sleep 5 & echo '{"systemMessage":"hello"}'""").replies[0].message == "hello"
 
