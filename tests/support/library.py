@@ -37,7 +37,7 @@ TESTED, UNDER_REVIEW = ("complete", "tested", []), ("complete", "passing", ["ear
 
 # Each call takes the next step, and the last one from then on.
 _AGENT = """
-import json, os, pathlib, subprocess, sys, time
+import json, os, pathlib, subprocess, sys
 home = pathlib.Path.home()
 steps = json.loads((home / "steps.json").read_text())
 calls = len(list(home.glob("prompt-*")))
@@ -45,9 +45,6 @@ calls = len(list(home.glob("prompt-*")))
 for name, content in steps[min(calls, len(steps) - 1)].items():
     path = pathlib.Path(name)
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Python's cache misses an edit that keeps a file's size and second. No real agent is that quick.
-    if content and path.is_file() and path.stat().st_size == len(content.encode()):
-        time.sleep(min(2, max(0, int(path.stat().st_mtime) + 1.05 - time.time())))
     path.unlink(missing_ok=True) if content is None else path.write_text(content)
 plan = pathlib.Path(os.environ.get("RALPH_CHECK_PRD") or "prd.json")
 if plan.exists() and os.environ.get("RALPH_CHECK_PHASE") != "check":

@@ -17,6 +17,7 @@ from ralph_check.model.results import Memory, SuiteState, Verification
 from ralph_check.model.terms import Standards
 from ralph_check.system.errors import RalphError, explain
 from ralph_check.test_runners.reports import passes
+from ralph_check.tree.bytecode import misleading_bytecode
 from ralph_check.tree.rules import FileRules
 from ralph_check.tree.saved import ABSENT, Trees, Version, require_kept
 from ralph_check.tree.workspace import Workspace
@@ -165,6 +166,16 @@ class Trials:
     def _environment(self) -> str:
         return environment_digest(self._source.env)
 
+    def _discard_misleading_bytecode(self) -> None:
+        with contextlib.suppress(RalphError, OSError):
+            for path in self.trees.misleading_bytecode():
+                (self.root / path).unlink(missing_ok=True)
+
+    @functools.cached_property
+    def _misleading_bytecode(self) -> list[str]:
+        """A review runs nothing in the checkout, so there it is left, and only kept out of the workspaces."""
+        return misleading_bytecode(self.root, self.trees.ignored_entries())
+
     def _once(self, what: object, run: Callable[[], Verification], with_same_plan: bool = False) -> Verification:
         key = digest(self._environment, what)
         if known := self.known.get(key, with_same_plan):
@@ -191,6 +202,7 @@ class Trials:
 
         def run() -> Verification:
             self._saved = None
+            self._discard_misleading_bytecode()
             result = self.verifier.run(command, expects_report, selection)
             if not selection and may_be_partly_cached(self.root, self._reports.get(command, {}), result):
                 result = result._replace(may_be_cached=True)
@@ -230,7 +242,7 @@ class Trials:
         shared = () if self.verifier.workspace else self.terms.evidence.shared
         without, variables = forcing or Forcing((), {})
         try:
-            versions = dict.fromkeys(without, ABSENT) | self._versions(trial)
+            versions = dict.fromkeys([*without, *self._misleading_bytecode], ABSENT) | self._versions(trial)
             with trial_place(self._origin, kind, self._home, self.trees, versions, shared) as place:
                 there = self.verifier.within(place)._replace(env={**self.verifier.env, **variables})
                 return there.run_once(trial.command, trial.command in self._reports, trial.selection)
