@@ -169,8 +169,10 @@ def _lexer(path: str, text: str) -> Lexer | None:
     return _lexer_for(interpreter[1] if interpreter else os.path.basename(path))
 
 
+# Several sources of evidence read a file, and what one story leaves is what the next begins with.
+@functools.lru_cache(maxsize=32)
 def parse(path: str, text: str) -> ParsedFile:
-    """A file's statements and comments; none if its language is not known."""
+    """A file's statements and comments; none if its language is not known. Callers share it, so none may change it."""
     lexer, lines = _lexer(path, text), text.replace("\r\n", "\n").split("\n")
     text = "\n".join([*lines, ""])
     line_ends = [found.start() for found in re.finditer("\n", text)]
