@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from ralph_check.ledger.saved_trees import trees_of
-from ralph_check.loop.handover import ignored_files as ignored_files_module
-from ralph_check.loop.handover.ignored_files import IgnoredFiles
+from ralph_check.loop.handover import ignored_copies
+from ralph_check.loop.handover.ignored_copies import IgnoredFiles
 from ralph_check.tree.rules import FileRules
 from ralph_check.vocabulary import LoopHook
 from tests.support.agents import BUILD, run
@@ -93,7 +93,7 @@ def test_a_program_that_was_built_is_not_missed():
 
 
 def test_many_small_files_take_bounded_space_and_are_not_read_again(monkeypatch):
-    monkeypatch.setattr(ignored_files_module, "_MOST_BYTES_COPIED", 2500)
+    monkeypatch.setattr(ignored_copies, "_MOST_BYTES_COPIED", 2500)
     for number in range(10):
         write(f"data/{number}.png", str(number) * 1000)
     copies = IgnoredFiles(trees_of(Path.cwd()), "run")
@@ -102,7 +102,7 @@ def test_many_small_files_take_bounded_space_and_are_not_read_again(monkeypatch)
     assert len(list(folder.glob("data/*.png"))) == 10
     assert sum(each.stat().st_nlink == 1 for each in folder.glob("data/*.png")) == 2
     assert (folder / ".env").stat().st_nlink == 1
-    monkeypatch.delattr(ignored_files_module, "content_digest")
+    monkeypatch.delattr(ignored_copies, "content_digest")
     assert copies.discarded() == []
 
 

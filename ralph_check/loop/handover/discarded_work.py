@@ -2,7 +2,7 @@
 
 from ralph_check.ledger.records import Run
 from ralph_check.ledger.saved_trees import trees_of
-from ralph_check.loop.handover.ignored_files import IgnoredFiles
+from ralph_check.loop.handover.ignored_copies import IgnoredFiles
 from ralph_check.loop.handover.users_work import Restored, bring_back, discarded, discarded_files
 from ralph_check.loop.runs.lifecycle import Lifecycle
 from ralph_check.model.evidence import EvidenceLog

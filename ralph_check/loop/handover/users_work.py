@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ralph_check.ledger.store import runs_folder
-from ralph_check.loop.handover.ignored_files import IgnoredFiles
+from ralph_check.loop.handover.ignored_copies import IgnoredFiles
 from ralph_check.model.evidence import EvidenceLog, UsersWork
 from ralph_check.system.errors import RalphError
 from ralph_check.system.files import write_atomic

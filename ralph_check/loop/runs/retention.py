@@ -8,7 +8,7 @@ from ralph_check.ledger.records import Run
 from ralph_check.ledger.saved_trees import trees_of, trials_folder
 from ralph_check.ledger.spare_links import keep_safe
 from ralph_check.ledger.store import Ledger, runs_folder
-from ralph_check.loop.handover.ignored_files import copies_folder
+from ralph_check.loop.handover.ignored_copies import copies_folder
 from ralph_check.state.file import UNFINISHED_TURN
 from ralph_check.system.folders import remove
 from ralph_check.vocabulary import Ending, LoopHook, RunKind
