@@ -23,10 +23,12 @@ def _misleads(cached: Path) -> bool:
 
 def misleading_bytecode(root: Path, ignored_entries: Iterable[str]) -> list[str]:
     """The cached files that Python would trust, although their source has been written since."""
+    folders = [root / each for each in ignored_entries if each.endswith("__pycache__")]
+    files = [cached for folder in folders if not folder.is_symlink() for cached in folder.glob("*.pyc")]
     found = []
-    for folder in (root / each for each in ignored_entries if each.endswith("__pycache__")):
-        for cached in folder.glob("*.pyc") if not folder.is_symlink() else ():
-            with contextlib.suppress(OSError, struct.error):
-                if cached.is_file() and _misleads(cached):
-                    found.append(str(cached.relative_to(root)))
+    for cached in files:
+        # Its source may be gone, or it may be cut short. Python then has no use for it.
+        with contextlib.suppress(OSError, struct.error):
+            if cached.is_file() and _misleads(cached):
+                found.append(str(cached.relative_to(root)))
     return found

@@ -17,7 +17,6 @@ from ralph_check.system.errors import RalphError
 from ralph_check.system.files import MEGABYTE, Lock, decode_text, read_tail, write_atomic
 from ralph_check.system.folders import remove
 from ralph_check.system.git import Git, GitError, own_git_folder, terminated
-from ralph_check.tree.bytecode import misleading_bytecode
 from ralph_check.tree.listing import LARGEST_SAVED_FILE, Listing, ignored_in, list_files, list_ignored, own_entries
 from ralph_check.tree.own_git import submodules_of
 from ralph_check.tree.rules import REPORT_RULE, FileRules
@@ -168,9 +167,9 @@ class Trees:
             self._ignored = ignored_in(self._ask, self.listing().repositories)
         return self._ignored
 
-    def misleading_bytecode(self) -> list[str]:
-        """The cached files that Python would now run in place of the project's source."""
-        return misleading_bytecode(self.root, ignored_in(self._ask, submodules_of(self.root)))
+    def ignored_entries_now(self) -> list[str]:
+        """The same, with what has been made since the last `save`. It lists no other files, and remembers nothing."""
+        return ignored_in(self._ask, submodules_of(self.root))
 
     def _stamp(self, path: str) -> str:
         found = os.lstat(self.root / path)

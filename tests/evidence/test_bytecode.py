@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from ralph_check.tree.bytecode import misleading_bytecode
 from ralph_check.tree.saved import Trees
 from tests.support.branches import found, review
 from tests.support.commands import arm_unprobed, cli_json, commit_all, git, mark, run, tree, write
@@ -24,7 +25,8 @@ def edit_unnoticed(path, content):
 
 
 def misleading(project):
-    return [path.partition(".")[0] for path in Trees(project.parent / "store", project).misleading_bytecode()]
+    ignored = Trees(project.parent / "store", project).ignored_entries_now()
+    return [path.partition(".")[0] for path in misleading_bytecode(project, ignored)]
 
 
 def test_only_bytecode_that_python_would_wrongly_trust_is_found(project):

@@ -168,7 +168,7 @@ class Trials:
 
     def _discard_misleading_bytecode(self) -> None:
         with contextlib.suppress(RalphError, OSError):
-            for path in self.trees.misleading_bytecode():
+            for path in misleading_bytecode(self.root, self.trees.ignored_entries_now()):
                 (self.root / path).unlink(missing_ok=True)
 
     @functools.cached_property
