@@ -5,11 +5,9 @@ import functools
 import hashlib
 import os
 import shutil
-import stat
 import tempfile
 import time
 from collections.abc import Callable, Collection, Mapping
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,14 +80,12 @@ def mark_as_new(file: Path, earlier: float) -> None:
 def _delete(root: Path, paths: Collection[str]) -> None:
     """Python can import an empty folder, so one that this leaves empty goes too."""
     folders: set[Path] = set()
-    for parent, siblings in groupby(sorted(paths), key=os.path.dirname):
-        above = [root / each for each in (Path(parent), *Path(parent).parents) if each.name]
+    for path in paths:
+        above = [root / each for each in Path(path).parents[:-1]]
         if any(folder.is_symlink() for folder in above):
             continue
-        for file in (f"{root}/{path}" for path in siblings):
-            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-                if not stat.S_ISDIR(os.lstat(file).st_mode):
-                    os.unlink(file)
+        if (root / path).is_symlink() or not (root / path).is_dir():
+            remove(root / path)
         folders.update(above)
     # In this order, a folder comes after those inside it.
     for folder in sorted(folders, reverse=True):
